@@ -1,0 +1,3 @@
+"""Is what your package claims true?"""
+
+__version__ = "0.1.0"
