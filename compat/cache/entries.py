@@ -1,0 +1,71 @@
+"""Where cache entries live, and small checksummed ones."""
+
+import contextlib
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from compat.files import write_atomically
+
+
+def root() -> Path:
+    """The folder of this cache format."""
+    chosen = os.environ.get("COMPAT_CACHE_DIR")
+    return (Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("compat")).resolve() / "v1"
+
+
+def area(name: str) -> Path:
+    """A folder whose direct children are entries. Pruning removes the least recently used of them."""
+    folder = root() / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def touch(entry: Path) -> None:
+    """Record a use of the entry."""
+    with contextlib.suppress(OSError):
+        os.utime(entry)
+
+
+def read_checked(path: Path) -> bytes | None:
+    """What `write_checked` wrote, or None when it is missing or damaged."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    return stored[32:] if hashlib.sha256(stored[32:]).digest() == stored[:32] else None
+
+
+def write_checked(path: Path, content: bytes) -> None:
+    """Write content behind its checksum."""
+    write_atomically(path, hashlib.sha256(content).digest() + content)
+
+
+def load_bytes(area_name: str, key: str) -> bytes | None:
+    """An entry's content, or None. The key must be usable as a file name: see `compat.files.digest`."""
+    path = root() / area_name / key
+    content = read_checked(path)
+    if content is not None:
+        touch(path)
+    return content
+
+
+def save_bytes(area_name: str, key: str, content: bytes) -> None:
+    """Store an entry. A cache that cannot be written only costs time, so that is no error."""
+    with contextlib.suppress(OSError):
+        write_checked(root() / area_name / key, content)
+
+
+def load_json(area_name: str, key: str) -> Any:
+    """An entry's value, or None."""
+    content = load_bytes(area_name, key)
+    return None if content is None else json.loads(content)
+
+
+def save_json(area_name: str, key: str, value: object) -> None:
+    """Store a JSON value."""
+    save_bytes(area_name, key, json.dumps(value, separators=(",", ":")).encode())

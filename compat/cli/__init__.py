@@ -1,0 +1,62 @@
+"""The `compat` command. Each subcommand is a module here that parses, calls and renders."""
+
+import errno
+import importlib
+import io
+import sys
+from typing import Any
+
+import click
+
+from compat import __version__
+from compat.errors import CompatError
+from compat.redact import redact
+
+# Imported on demand, which keeps every command's start short.
+COMMANDS = (
+    "run",
+    "plan",
+    "build",
+    "check",
+    "lookup",
+    "shell",
+    "cache",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"compat.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CompatError as error:
+            message, status = str(error), error.exit_status
+        except KeyboardInterrupt:
+            message, status = "Interrupted.", 3
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            full = error.errno == errno.ENOSPC
+            message, status = f"{error}." + " Free some space, or run `compat cache prune`." * full, 3
+        click.echo(f"error: {redact(message)}", err=True)
+        raise click.exceptions.Exit(status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="compat")
+def main() -> None:
+    """Is what your package claims true?
+
+    Exit status: 0 shown to hold, 1 broken, 2 bad usage, 3 could not tell.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")

@@ -1,0 +1,1 @@
+"""matrix.yaml as frozen, validated values."""

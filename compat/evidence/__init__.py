@@ -1,0 +1,1 @@
+"""The versioned records that stages exchange, and their store."""

@@ -1,0 +1,12 @@
+"""What all records share."""
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = 1
+"""The version of every stored record and JSON document."""
+
+
+class Record(BaseModel):
+    """Frozen. A field added later has a default, so that older records still open."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)

@@ -1,0 +1,71 @@
+"""What the static check found."""
+
+from typing import Literal
+
+from compat.evidence.base import Record
+
+FAMILIES = ("classifier", "import", "abi", "python", "contents")
+Severity = Literal["error", "warning", "note"]
+
+
+class Finding(Record):
+    rule: str
+    """`FAMILY/name`."""
+    severity: Severity
+    message: str
+    fix: str = ""
+    symbols: tuple[str, ...] = ()
+    """Dotted, or as in the binary."""
+    sites: tuple[str, ...] = ()
+    """`path:line` in the wheel, or a path alone."""
+    dependency: str | None = None
+    releases: tuple[str, ...] = ()
+    """The dependency's releases that fail."""
+    pythons: tuple[str, ...] = ()
+    platforms: tuple[str, ...] = ()
+    waived: str | None = None
+    """The reason of the waiver that covers it."""
+    known: str | None = None
+    """The reason of the known fault that covers it."""
+
+    @property
+    def fails(self) -> bool:
+        return self.severity == "error" and self.waived is None and self.known is None
+
+
+class DependencyRange(Record):
+    """A dependency's declared range beside what the check could not rule out."""
+
+    dependency: str
+    declared: str
+    not_ruled_out: str | None
+    """A specifier to paste, or None when every release is ruled out."""
+    releases: dict[str, Literal["ok", "ruled-out", "unknown", "not-read", "not-admitted"]]
+    """Oldest first."""
+
+
+class Unknown(Record):
+    """A name that is neither shown to be present nor to be absent."""
+
+    symbol: str
+    dependency: str | None = None
+    releases: tuple[str, ...] = ()
+    sites: tuple[str, ...] = ()
+    reason: str = ""
+
+
+class CheckResult(Record):
+    subject: str
+    """`name==version`."""
+    wheels: dict[str, str | None] = {}
+    """SHA-256 by file name, of the subject's wheels that the check covers."""
+    families: tuple[str, ...] = FAMILIES
+    narrowed: bool = False
+    """Whether Pythons, systems or dependency releases were left out on request."""
+    findings: tuple[Finding, ...] = ()
+    ranges: tuple[DependencyRange, ...] = ()
+    names: int = 0
+    """How many names were looked up."""
+    unknowns: tuple[Unknown, ...] = ()
+    failed_reads: tuple[str, ...] = ()
+    """One sentence for each read that failed. With any, the check cannot pass."""

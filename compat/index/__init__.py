@@ -1,0 +1,1 @@
+"""Releases, files and the members of remote wheels. Knows no matrix."""

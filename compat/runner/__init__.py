@@ -1,0 +1,1 @@
+"""Interpreters, environments and the processes that run in a cell."""

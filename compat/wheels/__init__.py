@@ -1,0 +1,1 @@
+"""The subject's wheels: found, fetched or built."""

@@ -1,0 +1,71 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+from loopback import LoopbackIndex
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# The machine's own index settings, for the few fixtures that fetch real tools.
+MACHINE = dict(os.environ)
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has a cache of its own, and none of the machine's index settings: it reaches no index."""
+    for name in list(os.environ):
+        if name.startswith(("PIP_", "UV_", "GITHUB_", "COMPAT_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    monkeypatch.setenv("COMPAT_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """A loopback index, set as pip's default one. Put wheels in its `folder`."""
+    server = LoopbackIndex(tmp_path / "index")
+    monkeypatch.delenv("PIP_NO_INDEX")
+    monkeypatch.setenv("PIP_INDEX_URL", server.url)
+    yield server
+    server.close()
+
+
+class Finished(subprocess.CompletedProcess):
+    @property
+    def output(self):
+        return self.stdout + self.stderr
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+@pytest.fixture
+def compat(tmp_path):
+    """Runs the real command. With `status`, checks the exit status. A traceback always fails."""
+
+    def call(*arguments, status=None, cwd=tmp_path, env=None, input=None):
+        command = [sys.executable, "-m", "compat", *map(str, arguments)]
+        done = subprocess.run(
+            command,
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            input=input,
+            capture_output=True,
+            encoding="utf-8",
+        )
+        finished = Finished(command, done.returncode, done.stdout, done.stderr)
+        assert "\nTraceback (most recent call last)" not in "\n" + done.stderr, done.stderr
+        assert status in (None, done.returncode), finished.output
+        return finished
+
+    return call

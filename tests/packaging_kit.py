@@ -1,0 +1,34 @@
+"""Real wheels, made quickly."""
+
+import base64
+import hashlib
+import zipfile
+from pathlib import Path
+
+
+def make_wheel(
+    folder, name, version="1.0", files=None, *, tag="py3-none-any", requires=(), python=None, metadata=()
+):
+    """Write a valid wheel. `files` maps member names to text or bytes; `metadata` holds more header lines."""
+    module = name.replace("-", "_")
+    info = f"{module}-{version}.dist-info"
+    headers = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *metadata]
+    headers += [f"Requires-Python: {python}"] if python else []
+    headers += [f"Requires-Dist: {requirement}" for requirement in requires]
+    pure = str(tag.endswith("-any")).lower()
+    members = {
+        **({f"{module}/__init__.py": f"__version__ = {version!r}\n"} if files is None else files),
+        f"{info}/METADATA": "\n".join(headers) + "\n",
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nGenerator: tests\nRoot-Is-Purelib: {pure}\nTag: {tag}\n",
+    }
+    path = Path(folder) / f"{module}-{version}-{tag}.whl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    record = []
+    with zipfile.ZipFile(path, "w") as wheel:
+        for member, content in members.items():
+            data = content.encode() if isinstance(content, str) else content
+            wheel.writestr(zipfile.ZipInfo(member), data, zipfile.ZIP_DEFLATED)
+            hashed = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+            record.append(f"{member},sha256={hashed},{len(data)}\n")
+        wheel.writestr(zipfile.ZipInfo(f"{info}/RECORD"), "".join(record) + f"{info}/RECORD,,\n")
+    return path
