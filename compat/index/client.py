@@ -4,7 +4,7 @@ import functools
 import hashlib
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,6 +36,8 @@ class Index:
         self.settings = settings
         self.refresh = refresh
         self.stale: set[str] = set()
+        self.downloaded: Counter[str] = Counter()
+        """Bytes of wheels that were read remotely, by project."""
         self._stale_ok = stale_ok
         self._pages: dict[str, list[pages.Row] | IndexFailure] = {}
         self._files: dict[str, list[File]] = {}
@@ -102,6 +104,10 @@ class Index:
             raise IndexFailure(
                 f"Hash mismatch: {file.filename} has SHA-256 {found}, not the listed {file.sha256}."
             )
+
+    def count_bytes(self, project: str, count: int) -> None:
+        with self._locks[""]:
+            self.downloaded[project] += count
 
     def _indexes(self) -> list[str]:
         if self.settings.no_index:

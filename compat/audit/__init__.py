@@ -1,0 +1,1 @@
+"""The static check: rules that read wheels and return findings."""

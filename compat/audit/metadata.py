@@ -1,0 +1,130 @@
+"""A wheel's core metadata, read as leniently as installers read it, with the line of every field."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from compat.index.files import parse_requires_python
+from compat.targets import Target
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dependency:
+    """All that a wheel says about one project, for one target."""
+
+    name: str
+    specifier: SpecifierSet
+    """What it admits. For an optional dependency: what all the extras that name it admit."""
+    extras: frozenset[str] = frozenset()
+    """The wheel's extras that bring it in. Empty when it is always installed, or not declared."""
+    with_extras: frozenset[str] = frozenset()
+    """Its own extras that are asked for, as in `fsspec[http]`."""
+    declared: bool = True
+
+
+class Metadata:
+    def __init__(self, text: str, path: str = "METADATA") -> None:
+        self.text = text
+        self._path = path
+        self._fields = list(_fields(text))
+        self._dependencies: dict[Target, dict[str, Dependency]] = {}
+
+    def values(self, field: str) -> list[str]:
+        return [value for name, value, _ in self._fields if name == field.lower()]
+
+    def sites(self, field: str, value: str | None = None) -> list[str]:
+        """`path:line` of each such field, or of those with this value."""
+        lines = (line for name, text, line in self._fields if name == field.lower() and value in (None, text))
+        return [f"{self._path}:{line}" for line in lines]
+
+    @property
+    def classifiers(self) -> list[str]:
+        return self.values("Classifier")
+
+    @property
+    def requires_python(self) -> SpecifierSet:
+        return parse_requires_python(next(iter(self.values("Requires-Python")), None))
+
+    @functools.cached_property
+    def extras(self) -> list[str]:
+        return sorted({canonicalize_name(extra) for extra in self.values("Provides-Extra")})
+
+    @functools.cached_property
+    def all_requirements(self) -> list[Requirement]:
+        """Those that parse, whatever their markers, with normalised names."""
+        return [found for text in self.values("Requires-Dist") if (found := parse_requirement(text))]
+
+    def requirements(self, target: Target, extra: str = "") -> list[Requirement]:
+        """What is installed on the target with this extra, or with none."""
+        environment = target.markers(extra)
+        return [requirement for requirement in self.all_requirements if _applies(requirement, environment)]
+
+    def dependencies(self, target: Target) -> dict[str, Dependency]:
+        """Required and optional dependencies by name. An extra that names other extras is followed."""
+        if target not in self._dependencies:
+            required = self._closure(target, "")
+            found = {name: _merged(name, required) for name in {r.name for r in required}}
+            by_extra = {extra: self._closure(target, extra) for extra in self.extras}
+            optional = [requirement for group in by_extra.values() for requirement in group]
+            for name in {requirement.name for requirement in optional} - set(found):
+                extras = [extra for extra, group in by_extra.items() if any(r.name == name for r in group)]
+                found[name] = _merged(name, optional, frozenset(extras))
+            self._dependencies[target] = dict(sorted(found.items()))
+        return self._dependencies[target]
+
+    def _closure(self, target: Target, extra: str) -> list[Requirement]:
+        own = canonicalize_name(next(iter(self.values("Name")), ""))
+        extras, found = [extra], []
+        for current in extras:
+            for requirement in self.requirements(target, current):
+                if requirement.name == own:
+                    extras += set(map(canonicalize_name, requirement.extras)) - set(extras)
+                else:
+                    found.append(requirement)
+        return found
+
+
+@functools.cache
+def parse_requirement(text: str) -> Requirement | None:
+    """The requirement with its name normalised, or None when it does not parse."""
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        return None
+    requirement.name = canonicalize_name(requirement.name)
+    return requirement
+
+
+def _applies(requirement: Requirement, environment: dict[str, str]) -> bool:
+    with contextlib.suppress(UndefinedComparison, UndefinedEnvironmentName, ValueError):
+        return requirement.marker is None or requirement.marker.evaluate(environment)
+    return False
+
+
+def _merged(name: str, requirements: list[Requirement], extras: frozenset[str] = frozenset()) -> Dependency:
+    own = [requirement for requirement in requirements if requirement.name == name]
+    clauses = {str(clause) for requirement in own for clause in requirement.specifier}
+    return Dependency(
+        name=name,
+        specifier=SpecifierSet(",".join(sorted(clauses))),
+        extras=extras,
+        with_extras=frozenset(
+            canonicalize_name(extra) for requirement in own for extra in requirement.extras
+        ),
+    )
+
+
+def _fields(text: str) -> Iterator[tuple[str, str, int]]:
+    """Lower-case name, first line of the value, and line number of each header."""
+    for number, line in enumerate(text.replace("\r\n", "\n").split("\n"), 1):
+        if not line:
+            return
+        name, colon, value = line.partition(":")
+        if colon and not line[0].isspace():
+            yield name.lower(), value.strip(), number

@@ -1,0 +1,259 @@
+"""The members of a wheel, remote or local, read by byte range and never unpacked."""
+
+import contextlib
+import hashlib
+import re
+import struct
+import threading
+import zlib
+from collections.abc import Generator, Iterable, Iterator, KeysView
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from compat.cache import entries
+from compat.errors import InconclusiveError, IndexFailure
+from compat.files import digest, sha256_of
+from compat.index import directory
+from compat.index.client import Index
+from compat.index.directory import Damaged, Member
+from compat.index.files import File
+from compat.index.ranges import Ranges
+
+LARGEST_READ = 64 * 2**20
+"""Of one member that is held in memory."""
+LARGEST_BATCH = 512 * 2**20
+
+_GAP = 32 * 2**10  # fetching this much unwanted data is cheaper than another request
+_LONGEST_RANGE = 8 * 2**20
+_FIRST_RANGE = 256 * 2**10
+_PIECE = 2**20
+_STORED, _DEFLATED = 0, 8
+_LIBRARY = re.compile(r"[^/]+\.data/(?:purelib|platlib)/")
+
+
+class BadWheel(InconclusiveError):
+    """A wheel is damaged, or over a limit."""
+
+
+class Wheel:
+    """Safe to share between threads. Nothing is read before it is needed.
+
+    Any use can raise `IndexFailure` or `BadWheel`. Once listed, a large wheel holds some megabytes.
+    """
+
+    def __init__(self, index: Index, file: File) -> None:
+        self.file = file
+        self._source = Ranges(index, file)
+        self._lock = threading.RLock()
+        self._members: dict[str, Member] | None = None
+        self._installed: dict[str, str] | None = None
+        self._key = file.sha256
+
+    @property
+    def key(self) -> str:
+        """The file's SHA-256 or, for a remote one whose index gives none, that of its directory."""
+        with self._lock, self._explained():
+            if self._key is None and (path := self.file.path):
+                self._key = _remembered_hash(path)
+            if self._key is None:
+                start, listing = directory.fetch(self._source)
+                self._members = directory.parse(start, listing)
+                self._key = hashlib.sha256(listing).hexdigest()
+            return self._key if self._key.isalnum() else digest(self._key)
+
+    @property
+    def members(self) -> dict[str, Member]:
+        """Files by name, each with its `size` and `crc`. Folders are left out."""
+        with self._lock, self._explained():
+            if self._members is None:
+                self._members = directory.parse(*self._directory())
+            return self._members
+
+    @property
+    def names(self) -> KeysView[str]:
+        return self.members.keys()
+
+    @property
+    def installed(self) -> dict[str, str]:
+        """Member names by their path in site-packages, for those that are installed there."""
+        if self._installed is None:
+            moved = {name: ".data/" in name and _LIBRARY.match(name) for name in self.names}
+            self._installed = {
+                name[match.end() :] if match else name: name
+                for name, match in moved.items()
+                if match or not name.partition("/")[0].endswith(".data")
+            }
+        return self._installed
+
+    @property
+    def dist_info(self) -> str:
+        """The name of the `.dist-info` folder."""
+        found = [
+            n.partition("/")[0] for n in self.names if n.endswith(".dist-info/METADATA") and n.count("/") == 1
+        ]
+        own = [name for name in found if canonicalize_name(name).startswith(self.file.name + "-")]
+        if not found:
+            raise BadWheel(f"{self.file.filename} is not a wheel: it has no .dist-info/METADATA.")
+        return (own or found)[0]
+
+    def identity(self, name: str) -> str:
+        """A cache key for what is learned from a member, shared by the wheels that hold the same file."""
+        member = self.members[name]
+        text = f"{self.file.name}\0{name}\0{member.size}\0{member.crc}"
+        return hashlib.sha256(text.encode()).hexdigest()[:40]
+
+    def read(self, name: str) -> bytes:
+        """One member. Raises KeyError when there is none of that name."""
+        return self.read_many([name])[name]
+
+    def read_many(self, names: Iterable[str]) -> dict[str, bytes]:
+        """Members by name. Neighbours come in one request, and what was fetched is kept on disk."""
+        wanted = {name: self.members[name] for name in names}
+        with self._explained():
+            _check_sizes(wanted)
+            found = {name: data for name in wanted if (data := self._kept(name)) is not None}
+            for run in _runs({name: member for name, member in wanted.items() if name not in found}):
+                start = run[0][1].start
+                block = memoryview(self._source.read(start, run[-1][1].end))
+                for name, member in run:
+                    at = member.start - start
+                    at += _header_length(name, block[at : at + 30])
+                    stored = bytes(block[at : at + member.stored_size])
+                    found[name] = b"".join(_inflate(name, member, [stored]))
+                    if not self.file.path:
+                        packed = stored if member.method == _DEFLATED else zlib.compress(found[name], 1, -15)
+                        entries.save_bytes("members", self.identity(name), packed)
+        return {name: found[name] for name in wanted}
+
+    def stream(self, name: str) -> Generator[bytes, None, None]:
+        """A member of any size, in pieces, not cached. To stop early saves the rest of the download."""
+        member = self.members[name]
+        with self._explained():
+            yield from _inflate(name, member, self._stored_pieces(name, member))
+
+    def _stored_pieces(self, name: str, member: Member) -> Iterator[bytes]:
+        first = self._source.read(member.start, min(member.end, member.start + _FIRST_RANGE))
+        skip = _header_length(name, first)
+        yield first[skip : skip + member.stored_size]
+        at, end = member.start + max(skip, len(first)), member.start + skip + member.stored_size
+        while at < end:
+            step = min(max((at - member.start) // 2, _FIRST_RANGE), _LONGEST_RANGE, end - at)
+            yield self._source.read(at, at + step)
+            at += step
+
+    def _directory(self) -> tuple[int, bytes]:
+        if self.file.path or not self.file.sha256:
+            return directory.fetch(self._source)
+        if kept := entries.load_bytes("directories", self.key):
+            return int.from_bytes(kept[:8]), kept[8:]
+        start, listing = directory.fetch(self._source)
+        entries.save_bytes("directories", self.key, start.to_bytes(8) + listing)
+        return start, listing
+
+    def _kept(self, name: str) -> bytes | None:
+        packed = None if self.file.path else entries.load_bytes("members", self.identity(name))
+        return None if packed is None else zlib.decompress(packed, -15)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Damaged as problem:
+            raise BadWheel(f"{self.file.filename} {problem}.") from None
+        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+            raise BadWheel(f"{self.file.filename} cannot be read: {error.strerror}.") from None
+
+
+def open_wheel(index: Index, file: File) -> Wheel:
+    """Costs nothing until the wheel is used."""
+    return Wheel(index, file)
+
+
+def read_metadata(index: Index, file: File) -> str:
+    """A wheel's core metadata, from the index's sidecar where there is one."""
+    wheel = open_wheel(index, file)
+    content = entries.load_bytes("metadata", wheel.key)
+    if content is None:
+        content = _sidecar(index, file) or wheel.read(f"{wheel.dist_info}/METADATA")
+        entries.save_bytes("metadata", wheel.key, content)
+    return content.decode(errors="replace")
+
+
+def _sidecar(index: Index, file: File) -> bytes | None:
+    if not file.has_metadata or file.path:
+        return None
+    address, mark, query = file.url.partition("?")
+    with contextlib.suppress(IndexFailure):  # the wheel itself still has it
+        content: bytes = index.http.get(
+            f"{address}.metadata{mark}{query}",
+            lambda reply: reply.raw.read(LARGEST_READ, decode_content=True),
+        )
+        index.count_bytes(file.name, len(content))
+        if len(content) < LARGEST_READ and b"metadata-version:" in content.lower():
+            return content
+    return None
+
+
+def _remembered_hash(path: Path) -> str:
+    """A large wheel takes seconds to hash, so its hash is kept for as long as the file is untouched."""
+    status = path.stat()
+    if status.st_size < _LONGEST_RANGE:
+        return sha256_of(path)
+    key = digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+    if not isinstance(found := entries.load_json("hashes", key), str):
+        entries.save_json("hashes", key, found := sha256_of(path))
+    return found
+
+
+def _check_sizes(wanted: dict[str, Member]) -> None:
+    for name, member in wanted.items():
+        if max(member.size, member.end - member.start) > LARGEST_READ:
+            raise Damaged(f"has a member of over {LARGEST_READ >> 20} MB, too large to read: {name!r}")
+    if sum(member.size for member in wanted.values()) > LARGEST_BATCH:
+        raise Damaged(f"has over {LARGEST_BATCH >> 20} MB of files to read at once")
+
+
+def _runs(wanted: dict[str, Member]) -> list[list[tuple[str, Member]]]:
+    """The members, grouped so that one request fetches each group."""
+    runs: list[list[tuple[str, Member]]] = []
+    for name, member in sorted(wanted.items(), key=lambda item: item[1].start):
+        near = runs and member.start - runs[-1][-1][1].end <= _GAP
+        if near and member.end - runs[-1][0][1].start <= _LONGEST_RANGE:
+            runs[-1].append((name, member))
+        else:
+            runs.append([(name, member)])
+    return runs
+
+
+def _header_length(name: str, header: bytes | memoryview) -> int:
+    if len(header) < 30 or header[:4] != b"PK\x03\x04":
+        raise Damaged(f"is damaged: {name!r} is not where the directory says")
+    return 30 + sum(struct.unpack_from("<HH", header, 26))
+
+
+def _inflate(name: str, member: Member, stored: Iterable[bytes]) -> Iterator[bytes]:
+    """The content, never more of it than the directory states, and checked against its CRC at the end."""
+    if member.method not in (_STORED, _DEFLATED):
+        raise Damaged(f"compresses {name!r} by method {member.method}, and only deflate is read")
+    size = crc = 0
+    try:
+        for piece in stored if member.method == _STORED else _decompress(stored):
+            size, crc = size + len(piece), zlib.crc32(piece, crc)
+            if size > member.size:
+                raise Damaged(f"looks like a zip bomb: {name!r} grows past its stated {member.size:,} bytes")
+            yield piece
+    except zlib.error:
+        raise Damaged(f"is damaged: {name!r} does not decompress") from None
+    if (size, crc) != (member.size, member.crc):
+        raise Damaged(f"is truncated or damaged: {name!r} does not match its checksum")
+
+
+def _decompress(stored: Iterable[bytes]) -> Iterator[bytes]:
+    inflater = zlib.decompressobj(-15)
+    for block in stored:
+        for at in range(0, len(block), _FIRST_RANGE):  # short inputs keep `unconsumed_tail` cheap to copy
+            rest = block[at : at + _FIRST_RANGE]
+            while not inflater.eof and (piece := inflater.decompress(rest, _PIECE)):
+                yield piece
+                rest = inflater.unconsumed_tail

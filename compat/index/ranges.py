@@ -1,0 +1,108 @@
+"""The bytes of a file by position, wherever the file lies."""
+
+import contextlib
+import hashlib
+import re
+import secrets
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from compat.cache import entries
+from compat.errors import IndexFailure
+from compat.files import digest
+from compat.index.client import Index
+from compat.index.files import File
+
+if TYPE_CHECKING:
+    import requests
+
+LARGEST_DOWNLOAD = 8 * 2**30
+
+
+class Ranges:
+    """Asks for absolute ranges. From a server that ignores them, the file is downloaded once and kept."""
+
+    def __init__(self, index: Index, file: File) -> None:
+        self._index = index
+        self._file = file
+        self._path = file.path
+        self._size = file.size
+        self._first_request = threading.Lock()
+        self._answered = False
+
+    @property
+    def size(self) -> int:
+        if self._size is None and self._path is None:
+            self.read(0, 1)
+        return self._path.stat().st_size if self._path else self._size or 0
+
+    def read(self, start: int, end: int) -> bytes:
+        """The bytes from start up to end. Fewer, if the file ends before."""
+        if end <= start:
+            return b""
+        # Until the server has shown that it serves ranges, each request may bring the whole file.
+        with contextlib.nullcontext() if self._answered else self._first_request:
+            if self._path is None and self._file.sha256 and self._copy().is_file():
+                entries.touch(self._copy())
+                self._path = self._copy()
+            if self._path is None:
+                content = self._request(start, end)
+                self._answered = True
+                if content is not None:
+                    return content
+        assert self._path is not None
+        with self._path.open("rb") as file:
+            file.seek(start)
+            return file.read(end - start)
+
+    def _copy(self) -> Path:
+        return entries.root() / "unranged" / digest(self._file.sha256 or self._file.url)
+
+    def _request(self, start: int, end: int) -> bytes | None:
+        """The range, or None when the whole file came instead."""
+
+        def receive(response: "requests.Response") -> bytes | None:
+            if response.status_code == 200:
+                self._keep(response)
+                return None
+            stated = re.fullmatch(
+                r"bytes (?:(\d+)-(\d+)|\*)/(\d+|\*)", response.headers.get("Content-Range", "")
+            )
+            if stated and stated[3] != "*":
+                self._size = int(stated[3])
+            if response.status_code == 416:
+                return b""
+            last = min(end, self._size or end) - 1
+            if not stated or (stated[1], stated[2]) != (str(start), str(last)):
+                raise IndexFailure(
+                    f"The server of {self._file.filename} sent other bytes than were asked for."
+                )
+            content: bytes = response.raw.read(last + 1 - start)
+            content += response.raw.read(1)  # meets the end, which frees the connection or shows a cut
+            if len(content) != last + 1 - start:
+                raise IndexFailure(f"The server of {self._file.filename} sent a range of the wrong length.")
+            return content
+
+        headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
+        content = self._index.http.get(self._file.url, receive, headers=headers, accept=(416,))
+        self._index.count_bytes(self._file.name, self.size if content is None else len(content))
+        return content
+
+    def _keep(self, response: "requests.Response") -> None:
+        partial = entries.area("unranged") / f".{secrets.token_hex(8)}.partial"
+        found = hashlib.sha256()
+        try:
+            with partial.open("wb") as output:
+                for chunk in response.iter_content(2**20):
+                    found.update(chunk)
+                    output.write(chunk)
+                    if output.tell() > LARGEST_DOWNLOAD:
+                        raise IndexFailure(f"{self._file.filename} is over {LARGEST_DOWNLOAD >> 30} GB long.")
+            if self._file.sha256 not in (None, found.hexdigest()):
+                raise IndexFailure(
+                    f"Hash mismatch: {self._file.filename} is not the file that its index lists."
+                )
+            self._path = partial.replace(self._copy())
+        finally:
+            partial.unlink(missing_ok=True)
