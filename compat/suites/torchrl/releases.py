@@ -32,6 +32,11 @@ def needs(release, feature):
     return pytest.mark.skipif(not since(release), reason=f"{feature} came with torchrl {release}")
 
 
+def fixed_in(release, fault):
+    """Expect a failure, and accept no pass, on the releases that are known to have a fault."""
+    return pytest.mark.xfail(not since(release), reason=f"before torchrl {release}, {fault}", strict=True)
+
+
 def make(name, *args, **kwargs):
     """Build a class that was renamed, by the name that the installed release has for it."""
     module, release, old_name = _RENAMED[name]

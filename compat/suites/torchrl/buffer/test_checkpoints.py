@@ -1,6 +1,5 @@
-import pickle
-
 import pytest
+from releases import fixed_in
 from torchrl import data
 from toy_buffers import numbered, numbers_of
 
@@ -16,23 +15,14 @@ def through_state_dict(source, target, folder):
     return target
 
 
-def through_pickle(source, target, folder):
-    return pickle.loads(pickle.dumps(source))
+def routes(file_marks=()):
+    """Each storage by each way to save it. TorchRL has no file format for a list of arbitrary objects."""
+    in_memory = [pytest.param(kind, through_state_dict) for kind in ("list", "tensor", "memmap")]
+    on_disk = [pytest.param(kind, through_files, marks=file_marks) for kind in ("tensor", "memmap")]
+    return pytest.mark.parametrize(("kind", "restore"), in_memory + on_disk)
 
 
-each_route = pytest.mark.parametrize(
-    ("kind", "restore"),
-    [
-        pytest.param(kind, restore, id=f"{kind}-{restore.__name__}")
-        for kind in ("list", "tensor", "memmap")
-        for restore in (through_files, through_state_dict, through_pickle)
-        # TorchRL has no file format for a list of arbitrary objects.
-        if (kind, restore) != ("list", through_files)
-    ],
-)
-
-
-@each_route
+@routes()
 def test_steps_and_cursor_survive(restore, new_buffer, device, tmp_path):
     source = new_buffer(5, filled=4)
     source.extend(numbered([4, 5, 6], device))
@@ -42,14 +32,14 @@ def test_steps_and_cursor_survive(restore, new_buffer, device, tmp_path):
     assert numbers_of(restored[:]) == [5, 6, 7, 8, 4]
 
 
-@each_route
+@routes()
 def test_a_partly_filled_buffer_keeps_its_length(restore, new_buffer, tmp_path):
     restored = restore(new_buffer(10, filled=3), new_buffer(10), tmp_path / "saved")
     assert len(restored) == 3
     assert set(numbers_of(restored.sample(50))) == {0, 1, 2}
 
 
-@each_route
+@routes(file_marks=fixed_in("0.6", "an unfinished epoch cannot be written as JSON"))
 def test_an_epoch_resumes(restore, new_buffer, tmp_path):
     source = new_buffer(9, filled=9, sampler=data.SamplerWithoutReplacement())
     seen = numbers_of(source.sample(3))

@@ -1,8 +1,8 @@
-"""Every test that needs TorchRL's C++ extension. Where it does not load, these fail: they never skip."""
+"""Every test that needs TorchRL's C++ extension. Where it does not load, these fail rather than skip."""
 
 import pytest
 import torch
-from releases import since
+from releases import fixed_in, needs, since
 from torch.testing import assert_close
 from torchrl import data
 from toy_buffers import frequencies, numbered, numbers_of
@@ -65,6 +65,7 @@ def test_priorities_are_updated_from_a_sample(new_storage, device):
     assert_drawn_in_proportion(buffer, PRIORITIES)
 
 
+@needs("0.9", "reading priorities in extend")
 def test_extend_reads_priorities_from_a_key(new_storage, device):
     buffer = data.TensorDictPrioritizedReplayBuffer(alpha=1.0, beta=1.0, storage=new_storage(4))
     buffer.extend(numbered(range(4), device).set("td_error", PRIORITIES))
@@ -78,6 +79,7 @@ def test_iterating_a_buffer_of_plain_tensors(new_storage, device):
     assert [batch.tolist() for _, batch in zip(range(3), buffer)] == [[12] * 5] * 3
 
 
+@fixed_in("0.9", "updated priorities cannot be written as JSON")
 @pytest.mark.parametrize("kind", ["tensor", "memmap"])
 def test_priorities_are_saved_and_loaded(new_buffer, tmp_path):
     source, restored = new_buffer(4, filled=4, sampler=sampler(4)), new_buffer(4, sampler=sampler(4))

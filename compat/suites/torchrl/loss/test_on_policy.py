@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 import toy_agents as toy
+from releases import fixed_in
 from torch.testing import assert_close
 from torchrl import objectives
 from toy_agents import assert_same_loss, value
@@ -50,6 +51,7 @@ def test_reinforce_on_the_likeliest_actions(batch):
     assert_same_loss(loss, loss(batch)["loss_actor"], expected)
 
 
+@fixed_in("0.14.1", "ReinforceLoss scores a new action in place of the stored one")
 def test_reinforce_scores_the_actions_that_were_taken(batch):
     loss, log_prob = build("ReinforceLoss", batch)
     expected = policy_gradient(batch, log_prob)
