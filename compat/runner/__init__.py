@@ -1,1 +1,1 @@
-"""Interpreters, environments and the processes that run in a cell."""
+"""Runs cells: the probe, then the suites."""

@@ -17,6 +17,7 @@ class Source:
     """A hash of everything in it that a build can see."""
     is_users: bool
     """Whether it is the user's own folder, and not a checkout or an unpacked sdist in the cache."""
+    is_sdist: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,114 @@
+"""Cache entries that are folders: made whole or not at all, and checked at every use."""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+
+from compat.cache import entries
+from compat.files import remove
+from compat.parallel import stop_if_cancelled
+from compat.processes.session import scratch
+
+_MANIFEST = "manifest"
+Stamp = list[int]
+"""A file's size, modification time and mode."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    """An entry. `manifest` has a stamp for each file, by its path below `files`, with forward slashes."""
+
+    path: Path
+    manifest: dict[str, Stamp]
+
+    @property
+    def files(self) -> Path:
+        return self.path / "files"
+
+    def seal(self) -> None:
+        """Record the manifest, as it is now."""
+        entries.write_checked(
+            self.path / _MANIFEST, json.dumps(self.manifest, separators=(",", ":")).encode()
+        )
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    return [status.st_size, status.st_mtime_ns, status.st_mode]
+
+
+def stamps(folder: Path) -> dict[str, Stamp]:
+    """The stamp of every file below the folder. Links are not followed."""
+    found = {}
+    pending = [(str(folder), "")]
+    while pending:
+        path, prefix = pending.pop()
+        with contextlib.suppress(OSError), os.scandir(path) as children:
+            for child in children:
+                if child.is_dir(follow_symlinks=False):
+                    pending.append((child.path, f"{prefix}{child.name}/"))
+                else:
+                    found[prefix + child.name] = stamp(child.stat(follow_symlinks=False))
+    return found
+
+
+@contextlib.contextmanager
+def exclusive(name: str) -> Iterator[None]:
+    """Keep other threads and processes out. A lock dies with its holder."""
+    lock = filelock.FileLock(entries.area("mutex") / name)
+    while True:
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(timeout=0.5, poll_interval=0.01)
+            break
+        stop_if_cancelled()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def manifest_of(entry: Path) -> dict[str, Stamp] | None:
+    content = entries.read_checked(entry / _MANIFEST)
+    return None if content is None else json.loads(content)
+
+
+def find(area: str, key: str) -> Folder | None:
+    """The entry, if it is there and every file is as it was sealed."""
+    path = entries.area(area) / key
+    manifest = manifest_of(path)
+    if manifest is None:
+        return None
+    found = stamps(path / "files")
+    if any(found.get(name) != sealed for name, sealed in manifest.items()):
+        return None
+    entries.touch(path)
+    return Folder(path, manifest)
+
+
+def create(area: str, key: str, fill: Callable[[Path], object]) -> Folder:
+    """Make the entry from the folder that `fill` fills. The caller keeps others out."""
+    path = entries.area(area) / key
+    with scratch() as work:
+        (work / "entry/files").mkdir(parents=True)
+        fill(work / "entry/files")
+        made = Folder(work / "entry", stamps(work / "entry/files"))
+        made.seal()
+        discard(path)
+        made.path.rename(path)
+    return Folder(path, made.manifest)
+
+
+def obtain(area: str, key: str, fill: Callable[[Path], object]) -> Folder:
+    """The entry, made first if it is missing or damaged."""
+    with exclusive(key):
+        return find(area, key) or create(area, key, fill)
+
+
+def discard(entry: Path) -> None:
+    if entry.is_dir():
+        (entry / _MANIFEST).unlink(missing_ok=True)  # first, so that half an entry is none
+    remove(entry)

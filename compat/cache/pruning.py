@@ -1,0 +1,69 @@
+"""The cache's size, and keeping it within its limit."""
+
+import contextlib
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from compat.cache import entries, folders
+from compat.config.values import size as parse_size
+from compat.errors import UsageError
+from compat.processes import session
+
+DEFAULT_LIMIT = "30GB"
+_NOT_ENTRIES = ("mutex", "scratch")
+_SECONDS_BETWEEN_LOOKS = 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    path: Path
+    size: int
+    used: float
+
+
+def limit() -> int:
+    try:
+        return parse_size(os.environ.get("COMPAT_CACHE_LIMIT") or DEFAULT_LIMIT)
+    except ValueError as error:
+        raise UsageError(f"COMPAT_CACHE_LIMIT: {error}") from None
+
+
+def inventory() -> list[Entry]:
+    """Every entry, least recently used first."""
+    found = []
+    for path in entries.root().glob("*/*"):
+        if path.parent.name not in _NOT_ENTRIES:
+            with contextlib.suppress(OSError):
+                status = path.stat()
+                files = (folders.manifest_of(path) or folders.stamps(path)) if path.is_dir() else None
+                size = status.st_size if files is None else sum(stamp[0] for stamp in files.values())
+                found.append(Entry(path=path, size=size, used=status.st_mtime))
+    return sorted(found, key=lambda entry: entry.used)
+
+
+def prune(to: int) -> list[Entry]:
+    """Remove the least recently used entries down to that size, sparing those of any run under way."""
+    found = inventory()
+    excess = sum(entry.size for entry in found) - to
+    in_use_since = session.oldest_start() or float("inf")
+    removed = []
+    for entry in found:
+        if excess <= 0 or entry.used >= in_use_since:
+            break
+        with folders.exclusive(entry.path.name) if entry.path.is_dir() else contextlib.nullcontext():
+            folders.discard(entry.path)
+        excess -= entry.size
+        removed.append(entry)
+    return removed
+
+
+def keep_within_limit() -> None:
+    """Prune after a command that may have added much, and otherwise once an hour."""
+    last_look = entries.area("mutex") / "pruned"
+    with contextlib.suppress(OSError):
+        recently = last_look.exists() and time.time() - last_look.stat().st_mtime < _SECONDS_BETWEEN_LOOKS
+        if session.has_started() or not recently:
+            last_look.touch()
+            prune(limit())

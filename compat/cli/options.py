@@ -1,0 +1,60 @@
+"""Options that several commands share, each declared once."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from compat.config.load import load_config
+from compat.plan.selection import Selection
+
+Command = Callable[..., Any]
+
+config_file = click.option(
+    "-c", "--config", "config_file", type=click.Path(path_type=Path), help="The matrix file [matrix.yaml]."
+)
+subject = click.option(
+    "--subject", help="A release, folder, git URL, sdist or wheel, in place of the file's."
+)
+profile = click.option("-p", "--profile", help="A profile of the matrix file.")
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON document; progress goes to stderr."
+)
+refresh = click.option("--refresh", is_flag=True, help="Ask the indexes and resolve again.")
+tests_from = click.option(
+    "--tests-from", metavar="PATH_OR_GIT_URL", help="Where `subject:` suites come from."
+)
+
+
+def configured(function: Command) -> Command:
+    """Adds -c, --subject and --profile, and passes what they load as `config`."""
+
+    @config_file
+    @subject
+    @profile
+    @functools.wraps(function)
+    def wrapper(config_file: Path | None, subject: str | None, profile: str | None, **others: Any) -> Any:
+        return function(config=load_config(config_file, subject=subject, profile=profile), **others)
+
+    return wrapper
+
+
+def selecting(function: Command) -> Command:
+    """Adds the options that pick cells, and passes them as `selection`."""
+
+    @click.option("--cell", multiple=True, metavar="ID", help="Only this cell; * and ? are wildcards.")
+    @click.option("--python", multiple=True, metavar="VERSION", help="Only cells with this Python.")
+    @click.option("--os", multiple=True, metavar="NAME", help="Only cells for this system.")
+    @click.option("--backend", multiple=True, metavar="NAME", help="Only cells with this torch backend.")
+    @click.option("--extras", multiple=True, metavar="A+B", help="Only cells with this set of extras.")
+    @click.option(
+        "--dep", multiple=True, metavar="NAME=VALUE", help="Only cells with this value of a dependency."
+    )
+    @functools.wraps(function)
+    def wrapper(cell: tuple[str, ...], dep: tuple[str, ...], **others: Any) -> Any:
+        axes = {axis: others.pop(axis) for axis in ("python", "os", "backend", "extras")}
+        return function(selection=Selection.parse(cell, axes, dep), **others)
+
+    return wrapper

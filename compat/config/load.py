@@ -1,0 +1,177 @@
+"""Reads matrix.yaml, and reports all that is wrong with it at once."""
+
+import difflib
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from compat.config import values
+from compat.config.config import Config
+from compat.config.document import LARGEST_FILE, Data, Document, Location, Problem
+from compat.config.model import Matrix, Section, Settings
+from compat.errors import UsageError, did_you_mean
+
+FILE_NAMES = ("matrix.yaml", "matrix.yml")
+# Lists whose entries may all be commented out. Any other key without a value is a mistake.
+_MAY_BE_EMPTY = {
+    "exclude",
+    "include",
+    "imports",
+    "install",
+    "known",
+    "waive",
+    "find-links",
+    "pass-env",
+    "env",
+}
+_EXPECTED = {
+    "string_type": "a single value",
+    "tuple_type": "a value or a list",
+    "dict_type": "'key: value' lines",
+    "model_type": "'key: value' lines",
+    "float_parsing": "a number",
+    "int_parsing": "a whole number",
+    "bool_parsing": "true or false",
+    "too_short": "at least one value",
+    "string_too_short": "a value",
+}
+
+
+def find_file() -> Path | None:
+    return next((path for path in map(Path, FILE_NAMES) if path.is_file()), None)
+
+
+def load_config(path: Path | None, *, subject: str | None = None, profile: str | None = None) -> Config:
+    """The file, or else the one in this folder. A `subject` replaces the file's, and needs no file."""
+    path = path or find_file()
+    if path is None and subject is None:
+        raise UsageError("There is no matrix.yaml here. Run `compat init`, or pass -c FILE or --subject.")
+    if subject is not None and "://" not in subject and (values.is_location(subject) or _is_project(subject)):
+        subject = subject if subject.startswith("git@") else str(Path(subject).expanduser().absolute())
+    settings = _read(path, subject) if path else Settings(subject=subject or ".")
+    if profile is not None:
+        if profile not in settings.profiles:
+            raise UsageError(f"There is no profile '{profile}'. {did_you_mean(profile, settings.profiles)}")
+        chosen = settings.profiles[profile]
+        settings = settings.model_copy(update={key: getattr(chosen, key) for key in chosen.model_fields_set})
+    folder = path.absolute().parent if path else Path.cwd()
+    return Config(settings=settings, path=path, folder=folder.resolve(), profile=profile)
+
+
+def _is_project(name: str) -> bool:
+    return any(next(Path(name).glob(file), None) for file in ("pyproject.toml", "setup.py", "*.whl"))
+
+
+def _read(path: Path, subject: str | None) -> Settings:
+    try:
+        with path.open("rb") as file:
+            document = Document.read(file.read(LARGEST_FILE + 1))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path after -c.") from None
+    problems, data = document.problems, _without_empties(document.data)
+    if isinstance(data, dict) and subject is not None:
+        data["subject"] = subject
+    if data is not None:
+        problems += [Problem(_line(document, at), text) for at, text in _references(data)]
+        try:
+            settings = Settings.model_validate(data)
+            if not problems:
+                return settings
+        except ValidationError as invalid:
+            problems += _problems(document, invalid)
+    lines = [f"{path}:{problem.line}: {problem.text}" for problem in sorted(set(problems))]
+    raise UsageError(lines[0] if len(lines) == 1 else "\n".join([f"{len(lines)} problems in {path}", *lines]))
+
+
+def _without_empties(data: Data) -> Data:
+    if isinstance(data, list):
+        return list(map(_without_empties, data))
+    if not isinstance(data, dict):
+        return data
+    kept = {key: value for key, value in data.items() if value is not None or key not in _MAY_BE_EMPTY}
+    return {key: "" if value is None else _without_empties(value) for key, value in kept.items()}
+
+
+def _problems(document: Document, invalid: ValidationError) -> Iterator[Problem]:
+    errors = invalid.errors()
+    for error in errors:
+        at, kind = tuple(part for part in error["loc"] if part != "[key]"), error["type"]
+        key = next((part for part in reversed(at) if isinstance(part, str)), "The file")
+        if kind == "too_short" and any(other["loc"][:-1] == at for other in errors):
+            continue  # its only values are wrong, which is reported already
+        if kind == "extra_forbidden":
+            text = f"There is no key '{key}' here. {_suggestion(at[:-1], key)}"
+        elif kind == "missing":
+            text = f"'{key}' is missing. Add it."
+        elif error["input"] == "":
+            text = f"'{key}' has no value. Give it one, or remove the line."
+        elif kind == "value_error":
+            text = error["msg"].removeprefix("Value error, ")
+        elif kind in _EXPECTED:
+            text = f"'{key}' takes {_EXPECTED[kind]}." if at else "The file must hold 'key: value' lines."
+        else:
+            text = f"'{key}': {error['msg']}."
+        yield Problem(_line(document, at), text)
+
+
+def _line(document: Document, at: Location) -> int:
+    """The line of the closest part that the file has, however it spells the keys."""
+
+    def fold(location: Location) -> Location:
+        return tuple(
+            p.lower().replace("_", "-").replace(".", "-") if isinstance(p, str) else p for p in location
+        )
+
+    lines = {fold(location): line for location, line in document.lines.items()} | document.lines
+    prefixes = (form for size in range(len(at), -1, -1) for form in (at[:size], fold(at[:size])))
+    return next((lines[prefix] for prefix in prefixes if prefix in lines), 1)
+
+
+def _suggestion(at: Location, key: str) -> str:
+    section: type[Section] = Settings
+    named = False
+    for part in at:
+        if named or isinstance(part, int):
+            named = False
+            continue
+        annotation = section.model_fields[part.replace("-", "_")].annotation
+        section, named = next(_sections_in(annotation), section), typing.get_origin(annotation) is dict
+    advice = did_you_mean(key, (field.alias or name for name, field in section.model_fields.items()))
+    return advice + " A dependency goes under 'deps'." * (section is Matrix and not advice.startswith("Did"))
+
+
+def _sections_in(annotation: Any) -> Iterator[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from _sections_in(argument)
+
+
+def _references(data: Data) -> Iterator[tuple[Location, str]]:
+    """Keys of `exclude` and `include` that name no axis. Found whatever is wrong outside the matrix."""
+    if not isinstance(data, dict):
+        return
+    profiles = data.get("profiles")
+    scopes: list[tuple[Location, Data]] = [((), data)]
+    scopes += (
+        [(("profiles", name), item) for name, item in profiles.items()] if isinstance(profiles, dict) else []
+    )
+    for at, scope in scopes:
+        try:
+            matrix = Matrix.model_validate(scope.get("matrix") if isinstance(scope, dict) else None)
+        except ValidationError:
+            continue
+        axes = {*values.FIXED_AXES, *matrix.deps}
+        for kind, selectors in (("exclude", matrix.exclude), ("include", matrix.include)):
+            for number, selector in enumerate(selectors):
+                if not selector:
+                    yield (*at, "matrix", kind, number), f"This entry of '{kind}' is empty. Remove it."
+                for key in selector.keys() - axes:
+                    if kind == "exclude" or difflib.get_close_matches(key, values.FIXED_AXES, cutoff=0.8):
+                        yield (
+                            (*at, "matrix", kind, number, key),
+                            f"'{key}' is no axis. {did_you_mean(key, axes)}",
+                        )

@@ -1,0 +1,1 @@
+"""A lock and an interpreter become an environment."""

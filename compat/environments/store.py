@@ -1,0 +1,121 @@
+"""The store: each wheel installed once, with the bytecode that cells turned out to need.
+
+An entry holds `site/` (site-packages), `root/` (scripts and data) and a `pyc-MAGIC/` for each Python.
+No byte that a cell wrote ever enters it.
+"""
+
+import contextlib
+import dataclasses
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from compat.cache import entries, folders
+from compat.environments.interpreters import Interpreter
+from compat.errors import InconclusiveError, IndexFailure
+from compat.files import digest
+from compat.index.client import Index
+from compat.index.files import File
+from compat.locks import uv
+from compat.locks.lock import Lock
+from compat.processes import command, variables
+from compat.processes.session import scratch
+from compat.targets import Python
+
+AREA = "packages"
+_COMPILE = """
+import json, py_compile, sys, warnings
+warnings.simplefilter("ignore")
+with open(sys.argv[1], encoding="utf-8") as jobs:
+    for source, compiled in json.load(jobs):
+        try:
+            py_compile.compile(source, compiled, doraise=True)
+        except py_compile.PyCompileError:
+            pass
+"""
+
+
+def key_of(file: File, python: Python) -> str:
+    """A wheel installs the same under every Python that takes it. An sdist does not."""
+    return digest(file.sha256 or (file.url, file.size), None if file.is_wheel else python.abi)
+
+
+def holds(file: File, python: Python) -> bool:
+    return (entries.root() / AREA / key_of(file, python)).is_dir()
+
+
+def site_packages(python: Python) -> str:
+    """Where packages lie in a virtual environment."""
+    return "Lib/site-packages" if os.name == "nt" else f"lib/python{python}/site-packages"
+
+
+def create_venv(interpreter: Interpreter, folder: Path) -> Path:
+    """Make an empty environment, and return its Python. Relocatable, so its scripts work in any other."""
+    made = uv.run(
+        "venv", "--quiet", "--relocatable", "--no-project", "--python", interpreter.executable, folder
+    )
+    if not made.ok:
+        raise InconclusiveError(f"Could not create an environment: {uv.complaint(made)}")
+    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+@contextlib.contextmanager
+def installed(
+    index: Index, file: File, interpreter: Interpreter, log: Path | None
+) -> Iterator[folders.Folder]:
+    """The file's entry, whole and untouched, and kept from others meanwhile."""
+    key = key_of(file, interpreter.python)
+    with folders.exclusive(key):
+        yield folders.find(AREA, key) or folders.create(
+            AREA, key, lambda entry: _install(index, _located(index, file), interpreter, entry, log)
+        )
+
+
+def compile_bytecode(file: File, interpreter: Interpreter, wanted: Iterable[tuple[str, str]]) -> None:
+    """Add bytecode to an entry. `wanted` pairs a source with its `.pyc`, both relative to site-packages."""
+    key, kind = key_of(file, interpreter.python), f"pyc-{interpreter.magic}"
+    with folders.exclusive(key), scratch() as work:
+        if not (entry := folders.find(AREA, key)):
+            return
+        jobs = {f"{kind}/{pyc}": source for source, pyc in wanted if f"{kind}/{pyc}" not in entry.manifest}
+        if not jobs:
+            return
+        pairs = [(str(entry.files / "site" / source), str(entry.files / pyc)) for pyc, source in jobs.items()]
+        (work / "jobs").write_text(json.dumps(pairs), encoding="utf-8")
+        compiler: command.Command = [interpreter.executable, "-I", "-c", _COMPILE, work / "jobs"]
+        if command.run(compiler, env=variables.inherited()).ok:
+            for pyc in jobs:
+                with contextlib.suppress(FileNotFoundError):
+                    entry.manifest[pyc] = folders.stamp((entry.files / pyc).stat())
+            entry.seal()
+
+
+def _located(index: Index, file: File) -> File:
+    """A lock made on another machine may name a local file that lies elsewhere here."""
+    if file.path is None or file.path.exists():
+        return file
+    if twin := next((f for f in index.files(file.name) if f.filename == file.filename), None):
+        return dataclasses.replace(file, url=twin.url)
+    raise IndexFailure(f"{file.path} is in the lock but not on this machine. Add its folder to find-links.")
+
+
+def _install(index: Index, file: File, interpreter: Interpreter, entry: Path, log: Path | None) -> None:
+    with scratch() as work:
+        venv = work / "venv"
+        python = create_venv(interpreter, venv)
+        before = folders.stamps(venv)
+        (work / "pylock.toml").write_text(Lock.of([[file]]).text, encoding="utf-8")
+        finished = uv.run(
+            *("pip", "install", "--quiet", "--no-deps", "--preview-features", "pylock", "--python", python),
+            *("--link-mode", "hardlink", "--requirements", work / "pylock.toml"),
+            settings=dataclasses.replace(index.settings, as_of=None) if file.is_wheel else index.settings,
+            cache=work / "cache",
+            log=log,
+        )
+        if not finished.ok:
+            raise IndexFailure(f"Could not install {file.filename}: {uv.complaint(finished)}")
+        for name in before:
+            (venv / name).unlink()
+        (venv / site_packages(interpreter.python)).rename(entry / "site")
+        venv.rename(entry / "root")

@@ -1,0 +1,71 @@
+"""The plan: every cell of the matrix, and the lock of each that was asked for."""
+
+from typing import Literal
+
+from compat.config.values import FIXED_AXES
+from compat.evidence.base import Record
+from compat.files import digest
+from compat.targets import Platform, Python, Target
+
+PlanStatus = Literal["ready", "elsewhere", "impossible", "error"]
+
+
+class SubjectRecord(Record):
+    spec: str
+    name: str
+    version: str
+    content: str
+    """A hash of the source, or of the files that were given."""
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+
+class Cell(Record):
+    """One combination of axis values."""
+
+    id: str
+    axes: dict[str, str]
+    python: str
+    os: str
+    backend: str | None = None
+
+    @property
+    def target(self) -> Target:
+        return Target(Python.parse(self.python), Platform.parse(self.os))
+
+    @property
+    def pins(self) -> dict[str, str]:
+        """The dependency axes."""
+        return {name: value for name, value in self.axes.items() if name not in FIXED_AXES}
+
+
+class LockedCell(Cell):
+    reason: str | None = None
+    claimed: bool = True
+    """False for an impossible cell that the subject never promised, which fails nothing."""
+    packages: dict[str, str] = {}
+    """Versions by name, the subject's included."""
+    lock: str | None = None
+    """The id of its lock."""
+
+
+class PlannedCell(LockedCell):
+    status: PlanStatus
+
+
+class Plan(Record):
+    subject: SubjectRecord
+    profile: str | None = None
+    suites: tuple[str, ...] = ()
+    matrix: tuple[Cell, ...]
+    """Every cell that the configuration calls for, picked or not."""
+    left_out: tuple[str, ...] = ()
+    """The ids of the cells that pairwise reduction took out of the matrix."""
+    cells: tuple[PlannedCell, ...]
+    """The cells that were picked, resolved."""
+
+    @property
+    def id(self) -> str:
+        """The same for all runs of one subject over one matrix."""
+        return digest(self.subject.name, self.subject.content, self.suites, [cell.id for cell in self.matrix])

@@ -1,0 +1,1 @@
+"""Requirements and a target become a lock, through uv, with nothing installed."""

@@ -1,0 +1,81 @@
+"""A lock: a standard `pylock.toml` for one target."""
+
+import functools
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import unquote, urlsplit
+
+import tomli_w
+from packaging.version import Version
+
+from compat.files import digest
+from compat.index.files import File, parse_filename
+from compat.redact import split_credentials
+
+
+@dataclass(frozen=True)
+class Lock:
+    text: str
+
+    @classmethod
+    def of(cls, releases: Iterable[Iterable[File]]) -> Self:
+        """A lock from the files of each release."""
+        packages = sorted((_package(list(files)) for files in releases), key=lambda package: package["name"])
+        return cls(tomli_w.dumps({"lock-version": "1.0", "created-by": "compat", "packages": packages}))
+
+    @functools.cached_property
+    def releases(self) -> dict[str, tuple[File, ...]]:
+        """By project name, the files that may be installed. Raises ValueError on what is not a lock."""
+        try:
+            return {p["name"]: tuple(_files(p)) for p in tomllib.loads(self.text).get("packages", [])}
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"not a lock: {error!r}") from None
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {name: str(files[0].version) for name, files in self.releases.items()}
+
+    @functools.cached_property
+    def id(self) -> str:
+        """Names what the lock installs, wherever that is downloaded from."""
+        files = [file for files in self.releases.values() for file in files]
+        return digest(sorted((file.filename, file.sha256 or file.url) for file in files))
+
+
+def _package(files: list[File]) -> dict[str, Any]:
+    package: dict[str, Any] = {"name": files[0].name, "version": str(files[0].version)}
+    for file in files:
+        entry = {"name": file.filename, "url": file.url, "size": file.size, "upload-time": file.uploaded}
+        entry = {key: value for key, value in entry.items() if value is not None}
+        described = {**entry, "hashes": {"sha256": file.sha256} if file.sha256 else {}}
+        if file.is_wheel:
+            package.setdefault("wheels", []).append(described)
+        else:
+            package["sdist"] = described
+    return package
+
+
+def _files(package: dict[str, Any]) -> Iterable[File]:
+    entries = [*package.get("wheels", []), *(package[key] for key in ("sdist", "archive") if key in package)]
+    if not entries:
+        raise ValueError(f"{package['name']} comes from a folder or a repository")
+    for entry in entries:
+        url = (
+            split_credentials(entry["url"])[0] if "url" in entry else Path(entry["path"]).absolute().as_uri()
+        )
+        filename = entry.get("name") or unquote(urlsplit(url).path.rpartition("/")[2])
+        uploaded: datetime | None = entry.get("upload-time")
+        yield File(
+            filename=filename,
+            url=url,
+            name=package["name"],
+            version=Version(package["version"]),
+            tags=parse_filename(filename)[2] if filename.endswith(".whl") else frozenset(),
+            sha256=entry.get("hashes", {}).get("sha256"),
+            size=entry.get("size"),
+            uploaded=uploaded,
+        )

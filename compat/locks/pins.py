@@ -1,0 +1,69 @@
+"""From a pin to the releases that it can mean."""
+
+from collections.abc import Iterable, Iterator
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from compat.index.client import Index
+from compat.index.files import File, best_wheel, by_release
+from compat.locks.request import BadPin, Request, Unresolvable
+
+EDGES = ("lowest", "latest")
+
+
+def as_range(pin: str) -> SpecifierSet:
+    return SpecifierSet("" if pin in (*EDGES, "all") else f"=={pin}" if pin[0].isdigit() else pin)
+
+
+def check_admitted(request: Request, name: str, pin: str) -> None:
+    """Refuse a pin outside the subject's own range."""
+    admitted = request.admitted(name)
+    if pin[0].isdigit():
+        outside = not admitted.contains(pin, prereleases=True)
+    else:
+        outside = (admitted & as_range(pin)).is_unsatisfiable()
+    if outside:
+        subject = request.projects[0]
+        raise BadPin(
+            f"{name} {pin} is outside the range of {subject.name} {subject.version}: {name}{admitted}."
+        )
+
+
+def wheels(request: Request, name: str, pin: str, files: Iterable[File]) -> Iterator[File]:
+    """A wheel for the target of each release that the pin and the subject admit, in order of preference."""
+    exact = pin[0].isdigit()
+    releases = by_release(file for file in files if exact or not file.yanked)
+    wanted = request.admitted(name) & as_range(pin)
+    admitted = list(wanted.filter(releases, prereleases=True))
+    if not exact and not (request.pre and pin != "lowest"):
+        admitted = [version for version in admitted if not version.is_prerelease] or admitted
+    for version in admitted if pin == "lowest" else reversed(admitted):
+        if wheel := best_wheel(releases[version], request.target, baseline=True):
+            yield wheel
+
+
+def constraint(index: Index, request: Request, name: str, pin: str) -> str:
+    """What uv is told for this pin."""
+    files = index.files(name)
+    if not files:
+        raise BadPin(f"No index has a project named {name}.")
+    if pin in EDGES:
+        if not (wheel := next(wheels(request, name, pin, files), None)):
+            raise Unresolvable(
+                f"No release of {name}{request.admitted(name)} has a wheel for {request.target}."
+            )
+        return exactly(name, wheel.version)
+    matching = [file for file in files if as_range(pin).contains(file.version, prereleases=True)]
+    if not matching:
+        raise BadPin(
+            f"{name} has no release {pin}" + " before the as-of date" * bool(index.settings.as_of) + "."
+        )
+    if all(file.is_wheel for file in matching) and not best_wheel(matching, request.target, baseline=True):
+        raise Unresolvable(f"{name} {pin} has no wheel for {request.target}, and no sdist.")
+    return f"{name}{as_range(pin)}"
+
+
+def exactly(name: str, version: Version) -> str:
+    """`==2.1.0` would also take `2.1.0+cpu`."""
+    return f"{name}==={version}"

@@ -1,0 +1,184 @@
+"""Resolves a request with uv, and holds the answer to the rules that uv leaves out."""
+
+import dataclasses
+import itertools
+import re
+import sys
+import zipfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from compat import targets
+from compat.errors import InconclusiveError, IndexFailure
+from compat.files import sha256_of
+from compat.index.client import Index
+from compat.index.files import File, by_release
+from compat.locks import backends, pins, reuse, uv
+from compat.locks.lock import Lock
+from compat.locks.request import Project, Request, Unresolvable, parse_metadata
+from compat.processes.session import scratch
+from compat.targets import Target
+
+_TORCH_ATTEMPTS = 8
+_ROUNDS = 25
+_INDEX_TROUBLE = re.compile(r"\b40[13]\b \w|authentication|network was disabled", re.IGNORECASE)
+
+
+def resolve(index: Index, target: Target, requirements: Iterable[str]) -> Lock:
+    """The lock for plain requirements."""
+    return lock_for(index, Request(target=target, requirements=tuple(requirements)))
+
+
+def lock_for(index: Index, request: Request) -> Lock:
+    """Raises `Unresolvable` when there is provably none, and `InconclusiveError` when we cannot tell."""
+    if lock := reuse.load(index, request):
+        return lock
+    for name, pin in request.pins.items():
+        pins.check_admitted(request, name, pin)
+    others = {name: pin for name, pin in request.pins.items() if name != "torch" or not request.backend}
+    constraints = [pins.constraint(index, request, name, pin) for name, pin in others.items()]
+    lock = (
+        _with_torch(index, request, constraints) if request.backend else _solve(index, request, constraints)
+    )
+    reuse.save(index, request, lock)
+    return lock
+
+
+def _with_torch(index: Index, request: Request, constraints: list[str]) -> Lock:
+    pin = request.pins.get("torch", ">=0")
+    builds = backends.candidates(index, request, pin)
+    failures = []
+    for build in itertools.islice(builds, 1 if pin in pins.EDGES else _TORCH_ATTEMPTS):
+        try:
+            return _solve(index, request, [*constraints, pins.exactly("torch", build.version)], build.links)
+        except Unresolvable as failure:
+            failures.append(failure)
+    if pin not in pins.EDGES and next(builds, None):
+        raise InconclusiveError(
+            f"None of the {len(failures)} newest torch builds resolves: pin one. {failures[0]}"
+        )
+    raise failures[0]
+
+
+def _solve(index: Index, request: Request, constraints: list[str], links: Sequence[str] = ()) -> Lock:
+    """uv ignores upper bounds on Python and cannot aim at a free-threaded one, so we rule releases out."""
+    ruled_out: list[str] = []
+    for _ in range(_ROUNDS):
+        try:
+            solution = _compile(index, request, [*constraints, *ruled_out], links).releases
+        except Unresolvable as failure:
+            if not ruled_out:
+                raise
+            names = ", ".join(sorted({Requirement(line).name for line in ruled_out}))
+            raise Unresolvable(f"No fitting release of {names} supports {request.target}.") from failure
+        usable = {name: _usable(index, request.target, files) for name, files in solution.items()}
+        if all(usable.values()):
+            return Lock.of(usable.values())
+        for name in (name for name, files in usable.items() if not files):
+            releases = by_release(index.files(name)).items()
+            unfit = {version for version, files in releases if not _fitting(request.target, files)}
+            ruled_out += [f"{name}!={version}" for version in unfit | {solution[name][0].version}]
+    raise InconclusiveError(
+        f"Gave up resolving for {request.target} after {_ROUNDS} rounds. Pin more packages."
+    )
+
+
+def _fitting(target: Target, files: Iterable[File]) -> list[File]:
+    """The wheels that install on the target, or else an sdist."""
+    admitted = [file for file in files if file.admits(target)]
+    wheels = [file for file in admitted if target.rank(file.tags, baseline=True) is not None]
+    return wheels or [file for file in admitted if not file.is_wheel][:1]
+
+
+def _usable(index: Index, target: Target, locked: Sequence[File]) -> list[File]:
+    """Of a locked release, the files to install from, each with a hash where one can be had."""
+    listed = {f.filename: f for f in index.files(locked[0].name) if f.version == locked[0].version}
+    files = {} if not target.python.free_threaded else dict(listed)
+    for file in locked:
+        known = listed.get(file.filename, file)
+        files[file.filename] = dataclasses.replace(file, requires_python=known.requires_python)
+    return [
+        dataclasses.replace(file, sha256=sha256_of(path), size=path.stat().st_size)
+        if (path := file.path)
+        else file
+        for file in _fitting(target, files.values())
+    ]
+
+
+def _compile(index: Index, request: Request, constraints: list[str], links: Sequence[str]) -> Lock:
+    target = request.target
+    with scratch() as work:
+        requirements = [*(_stand_in(project, work) for project in request.projects), *request.requirements]
+        (work / "requirements.in").write_text("\n".join(requirements), encoding="utf-8")
+        (work / "constraints.txt").write_text("\n".join(constraints), encoding="utf-8")
+        finished = uv.run(
+            *("pip", "compile", "--quiet", "--no-sources", work / "requirements.in"),
+            *("--constraints", work / "constraints.txt", "--output-file", work / "pylock.toml"),
+            *("--python", sys.executable, "--python-version", str(target.python.full_version)),
+            *("--python-platform", _uv_platform(target.platform)),
+            *(f"--no-emit-package={project.name}" for project in request.projects),
+            *["--prerelease=allow"] * request.pre,
+            *["--refresh"] * index.refresh,
+            settings=index.settings,
+            links=links,
+            env={"MACOSX_DEPLOYMENT_TARGET": ".".join(map(str, targets.MACOS))},
+        )
+        if finished.ok:
+            return _read_solution(work / "pylock.toml")
+    complaint = uv.complaint(finished)
+    if "No solution found" not in complaint or _INDEX_TROUBLE.search(complaint):
+        raise IndexFailure(f"Could not resolve: {complaint}")
+    for name in _blamed(complaint):
+        index.files(name)  # raises if the index is at fault, which uv words as having no solution
+    raise Unresolvable(_sentence(complaint, target))
+
+
+def _read_solution(path: Path) -> Lock:
+    lock = Lock(path.read_text(encoding="utf-8"))
+    try:
+        _ = lock.releases
+    except ValueError as error:
+        raise InconclusiveError(
+            f"{error}. Give it under matrix.deps, so that it is built and hashed."
+        ) from None
+    return lock
+
+
+def _blamed(complaint: str) -> set[str]:
+    """The projects of which uv says that it found none, or none that fits."""
+    name = r"`?([a-z0-9][\w.-]*)"
+    patterns = (
+        rf"{name}\S* was not found",
+        rf"no versions? of {name}",
+        rf"only {name}",
+        rf"{name}\S* has no ",
+    )
+    return {found for pattern in patterns for found in re.findall(pattern, complaint)}
+
+
+def _sentence(complaint: str, target: Target) -> str:
+    reason = complaint.partition("dependencies")[2].partition("hint:")[0].strip(" :")
+    return re.sub(r"\s+", " ", reason).replace(str(target.python.full_version), str(target.python))
+
+
+def _stand_in(project: Project, folder: Path) -> str:
+    """A requirement for a wheel with the project's metadata and nothing else.
+
+    uv thereby sees the project's extras, and what depends on it in turn, without building it.
+    """
+    stem = f"{project.name.replace('-', '_')}-{project.version}"
+    metadata = parse_metadata(project.metadata)
+    lines = ["Metadata-Version: 2.1", f"Name: {project.name}", f"Version: {project.version}"]
+    lines += [f"Provides-Extra: {extra}" for extra in metadata.get("provides_extra", [])]
+    lines += [f"Requires-Dist: {requirement}" for requirement in metadata.get("requires_dist", [])]
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(lines) + "\n")
+    return f"{project.name}[{','.join(project.extras)}] @ {path.as_uri()}"
+
+
+def _uv_platform(platform: targets.Platform) -> str:
+    systems = {"linux": "manylinux_{}_{}".format(*targets.GLIBC), "macos": "apple-darwin"}
+    return f"{platform.machine}-{systems.get(platform.system, 'pc-windows-msvc')}"

@@ -1,0 +1,77 @@
+"""uv as a subprocess, configured by us alone."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from compat.cache import entries
+from compat.index.client import public_index
+from compat.index.settings import IndexSettings
+from compat.processes import command, variables
+
+_PASSED_ON = (
+    *variables.TOOLCHAIN,
+    *("NETRC", "XDG_*", "TMPDIR", "TEMP", "TMP", "SSH_*", "GIT_*", "DBUS_SESSION_BUS_ADDRESS"),
+    *("UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_OFFLINE", "UV_HTTP_RETRIES", "UV_CREDENTIALS_DIR"),
+    *("UV_PYTHON_DOWNLOADS", "UV_PYTHON_INSTALL_DIR", "UV_PYTHON_INSTALL_MIRROR"),
+)
+
+
+def run(
+    *arguments: str | Path,
+    settings: IndexSettings | None = None,
+    links: Sequence[str] = (),
+    cache: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    log: Path | None = None,
+) -> command.Finished:
+    """Run uv with a cache that is ours, never the user's. `links` are more find-links."""
+    cache = cache or entries.area("uv") / "cache"
+    entries.touch(cache)
+    return command.run(
+        [find_uv_bin(), *arguments, *["--no-index"] * bool(settings and settings.no_index)],
+        env={
+            **variables.inherited(_PASSED_ON),
+            **variables.outer_markers(),
+            "PATH": os.environ.get("PATH", os.defpath),
+            "UV_NO_CONFIG": "1",
+            "UV_NO_PROGRESS": "1",
+            "UV_NO_WRAP": "1",
+            "NO_COLOR": "1",
+            "UV_CACHE_DIR": str(cache),
+            **(_index_variables(settings, links) if settings else {}),
+            **(env or {}),
+        },
+        cwd=entries.root(),
+        log=log,
+    )
+
+
+def complaint(finished: command.Finished) -> str:
+    """uv's error, on one line."""
+    text = finished.output[max(0, finished.output.find("error:")) :]
+    lines = [re.sub(r"^(error|cause):|^[\W]+ ", "", line.strip()).strip() for line in text.splitlines()]
+    return " ".join(line for line in lines if line)[-1500:] or f"uv {finished.ending}."
+
+
+def _index_variables(settings: IndexSettings, links: Sequence[str]) -> dict[str, str]:
+    """As variables, since anyone on the machine can read a command line and its credentials."""
+    chosen = {
+        "UV_FIND_LINKS": ",".join(
+            settings.with_credentials(url).replace(",", "%2C") for url in [*settings.find_links, *links]
+        ),
+        "UV_INDEX_STRATEGY": "first-index" if settings.first_index else "unsafe-best-match",
+        "UV_INSECURE_HOST": " ".join(settings.insecure_hosts),
+        "UV_KEYRING_PROVIDER": "subprocess" if settings.keyring else "",
+        "UV_HTTP_TIMEOUT": str(max(1, round(settings.timeout))),
+        "UV_EXCLUDE_NEWER": settings.as_of.isoformat() if settings.as_of else "",
+        "SSL_CERT_FILE": settings.certificate or "",
+        "SSL_CLIENT_CERT": settings.client_certificate or "",
+    }
+    if not settings.no_index:
+        chosen["UV_DEFAULT_INDEX"] = settings.with_credentials(settings.default or public_index())
+        chosen["UV_INDEX"] = " ".join(map(settings.with_credentials, settings.extra))
+    return {name: value for name, value in chosen.items() if value}

@@ -1,0 +1,101 @@
+"""The cells that a configuration calls for, once `claimed` and `all` are spelled out."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from compat.config import values
+from compat.config.model import Matrix
+from compat.errors import UsageError
+from compat.evidence.plans import Cell
+from compat.locks import pins
+from compat.locks.request import Project, Request
+from compat.plan import cells, pairwise
+from compat.targets import Platform, Python, Target
+from compat.wheels.claims import claimed_pythons
+from compat.wheels.subject import Subject
+from compat.wheels.workshop import Workshop
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expansion:
+    cells: tuple[Cell, ...]
+    left_out: tuple[str, ...]
+
+
+def expand(workshop: Workshop, subject: Subject) -> Expansion:
+    matrix = workshop.config.settings.matrix
+    defaults = {"python": str(Python(sys.version_info.minor)), "os": str(Platform.current())}
+    listed = _listed_axes(matrix)
+    cells.check_size(listed)
+    axes = {**{axis: [value] for axis, value in defaults.items()}, **listed}
+    axes["python"] = _pythons(workshop, subject, axes["python"])
+    targets = [
+        Target(Python.parse(python), Platform.parse(os)) for python in axes["python"] for os in axes["os"]
+    ]
+    without_wheel: list[dict[str, str]] = []
+    for name in (name for name in matrix.deps if "all" in axes[name]):
+        found = {target: _releases(workshop, subject, name, target) for target in targets}
+        releases = sorted(set().union(*found.values()), key=Version)
+        if not releases:
+            raise UsageError(
+                f"'{name}: all' finds no release that {subject} admits and that has a wheel here."
+            )
+        named = [value for value in axes[name] if value != "all"]
+        axes[name] = _unique([*named, *releases])
+        without_wheel += [
+            {"python": str(target.python), "os": str(target.platform), name: release}
+            for target in targets
+            for release in releases
+            if release not in found[target] and release not in named
+        ]
+    originals = cells.product(axes, matrix.exclude) if listed or not matrix.include else []
+    dropped = {frozenset(entry.items()) for entry in without_wheel}
+    originals = [cell for cell in originals if dropped.isdisjoint(_on_target(cell, matrix.deps))]
+    return _finish(matrix, originals, defaults)
+
+
+def _finish(matrix: Matrix, originals: list[cells.Values], defaults: cells.Values) -> Expansion:
+    if any({"all", "claimed"}.intersection(entry.values()) for entry in matrix.include):
+        raise UsageError("An entry of 'include' is one cell, so it cannot say 'all' or 'claimed'.")
+    combined = [{**defaults, **cell} for cell in cells.with_includes(originals, matrix.include)]
+    kept = set(range(len(combined)))
+    if matrix.reduce:
+        regular, added = combined[: len(originals)], combined[len(originals) :]
+        kept = {*pairwise.cover(regular, added), *range(len(regular), len(combined))}
+    made = [cells.as_cell(cell) for cell in combined]
+    unique = {cell.id: cell for position, cell in enumerate(made) if position in kept}
+    return Expansion(
+        cells=tuple(unique.values()), left_out=tuple(_unique(c.id for c in made if c.id not in unique))
+    )
+
+
+def _listed_axes(matrix: Matrix) -> dict[str, list[str]]:
+    fixed = {axis: getattr(matrix, axis) for axis in values.FIXED_AXES}
+    return {axis: _unique(listed) for axis, listed in {**fixed, **matrix.deps}.items() if listed}
+
+
+def _pythons(workshop: Workshop, subject: Subject, listed: Sequence[str]) -> list[str]:
+    if "claimed" not in listed:
+        return list(listed)
+    claimed = claimed_pythons(workshop.metadata(subject), subject.files)
+    if not (testable := [str(python) for python in claimed if python >= values.OLDEST_PYTHON]):
+        raise UsageError(
+            f"{subject} claims no Python from {values.OLDEST_PYTHON} on. List them under matrix.python."
+        )
+    return _unique(python for text in listed for python in (testable if text == "claimed" else [text]))
+
+
+def _releases(workshop: Workshop, subject: Subject, name: str, target: Target) -> set[str]:
+    request = Request(target=target, projects=(Project(workshop.metadata(subject)),))
+    return {wheel.version.public for wheel in pins.wheels(request, name, "all", workshop.index.files(name))}
+
+
+def _on_target(cell: cells.Values, names: Iterable[str]) -> list[frozenset[tuple[str, str]]]:
+    return [frozenset((axis, cell[axis]) for axis in ("python", "os", name)) for name in names]
+
+
+def _unique(items: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(items))

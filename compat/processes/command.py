@@ -1,0 +1,140 @@
+"""Runs a command, and leaves nothing of it behind."""
+
+import contextlib
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from compat.parallel import cancelled, stop_if_cancelled
+from compat.processes import session
+from compat.processes.output import Output, append
+from compat.processes.trees import end_group, end_tree
+
+Command = Sequence[str | Path]
+DISK_FULL = "No space left on device"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finished:
+    status: int
+    output: str
+    """The end of stdout and stderr together, redacted."""
+    stopped: Literal["timeout", "interrupt"] | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.stopped
+
+    @property
+    def ending(self) -> str:
+        """How it ended, to follow "the process"."""
+        if self.stopped:
+            return "timed out" if self.stopped == "timeout" else "was interrupted"
+        if self.status >= 0:
+            return f"exited with status {self.status}"
+        name = next(
+            (known.name for known in signal.Signals if known == -self.status), f"signal {-self.status}"
+        )
+        return f"was killed by {name}" + " (out of memory?)" * (name == "SIGKILL")
+
+    def last_lines(self, count: int = 15) -> str:
+        return "\n".join(line[:500] for line in self.output.strip().splitlines()[-count:])
+
+    def gist(self) -> str:
+        """The line that most likely says what went wrong: a compiler's first error, or the last exception."""
+        lines = re.sub(r"\x1b\[[0-9;]*[mK]", "", self.last_lines(2000)).splitlines()
+        compiler = [line for line in lines if re.search(r":\d+(:\d+)?: (fatal )?error\b|: error C\d+", line)]
+        raised = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b|error:", line)]
+        return (compiler[:1] or raised[-1:] or lines[-1:] or ["it printed nothing"])[0].strip()
+
+
+def located(words: Sequence[str], env: Mapping[str, str]) -> list[str]:
+    """The command with its program looked up on its own PATH, which Windows would not do."""
+    program = None if Path(words[0]).name != words[0] else shutil.which(words[0], path=env.get("PATH"))
+    return [program or words[0], *words[1:]]
+
+
+def run(
+    command: Command,
+    *,
+    env: Mapping[str, str],
+    cwd: Path | None = None,
+    log: Path | None = None,
+    timeout: float | None = None,
+) -> Finished:
+    """Run to the end or the timeout. Raises `Cancelled` on an interrupt."""
+    finished = supervise(command, env=env, cwd=cwd, log=log, timeout=timeout, trusted=True)
+    stop_if_cancelled()
+    return finished
+
+
+def supervise(
+    command: Command,
+    *,
+    env: Mapping[str, str],
+    cwd: Path | None = None,
+    log: Path | None = None,
+    timeout: float | None = None,
+    last_words: Callable[[int], None] | None = None,
+    trusted: bool = False,
+) -> Finished:
+    """Run other people's code, and report an interrupt as an ending.
+
+    `last_words` gets the process id just before a kill. A `trusted` command starts no daemons, which saves
+    the search for them.
+    """
+    owner = session.current()
+    marker = owner.new_marker()
+    if log:
+        append(log, f"$ {shlex.join(map(str, command))}\n")
+    process = subprocess.Popen(
+        command,
+        env={**env, marker: "1"},
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        bufsize=0,
+        start_new_session=True,
+    )
+    assert process.stdout
+    output = Output(process.stdout, log)
+    try:
+        owner.tell_reaper(f"+{process.pid}")
+        output.start()
+        stopped = _wait(process, output, timeout)
+        if stopped and last_words:
+            last_words(process.pid)
+    finally:
+        if not trusted or process.poll() is None:
+            end_tree(marker)
+        end_group(process.pid)
+        process.kill()
+        process.wait()
+        owner.tell_reaper(f"-{process.pid}")
+    output.join(5)
+    return Finished(status=process.returncode, output=output.tail, stopped=stopped)
+
+
+def _wait(
+    process: "subprocess.Popen[bytes]", output: Output, timeout: float | None
+) -> Literal["timeout", "interrupt"] | None:
+    started = time.monotonic()
+    while process.poll() is None:
+        if cancelled.is_set():
+            return "interrupt"
+        if timeout is not None and time.monotonic() - started > timeout:
+            return "timeout"
+        if output.is_alive():
+            output.join(0.1)  # the pipe closes as the process ends, so this wakes at once
+        else:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.1)
+    return None

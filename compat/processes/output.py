@@ -1,0 +1,59 @@
+"""A process's output: bounded, redacted, and written to its log as it comes."""
+
+import contextlib
+import threading
+from pathlib import Path
+from typing import IO
+
+from compat.redact import redact
+
+HEAD_BYTES = 4 * 2**20
+TAIL_BYTES = 2**20
+_LONGEST_LINE = 2**16
+
+
+class Output(threading.Thread):
+    """Drains a pipe. The log gets the start and the end of it; `tail` is the end."""
+
+    def __init__(self, pipe: IO[bytes], log: Path | None) -> None:
+        super().__init__(daemon=True)
+        self._pipe, self._log = pipe, log
+        self._last = bytearray()
+        self._received = self._logged = 0
+
+    def run(self) -> None:
+        with self._pipe:
+            while chunk := self._pipe.read(_LONGEST_LINE):
+                self._received += len(chunk)
+                self._last += chunk
+                del self._last[:-TAIL_BYTES]
+                if self._received <= HEAD_BYTES:
+                    self._log_whole_lines()
+        waiting = self._received - self._logged
+        if waiting > len(self._last):
+            cut = f"\n[compat: {waiting - len(self._last):,} bytes of output left out]\n"
+            self._write(cut.encode() + self._last)
+        elif waiting:
+            self._write(self._last[-waiting:])
+
+    @property
+    def tail(self) -> str:
+        return redact(self._last.decode(errors="replace"))
+
+    def _log_whole_lines(self) -> None:
+        """Whole lines, so that no secret is cut in two before it is redacted."""
+        waiting = self._last[self._logged - self._received :]
+        ready = waiting if len(waiting) > _LONGEST_LINE * 2 else waiting[: waiting.rfind(b"\n") + 1]
+        self._logged += len(ready)
+        if ready:
+            self._write(ready)
+
+    def _write(self, data: bytes | bytearray) -> None:
+        if self._log:
+            append(self._log, data.decode(errors="replace"))
+
+
+def append(log: Path, text: str) -> None:
+    """Add to a log. No verdict rests on a log, so a full disk is left for the evidence to report."""
+    with contextlib.suppress(OSError), log.open("a", encoding="utf-8", errors="replace", newline="") as file:
+        file.write(redact(text))

@@ -1,0 +1,28 @@
+"""A small process that cleans up when compat is killed outright: `python -m` this with a token and folders.
+
+It reads `+PID` and `-PID` lines that name the live process groups. Input that ends without `done` means
+that compat has died.
+"""
+
+import sys
+from pathlib import Path
+
+from compat.files import remove
+from compat.processes.trees import MARKER, end_group, end_tree
+
+
+def main(token: str, *folders: str) -> None:
+    groups: set[int] = set()
+    for line in sys.stdin:
+        if line.startswith("done"):
+            return
+        (groups.add if line.startswith("+") else groups.discard)(int(line[1:]))
+    end_tree(f"{MARKER}{token.upper()}_")
+    for group in groups:
+        end_group(group)
+    for folder in folders:
+        remove(Path(folder))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,132 @@
+"""What one compat process owns while it lives: scratch folders and child processes.
+
+They go when it exits. If it is killed, the reaper takes them; if that is killed too, the next compat does.
+"""
+
+import atexit
+import contextlib
+import itertools
+import secrets
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+from compat.cache import entries
+from compat.files import remove
+from compat.processes.trees import MARKER, end_tree
+
+_sessions: dict[Path, "Session"] = {}
+_creating = threading.Lock()
+
+
+class Session:
+    def __init__(self) -> None:
+        self._token = secrets.token_hex(5)
+        self._numbers = itertools.count()
+        self._folder, self._temporary = _folders(self._token)
+        self._alive = filelock.FileLock(self._folder.with_suffix(".lock"), thread_local=False)
+        with _registry():
+            abandoned = [lock for lock in entries.area("scratch").glob("*.lock") if not _is_held(lock)]
+            self._alive.acquire()
+        self._reaper = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "compat.processes.reaper",
+                self._token,
+                self._folder,
+                self._temporary,
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,
+        )
+        atexit.register(self._close)
+        self._temporary.mkdir(mode=0o700)
+        for lock in abandoned:
+            end_tree(f"{MARKER}{lock.stem.upper()}_")
+            for path in (*_folders(lock.stem), lock):
+                remove(path)
+
+    def new_marker(self) -> str:
+        return f"{MARKER}{self._token.upper()}_{next(self._numbers)}_"
+
+    def new_folder(self, *, short: bool) -> Path:
+        folder = (self._temporary if short else self._folder) / str(next(self._numbers))
+        folder.mkdir(parents=True)
+        return folder
+
+    def tell_reaper(self, line: str) -> None:
+        assert self._reaper.stdin
+        with contextlib.suppress(OSError):
+            self._reaper.stdin.write(f"{line}\n".encode())
+
+    def _close(self) -> None:
+        remove(self._folder)
+        remove(self._temporary)
+        self.tell_reaper("done")
+        self._reaper.communicate()
+        self._alive.release()
+        with contextlib.suppress(OSError):
+            Path(self._alive.lock_file).unlink()
+
+
+def current() -> Session:
+    with _creating:
+        if (root := entries.root()) not in _sessions:
+            _sessions[root] = Session()
+        return _sessions[root]
+
+
+def has_started() -> bool:
+    """Whether this process has needed scratch space or a child."""
+    return entries.root() in _sessions
+
+
+@contextlib.contextmanager
+def scratch(*, short: bool = False) -> Iterator[Path]:
+    """An empty folder beside the cache, so that renames and hard links work between the two.
+
+    With `short`, one in the system's temporary folder instead, since a socket's path has to be short.
+    """
+    folder = current().new_folder(short=short)
+    try:
+        yield folder
+    finally:
+        remove(folder)
+
+
+def oldest_start() -> float | None:
+    """When the oldest compat that is still at work on this cache began."""
+    starts = []
+    with _registry():
+        for lock in entries.area("scratch").glob("*.lock"):
+            with contextlib.suppress(OSError):
+                started = lock.stat().st_mtime
+                if _is_held(lock):
+                    starts.append(started)
+    return min(starts, default=None)
+
+
+def _registry() -> filelock.BaseFileLock:
+    return filelock.FileLock(entries.area("mutex") / "sessions")
+
+
+def _folders(token: str) -> tuple[Path, Path]:
+    return entries.area("scratch") / token, Path(tempfile.gettempdir(), f"compat-{token}")
+
+
+def _is_held(lock: Path) -> bool:
+    try:
+        with filelock.FileLock(lock, blocking=False):
+            return False
+    except filelock.Timeout:
+        return True

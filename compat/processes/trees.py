@@ -1,0 +1,32 @@
+"""Ends whole process trees, including members that left their group or lost their parent."""
+
+import contextlib
+import os
+import signal
+import sys
+
+MARKER = "COMPAT_TREE_"
+"""Starts the name of a variable that every member of a tree inherits."""
+
+
+def end_group(pid: int) -> None:
+    if sys.platform != "win32":
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL)
+
+
+def end_tree(marker: str) -> None:
+    """Kill every process with a variable whose name starts with the marker, and its descendants."""
+    import psutil
+
+    for _ in range(5):  # a member may fork while we look
+        members: set[psutil.Process] = set()
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                if any(name.startswith(marker) for name in process.environ()):
+                    members.update([process, *process.children(recursive=True)])
+        if not members:
+            return
+        for process in members:
+            with contextlib.suppress(psutil.Error):
+                process.kill()

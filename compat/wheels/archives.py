@@ -1,0 +1,57 @@
+"""Local copies of wheels and sdists, and unpacked sdists."""
+
+import dataclasses
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from compat.cache import folders
+from compat.errors import BrokenError, InconclusiveError
+from compat.files import digest, sha256_of
+from compat.index.client import Index
+from compat.index.files import File
+
+LARGEST_SDIST = 8 * 2**30
+
+
+def local_file(path: Path) -> File:
+    """A wheel or sdist on this machine, with its hash."""
+    return dataclasses.replace(File.from_path(path), sha256=sha256_of(path))
+
+
+def fetch(index: Index, file: File) -> File:
+    """The file on this machine, with its hash."""
+    if file.path:
+        return local_file(file.path)
+    key = digest(file.filename, file.sha256 or file.url)
+    entry = folders.obtain("downloads", key, lambda folder: index.download(file, folder / file.filename))
+    return local_file(entry.files / file.filename)
+
+
+def unpack(sdist: Path, destination: Path) -> Path:
+    """Returns the project's folder. Nothing is written outside the destination."""
+    if not hasattr(tarfile, "data_filter"):
+        raise InconclusiveError("Unpacking an sdist safely needs Python 3.11.4 or later. Upgrade Python.")
+    try:
+        if sdist.suffix == ".zip":
+            with zipfile.ZipFile(sdist) as zipped:
+                _check_size(sum(member.file_size for member in zipped.infolist()))
+                zipped.extractall(destination)
+        else:
+            with tarfile.open(sdist) as archive:
+                _check_size(sum(member.size for member in archive))
+                archive.extractall(destination, filter="data")
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+        raise BrokenError(f"{sdist.name} is not a sound sdist: {error}. Build it again.") from None
+    return top_folder(destination)
+
+
+def top_folder(unpacked: Path) -> Path:
+    children = list(unpacked.iterdir())
+    return children[0] if len(children) == 1 and children[0].is_dir() else unpacked
+
+
+def _check_size(size: int) -> None:
+    if size > LARGEST_SDIST:
+        raise ValueError(f"it unpacks to over {LARGEST_SDIST >> 30} GB")

@@ -1,0 +1,143 @@
+"""Calls a project's build backend, in an environment of its own with the right torch."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from compat.config.model import Profile
+from compat.environments.environment import Environment, environment
+from compat.errors import BrokenError, InconclusiveError
+from compat.index.client import Index
+from compat.locks.request import Request
+from compat.locks.resolver import lock_for
+from compat.parallel import stop_if_cancelled
+from compat.processes import capacity, command, variables
+from compat.processes.session import scratch
+from compat.wheels import pyproject
+
+if TYPE_CHECKING:
+    from build import ProjectBuilder
+
+# Fixed times make a rebuilt wheel the same file, whose results can then be reused. Zip files begin in 1980.
+_EPOCH = "315619200"
+_COMPILER_MEMORY = 2 * capacity.GIGABYTE
+
+
+class BuildFailed(BrokenError):
+    """The project does not build. `output` is the end of what the build printed."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output
+
+
+def build_variables(settings: Profile) -> dict[str, str]:
+    return {
+        "SOURCE_DATE_EPOCH": _EPOCH,
+        **variables.inherited([*variables.TOOLCHAIN, *settings.pass_env]),
+        **settings.build.env,
+    }
+
+
+@dataclass(kw_only=True)
+class Backend:
+    index: Index
+    settings: Profile
+    request: Request
+    """The Python to build with, and the torch that the build has to take if it takes any."""
+    log: Path
+    used_torch: bool = False
+
+    def metadata(self, project: Path) -> str:
+        with self._builder(project, "wheel") as (builder, _), scratch() as out:
+            folder = builder.prepare("wheel", out, self.settings.build.config_settings)
+            if folder:
+                return Path(folder, "METADATA").read_text("utf-8", "replace")
+            return Path(builder.metadata_path(out), "METADATA").read_text("utf-8", "replace")
+
+    def sdist(self, project: Path, out: Path) -> Path:
+        with self._builder(project, "sdist") as (builder, _):
+            return Path(builder.build("sdist", out, self.settings.build.config_settings))
+
+    def wheel(self, project: Path, out: Path) -> Path:
+        build = self.settings.build
+        with self._builder(project, "wheel") as (builder, env), scratch() as raw:
+            wheel = Path(builder.build("wheel", raw, build.config_settings))
+            if not build.repair or wheel.name.endswith("-none-any.whl"):
+                return wheel.rename(out / wheel.name)
+            words = [word.replace("{wheel}", str(wheel)).replace("{out}", str(out)) for word in build.repair]
+            self._run(env, words, raw)
+        if len(repaired := list(out.glob("*.whl"))) != 1:
+            raise BuildFailed(f"build.repair left {len(repaired)} wheels in {{out}}, where one was expected.")
+        return repaired[0]
+
+    @contextlib.contextmanager
+    def _builder(
+        self, project: Path, kind: Literal["sdist", "wheel"]
+    ) -> Iterator[tuple["ProjectBuilder", Environment]]:
+        import build  # slow to import
+
+        requirements = {*pyproject.build_requirements(project), *self.settings.build.requires}
+        try:
+            with self._environment(requirements) as env:
+                builder = self._builder_in(env, project)
+                more = builder.get_requires_for_build(kind, self.settings.build.config_settings)
+                if more <= requirements:
+                    yield builder, env
+                    return
+            with self._environment(requirements | more) as env:
+                yield self._builder_in(env, project), env
+        except build.BuildBackendException as error:
+            if isinstance(error.exception, BuildFailed | InconclusiveError):
+                raise error.exception from None
+            raise BuildFailed(f"The build backend failed: {error}") from None
+        except (build.BuildException, build.BuildSystemTableValidationError) as error:
+            raise BuildFailed(f"The project cannot be built: {error}") from None
+
+    def _environment(self, requirements: set[str]) -> contextlib.AbstractContextManager[Environment]:
+        lock = lock_for(
+            self.index, dataclasses.replace(self.request, requirements=tuple(sorted(requirements)))
+        )
+        self.used_torch |= "torch" in lock.releases
+        return environment(self.index, self.request.target.python, lock, log=self.log)
+
+    def _builder_in(self, env: Environment, project: Path) -> "ProjectBuilder":
+        import build
+
+        def runner(
+            cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
+        ) -> None:
+            self._run(env, cmd, Path(cwd or project), extra_environ)
+
+        return build.ProjectBuilder(project, os.fspath(env.python), runner)
+
+    def _run(
+        self, env: Environment, words: Sequence[str], cwd: Path, more: Mapping[str, str] | None = None
+    ) -> None:
+        jobs = dict.fromkeys(
+            ("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(capacity.workers(_COMPILER_MEMORY))
+        )
+        with scratch(short=True) as temporary:
+            chosen = env.variables(
+                {**jobs, **variables.temporary(temporary), **build_variables(self.settings)}
+            )
+            try:
+                finished = command.supervise(
+                    command.located(words, chosen),
+                    env={**chosen, **(more or {})},
+                    cwd=cwd,
+                    log=self.log,
+                    timeout=self.settings.build.timeout,
+                )
+            except FileNotFoundError:
+                raise BuildFailed(f"There is no program '{words[0]}'. Add it to build.requires.") from None
+        stop_if_cancelled()
+        if command.DISK_FULL in finished.output and not finished.ok:
+            raise InconclusiveError("The disk filled up during the build. Free some space.")
+        if not finished.ok:
+            raise BuildFailed(f"The build {finished.ending}: {finished.gist()}", finished.last_lines(60))
+        env.share_bytecode(env.changes().bytecode)

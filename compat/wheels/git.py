@@ -1,0 +1,94 @@
+"""git: facts about a folder, and checkouts of a URL."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from urllib.parse import parse_qs
+
+from compat.cache import folders
+from compat.errors import InconclusiveError, UsageError
+from compat.files import digest
+from compat.processes import command
+from compat.redact import split_credentials
+
+
+def _variables() -> dict[str, str]:
+    """Without those by which a git hook points git at the user's own repository."""
+    located = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+    kept = {name: value for name, value in os.environ.items() if name not in located}
+    return {**kept, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+
+
+def ask(folder: Path, *arguments: str | Path) -> str | None:
+    """What a quick, local git command prints, or None when it fails or there is no git."""
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, env=_variables(), capture_output=True)
+    except OSError:
+        return None
+    return os.fsdecode(done.stdout).rstrip("\r\n") if done.returncode == 0 else None
+
+
+def is_url(text: str) -> bool:
+    return bool(
+        re.match(r"git[+@]|(git|ssh)://|\w+://.*\.git(@|#|/?$)|https://(github|gitlab)\.com/", text)
+    ) and (not text.endswith((".whl", ".tar.gz", ".zip")))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remote:
+    url: str
+    ref: str | None
+    subdirectory: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read `git+URL[@REF][#subdirectory=PATH]`, as pip does."""
+        address, _, fragment = text.removeprefix("git+").partition("#")
+        host = re.match(r"\w+://[^/]*|[^:]*:|", address)
+        assert host
+        path, _, ref = address[host.end() :].partition("@")
+        if ref.startswith("-") or address.startswith("-"):
+            raise UsageError(f"'{text}' is not a git URL. Write it like git+https://host/project.git@ref.")
+        subdirectory = parse_qs(fragment).get("subdirectory", [""])[0]
+        return cls(url=host[0] + path, ref=ref or None, subdirectory=subdirectory)
+
+    def checkout(self) -> Path:
+        """The project's folder in a cached checkout of the commit that the ref names now."""
+        bare, ref = split_credentials(self.url)[0], self.ref or "HEAD"
+        commit = ref if re.fullmatch("[0-9a-f]{40}", ref) else self._commit(bare, ref)
+
+        def fill(folder: Path) -> None:
+            self._git("clone", "--quiet", "--no-checkout", "--", bare, folder)
+            if ask(folder, "rev-parse", "--verify", f"{commit}^{{commit}}") is None:
+                self._git("-C", folder, "fetch", "--quiet", "origin", ref)
+            self._git("-C", folder, "checkout", "--quiet", "--detach", commit, "--")
+            self._git("-C", folder, "submodule", "--quiet", "update", "--init", "--recursive")
+
+        return folders.obtain("sources", digest(bare, commit), fill).files / self.subdirectory
+
+    def _commit(self, bare: str, ref: str) -> str:
+        listed = self._git("ls-remote", "--", bare, ref)
+        refs = {name: commit for commit, name in re.findall(r"^([0-9a-f]{40,})\t(\S+)", listed, re.MULTILINE)}
+        for name in (ref, f"refs/{ref}", f"refs/tags/{ref}", f"refs/heads/{ref}"):
+            if name in refs:
+                return str(refs[name])
+        if not re.fullmatch("[0-9a-f]{7,}", ref):
+            raise UsageError(f"{bare} has no branch or tag '{ref}'. Check what follows the @.")
+        return ref
+
+    def _git(self, *arguments: str | Path) -> str:
+        env, (bare, credentials) = _variables(), split_credentials(self.url)
+        if credentials:  # kept off the command line, and out of the checkout's configuration
+            count = int(env.get("GIT_CONFIG_COUNT", "0"))
+            env |= {f"GIT_CONFIG_KEY_{count}": f"url.{self.url}.insteadOf", f"GIT_CONFIG_VALUE_{count}": bare}
+            env["GIT_CONFIG_COUNT"] = str(count + 1)
+        try:
+            finished = command.run(["git", *arguments], env=env)
+        except FileNotFoundError:
+            raise InconclusiveError(f"{bare} needs git, which is not on PATH. Install it.") from None
+        if not finished.ok:
+            raise InconclusiveError(f"Could not check out {bare}: {finished.last_lines(4)}")
+        return finished.output

@@ -1,0 +1,64 @@
+"""What a source tree says about itself without running anything."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from compat.errors import UsageError
+from compat.locks.request import parse_metadata
+
+_NEEDED = {"version", "dependencies", "optional-dependencies", "requires-python", "classifiers"}
+
+
+def read(folder: Path) -> dict[str, Any]:
+    path = folder / "pyproject.toml"
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.is_file() else {}
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+
+
+def build_requirements(folder: Path) -> list[str]:
+    declared: list[str] = read(folder).get("build-system", {}).get("requires", ["setuptools>=40.8.0"])
+    return declared
+
+
+def has_static_version(folder: Path) -> bool:
+    return "version" in read(folder).get("project", {})
+
+
+def static_metadata(folder: Path) -> str | None:
+    """Core metadata, if an sdist or pyproject.toml fixes all that planning needs."""
+    project = read(folder).get("project", {})
+    if "name" not in project or "version" not in project or _NEEDED.intersection(project.get("dynamic", [])):
+        return _sdist_metadata(folder / "PKG-INFO")
+    extras = project.get("optional-dependencies", {})
+    lines = ["Metadata-Version: 2.1", f"Name: {project['name']}", f"Version: {project['version']}"]
+    lines += [f"Requires-Python: {project['requires-python']}"] if "requires-python" in project else []
+    lines += [f"Classifier: {classifier}" for classifier in project.get("classifiers", [])]
+    lines += [f"Provides-Extra: {extra}" for extra in extras]
+    try:
+        lines += [f"Requires-Dist: {Requirement(line)}" for line in project.get("dependencies", [])]
+        lines += [f"Requires-Dist: {_in_extra(line, extra)}" for extra in extras for line in extras[extra]]
+    except InvalidRequirement as error:
+        raise UsageError(
+            f"{folder / 'pyproject.toml'} has a requirement that is not valid: {error}"
+        ) from None
+    return "\n".join(lines) + "\n"
+
+
+def _in_extra(line: str, extra: str) -> str:
+    requirement = Requirement(line)
+    marker, requirement.marker = requirement.marker, None
+    return f"{requirement} ; {f'({marker}) and ' if marker else ''}extra == '{extra}'"
+
+
+def _sdist_metadata(path: Path) -> str | None:
+    """From version 2.2 on, what an sdist's metadata does not call dynamic holds for its wheels too."""
+    text = path.read_text("utf-8", "replace") if path.is_file() else ""
+    metadata = parse_metadata(text)
+    binding = re.match(r"2\.[2-9]|[3-9]", metadata.get("metadata_version", ""))
+    return text if binding and "requires-dist" not in map(str.lower, metadata.get("dynamic", [])) else None
