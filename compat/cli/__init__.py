@@ -3,6 +3,7 @@
 import errno
 import importlib
 import io
+import signal
 import sys
 from typing import Any
 
@@ -52,7 +53,8 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="compat")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Is what your package claims true?
 
     Exit status: 0 shown to hold, 1 broken, 2 bad usage, 3 could not tell.
@@ -60,3 +62,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)  # ends as cleanly as Ctrl-C
+    if context.invoked_subcommand != "cache":
+        from compat.cache import pruning
+
+        pruning.limit()  # a limit that cannot be read is refused before the work, not after it
+        context.call_on_close(pruning.keep_within_limit)

@@ -6,6 +6,7 @@ from compat.evidence.base import Record
 
 FAMILIES = ("classifier", "import", "abi", "python", "contents")
 Severity = Literal["error", "warning", "note"]
+ReleaseStatus = Literal["ok", "ruled-out", "unknown", "not-read", "not-admitted"]
 
 
 class Finding(Record):
@@ -40,8 +41,27 @@ class DependencyRange(Record):
     declared: str
     not_ruled_out: str | None
     """A specifier to paste, or None when every release is ruled out."""
-    releases: dict[str, Literal["ok", "ruled-out", "unknown", "not-read", "not-admitted"]]
+    releases: dict[str, ReleaseStatus]
     """Oldest first."""
+    pythons: tuple[str, ...] = ()
+    """Those for which it is declared so. Markers can give a dependency several ranges."""
+    required: bool = True
+    """False when only an extra asks for it, or nothing does."""
+    beyond: dict[str, ReleaseStatus] = {}
+    """The releases that are not admitted, if they were read."""
+    widest: str | None = None
+    """What is not ruled out when those count too."""
+
+
+class Confirmation(Record):
+    """A release at the edge of a range, installed and tried for real."""
+
+    dependency: str
+    release: str
+    python: str
+    predicted: Literal["works", "fails"]
+    observed: Literal["works", "fails", "unknown"]
+    detail: str = ""
 
 
 class Unknown(Record):
@@ -69,3 +89,12 @@ class CheckResult(Record):
     unknowns: tuple[Unknown, ...] = ()
     failed_reads: tuple[str, ...] = ()
     """One sentence for each read that failed. With any, the check cannot pass."""
+    remarks: tuple[str, ...] = ()
+    """About the check itself: a waiver that did nothing, an index page that came from the cache."""
+    confirmations: tuple[Confirmation, ...] = ()
+
+    @property
+    def verdict(self) -> Literal["passed", "failed", "incomplete"]:
+        if any(finding.fails for finding in self.findings):
+            return "failed"
+        return "incomplete" if self.failed_reads else "passed"

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from compat.config.values import FIXED_AXES
+from compat.config.values import FIXED_AXES, NO_EXTRAS
 from compat.evidence.base import Record
 from compat.files import digest
 from compat.targets import Platform, Python, Target
@@ -33,6 +33,10 @@ class Cell(Record):
     @property
     def target(self) -> Target:
         return Target(Python.parse(self.python), Platform.parse(self.os))
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        return tuple(name for name in self.axes.get("extras", NO_EXTRAS).split("+") if name != NO_EXTRAS)
 
     @property
     def pins(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
@@ -66,19 +67,12 @@ class Planner:
         except InconclusiveError as failure:
             return PlannedCell(**known, status="error", reason=redact(str(failure)))
         self.locks[lock.id] = lock
-        here = cell.target.platform == Platform.current()
-        return PlannedCell(
-            **known,
-            status="ready" if here else "elsewhere",
-            reason=None if here else f"It needs a {cell.os} machine.",
-            packages=dict(sorted({**lock.versions, **{p.name: p.version for p in request.projects}}.items())),
-            lock=lock.id,
-        )
+        packages = {**lock.versions, **{project.name: project.version for project in request.projects}}
+        return PlannedCell(**known, **placed(cell), packages=dict(sorted(packages.items())), lock=lock.id)
 
     def request(self, cell: Cell) -> Request:
         """What the cell asks of the resolver."""
-        extras = cell.axes.get("extras", values.NO_EXTRAS)
-        subject = self._project(self.subject, cell, () if extras == values.NO_EXTRAS else extras.split("+"))
+        subject = self._project(self.subject, cell, cell.extras)
         located = {name: self._project(found, cell) for name, found in self.located(cell).items()}
         versions = {name: pin for name, pin in cell.pins.items() if name not in located}
         if self.subject.name in cell.pins:
@@ -148,6 +142,13 @@ class Planner:
         return (not pythons or cell.target.python in pythons) and (
             cell.target.platform in claimed_platforms(metadata, files)
         )
+
+
+def placed(cell: Cell) -> dict[str, Any]:
+    """The status and reason of a cell that has a lock, as seen from this machine."""
+    if cell.target.platform == Platform.current():
+        return {"status": "ready", "reason": None}
+    return {"status": "elsewhere", "reason": f"It needs a {cell.os} machine."}
 
 
 def describe(subject: Subject) -> SubjectRecord:

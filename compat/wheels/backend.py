@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,7 +81,9 @@ class Backend:
         self, project: Path, kind: Literal["sdist", "wheel"]
     ) -> Iterator[tuple["ProjectBuilder", Environment]]:
         import build  # slow to import
+        from pyproject_hooks import BuildBackendWarning
 
+        warnings.simplefilter("ignore", BuildBackendWarning)  # nothing below the command line prints
         requirements = {*pyproject.build_requirements(project), *self.settings.build.requires}
         try:
             with self._environment(requirements) as env:
@@ -139,5 +142,5 @@ class Backend:
         if command.DISK_FULL in finished.output and not finished.ok:
             raise InconclusiveError("The disk filled up during the build. Free some space.")
         if not finished.ok:
-            raise BuildFailed(f"The build {finished.ending}: {finished.gist()}", finished.last_lines(60))
+            raise BuildFailed(f"The build {finished.ending}: {finished.gist()}", finished.output)
         env.share_bytecode(env.changes().bytecode)

@@ -1,0 +1,52 @@
+"""`compat build`."""
+
+from pathlib import Path
+
+import click
+
+from compat.cli import options
+from compat.cli.output import Progress, show_json
+from compat.cli.planning import planner_for
+from compat.config.config import Config
+from compat.evidence.base import FORMAT
+from compat.judge import verdict
+from compat.plan import saved
+from compat.plan.selection import Selection
+from compat.report import text
+from compat.runner.delivery import deliver
+
+
+@click.command("build")
+@options.configured
+@options.selecting
+@options.refresh
+@click.option("--out", type=click.Path(path_type=Path), help="The folder for the wheels [dist].")
+@click.option("--plan", "plan_folder", type=click.Path(path_type=Path), help="Build for this saved plan.")
+@options.as_json
+def command(
+    config: Config,
+    selection: Selection,
+    refresh: bool,
+    out: Path | None,
+    plan_folder: Path | None,
+    as_json: bool,
+) -> None:
+    """Build the wheels that the cells on this machine would test."""
+    with Progress() as progress:
+        planner = planner_for(config, progress, refresh=refresh)
+        locked = (
+            saved.load(plan_folder, planner.subject, selection.apply)
+            if plan_folder
+            else planner.plan(selection.apply)
+        )
+        delivery = deliver(planner, locked.plan, out or config.folder / "dist")
+    if as_json:
+        wheels = [{"path": str(w.path), "sha256": w.sha256, "cells": w.cells} for w in delivery.wheels]
+        show_json(
+            {"schema": FORMAT, "verdict": delivery.verdict, "wheels": wheels, "problems": delivery.problems}
+        )
+    for wheel in () if as_json else delivery.wheels:
+        click.echo(wheel.path)
+    for problem in delivery.problems:
+        click.echo(text.plain(problem), err=True)
+    raise click.exceptions.Exit(verdict.EXIT_STATUS[delivery.verdict])

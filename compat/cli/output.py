@@ -1,0 +1,94 @@
+"""stdout for results, stderr for progress."""
+
+import json
+import sys
+import threading
+import time
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+import click
+
+from compat.redact import redact
+from compat.report import text
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+_SECONDS_BETWEEN_LINES = 30
+# Where there is no terminal to fit, lines are left whole, so that they can be searched and copied.
+_UNBOUNDED_WIDTH = 2000
+
+
+def show(renderable: "RenderableType", *, err: bool = False) -> None:
+    from rich.console import Console
+
+    console = Console(stderr=err, highlight=False, markup=False, emoji=False)
+    if console.is_terminal:
+        console.print(renderable)
+        return
+    console.width = _UNBOUNDED_WIDTH
+    with console.capture() as captured:
+        console.print(renderable)
+    click.echo("\n".join(map(str.rstrip, captured.get().splitlines())), err=err)
+
+
+def show_json(document: Any) -> None:
+    json.dump(document, sys.stdout, indent=1)
+    sys.stdout.write("\n")
+
+
+class Progress:
+    """What is under way: a live list on a terminal, and an occasional line anywhere else."""
+
+    def __init__(self) -> None:
+        self._doing: dict[str, str] = {}
+        self._said: dict[str, tuple[str, float]] = {}
+        self._lock = threading.Lock()
+        self._live: Live | None = None
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.live import Live
+
+            console = Console(stderr=True)
+            self._live = Live(
+                console=console, get_renderable=self._render, transient=True, redirect_stdout=False
+            )
+            self._live.start()
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        if self._live:
+            self._live.stop()
+
+    def update(self, task: str, doing: str) -> None:
+        with self._lock:
+            self._doing[task] = doing = text.one_line(redact(doing))
+            word, (said, when) = doing.partition(" ")[0], self._said.get(task, ("", 0))
+            due = not self._live and (word != said or time.monotonic() - when > _SECONDS_BETWEEN_LINES)
+            if due:
+                self._said[task] = word, time.monotonic()
+        if due:
+            self.say(f"{task}: {doing}")
+
+    def finish(self, task: str, outcome: str) -> None:
+        with self._lock:
+            self._doing.pop(task, None)
+        self.say(f"{task}: {outcome}")
+
+    def say(self, line: str) -> None:
+        line = text.plain(redact(line))
+        if self._live:
+            self._live.console.out(line, highlight=False)
+        else:
+            click.echo(line, err=True)
+
+    def _render(self) -> "RenderableType":
+        from rich.text import Text
+
+        with self._lock:
+            lines = [Text.assemble((task, "bold"), f"  {doing}") for task, doing in self._doing.items()]
+        return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)

@@ -1,0 +1,12 @@
+"""The first step of every command that works on cells."""
+
+from compat.cli.output import Progress
+from compat.config.config import Config
+from compat.index.client import Index
+from compat.plan.planner import Planner
+from compat.wheels.workshop import Workshop
+
+
+def planner_for(config: Config, progress: Progress, *, refresh: bool = False) -> Planner:
+    workshop = Workshop(Index(config.index_settings(), refresh=refresh), config, progress.say)
+    return Planner(workshop, workshop.load(config.settings.subject))

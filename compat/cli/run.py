@@ -1,0 +1,100 @@
+"""`compat run`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from compat.cli import options
+from compat.cli.output import Progress, show, show_json
+from compat.cli.planning import planner_for
+from compat.config.config import Config
+from compat.config.model import Suite
+from compat.errors import UsageError, did_you_mean
+from compat.evidence import store
+from compat.evidence.results import CellResult
+from compat.judge import verdict
+from compat.plan import saved, shards
+from compat.plan.downloads import downloads
+from compat.plan.selection import Selection
+from compat.redact import redact
+from compat.report import document, plan, terminal
+from compat.runner import suites
+from compat.runner.run import Options, run_plan
+
+_REPEATED = {"config_file": "-c", "subject": "--subject", "profile": "-p", "tests_from": "--tests-from"}
+
+
+@click.command("run")
+@options.configured
+@options.selecting
+@click.option("--suite", "suite_names", multiple=True, metavar="NAME", help="Only this suite.")
+@options.tests_from
+@click.option("--no-check", is_flag=True, help="Leave out the static check.")
+@click.option("--rerun", is_flag=True, help="Reuse no earlier result.")
+@options.refresh
+@click.option("-j", "--jobs", type=click.IntRange(1, 1024), help="Processes at once [by cores and memory].")
+@click.option("--out", type=click.Path(path_type=Path), help="The evidence folder [.compat/evidence].")
+@click.option("--plan", "plan_folder", type=click.Path(path_type=Path), help="Run from this saved plan.")
+@click.option("--shard", metavar="I/N", help="Only the I-th of N parts of the cells.")
+@options.as_json
+def command(
+    config: Config,
+    selection: Selection,
+    suite_names: tuple[str, ...],
+    tests_from: str | None,
+    no_check: bool,
+    rerun: bool,
+    refresh: bool,
+    jobs: int | None,
+    out: Path | None,
+    plan_folder: Path | None,
+    shard: str | None,
+    as_json: bool,
+) -> None:
+    """Check, plan, build and test every cell, and report."""
+    part, chosen = shards.parse(shard) if shard else None, _chosen_suites(config, suite_names)
+    with Progress() as progress:
+
+        def finished(cell: CellResult) -> None:
+            progress.finish(cell.id, cell.status + " (reused: nothing has changed)" * cell.cached)
+
+        planner = planner_for(config, progress, refresh=refresh)
+        with suites.locate(planner.workshop, planner.subject, chosen, tests_from) as located:
+            if plan_folder:
+                locked = saved.load(
+                    plan_folder, planner.subject, lambda c: shards.by_id(selection.apply(c), part)
+                )
+            else:
+                locked = planner.plan(lambda cells: shards.by_id(selection.apply(cells), part))
+            progress.say(plan.summary(locked.plan, downloads(locked, planner.subject)))
+            how = Options(
+                jobs=jobs,
+                rerun=rerun,
+                check=not no_check,
+                shard=part,
+                command=_same_command(),
+                progress=progress.update,
+                finished=finished,
+            )
+            folder = (out or config.folder / ".compat" / "evidence").absolute()
+            with store.claim(folder, or_sibling=out is None) as claimed:
+                evidence = run_plan(planner, locked, located, claimed, how)
+    if as_json:
+        show_json(document.document(evidence))
+    show(terminal.render(evidence), err=as_json)
+    raise click.exceptions.Exit(verdict.EXIT_STATUS[verdict.verdict([evidence.run], evidence.cells)])
+
+
+def _chosen_suites(config: Config, names: Sequence[str]) -> dict[str, Suite]:
+    known = config.settings.suites
+    for name in names:
+        if name not in known:
+            raise UsageError(f"There is no suite '{name}'. {did_you_mean(name, known)}")
+    return {name: suite for name, suite in known.items() if not names or name in names}
+
+
+def _same_command() -> tuple[str, ...]:
+    given = click.get_current_context().params
+    pairs = ((flag, redact(str(given[name]))) for name, flag in _REPEATED.items() if given[name])
+    return ("compat", "run", *(word for pair in pairs for word in pair), "--no-check")

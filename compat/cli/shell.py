@@ -1,0 +1,58 @@
+"""`compat shell`."""
+
+import os
+import signal
+import subprocess
+
+import click
+
+from compat.cli import options
+from compat.cli.output import Progress
+from compat.cli.planning import planner_for
+from compat.config.config import Config
+from compat.errors import BrokenError, InconclusiveError, UsageError
+from compat.plan.selection import Selection
+from compat.processes import capacity
+from compat.processes.command import located
+from compat.runner import recipes
+from compat.runner.workspace import workspace
+
+_INTERACTIVE = ("TERM", "COLORTERM", "SHELL", "EDITOR", "PAGER", "DISPLAY")
+
+
+@click.command("shell", context_settings={"ignore_unknown_options": True})
+@options.configured
+@click.argument("cell_id", metavar="CELL")
+@click.argument("words", nargs=-1, metavar="[-- COMMAND...]")
+def command(config: Config, cell_id: str, words: tuple[str, ...]) -> None:
+    """Open a shell, or run a command, in a cell's environment.
+
+    The environment is a private copy that goes when the shell ends, so it is safe to edit.
+    """
+    with Progress() as progress:
+        planner = planner_for(config, progress)
+        locked = planner.plan(Selection(ids=(cell_id,)).apply)
+        cell, *others = locked.plan.cells
+        if others:
+            raise UsageError(
+                f"{cell_id} matches several cells, such as {cell.id} and {others[0].id}. Name one."
+            )
+        if cell.status != "ready":
+            raise (BrokenError if cell.status == "impossible" else InconclusiveError)(
+                f"{cell.id}: {cell.reason}"
+            )
+        built = recipes.subject_wheel(planner, cell)
+        recipe = recipes.recipe_for(planner, cell, locked.locks[cell.lock or ""], built, capacity.cores())
+    with workspace(recipe, private=True) as space:
+        space.prepare(None, record_reads=False)
+        interactive = {name: os.environ[name] for name in _INTERACTIVE if name in os.environ}
+        env = space.variables({**interactive, "COMPAT_CELL": cell.id})
+        if not words:
+            click.echo(f"This is {cell.id}. Leave it with `exit`.", err=True)
+            words = (os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh",)
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
+        try:
+            status = subprocess.run(located(words, env), env=env).returncode
+        except OSError as error:
+            raise UsageError(f"Cannot start '{words[0]}' in {cell.id}: {error.strerror}.") from None
+    raise click.exceptions.Exit(status)

@@ -1,0 +1,129 @@
+"""What happened in each cell, and the run that it was part of."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal, Self
+
+from compat.evidence.base import Record
+from compat.evidence.findings import CheckResult
+from compat.evidence.plans import LockedCell, Plan, SubjectRecord
+
+Outcome = Literal["passed", "failed", "skipped", "flaky", "not-run"]
+StageKind = Literal["build", "install", "probe", "suite", "known"]
+StageStatus = Literal["passed", "failed", "known", "error"]
+CellStatus = Literal["passed", "failed", "known", "elsewhere", "impossible", "error"]
+
+
+class Failure(Record):
+    test: str | None = None
+    """A test's id, or a check of the probe such as `native:pkg._ext`. None for the stage as a whole."""
+    type: str
+    """The exception's class, or else one of ours, such as Crash, Timeout or NothingRan."""
+    message: str
+    detail: str = ""
+    """The traceback, the stacks or the end of the output."""
+    flaky: bool = False
+    """The test passed when it was run again on the same inputs."""
+    infrastructure: bool = False
+    """It says nothing about the subject: we could not tell."""
+    known: str | None = None
+    """The reason of the known fault that covers it."""
+
+    @property
+    def headline(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+class Counts(Record):
+    passed: int = 0
+    failed: int = 0
+    """Flaky tests count here too."""
+    skipped: int = 0
+    """Expected failures count here too."""
+    not_run: int = 0
+
+    @classmethod
+    def of(cls, outcomes: Iterable[Outcome]) -> Self:
+        seen = Counter(outcomes)
+        failed = seen["failed"] + seen["flaky"]
+        return cls(passed=seen["passed"], failed=failed, skipped=seen["skipped"], not_run=seen["not-run"])
+
+
+class Stage(Record):
+    """One step of a cell. `known` is the step that finds known faults that no longer happen."""
+
+    kind: StageKind
+    name: str
+    """The suite's name, or else the kind."""
+    status: StageStatus = "error"
+    tests: dict[str, tuple[Outcome, float]] = {}
+    """Outcome and seconds, by test id or by check of the probe."""
+    skip_reasons: dict[str, int] = {}
+    failures: tuple[Failure, ...] = ()
+    facts: dict[str, str] = {}
+    """What the probe saw: `device` (cpu or cuda), `gpu`, `cuda`."""
+    complete: bool = True
+    """False when only some of the suite's tests were asked for."""
+    seconds: float = 0
+    finished: datetime | None = None
+    """When it really ran, which for a reused result is before this run."""
+    cached: bool = False
+    key: str | None = None
+    """The evidence key."""
+    log: str | None = None
+    """Relative to the evidence folder."""
+
+    @property
+    def counts(self) -> Counts:
+        return Counts.of(outcome for outcome, _ in self.tests.values())
+
+
+class WheelRecord(Record):
+    filename: str
+    sha256: str
+    built_against: str | None = None
+    """The torch that we built it with."""
+
+
+class CellResult(LockedCell):
+    status: CellStatus
+    cached: bool = False
+    """Whether every result was reused."""
+    tests: Counts = Counts()
+    """Over all suites."""
+    wheel: WheelRecord | None = None
+    interpreter: str | None = None
+    device: Literal["cpu", "cuda"] | None = None
+    """Where it ran. A CUDA cell without a GPU says `cpu`."""
+    stages: tuple[Stage, ...] = ()
+
+    @property
+    def suites(self) -> dict[str, Stage]:
+        return {stage.name: stage for stage in self.stages if stage.kind == "suite"}
+
+    @property
+    def seconds(self) -> float:
+        return sum(stage.seconds for stage in self.stages)
+
+
+class Run(Record):
+    """`run.json`. It is written as the run starts, and again as it ends."""
+
+    tool: str
+    """compat's version."""
+    subject: SubjectRecord
+    """What was tested. A saved plan may have been made from another form of it."""
+    plan: Plan
+    """`plan.cells` are the cells that this run took on."""
+    suites: tuple[str, ...] = ()
+    """The suites that this run took on."""
+    shard: tuple[int, int] | None = None
+    rerun: tuple[str, ...] = ("compat", "run")
+    """The command that runs it again, to which `--cell ID` can be added."""
+    started: datetime
+    finished: datetime | None = None
+    """None when the run was cut short."""
+    check: CheckResult | None = None
+    problems: tuple[str, ...] = ()
+    """What fails the run and belongs to no cell."""

@@ -1,0 +1,136 @@
+"""Evidence folders and saved plans.
+
+run.json or plan.json
+locks/pylock.ID.toml
+cells/CELL/cell.json, and the cell's logs
+"""
+
+import contextlib
+import itertools
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import filelock
+from pydantic import ValidationError
+
+from compat.errors import InconclusiveError, UsageError
+from compat.evidence.base import FORMAT, Record
+from compat.evidence.plans import Plan
+from compat.evidence.results import CellResult, Run
+from compat.files import digest, remove, write_atomically
+from compat.locks.lock import Lock
+
+R = TypeVar("R", bound=Record)
+_IGNORE = "# Written by compat.\n*\n"
+_OURS = ("run.json", "plan.json", "cells", "locks")
+_LONGEST_NAME = 100
+
+
+class UnreadableEvidence(InconclusiveError):
+    """It is missing, truncated, or from a newer compat."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    folder: Path
+    run: Run
+    cells: tuple[CellResult, ...]
+    """One for each cell that the run took on. A cell that left no result is an `error`."""
+
+
+def read(folder: Path) -> Evidence:
+    run = read_record(folder / "run.json", Run)
+    return Evidence(folder=folder, run=run, cells=tuple(_results(folder, run)))
+
+
+def _results(folder: Path, run: Run) -> Iterator[CellResult]:
+    for cell in run.plan.cells:
+        path = cell_folder(folder, cell.id) / "cell.json"
+        if path.exists():
+            yield read_record(path, CellResult)
+        elif cell.status == "ready":
+            reason = "It left no result: the run was cancelled before the cell finished."
+            yield CellResult.model_validate({**cell.model_dump(), "status": "error", "reason": reason})
+        else:
+            yield CellResult.model_validate(cell.model_dump())
+
+
+def cell_folder(folder: Path, cell_id: str) -> Path:
+    plain = len(cell_id) <= _LONGEST_NAME and Path(cell_id).name == cell_id
+    return folder / "cells" / (cell_id if plain else digest(cell_id)[:32])
+
+
+def write_record(path: Path, record: Record) -> None:
+    write_atomically(path, f'{{"schema":{FORMAT},{record.model_dump_json()[1:]}\n')
+
+
+def read_record(path: Path, kind: type[R]) -> R:
+    try:
+        data = json.loads(path.read_bytes())
+        version = data["schema"]
+        if version != FORMAT:
+            raise UnreadableEvidence(f"{path} is in format {version}, newer than {FORMAT}. Upgrade compat.")
+        return kind.model_validate(data)
+    except OSError as error:
+        raise UnreadableEvidence(
+            f"Cannot read {path}: {error.strerror}. Is this what compat wrote?"
+        ) from None
+    except (ValueError, ValidationError, KeyError, TypeError, RecursionError):
+        raise UnreadableEvidence(f"{path} is truncated or damaged. Fetch it again, or run again.") from None
+
+
+def write_locks(folder: Path, plan: Plan, locks: Mapping[str, Lock]) -> None:
+    for lock_id in {cell.lock for cell in plan.cells if cell.lock}:
+        write_atomically(_lock_path(folder, lock_id), locks[lock_id].text)
+
+
+def read_lock(folder: Path, lock_id: str) -> Lock:
+    path = _lock_path(folder, lock_id)
+    with contextlib.suppress(OSError, ValueError):
+        if (lock := Lock(path.read_text(encoding="utf-8"))).id == lock_id:
+            return lock
+    raise UnreadableEvidence(f"{path} is missing, or is not the lock that was planned. Plan again.")
+
+
+def _lock_path(folder: Path, lock_id: str) -> Path:
+    return folder / "locks" / f"pylock.{lock_id[:16]}.toml"
+
+
+@contextlib.contextmanager
+def claim(folder: Path, *, or_sibling: bool = False) -> Iterator[Path]:
+    """The folder, emptied of what compat wrote there before, and ours alone meanwhile.
+
+    If another run has it, we wait; with `or_sibling`, we take `NAME-2` and so on instead.
+    """
+    for number in itertools.count(1):
+        chosen = folder if number == 1 else folder.with_name(f"{folder.name}-{number}")
+        _check_is_ours(chosen)
+        for made in (chosen, *[chosen.parent] * or_sibling):
+            write_atomically(made / ".gitignore", _IGNORE)
+        lock = filelock.FileLock(chosen / ".lock")
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(blocking=not or_sibling)
+            break
+    try:
+        for name in _OURS:
+            remove(chosen / name)
+        yield chosen
+    finally:
+        lock.release()
+
+
+def _check_is_ours(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file. Give --out a folder.")
+    with contextlib.suppress(OSError, UnicodeError):
+        if (folder / ".gitignore").read_text(encoding="utf-8") == _IGNORE:
+            return
+    for name in ("run.json", "plan.json"):  # hidden files do not survive every way of copying a folder
+        with contextlib.suppress(OSError):
+            if (folder / name).read_bytes().startswith(b'{"schema":'):
+                return
+    if folder.is_dir() and any(child.suffix != ".partial" for child in folder.iterdir()):
+        raise UsageError(f"{folder} holds files that compat did not write. Give --out a new or empty folder.")

@@ -1,0 +1,57 @@
+"""From failures to the status of a stage, a cell and a run. What was not shown is never a pass."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from compat.evidence.plans import Plan, PlannedCell
+from compat.evidence.results import CellResult, Run, Stage, StageStatus
+
+Verdict = Literal["passed", "failed", "incomplete"]
+EXIT_STATUS: dict[Verdict, int] = {"passed": 0, "failed": 1, "incomplete": 3}
+_WORST_FIRST: tuple[StageStatus, ...] = ("failed", "error", "known", "passed")
+
+
+def stage_status(stage: Stage, *, flaky_passes: bool) -> StageStatus:
+    statuses: list[StageStatus] = [
+        "known" if failure.known else "error" if failure.infrastructure else "failed"
+        for failure in stage.failures
+        if not (failure.flaky and flaky_passes)
+    ]
+    return worst([*statuses, "error" if stage.counts.not_run else "passed"])
+
+
+def worst(statuses: Iterable[StageStatus]) -> StageStatus:
+    return min(statuses, key=_WORST_FIRST.index)
+
+
+def cell_fails(cell: CellResult | PlannedCell) -> bool:
+    return cell.status == "failed" or (cell.status == "impossible" and cell.claimed)
+
+
+def broken_outside_cells(run: Run) -> bool:
+    return bool(run.problems) or any(finding.fails for finding in (run.check.findings if run.check else ()))
+
+
+def doubts(runs: Sequence[Run], cells: Sequence[CellResult]) -> list[str]:
+    """Why the runs cannot pass even if nothing failed."""
+    found = [read for run in runs if run.check for read in run.check.failed_reads]
+    if any(run.finished is None for run in runs):
+        found.append("The run was interrupted.")
+    if errors := sum(cell.status == "error" for cell in cells):
+        found.append(f"{errors} of {len(cells)} cells could not be shown to pass or fail.")
+    elif not any(cell.stages for cell in cells):
+        found.append("No cell ran on this machine." if cells else "No cell ran: there is none to run.")
+    return found
+
+
+def verdict(runs: Sequence[Run], cells: Sequence[CellResult]) -> Verdict:
+    if any(map(cell_fails, cells)) or any(map(broken_outside_cells, runs)):
+        return "failed"
+    return "incomplete" if doubts(runs, cells) else "passed"
+
+
+def of_plan(plan: Plan) -> Verdict:
+    if any(map(cell_fails, plan.cells)):
+        return "failed"
+    unresolved = any(cell.status == "error" for cell in plan.cells)
+    return "incomplete" if unresolved or not any(cell.lock for cell in plan.cells) else "passed"

@@ -1,0 +1,67 @@
+"""The grid of cells by stage, for the terminal."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from compat.evidence.plans import LockedCell
+from compat.evidence.results import CellResult, Stage
+from compat.report import text
+
+_STYLES = {"passed": "green", "ready": "green", "failed": "bold red", "impossible": "red", "elsewhere": "dim"}
+
+
+def status_text(status: str, shown: str | None = None) -> Text:
+    return Text(shown or status, _STYLES.get(status, "yellow"))
+
+
+def table(*headings: str) -> Table:
+    made = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True, padding=(0, 1))
+    for heading in headings:
+        made.add_column(Text(heading), overflow="fold")
+    return made
+
+
+def versions(cell: LockedCell) -> str:
+    """What the dependency axes came to."""
+    names = dict.fromkeys([*["torch"] * bool(cell.backend), *cell.pins])
+    return ", ".join(f"{name} {cell.packages[name]}" for name in names if name in cell.packages)
+
+
+def render(cells: Sequence[CellResult], suites: Sequence[str]) -> Table:
+    grid = table("cell", "build", "probe", *suites, "result")
+    for cell in cells:
+        stages: dict[tuple[str, str], Stage] = {(stage.kind, stage.name): stage for stage in cell.stages}
+        columns = [("build", "build"), ("probe", "probe"), *(("suite", name) for name in suites)]
+        label = Text.assemble(cell.id, (f"\n  {locked}" if (locked := versions(cell)) else "", "dim"))
+        grid.add_row(label, *(_stage(stages.get(column)) for column in columns), _result(cell))
+    return grid
+
+
+def _stage(stage: Stage | None) -> Text:
+    if stage is None:
+        return Text("-", "dim")
+    if stage.kind != "suite" or not stage.tests:
+        return status_text(stage.status, "ok" if stage.status == "passed" else None)
+    counts = stage.counts
+    known = sum(failure.known is not None and failure.test is not None for failure in stage.failures)
+    parts = [
+        (counts.passed, "passed", "green"),
+        (counts.failed - known, "failed", "bold red"),
+        (known, "known", "yellow"),
+        (counts.skipped, "skipped", "dim"),
+        (counts.not_run, "not run", "yellow"),
+    ]
+    return Text("\n").join(Text(f"{number:,} {word}", style) for number, word, style in parts if number)
+
+
+def _result(cell: CellResult) -> Text:
+    notes = ["reused" if cell.cached else text.duration(cell.seconds)] if cell.seconds or cell.cached else []
+    if not cell.cached and (reused := [stage.name for stage in cell.stages if stage.cached]):
+        notes.append(f"reused {', '.join(reused)}")
+    if cell.device and cell.backend not in (None, "cpu"):
+        notes.append("on a GPU" if cell.device == "cuda" else "on the CPU")
+    notes += ["unclaimed"] * (not cell.claimed)
+    return Text.assemble(status_text(cell.status), (f"\n{', '.join(notes)}" if notes else "", "dim"))

@@ -1,0 +1,61 @@
+"""A plan, for the terminal and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from compat.evidence.base import FORMAT
+from compat.evidence.plans import Plan
+from compat.index.files import File
+from compat.report import text
+from compat.report.grid import status_text, table, versions
+
+_MOST_LISTED = 5
+
+
+def document(plan: Plan, downloads: Sequence[File]) -> dict[str, Any]:
+    return {
+        "schema": FORMAT,
+        **plan.model_dump(mode="json", exclude={"matrix"}),
+        "downloads": [{"filename": file.filename, "size": file.size} for file in downloads],
+    }
+
+
+def render(plan: Plan, downloads: Sequence[File]) -> RenderableType:
+    return Group(_cells(plan), *_notes(plan), Text(summary(plan, downloads)))
+
+
+def summary(plan: Plan, downloads: Sequence[File]) -> str:
+    statuses = ", ".join(
+        f"{n:,} {status}" for status, n in Counter(cell.status for cell in plan.cells).items()
+    )
+    lines = [f"{plan.subject}: {text.count(len(plan.cells), 'cell')}" + f" ({statuses})" * bool(statuses)]
+    if plan.left_out:
+        lines.append(f"Pairwise reduction left out {text.count(len(plan.left_out), 'cell')}.")
+    if downloads:
+        sizes = [file.size for file in downloads if file.size]
+        total = f", {'over ' * (len(sizes) < len(downloads))}{text.size(sum(sizes))}" * bool(sizes)
+        lines.append(f"To download: {text.count(len(downloads), 'file')}{total}")
+        large = [file for file in downloads[:_MOST_LISTED] if (file.size or 0) > 2**24]
+        lines += [f"  {text.size(file.size or 0):>8}  {file.filename}" for file in large]
+    return text.plain("\n".join(lines))
+
+
+def _cells(plan: Plan) -> Table:
+    grid = table("cell", "status", "locked")
+    for cell in plan.cells:
+        grid.add_row(Text(cell.id), status_text(cell.status), Text(versions(cell)))
+    return grid
+
+
+def _notes(plan: Plan) -> Iterator[Text]:
+    for cell in plan.cells:
+        if cell.status in ("impossible", "error"):
+            excused = " The subject never claimed this cell, so it fails nothing." * (not cell.claimed)
+            yield Text.assemble((f"{cell.id}: ", "bold"), text.plain(f"{cell.reason}{excused}"))
+    for left_out in plan.left_out:
+        yield Text(f"left out: {left_out}", "dim")

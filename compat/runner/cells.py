@@ -1,0 +1,136 @@
+"""Takes a cell from its lock to its result."""
+
+import contextlib
+import shutil
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from compat.environments import interpreters
+from compat.errors import BrokenError, CompatError
+from compat.evidence import store
+from compat.evidence.plans import PlannedCell
+from compat.evidence.results import CellResult, Counts, Failure, Stage, StageKind, WheelRecord
+from compat.judge import known, verdict
+from compat.locks.lock import Lock
+from compat.parallel import stop_if_cancelled
+from compat.plan.planner import Planner
+from compat.processes import capacity
+from compat.processes.output import append
+from compat.redact import redact
+from compat.runner import recipes
+from compat.runner.inputs import Inputs
+from compat.runner.slots import Slots
+from compat.runner.stages import Stages
+from compat.runner.suites import LocatedSuite
+from compat.wheels.backend import BuildFailed
+
+_ORDER = ("build", "install", "probe", "suite", "known")
+
+
+@dataclass(kw_only=True)
+class CellRunner:
+    """Safe to share between threads."""
+
+    planner: Planner
+    suites: Sequence[LocatedSuite]
+    folder: Path
+    """The evidence folder, which gets each cell's result and logs."""
+    slots: Slots = field(default_factory=lambda: Slots(capacity.cores()))
+    rerun: bool = False
+    progress: Callable[[str, str], None] = lambda cell, doing: None
+
+    def __post_init__(self) -> None:
+        self._inputs = Inputs(self.suites, self.planner.workshop.config.path)
+
+    def run(
+        self, cell: PlannedCell, lock: Lock, only: Mapping[str, Collection[str]] | None = None
+    ) -> CellResult:
+        """With `only`, just those tests of those suites run."""
+        settings, logs = self.planner.settings, store.cell_folder(self.folder, cell.id)
+        faults = known.in_cell(known.of_subject(settings.known, str(self.planner.subject.version)), cell)
+        stages: list[Stage] = []
+        facts: dict[str, Any] = {}
+        doing: StageKind = "install"
+        try:
+            logs.mkdir(parents=True, exist_ok=True)
+            facts["interpreter"] = interpreters.find(cell.target.python).version
+            doing = "build"
+            self.progress(cell.id, "getting the wheel")
+            built = recipes.subject_wheel(self.planner, cell)
+            wheel = built.wheel
+            facts["wheel"] = WheelRecord(
+                filename=wheel.filename, sha256=wheel.sha256 or "", built_against=built.torch
+            )
+            facts["packages"] = {**cell.packages, wheel.name: str(wheel.version)}
+            recipe = recipes.recipe_for(
+                self.planner, cell, lock, built, max(1, capacity.cores() // self.slots.count)
+            )
+            stages.append(self._built(built.log, logs))
+            doing = "install"
+            for stage in Stages(
+                cell=cell,
+                recipe=recipe,
+                settings=settings,
+                faults=faults,
+                inputs=self._inputs,
+                slots=self.slots,
+                logs=logs,
+                rerun=self.rerun,
+                only=only,
+                progress=lambda text: self.progress(cell.id, text),
+            ).run([suite for suite in self.suites if only is None or suite.name in only]):
+                stages.append(stage)
+            if all(stage.status != "error" for stage in stages):
+                stop_if_cancelled()
+            stages.append(Stage(kind="install", name="install", status="passed"))
+        except (CompatError, OSError) as error:
+            stages.append(self._stopped(doing, error, logs))
+        if gone := known.stale(faults, stages, list(settings.suites)):
+            stages.append(Stage(kind="known", name="known", status="failed", failures=tuple(gone)))
+        result = _result(cell, stages, facts)
+        store.write_record(logs / "cell.json", result)
+        return result
+
+    def _built(self, log: Path | None, logs: Path) -> Stage:
+        kept = None
+        with contextlib.suppress(OSError):
+            kept = log and self._relative(shutil.copyfile(log, logs / "build.log"))
+        return Stage(kind="build", name="build", status="passed", log=kept)
+
+    def _stopped(self, kind: StageKind, error: CompatError | OSError, logs: Path) -> Stage:
+        broken, log = isinstance(error, BrokenError), logs / f"{kind}.log"
+        output = error.output if isinstance(error, BuildFailed) else ""
+        append(log, f"{output}\n{error}\n")
+        failure = Failure(
+            type=type(error).__name__,
+            message=redact(str(error)),
+            detail="\n".join(output.splitlines()[-60:]),
+            infrastructure=not broken,
+        )
+        status = verdict.worst(["failed" if broken else "error"])
+        return Stage(kind=kind, name=kind, status=status, failures=(failure,), log=self._relative(log))
+
+    def _relative(self, path: Path) -> str:
+        return path.relative_to(self.folder).as_posix()
+
+
+def _result(cell: PlannedCell, stages: list[Stage], facts: dict[str, Any]) -> CellResult:
+    stages.sort(key=lambda stage: _ORDER.index(stage.kind))
+    status = verdict.worst(stage.status for stage in stages)
+    ran = [stage for stage in stages if stage.kind in ("probe", "suite")]
+    telling = [f for stage in stages if stage.status == status for f in stage.failures]
+    telling.sort(key=lambda failure: (failure.known is not None, failure.infrastructure))
+    return CellResult.model_validate(
+        {
+            **cell.model_dump(),
+            **facts,
+            "status": status,
+            "reason": (telling[0].known or telling[0].message or telling[0].type) if telling else None,
+            "cached": bool(ran) and all(stage.cached for stage in ran),
+            "tests": Counts.of(outcome for s in ran if s.kind == "suite" for outcome, _ in s.tests.values()),
+            "device": next((stage.facts.get("device") for stage in ran if stage.kind == "probe"), None),
+            "stages": stages,
+        }
+    )

@@ -1,0 +1,158 @@
+"""Reads what a process in a cell reports, and accounts for every test."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from compat.evidence.results import Failure, Outcome
+from compat.processes.command import DISK_FULL, Finished
+from compat.redact import redact
+
+_MOST_DETAILS = 200
+_MOST_SKIP_REASONS = 50
+_LONGEST_MESSAGE = 2000
+
+
+@dataclass
+class Tally:
+    """The results of one stage, over all its processes."""
+
+    expected: dict[str, None] = field(default_factory=dict)
+    tests: dict[str, tuple[Outcome, float]] = field(default_factory=dict)
+    failures: list[Failure] = field(default_factory=list)
+    skip_reasons: Counter[str] = field(default_factory=Counter)
+    facts: dict[str, str] = field(default_factory=dict)
+    halted: bool = False
+    """Whether another process would be of no use."""
+
+    @property
+    def remaining(self) -> list[str]:
+        return [test for test in self.expected if test not in self.tests]
+
+    def fail(
+        self, test: str | None, kind: str, message: str, detail: str = "", *, doubt: bool = False
+    ) -> None:
+        if test is not None:
+            self.tests[test] = ("failed", self.tests.get(test, ("failed", 0))[1])
+        failure = Failure(
+            test=test,
+            type=kind,
+            message=_clean(message)[:_LONGEST_MESSAGE],
+            detail=_clean(detail) if len(self.failures) < _MOST_DETAILS else "",
+            infrastructure=doubt or DISK_FULL in message,
+        )
+        self.failures.append(failure)
+
+    def record(self, event: dict[str, Any]) -> None:
+        test, outcome = event["test"], event["outcome"]
+        if self.tests.get(test, ("",))[0] in ("failed", outcome):  # each process reports a file's import anew
+            return
+        self.tests[test] = (outcome, round(event["seconds"], 4))
+        if outcome == "failed":
+            self.fail(test, event["type"], event["message"], event["detail"])
+        elif outcome == "skipped":
+            reason = _clean(event["message"])
+            room = reason in self.skip_reasons or len(self.skip_reasons) < _MOST_SKIP_REASONS
+            self.skip_reasons[reason if room else "other reasons"] += 1
+
+
+class Listener:
+    """Follows the events of one process into a tally."""
+
+    def __init__(self, path: Path, tally: Tally) -> None:
+        self.path, self._tally = path, tally
+        self._offset = 0
+        self._running: dict[str, None] = {}
+        self._finish: dict[str, Any] | None = None
+        self._failed = False
+        self.begun = self.collected = False
+        self.groups = 0
+
+    def poll(self) -> None:
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self._offset)
+            while (line := file.readline()).endswith(b"\n"):
+                self._offset += len(line)
+                try:
+                    self._take(json.loads(line))
+                except (ValueError, KeyError, TypeError):
+                    self._tally.fail(None, "Crash", "A test wrote into compat's own record of the run.")
+
+    def _take(self, event: dict[str, Any]) -> None:
+        self.begun = True
+        if "test" in event:
+            event["test"] = _clean(event["test"])
+        match event["event"]:
+            case "collected":
+                self.collected, self.groups = True, event.get("groups", 0)
+                self._tally.expected.update(dict.fromkeys(map(_clean, event["tests"])))
+            case "started":
+                self._running[event["test"]] = None
+            case "imported":
+                self._running.pop(event["test"], None)
+            case "result":
+                self._running.pop(event["test"], None)
+                self._failed |= event["outcome"] == "failed"
+                self._tally.record(event)
+            case "finished":
+                self._finish = event
+
+    def settle(self, finished: Finished, stacks: str, *, alone: bool = True) -> None:
+        """Account for how the process ended. Unless `alone`, it went on to other work after these events."""
+        self.poll()
+        tally, finish = self._tally, self._finish
+        if finish:
+            tally.facts |= finish.get("facts", {})
+            tally.halted |= finish.get("gave_up", False)
+            if finish.get("shadows"):
+                tally.fail(
+                    None, "Shadowed", f"The tests did not run against the wheel: {finish['shadows'][0]}."
+                )
+        if finish and not alone:
+            return
+        tests: list[str | None] = [*self._running] or [None]
+        if finished.stopped:
+            kind = "Timeout" if finished.stopped == "timeout" else "Interrupted"
+            for test in tests:
+                where = "while this ran" if test else "outside any test"
+                detail = stacks or finished.last_lines(40)
+                tally.fail(
+                    test, kind, f"The process {finished.ending} {where}.", detail, doubt=kind != "Timeout"
+                )
+            tally.halted = True
+        elif self._running:
+            for test in tests:
+                how = f"The process {finished.ending} in the middle of this."
+                tally.fail(test, "Crash", how, _last_words(finished), doubt=_disk_is_full(finished))
+        elif problem := self._unexplained(finished):
+            tally.fail(None, "Crash", problem, _last_words(finished), doubt=_disk_is_full(finished))
+            tally.halted = True
+
+    def _unexplained(self, finished: Finished) -> str | None:
+        """What is wrong with an ending that no test's result accounts for."""
+        if not self.collected and not self._failed:
+            return f"The process {finished.ending} before it had collected the tests: {finished.gist()}"
+        if self._finish is None:
+            return f"The process {finished.ending} between two tests."
+        if finished.status in (0, 5) or (self._failed and finished.status in (1, 2, 4)):  # 5: nothing to run
+            return None
+        return f"The process {finished.ending}, though no test accounts for that: {finished.gist()}"
+
+
+def _last_words(finished: Finished) -> str:
+    """The stack that a fatal signal prints, or else the end of the output."""
+    start = finished.output.rfind("Fatal Python error")
+    return finished.output[start : start + 4000] if start >= 0 else finished.last_lines(40)
+
+
+def _disk_is_full(finished: Finished) -> bool:
+    return DISK_FULL in finished.output
+
+
+def _clean(text: str) -> str:
+    """Redacted, and without the lone surrogates that no UTF-8 file can hold."""
+    return redact(text if text.isascii() else text.encode(errors="backslashreplace").decode())

@@ -1,0 +1,123 @@
+"""A whole run: the cells, longest first, then the static check, into one evidence folder."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from compat import __version__
+from compat.errors import BrokenError, Cancelled, InconclusiveError
+from compat.evidence import store
+from compat.evidence.findings import CheckResult
+from compat.evidence.plans import PlannedCell
+from compat.evidence.results import CellResult, Run
+from compat.index.files import File
+from compat.judge import known
+from compat.parallel import thread_map
+from compat.plan.planner import LockedPlan, Planner, describe
+from compat.processes import capacity
+from compat.runner import recipes, reuse
+from compat.runner.cells import CellRunner
+from compat.runner.slots import Slots
+from compat.runner.suites import LocatedSuite
+
+_CELL_MEMORY = 2 * capacity.GIGABYTE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    jobs: int | None = None
+    rerun: bool = False
+    check: bool = True
+    shard: tuple[int, int] | None = None
+    command: tuple[str, ...] = ("compat", "run")
+    """What runs it again."""
+    progress: Callable[[str, str], None] = lambda task, doing: None
+    finished: Callable[[CellResult], None] = lambda result: None
+
+
+def run_plan(
+    planner: Planner, locked: LockedPlan, suites: Sequence[LocatedSuite], folder: Path, options: Options
+) -> store.Evidence:
+    """An interrupt ends the run early, and what it had shown by then is returned."""
+    run = Run(
+        tool=__version__,
+        subject=describe(planner.subject),
+        plan=locked.plan,
+        suites=tuple(suite.name for suite in suites),
+        shard=options.shard,
+        rerun=options.command,
+        started=datetime.now(UTC),
+    )
+    store.write_locks(folder, locked.plan, locked.locks)
+    store.write_record(folder / "run.json", run)
+    with contextlib.suppress(Cancelled, KeyboardInterrupt):
+        _run_cells(planner, locked, suites, folder, options)
+        if options.check:
+            faults = known.of_subject(planner.settings.known, run.subject.version)
+            check, gone = known.mark_findings(faults, _check(planner, locked, options))
+            run = run.model_copy(update={"check": check, "problems": tuple(gone)})
+        store.write_record(folder / "run.json", run.model_copy(update={"finished": datetime.now(UTC)}))
+    return store.read(folder)
+
+
+def _run_cells(
+    planner: Planner, locked: LockedPlan, suites: Sequence[LocatedSuite], folder: Path, options: Options
+) -> None:
+    ready = [cell for cell in locked.plan.cells if cell.status == "ready"]
+    slots = Slots(options.jobs or capacity.workers(_CELL_MEMORY), len(ready))
+    runner = CellRunner(
+        planner=planner,
+        suites=suites,
+        folder=folder,
+        slots=slots,
+        rerun=options.rerun,
+        progress=options.progress,
+    )
+    earlier, seconds = reuse.durations(planner.subject.name), {}
+
+    def cost(cell: PlannedCell) -> tuple[float, int]:
+        releases = locked.locks[cell.lock or ""].releases.values()
+        return earlier.get(cell.id, float("inf")), sum(files[0].size or 0 for files in releases)
+
+    def run_cell(cell: PlannedCell) -> None:
+        with slots.cell():
+            result = runner.run(cell, locked.locks[cell.lock or ""])
+        if result.status != "error" and len(suites) == len(planner.settings.suites):
+            seconds[cell.id] = result.seconds
+        options.finished(result)
+
+    thread_map(run_cell, sorted(ready, key=cost, reverse=True), slots.count)
+    reuse.record_durations(planner.subject.name, seconds)
+
+
+def _check(planner: Planner, locked: LockedPlan, options: Options) -> CheckResult:
+    from compat.audit.check import audit
+
+    workshop, subject = planner.workshop, planner.subject
+    try:
+        return audit(
+            workshop.index,
+            subject,
+            _built_wheels(planner, locked) or workshop.wheels(subject),
+            config=workshop.config,
+            tested=[cell.target for cell in locked.plan.matrix],
+            progress=lambda doing: options.progress("check", doing),
+        )
+    except Cancelled:
+        raise
+    except (BrokenError, InconclusiveError) as error:
+        problem = f"The static check did not run. {error}"
+        return CheckResult(subject=f"{subject.name}=={subject.version}", families=(), failed_reads=(problem,))
+
+
+def _built_wheels(planner: Planner, locked: LockedPlan) -> list[File]:
+    """The very wheels that the cells tested, when they came from source."""
+    wheels = {}
+    for cell in locked.plan.cells if planner.subject.source else ():
+        if cell.status == "ready":
+            with contextlib.suppress(BrokenError, InconclusiveError):  # the cell has said so
+                wheel = recipes.subject_wheel(planner, cell).wheel
+                wheels[wheel.sha256] = wheel
+    return list(wheels.values())

@@ -1,0 +1,32 @@
+"""Shares the cores among cells, and lends the idle ones to long suites."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+
+
+class Slots:
+    def __init__(self, count: int, cells: int = 1) -> None:
+        self.count = count
+        self._unfinished = cells
+        self._lent = 0
+        self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def cell(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._unfinished -= 1
+
+    def borrow(self) -> bool:
+        """Take a slot that no cell has or is waiting for."""
+        with self._lock:
+            free = self._unfinished + self._lent < self.count
+            self._lent += free
+            return free
+
+    def give_back(self) -> None:
+        with self._lock:
+            self._lent -= 1

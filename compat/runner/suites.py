@@ -1,0 +1,87 @@
+"""Where each suite's files are."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from compat.config.model import Suite
+from compat.errors import UsageError, did_you_mean
+from compat.files import digest
+from compat.processes.session import scratch
+from compat.wheels import git, trees
+from compat.wheels.subject import Subject
+from compat.wheels.workshop import Workshop
+
+BUILTIN = Path(__file__).resolve().parents[1] / "suites"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocatedSuite:
+    name: str
+    settings: Suite
+    root: Path
+    """What test ids are relative to, and where the suite runs."""
+    target: str = "."
+    """What pytest is given, relative to the root."""
+    content: str | None = None
+    """A hash of the whole root, when that is our own copy and not the user's folder."""
+
+    @property
+    def path(self) -> Path:
+        return self.root / self.target.partition("::")[0]
+
+
+@contextlib.contextmanager
+def locate(
+    workshop: Workshop, subject: Subject, suites: Mapping[str, Suite], tests_from: str | None = None
+) -> Iterator[list[LocatedSuite]]:
+    """Files that belong to compat or its cache are copied, so that no test can change them for a later run."""
+    with contextlib.ExitStack() as copies:
+        roots: dict[Path, tuple[Path, str]] = {}
+
+        def copied(folder: Path) -> tuple[Path, str]:
+            if folder not in roots:
+                copy = trees.copy(folder, copies.enter_context(scratch()) / "tests")
+                roots[folder] = copy, digest([(n, trees.fingerprint(copy / n)) for n in trees.files_in(copy)])
+            return roots[folder]
+
+        located = []
+        for name, suite in suites.items():
+            scheme, _, target = (suite.pytest or ".").partition(":")
+            if scheme == "builtin":
+                folder, is_users = _builtin(name, target), False
+                target = target.partition("/")[2] or "."
+            elif scheme == "subject":
+                folder, is_users = _subject_tests(workshop, subject, name, tests_from)
+            else:
+                folder, is_users, target = workshop.config.folder, True, suite.pytest or "."
+            if not (path := folder / target.partition("::")[0]).exists():
+                raise UsageError(f"Suite '{name}': {path} does not exist. Paths start at the matrix file.")
+            root, content = (folder, None) if is_users else copied(folder)
+            located.append(LocatedSuite(name=name, settings=suite, root=root, target=target, content=content))
+        yield located
+
+
+def _builtin(name: str, target: str) -> Path:
+    shipped = [path.parent.relative_to(BUILTIN).as_posix() for path in BUILTIN.glob("*/*/test_*.py")]
+    if not any(target == one or target.startswith(f"{one}/") for one in shipped):
+        raise UsageError(
+            f"Suite '{name}': there is no builtin:{target}. {did_you_mean(target, set(shipped))}"
+        )
+    return BUILTIN / target.partition("/")[0]
+
+
+def _subject_tests(
+    workshop: Workshop, subject: Subject, name: str, tests_from: str | None
+) -> tuple[Path, bool]:
+    if tests_from and git.is_url(tests_from):
+        return git.Remote.parse(tests_from).checkout(), False
+    if tests_from:
+        return Path(tests_from).resolve(), True
+    if source := workshop.source_of(subject):
+        return source.folder, source.is_users
+    raise UsageError(
+        f"Suite '{name}' lies in the source of {subject}, of which there are only wheels. "
+        "Pass --tests-from with a checkout or a git URL."
+    )

@@ -1,0 +1,138 @@
+"""A cell's environment with our in-cell files added, and the processes that run in it."""
+
+import contextlib
+import itertools
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from compat.environments.environment import Environment, environment
+from compat.errors import InconclusiveError
+from compat.index.client import Index
+from compat.index.files import File
+from compat.locks.lock import Lock
+from compat.processes import command, variables
+from compat.processes.session import scratch
+from compat.runner.layout import Layout
+from compat.runner.suites import LocatedSuite
+from compat.targets import Python
+
+INCELL = Path(__file__).with_name("incell")
+_THREADS = ("OMP", "MKL", "OPENBLAS", "NUMEXPR")
+_TEST_FOLDERS = ("test", "tests", "testing")
+# Not `-m`, which would put the working folder on the path.
+_START = (
+    "import sys; sys.path[:] = filter(None, sys.path); import _compat_main; sys.exit(_compat_main.main())"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """All that a cell's environment is made from."""
+
+    index: Index
+    python: Python
+    lock: Lock
+    wheels: tuple[File, ...]
+    """The subject's comes last."""
+    layout: Layout
+    variables: Mapping[str, str]
+    threads: int
+
+
+class Workspace:
+    def __init__(self, recipe: Recipe, env: Environment, folder: Path, temporary: Path) -> None:
+        self.recipe, self.env = recipe, env
+        self.folder, self.temporary = folder, temporary
+        self.reads = folder / "reads"
+        self._stacks = folder / "stacks"
+        self._numbers = itertools.count()
+        for source in INCELL.glob("*.py"):
+            env.add_file(source.name, source.read_text(encoding="utf-8"))
+
+    def prepare(self, suite: LocatedSuite | None, *, record_reads: bool = True) -> None:
+        """Set what every Python process here does as it starts."""
+        layout = self.recipe.layout
+        pins = dict.fromkeys(layout.top_levels, str(self.env.site_packages))
+        pins |= _tests_inside_the_package(suite, layout) if suite else {}
+        subject = self.recipe.wheels[-1].name.replace("-", "_")
+        arguments = (subject, pins, str(self._stacks), str(self.reads) if record_reads else None)
+        self.env.add_file("_compat.pth", f"import _compat_site; _compat_site.activate{arguments!a}\n")
+        self.reads.write_bytes(b"")
+
+    def new_path(self) -> Path:
+        return self.folder / str(next(self._numbers))
+
+    def variables(self, more: Mapping[str, str] | None = None) -> dict[str, str]:
+        threads = {f"{library}_NUM_THREADS": str(self.recipe.threads) for library in _THREADS}
+        ours = {**threads, **variables.temporary(self.temporary), "PYTHONUNBUFFERED": "1"}
+        return self.env.variables({**ours, **self.recipe.variables, **(more or {})})
+
+    def run(
+        self, words: Sequence[str], *, cwd: Path, env: Mapping[str, str], log: Path, timeout: float
+    ) -> command.Finished:
+        chosen = self.variables(env)
+        located = command.located(words, chosen)
+        return command.supervise(
+            located, env=chosen, cwd=cwd, log=log, timeout=timeout, last_words=_ask_for_stacks
+        )
+
+    def run_job(
+        self, job: Mapping[str, Any], *, cwd: Path, env: Mapping[str, str], log: Path, timeout: float
+    ) -> command.Finished:
+        """Run the probe, pytest or both, as `_compat_main` reads them from the job."""
+        path = self.new_path()
+        path.write_text(
+            json.dumps({"probe": None, "pytest": None, "timeout": timeout, **job}), encoding="utf-8"
+        )
+        return self.run(
+            [str(self.env.python), "-c", _START, str(path)], cwd=cwd, env=env, log=log, timeout=timeout
+        )
+
+    def stacks(self) -> str:
+        """What the processes here dumped when they were last stopped."""
+        try:
+            return self._stacks.read_text("utf-8", "replace")[-20_000:]
+        except FileNotFoundError:
+            return ""
+
+
+@contextlib.contextmanager
+def workspace(recipe: Recipe, *, private: bool = False, log: Path | None = None) -> Iterator[Workspace]:
+    for _ in range(3):
+        with (
+            environment(
+                recipe.index, recipe.python, recipe.lock, recipe.wheels, private=private, log=log
+            ) as env,
+            scratch() as folder,
+            scratch(short=True) as temporary,
+        ):
+            if not private or not env.changes().own:  # another cell may write to a file as we copy it
+                yield Workspace(recipe, env, folder, temporary)
+                return
+    raise InconclusiveError(
+        "Other tests keep writing into the packages of this cell. Run it again with -j 1."
+    )
+
+
+def _tests_inside_the_package(suite: LocatedSuite, layout: Layout) -> dict[str, str]:
+    """`pkg/tests` comes from the source tree, while `pkg` still comes from the wheel."""
+    parts = suite.path.parts
+    for start in (n for n in range(len(suite.root.parts), len(parts)) if parts[n] in layout.top_levels):
+        for end in range(start + 1, len(parts)):
+            if parts[end] in _TEST_FOLDERS:
+                return {".".join(parts[start : end + 1]): str(Path(*parts[:end]))}
+    return {}
+
+
+def _ask_for_stacks(group: int) -> None:
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.killpg(group, signal.SIGURG)
+            time.sleep(0.3)
