@@ -56,7 +56,7 @@ class Scope:
     """From `--dep`, with normalised names. Empty means all."""
     pre: bool = False
     beyond: bool = False
-    """The releases that the subject does not admit, in place of those that it does."""
+    """The releases that the subject does not admit, and coming ones, in place of those that it does."""
 
     def includes(self, name: str) -> bool:
         return not self.deps or any(dep.name == name for dep in self.deps)
@@ -66,21 +66,27 @@ class Scope:
         if not self.includes(dependency.name):
             return {}
         asked = [dep.specifier for dep in self.deps if dep.name == dependency.name] or [SpecifierSet()]
-        found: dict[Version, list[File]] = {}
+        releases = by_release(files)
+        newest = max((version for version in releases if not version.is_prerelease), default=Version("0"))
+        admitted: dict[Version, list[File]] = {}
         early: dict[Version, list[File]] = {}
-        for version, release in by_release(files).items():
-            matching = [one for one in asked if one.contains(version, prereleases=True)]
-            if not matching or dependency.specifier.contains(version, prereleases=True) == self.beyond:
+        outside: dict[Version, list[File]] = {}
+        for version, release in releases.items():
+            ranges = [one for one in asked if one.contains(version, prereleases=True)]
+            if not ranges:
                 continue
-            ranges = [*matching, *([] if self.beyond else [dependency.specifier])]
-            pinned = any(c.operator in ("==", "===") and "*" not in c.version for r in ranges for c in r)
-            if usable := [file for file in release if pinned or not file.yanked]:
-                wanted = not version.is_prerelease or self.pre or any(r.prereleases for r in ranges)
-                (found if wanted else early)[version] = usable
-        if not self.beyond:
-            return found or early
-        newest = max((file.version for file in files if not file.version.is_prerelease), default=Version("0"))
-        return found | {version: release for version, release in early.items() if version > newest}
+            inside = dependency.specifier.contains(version, prereleases=True)
+            ranges += [dependency.specifier] * inside
+            if usable := [file for file in release if not file.yanked or any(map(is_pin, ranges))]:
+                wanted = not version.is_prerelease or self.pre or any(one.prereleases for one in ranges)
+                if inside:
+                    (admitted if wanted else early)[version] = usable
+                if (wanted and not inside) or (not wanted and version > newest):
+                    outside[version] = usable
+        admitted = admitted or early
+        return (
+            {v: release for v, release in outside.items() if v not in admitted} if self.beyond else admitted
+        )
 
 
 @dataclass(kw_only=True)
@@ -123,7 +129,7 @@ class Audit:
         )
         """A dependency's wheel. The most recent ones stay listed, so do not hold on to many."""
         self.metadata_of: Callable[[File], Metadata] = functools.lru_cache(1024)(
-            lambda file: Metadata(read_metadata(index, file).partition("\n\n")[0])
+            lambda file: Metadata(read_metadata(index, file).replace("\r\n", "\n").partition("\n\n")[0])
         )
 
     @property
@@ -192,6 +198,10 @@ class Audit:
             yield
         except (IndexFailure, BadWheel) as failure:
             self.failed(str(failure))
+
+
+def is_pin(specifier: SpecifierSet) -> bool:
+    return any(clause.operator.startswith("==") and "*" not in clause.version for clause in specifier)
 
 
 def undeclared(name: str) -> Dependency:

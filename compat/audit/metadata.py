@@ -31,7 +31,7 @@ class Dependency:
 class Metadata:
     def __init__(self, text: str, path: str = "METADATA") -> None:
         self.text = text
-        self._path = path
+        self.path = path
         self._fields = list(_fields(text))
         self._dependencies: dict[Target, dict[str, Dependency]] = {}
 
@@ -41,7 +41,7 @@ class Metadata:
     def sites(self, field: str, value: str | None = None) -> list[str]:
         """`path:line` of each such field, or of those with this value."""
         lines = (line for name, text, line in self._fields if name == field.lower() and value in (None, text))
-        return [f"{self._path}:{line}" for line in lines]
+        return [f"{self.path}:{line}" for line in lines]
 
     @property
     def classifiers(self) -> list[str]:

@@ -6,6 +6,7 @@ import re
 import struct
 import threading
 import zlib
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, KeysView
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from compat.index.client import Index
 from compat.index.directory import Damaged, Member
 from compat.index.files import File
 from compat.index.ranges import Ranges
+from compat.parallel import stop_if_cancelled
 
 LARGEST_READ = 64 * 2**20
 """Of one member that is held in memory."""
@@ -27,9 +29,10 @@ LARGEST_BATCH = 512 * 2**20
 _GAP = 32 * 2**10  # fetching this much unwanted data is cheaper than another request
 _LONGEST_RANGE = 8 * 2**20
 _FIRST_RANGE = 256 * 2**10
-_PIECE = 2**20
+_PIECE = 2**18
 _STORED, _DEFLATED = 0, 8
 _LIBRARY = re.compile(r"[^/]+\.data/(?:purelib|platlib)/")
+_reading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 class BadWheel(InconclusiveError):
@@ -49,6 +52,7 @@ class Wheel:
         self._members: dict[str, Member] | None = None
         self._installed: dict[str, str] | None = None
         self._key = file.sha256
+        self._data_starts: dict[str, int] = {}
 
     @property
     def key(self) -> str:
@@ -132,12 +136,23 @@ class Wheel:
         with self._explained():
             yield from _inflate(name, member, self._stored_pieces(name, member))
 
+    def stored(self, name: str, start: int, end: int) -> bytes:
+        """A part of a member as the zip holds it, which is deflated unless its `method` is 0."""
+        member = self.members[name]
+        with self._explained():
+            if name not in self._data_starts:
+                header = self._source.read(member.start, member.start + 30)
+                self._data_starts[name] = member.start + _header_length(name, header)
+            return self._source.read(self._data_starts[name] + start, self._data_starts[name] + end)
+
     def _stored_pieces(self, name: str, member: Member) -> Iterator[bytes]:
         first = self._source.read(member.start, min(member.end, member.start + _FIRST_RANGE))
         skip = _header_length(name, first)
+        self._data_starts[name] = member.start + skip
         yield first[skip : skip + member.stored_size]
         at, end = member.start + max(skip, len(first)), member.start + skip + member.stored_size
         while at < end:
+            stop_if_cancelled()
             step = min(max((at - member.start) // 2, _FIRST_RANGE), _LONGEST_RANGE, end - at)
             yield self._source.read(at, at + step)
             at += step
@@ -145,10 +160,10 @@ class Wheel:
     def _directory(self) -> tuple[int, bytes]:
         if self.file.path or not self.file.sha256:
             return directory.fetch(self._source)
-        if kept := entries.load_bytes("directories", self.key):
-            return int.from_bytes(kept[:8]), kept[8:]
+        if kept := entries.load_bytes("listings", self.key):
+            return int.from_bytes(kept[:8]), zlib.decompress(kept[8:])
         start, listing = directory.fetch(self._source)
-        entries.save_bytes("directories", self.key, start.to_bytes(8) + listing)
+        entries.save_bytes("listings", self.key, start.to_bytes(8) + zlib.compress(listing, 1))
         return start, listing
 
     def _kept(self, name: str) -> bytes | None:
@@ -173,10 +188,11 @@ def open_wheel(index: Index, file: File) -> Wheel:
 def read_metadata(index: Index, file: File) -> str:
     """A wheel's core metadata, from the index's sidecar where there is one."""
     wheel = open_wheel(index, file)
-    content = entries.load_bytes("metadata", wheel.key)
-    if content is None:
-        content = _sidecar(index, file) or wheel.read(f"{wheel.dist_info}/METADATA")
-        entries.save_bytes("metadata", wheel.key, content)
+    with _reading[wheel.key]:
+        content = entries.load_bytes("metadata", wheel.key)
+        if content is None:
+            content = _sidecar(index, file) or wheel.read(f"{wheel.dist_info}/METADATA")
+            entries.save_bytes("metadata", wheel.key, content)
     return content.decode(errors="replace")
 
 

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
@@ -62,6 +63,20 @@ class Index:
                 self._files[name] = list(found.values())
             return self._files[name]
 
+    @property
+    def projects(self) -> list[str]:
+        """Those whose files have been asked for."""
+        return sorted(self._files)
+
+    def fingerprint(self, project: str, *, remote: bool = True) -> str:
+        """Changes whenever `files` would, and costs less. Without `remote`, it covers local folders alone."""
+        states = [self._state(url, project, (), remote) for url in self.settings.find_links]
+        for url, missing in self._index_pages(project):
+            states.append(self._state(url, project, missing, remote))
+            if states[-1] and self.settings.first_index:
+                break
+        return digest(states)
+
     def linked_files(self, project: str) -> list[File]:
         """The project's files in find-links alone."""
         return [
@@ -109,17 +124,31 @@ class Index:
         with self._locks[""]:
             self.downloaded[project] += count
 
-    def _indexes(self) -> list[str]:
-        if self.settings.no_index:
-            return []
-        return [*self.settings.extra, self.settings.default or public_index()]
+    def _state(self, url: str, name: str, missing: tuple[int, ...], remote: bool) -> list[object]:
+        """The rows of a page that may be the project's, with the time stamp of each local file."""
+        prefix, as_of = name.replace("-", "_"), self.settings.as_of
+        state: list[object] = []
+        for row in self.rows(url, missing=missing) if remote or url.startswith("file:") else ():
+            later = as_of and row.uploaded and row.uploaded >= as_of.timestamp()
+            if not later and row.filename.lower().replace("-", "_").replace(".", "_").startswith(prefix):
+                path = local_path(row.url)
+                state.append((row, path and path.exists() and path.stat().st_mtime_ns))
+        return state
+
+    def _index_pages(self, name: str) -> list[tuple[str, tuple[int, ...]]]:
+        """The project's page on each index, and the statuses by which that says it has no such project."""
+        indexes = (
+            [] if self.settings.no_index else [*self.settings.extra, self.settings.default or public_index()]
+        )
+        return [
+            (f"{url.rstrip('/')}/{name}/", (403, 404) if ".pytorch.org/" in url else (404,))
+            for url in indexes
+        ]
 
     def _indexed_files(self, name: str) -> list[File]:
         files: list[File] = []
-        for index in self._indexes():
-            # PyTorch's index answers 403 for a project that it does not have.
-            missing = (403, 404) if ".pytorch.org/" in index else (404,)
-            files += self.page_files(f"{index.rstrip('/')}/{name}/", name, missing=missing)
+        for url, missing in self._index_pages(name):
+            files += self.page_files(url, name, missing=missing)
             if files and self.settings.first_index:
                 break
         if not self.settings.as_of:
@@ -140,7 +169,9 @@ class Index:
                 entries.save_json("pages", key, rows := pages.read_local(path))
             return [pages.Row(*row) for row in rows]
         stored = entries.load_json("pages", digest(url))
-        if stored is None or self.refresh or not 0 <= time.time() - stored["time"] < FRESH_SECONDS:
+        if stored is not None and any(urlsplit(url)[:2] == urlsplit(other)[:2] for other in [*self.stale]):
+            self.stale.add(url)  # its host has failed before, and each failure takes seconds
+        elif stored is None or self.refresh or not 0 <= time.time() - stored["time"] < FRESH_SECONDS:
             try:
                 stored = {"time": time.time(), "rows": pages.read_remote(self.http, url, missing=missing)}
                 entries.save_json("pages", digest(url), stored)

@@ -1,0 +1,91 @@
+"""The imports and exports of a wheel's binaries. Each is read once, for all wheels that hold the same file."""
+
+import dataclasses
+import json
+import re
+import struct
+import threading
+import zlib
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TypeVar
+
+from compat import __version__
+from compat.audit.binaries import elf, macho, pe
+from compat.audit.binaries.model import Exports, Imports, Malformed, Source
+from compat.cache import entries
+from compat.index.archive import BadWheel, Wheel
+from compat.index.content import Content
+from compat.targets import Platform
+
+T = TypeVar("T")
+
+_SUFFIXES = {
+    "linux": re.compile(r"\.so(\.\d[\w.]*)?$"),
+    "macos": re.compile(r"\.(so|dylib)$"),
+    "windows": re.compile(r"\.(pyd|dll)$", re.IGNORECASE),
+}
+_MAGIC: dict[str, bytes | tuple[bytes, ...]] = {"linux": elf.MAGIC, "macos": macho.MAGIC, "windows": pe.MAGIC}
+_IMPORTS = {"linux": elf.imports, "macos": macho.imports, "windows": pe.imports}
+_EXPORTS = {"linux": elf.exports, "macos": macho.exports, "windows": pe.exports}
+_SHORTEST_HEADER = 64
+_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+def binaries(wheel: Wheel, platform: Platform) -> list[str]:
+    """The members that are named like the platform's extension modules and shared libraries."""
+    search = _SUFFIXES[platform.system].search
+    return [name for name in wheel.names if not name.endswith((".h", ".py")) and search(name)]
+
+
+def library_name(member: str, platform: Platform) -> str:
+    """The name by which another binary asks for this one."""
+    name = member.rpartition("/")[2]
+    return name.lower() if platform.system == "windows" else name
+
+
+def read_imports(wheel: Wheel, member: str, platform: Platform) -> Imports:
+    def read() -> bytes:
+        found = _parse(wheel, member, platform, _IMPORTS[platform.system]) or Imports()
+        return json.dumps(dataclasses.asdict(found)).encode()
+
+    return Imports(**json.loads(_remembered(f"{wheel.identity(member)}-imports-{platform}", read)))
+
+
+def read_exports(wheel: Wheel, member: str, platform: Platform) -> Exports | None:
+    """None for a file that is no binary of the platform, such as a linker script."""
+
+    def read() -> bytes:
+        found = _parse(wheel, member, platform, _EXPORTS[platform.system])
+        return (
+            b"\0".join([json.dumps([found.links, found.reexports]).encode(), *found.symbols])
+            if found
+            else b""
+        )
+
+    header, *symbols = _remembered(f"{wheel.identity(member)}-exports-{platform}", read).split(b"\0")
+    if not header:
+        return None
+    links, reexports = json.loads(header)
+    return Exports(symbols=symbols, links=links, reexports=reexports)
+
+
+def _parse(wheel: Wheel, member: str, platform: Platform, parse: Callable[[Source, str], T]) -> T | None:
+    content = Content(wheel, member)
+    if not content.read(0, min(content.size, _SHORTEST_HEADER)).startswith(_MAGIC[platform.system]):
+        return None
+    try:
+        return parse(content, platform.machine)
+    except (Malformed, EOFError, LookupError, ValueError, struct.error):
+        raise BadWheel(
+            f"{wheel.file.filename} holds a binary that is truncated or malformed: {member!r}."
+        ) from None
+
+
+def _remembered(key: str, read: Callable[[], bytes]) -> bytes:
+    key = f"{key}-{__version__}"
+    with _locks[key]:
+        if (kept := entries.load_bytes("symbols", key)) is not None:
+            return zlib.decompress(kept)
+        entries.save_bytes("symbols", key, zlib.compress(content := read(), 1))
+        return content

@@ -1,0 +1,64 @@
+"""A declared range, narrowed or widened to what is not ruled out."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+
+from packaging.specifiers import Specifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+_ORDER = {"==": 0, "===": 0, "~=": 0, ">=": 0, ">": 0, "<": 1, "<=": 1, "!=": 2}
+
+
+def written(clauses: Iterable[Specifier]) -> str:
+    """As people write it: the floor, the cap, then the holes."""
+
+    def position(clause: Specifier) -> tuple[int, Version, str]:
+        try:
+            return _ORDER[clause.operator], Version(clause.version.removesuffix(".*")), str(clause)
+        except InvalidVersion:
+            return _ORDER[clause.operator], Version("0"), str(clause)
+
+    return ",".join(map(str, sorted(set(clauses), key=position)))
+
+
+def narrowed(declared: SpecifierSet, usable: Mapping[Version, bool]) -> str | None:
+    """The range that keeps the usable releases and drops the others. None when none is usable.
+
+    Bad releases at either end move the floor or the cap, so a bad newest release also rules out later ones.
+    """
+    good = sorted(version for version in usable if usable[version])
+    if not good:
+        return None
+    clauses = list(declared)
+    bad = sorted(version for version in usable if not usable[version])
+    floor, last = Version(good[0].public), Version(good[-1].public)
+    if any(version < floor for version in bad):
+        clauses = [c for c in clauses if c.operator not in (">=", ">")] + [Specifier(f">={floor}")]
+    if cap := next((Version(v.public) for v in bad if Version(v.public) > last), None):
+        exclusive = Specifier(f"<{cap}")  # which leaves out the pre-releases of the cap too
+        clauses = [c for c in clauses if c.operator not in ("<", "<=")]
+        clauses.append(exclusive if exclusive.contains(last, prereleases=True) else Specifier(f"<={last}"))
+    bounds = SpecifierSet(c for c in clauses if c.operator != "!=")
+    clauses = [c for c in clauses if c.operator != "!=" or _may_matter(c, bounds)]
+    left = [version for version in bad if SpecifierSet(clauses).contains(version, prereleases=True)]
+    return written([*clauses, *_holes(left, good)])
+
+
+def _may_matter(hole: Specifier, bounds: SpecifierSet) -> bool:
+    return hole.version.endswith("*") or bounds.contains(hole.version, prereleases=True)
+
+
+def _holes(bad: list[Version], good: list[Version]) -> list[Specifier]:
+    """`!=2.3.*` where several releases of a series are bad and none is good."""
+    holes = []
+    for series, group in itertools.groupby(
+        bad, key=lambda v: f"{v.epoch}!" * bool(v.epoch) + f"{v.major}.{v.minor}"
+    ):
+        versions, whole = list(group), Specifier(f"!={series}.*")
+        if len({v.public for v in versions}) > 1 and all(whole.contains(v, prereleases=True) for v in good):
+            holes.append(whole)
+        else:
+            holes += [
+                Specifier(f"!={v}") for v in versions if not v.local or Version(v.public) not in versions
+            ]
+    return holes

@@ -1,0 +1,21 @@
+"""What identifies the rules themselves, so that no verdict outlives the code that gave it."""
+
+import functools
+import os
+from pathlib import Path
+
+from compat import __version__
+from compat.files import digest
+
+
+@functools.cache
+def rules_version() -> str:
+    """Changes with the release and, in a checkout, with any edit under this package."""
+    stamps = [
+        (name, status.st_size, status.st_mtime_ns)
+        for folder, _, names in os.walk(Path(__file__).parent)
+        if not folder.endswith("__pycache__")
+        for name in names
+        for status in [Path(folder, name).stat()]
+    ]
+    return digest(__version__, sorted(stamps))

@@ -1,0 +1,200 @@
+"""`compat check`."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import click
+from packaging.utils import canonicalize_name
+from rich.console import Console
+from rich.text import Text
+
+from compat.audit.check import audit
+from compat.audit.metadata import parse_requirement
+from compat.audit.options import Options
+from compat.cli import options as shared
+from compat.config import values
+from compat.config.config import Config
+from compat.config.load import find_file, load_config
+from compat.config.model import Settings
+from compat.errors import UsageError, did_you_mean
+from compat.evidence.base import FORMAT
+from compat.evidence.findings import FAMILIES, CheckResult
+from compat.index.client import Index
+from compat.plan.matrix import expand
+from compat.report.findings import render
+from compat.targets import Platform, Python
+from compat.wheels import pyproject
+from compat.wheels.subject import Subject
+from compat.wheels.trees import BUILD_FILES
+from compat.wheels.workshop import Workshop
+
+T = TypeVar("T")
+Progress = Callable[[str], None]
+
+
+@click.command("check")
+@click.argument("named", metavar="[SUBJECT]", required=False)
+@shared.config_file
+@shared.subject
+@shared.profile
+@click.option("--only", multiple=True, metavar="FAMILY,...", help=f"Only these of: {', '.join(FAMILIES)}.")
+@click.option("--python", multiple=True, metavar="VERSION", help="This Python, in place of the claimed ones.")
+@click.option("--os", multiple=True, metavar="NAME", help="This system, in place of the shipped ones.")
+@click.option("--dep", multiple=True, metavar="REQUIREMENT", help="Read only these releases of dependencies.")
+@click.option(
+    "--beyond", is_flag=True, help="Also read the releases that are not admitted, and pre-releases."
+)
+@click.option("--confirm", is_flag=True, help="Install each side of a range's edges, and try it for real.")
+@click.option("--fix", is_flag=True, help="Write true ranges and classifiers into pyproject.toml.")
+@click.option("-v", "--verbose", is_flag=True, help="Also list notes, unknown names and every site.")
+@shared.refresh
+@shared.as_json
+def command(
+    *,
+    named: str | None,
+    config_file: Path | None,
+    subject: str | None,
+    profile: str | None,
+    only: tuple[str, ...],
+    python: tuple[str, ...],
+    os: tuple[str, ...],
+    dep: tuple[str, ...],
+    beyond: bool,
+    confirm: bool,
+    fix: bool,
+    verbose: bool,
+    refresh: bool,
+    as_json: bool,
+) -> None:
+    """Test a package's claims against every admitted release, with nothing installed.
+
+    SUBJECT is a release, source folder, git URL, sdist, wheel or folder of wheels. The default is that of
+    matrix.yaml, or else this folder.
+    """
+    if named and subject:
+        raise UsageError("Give the subject once: as an argument, or with --subject.")
+    options = Options(
+        families=tuple(sorted(_parsed("--only", only, _family), key=FAMILIES.index)) or FAMILIES,
+        pythons=_parsed("--python", python, Python.parse),
+        platforms=_parsed("--os", os, Platform.parse),
+        deps=tuple(map(_dependency, dep)),
+        beyond=beyond,
+    )
+    here = not (config_file or find_file()) and any(Path(name).is_file() for name in BUILD_FILES)
+    if not (named or subject or here or config_file or find_file()):
+        raise UsageError(
+            "There is no matrix.yaml or project here. Name a subject: compat check NAME==VERSION."
+        )
+    config = load_config(config_file, subject=named or subject or ("." if here else None), profile=profile)
+    index = Index(config.index_settings(), refresh=refresh, stale_ok=not refresh)
+    with _progress() as progress:
+        checker = _Checker(index, config, options, progress, is_chosen=not named or config_file is not None)
+        changes, result = checker.fix() if fix else ([], checker.check())
+        result = checker.confirm(result) if confirm else result
+    result = result.model_copy(update={"remarks": (*result.remarks, *changes)})
+    if as_json:
+        click.echo(json.dumps({"schema": FORMAT, "verdict": result.verdict, **result.model_dump()}, indent=2))
+        for sentence in result.failed_reads[:10]:
+            click.echo(f"not read: {json.dumps(sentence)[1:-1]}", err=True)
+    else:
+        Console().print(render(result, verbose=verbose))
+    raise click.exceptions.Exit({"passed": 0, "failed": 1, "incomplete": 3}[result.verdict])
+
+
+class _Checker:
+    def __init__(
+        self, index: Index, config: Config, options: Options, progress: Progress, *, is_chosen: bool
+    ) -> None:
+        self._index, self._options, self._progress = index, options, progress
+        self._workshop = Workshop(index, config, progress)
+        self._subject = self._workshop.load(config.settings.subject)
+        if config.path and not is_chosen and not _is_about(config, self._subject):
+            settings = Settings(subject=config.settings.subject, index=config.settings.index)
+            self._workshop = Workshop(
+                index, dataclasses.replace(config, settings=settings, path=None), progress
+            )
+
+    def check(self) -> CheckResult:
+        workshop, subject, tested = self._workshop, self._subject, None
+        if "matrix" in workshop.config.settings.model_fields_set and not self._options.narrowed:
+            tested = [cell.target for cell in expand(workshop, subject).cells]
+        wheels, progress = workshop.wheels(subject), self._progress
+        return audit(
+            self._index,
+            subject,
+            wheels,
+            config=workshop.config,
+            tested=tested,
+            progress=progress,
+            options=self._options,
+        )
+
+    def fix(self) -> tuple[list[str], CheckResult]:
+        """What was changed, and the result afterwards."""
+        from compat.audit.fix import fix
+
+        source = self._subject.source
+        if source is None or not source.is_users or not (path := source.folder / "pyproject.toml").is_file():
+            raise UsageError(
+                "--fix rewrites pyproject.toml, so the subject must be a source folder that has one."
+            )
+        made, left = fix(path, result := self.check())
+        if made:
+            self._workshop = Workshop(self._index, self._workshop.config, self._progress)
+            self._subject = self._workshop.load(str(source.folder))
+            result = self.check()
+        return [*(f"Fixed in pyproject.toml: {change}" for change in made), *left], result
+
+    def confirm(self, result: CheckResult) -> CheckResult:
+        from compat.audit.confirming.edges import confirm
+
+        return confirm(self._index, self._workshop.wheels(self._subject), result, self._progress)
+
+
+def _is_about(config: Config, subject: Subject) -> bool:
+    """Whether a matrix.yaml that merely lies in this folder is for the same project, as far as we can tell."""
+    spec = load_config(config.path).settings.subject
+    if values.is_location(spec) or (config.folder / spec).is_dir():
+        name = pyproject.read(config.folder / spec).get("project", {}).get("name")
+    else:
+        name = requirement.name if (requirement := parse_requirement(spec)) else None
+    return not isinstance(name, str) or canonicalize_name(name) == subject.name
+
+
+def _parsed(option: str, texts: tuple[str, ...], parse: Callable[[str], T]) -> tuple[T, ...]:
+    try:
+        return tuple(dict.fromkeys(parse(word.strip()) for text in texts for word in text.split(",")))
+    except ValueError as error:
+        raise UsageError(f"{option}: {error}") from None
+
+
+def _family(text: str) -> str:
+    if text not in FAMILIES:
+        raise ValueError(f"'{text}' is not a family of rules. {did_you_mean(text, FAMILIES)}")
+    return text
+
+
+def _dependency(text: str) -> str:
+    name, equals, version = text.partition("=")
+    spelled = f"{name}=={version}" if equals and name[-1:].isalnum() and version[:1].isdigit() else text
+    requirement = parse_requirement(spelled)
+    if requirement is None or requirement.url or requirement.marker:
+        raise UsageError(
+            f"--dep: '{text}' is not a name with a range. Write it like 'torch==2.6.0' or 'numpy>=2'."
+        )
+    return str(requirement)
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Progress]:
+    """One live line, on a terminal alone."""
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield lambda _: None
+        return
+    with console.status("checking") as status:
+        yield lambda text: status.update(Text(ascii(text)[1:-1], no_wrap=True))

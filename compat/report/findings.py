@@ -1,0 +1,162 @@
+"""The static check's result, for a terminal."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from compat.evidence.findings import CheckResult, Confirmation, DependencyRange, Finding, Unknown
+from compat.redact import redact
+
+_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold blue"}
+_MARKS = {
+    "ok": ("+", "green", "all found"),
+    "unknown": ("?", "yellow", "some names unknown"),
+    "ruled-out": ("x", "red", "ruled out"),
+    "not-read": (".", "dim", "not read"),
+    "not-admitted": ("-", "dim", "not admitted"),
+}
+_SITES = 3
+_OUTSIDE = 3  # releases that are shown on each side of the admitted ones
+
+
+def render(result: CheckResult, *, verbose: bool = False) -> RenderableType:
+    """Errors, warnings and ranges. With `verbose`, also notes, unknown names, and every site and symbol."""
+    parts: list[RenderableType] = []
+    for finding in result.findings:
+        if verbose or finding.severity != "note":
+            parts += [*_finding(finding, verbose), Text()]
+    if result.ranges:
+        parts += [_ranges(result.ranges), Text()]
+    for lines in (
+        [_confirmation(one) for one in result.confirmations],
+        [_unknown(one) for one in result.unknowns if verbose],
+        [
+            Text.assemble(("not read ", "bold magenta"), _text(line))
+            for line in _some(result.failed_reads, 10, verbose)
+        ],
+        [_text(line, "yellow") for line in result.remarks],
+    ):
+        parts += [*lines, Text()] if lines else []
+    return Group(*parts, _summary(result))
+
+
+def _text(text: str, style: str = "") -> Text:
+    """What comes from a package stays text: no markup, and no control characters."""
+    return Text(
+        re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda m: ascii(m[0])[1:-1], redact(text)),
+        style,
+    )
+
+
+def _some(items: Sequence[str], most: int, verbose: bool) -> Sequence[str]:
+    return items if verbose or len(items) <= most + 1 else [*items[:most], f"and {len(items) - most} more"]
+
+
+def _finding(finding: Finding, verbose: bool) -> Iterator[RenderableType]:
+    excuse = (
+        ("waived", finding.waived) if finding.waived else ("known", finding.known) if finding.known else None
+    )
+    label = (excuse[0], "bold") if excuse else (finding.severity, _STYLES[finding.severity])
+    yield Text.assemble(label, " ", _text(finding.rule, "bold"))
+    details = Table.grid(padding=(0, 1))
+    details.add_column(style="dim")
+    details.add_column(overflow="fold")
+    on = [f"Python {', '.join(finding.pythons)}"] * bool(finding.pythons) + [", ".join(finding.platforms)]
+    for name, value in (
+        ("at", ", ".join(_some(finding.sites, _SITES, verbose))),
+        ("on", "; ".join(filter(None, on))),
+        ("names", ", ".join(finding.symbols) * verbose),
+        ("reason", excuse[1]) if excuse else ("fix", finding.fix),
+    ):
+        if value:
+            details.add_row(name, _text(value))
+    yield Padding(Group(_text(finding.message), details), (0, 0, 0, 2), expand=False)
+
+
+def _ranges(ranges: Sequence[DependencyRange]) -> RenderableType:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    widened = any(one.beyond for one in ranges)
+    for title in ("dependency", "declared", "not ruled out", *["widest"] * widened, "releases"):
+        table.add_column(title, overflow="fold")
+    used: set[str] = set()
+    for one in ranges:
+        several = sum(other.dependency == one.dependency for other in ranges) > 1
+        shown = _shown(one)
+        used |= {status for _, status in shown}
+        table.add_row(
+            _text(one.dependency + f" (Python {', '.join(one.pythons)})" * several),
+            _text(one.declared or "any"),
+            _not_ruled_out(one),
+            *[_text(one.widest or "")] * widened,
+            _strip(shown, one),
+        )
+    legend = [
+        Text.assemble((mark, style), f" {words}")
+        for key, (mark, style, words) in _MARKS.items()
+        if key in used
+    ]
+    return Group(table, Text("  ", style="dim").join([*legend, *[Text("[ ] declared")] * widened]))
+
+
+def _not_ruled_out(one: DependencyRange) -> Text:
+    if one.not_ruled_out == one.declared:
+        return Text("the same", "green")
+    return Text("none", "bold red") if one.not_ruled_out is None else _text(one.not_ruled_out, "bold red")
+
+
+def _shown(one: DependencyRange) -> list[tuple[str, str]]:
+    statuses: list[tuple[str, str]] = list({**one.releases, **one.beyond}.items())
+    inside = [number for number, (_, status) in enumerate(statuses) if status != "not-admitted"] or [0]
+    return statuses[max(0, inside[0] - _OUTSIDE) : inside[-1] + 1 + _OUTSIDE]
+
+
+def _strip(shown: Sequence[tuple[str, str]], one: DependencyRange) -> Text:
+    """One mark for each release, between the first and the last one's numbers."""
+    if not shown:
+        return Text()
+    strip = Text.assemble(_text(shown[0][0], "dim"), " ")
+    for admitted, group in itertools.groupby(shown, key=lambda item: one.releases[item[0]] != "not-admitted"):
+        marks = Text.assemble(*(_MARKS[status][:2] for _, status in group))
+        strip += Text.assemble("[", marks, "]") if admitted and one.beyond else marks
+    return Text.assemble(strip, " ", _text(shown[-1][0], "dim"))
+
+
+def _confirmation(one: Confirmation) -> Text:
+    label = ("confirmed", "bold green") if one.observed == one.predicted else ("contradicted", "bold red")
+    if one.observed == "unknown":
+        return Text.assemble(("not tried", "bold magenta"), _text(f" {one.dependency} {one.release}"))
+    detail = f": {one.detail}" if one.detail else ""
+    return Text.assemble(
+        label, _text(f" {one.dependency} {one.release} {one.observed} on Python {one.python}{detail}")
+    )
+
+
+def _unknown(one: Unknown) -> Text:
+    where = (
+        f" in {one.dependency} {', '.join(_some(one.releases, 4, False))}".rstrip() if one.dependency else ""
+    )
+    sites = f" ({', '.join(_some(one.sites, 1, False))})" if one.sites else ""
+    return Text.assemble(("unknown ", "yellow"), _text(f"{one.symbol}{where}{sites}: {one.reason}"))
+
+
+def _summary(result: CheckResult) -> Text:
+    kinds = Counter("waived" if f.waived else "known" if f.known else f.severity for f in result.findings)
+    counts = [_count(kinds[kind], kind) for kind in _STYLES if kinds[kind] or kind == "error"]
+    counts += [f"{kinds[kind]} {kind}" for kind in ("waived", "known") if kinds[kind]]
+    counts += [_count(len(result.failed_reads), "failed read")] if result.failed_reads else []
+    unknown = len({(one.dependency, one.symbol) for one in result.unknowns})
+    names = f" {_count(result.names, 'name')} looked up, {unknown} unknown." if result.names else ""
+    style = {"passed": "bold green", "failed": "bold red", "incomplete": "bold magenta"}[result.verdict]
+    return Text.assemble(
+        (f"check {result.verdict}", style), _text(f" {result.subject}: {', '.join(counts)}.{names}")
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
