@@ -50,7 +50,7 @@ def _pin_imports(subject: str) -> None:
     finder: Any = machinery.PathFinder
     find_spec, find_distributions = finder.find_spec, finder.find_distributions
 
-    def pinned_spec(name: str, path: Any = None, target: Any = None) -> Any:
+    def pinned_spec(_: type, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in pinned:
             return find_spec(name, path, target)
         spec = find_spec(name, [pinned[name]], target)
@@ -65,7 +65,7 @@ def _pin_imports(subject: str) -> None:
             if path.startswith(SITE) or name.lower().replace(".", "_") != subject:
                 yield found
 
-    finder.find_spec, finder.find_distributions = staticmethod(pinned_spec), staticmethod(without_leftovers)
+    finder.find_spec, finder.find_distributions = classmethod(pinned_spec), staticmethod(without_leftovers)
 
 
 def _confine_bytecode() -> None:
