@@ -64,7 +64,7 @@ def test_plain_tensors(new_storage, device):
     buffer = data.ReplayBuffer(storage=new_storage(10))
     buffer.extend(rows)
     sample, info = buffer.sample(20, return_info=True)
-    assert_close(sample.cpu(), rows.cpu()[info["index"]])
+    assert_close(sample.cpu(), rows.cpu()[info["index"].tolist()])
 
 
 @on_tensors

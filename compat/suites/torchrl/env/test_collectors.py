@@ -68,7 +68,7 @@ def worker_device(device):
     return device if device.type == "cuda" else torch.device("cpu")
 
 
-def test_synchronous_workers_keep_their_order_and_get_new_weights(device):
+def test_synchronous_workers_each_deliver_and_get_new_weights(device):
     device = worker_device(device)
     policy = homing_policy(device)
     makers = [partial(Walk, start=start, device=device) for start in (1.0, 2.0)]
@@ -85,8 +85,10 @@ def test_synchronous_workers_keep_their_order_and_get_new_weights(device):
         collector.shutdown()
     assert len(batches) == 2
     for batch, bias in zip(batches, (0.5, 0.25)):
-        assert_walked(batch[0], 4, start=1.0, bias=bias)
-        assert_walked(batch[1], 4, start=2.0, bias=bias)
+        # Older releases stack the workers in the order in which they first answered.
+        near, far = sorted(batch.unbind(0), key=lambda walk: walk["position"][0, 0].item())
+        assert_walked(near, 4, start=1.0, bias=bias)
+        assert_walked(far, 4, start=2.0, bias=bias)
 
 
 def test_an_asynchronous_worker_loses_no_frame(device):
