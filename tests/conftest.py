@@ -6,12 +6,11 @@ import sys
 import pytest
 from hypothesis import settings
 from loopback import LoopbackIndex
+from packaging_kit import repack
+from project_kit import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-# The machine's own index settings, for the few fixtures that fetch real tools.
-MACHINE = dict(os.environ)
 
 
 @pytest.fixture(autouse=True)
@@ -69,3 +68,15 @@ def compat(tmp_path):
         return finished
 
     return call
+
+
+@pytest.fixture(scope="session")
+def tools(tmp_path_factory):
+    """A folder of real wheels for cells: pytest and what it needs, repacked from this very environment."""
+    return repack(tmp_path_factory.mktemp("tools"), "pytest")
+
+
+@pytest.fixture
+def project(tmp_path, tools, compat):
+    """A project in `tmp_path / "project"` whose matrix file finds pytest and its own `wheels`."""
+    return Project(tmp_path / "project", tools, compat)

@@ -2,8 +2,12 @@
 
 import base64
 import hashlib
+import importlib.metadata
 import zipfile
 from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 
 def make_wheel(
@@ -32,3 +36,22 @@ def make_wheel(
             record.append(f"{member},sha256={hashed},{len(data)}\n")
         wheel.writestr(zipfile.ZipInfo(f"{info}/RECORD"), "".join(record) + f"{info}/RECORD,,\n")
     return path
+
+
+def repack(folder, *names):
+    """Wheels of installed pure packages and their requirements, so that tests need no index."""
+    for name in names:
+        found = importlib.metadata.distribution(name)
+        own = [file for file in found.files if file.parts[0] != ".." and file.suffix != ".pyc"]
+        wanted = ("entry_points.txt",)
+        files = {str(f): f.read_binary() for f in own if ".dist-info" not in f.parts[0] or f.name in wanted}
+        needs = [
+            r
+            for r in map(Requirement, found.requires or ())
+            if not r.marker or r.marker.evaluate({"extra": ""})
+        ]
+        make_wheel(
+            folder, canonicalize_name(name), found.version, files, requires=[need.name for need in needs]
+        )
+        repack(folder, *(need.name for need in needs))
+    return folder
