@@ -1,0 +1,256 @@
+"""The `import` family: what the subject takes from a dependency exists in every admitted release."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from compat.audit import specifiers
+from compat.audit.context import Audit
+from compat.audit.metadata import Dependency
+from compat.audit.names.answers import ask
+from compat.audit.names.verdicts import Answer, Need
+from compat.audit.providers import providers
+from compat.audit.spans import listed, spans
+from compat.audit.tally import Group, Tally, in_order
+from compat.audit.usage import versions
+from compat.audit.usage.conditions import Conditions, Installed
+from compat.audit.usage.demands import LISTED, Demand, demands
+from compat.audit.usage.program import File as SourceFile
+from compat.audit.usage.program import programs
+from compat.audit.usage.reach import DEPENDENCY_TESTS, Failure, Level, Reach
+from compat.audit.usage.records import Use, probed
+from compat.evidence.findings import Finding, Unknown
+from compat.index.files import File
+from compat.parallel import thread_map
+from compat.targets import Target
+
+_WORKERS = 6
+
+
+class _Reading(NamedTuple):
+    """One release's answers to one demand."""
+
+    demand: Demand
+    release: Version
+    targets: list[Target]
+    answers: Mapping[Need, Answer]
+
+
+class _Cause(NamedTuple):
+    rule: str
+    level: Level
+    dependency: Dependency
+
+
+def check(audit: Audit) -> Iterator[Finding]:
+    by_project: defaultdict[str, list[Demand]] = defaultdict(list)
+    for program in programs(audit):
+        program.report_unscanned(audit, but=())
+        for demand in demands(audit, program):
+            by_project[demand.dependency.name].append(demand)
+    for name, group in sorted(by_project.items()):
+        readings = _read(audit, name, group)
+        _record_unknowns(audit, name, readings)
+        read = {reading.release for reading in readings}
+        yield from (_finding(audit, cause, found, read) for cause, found in _failures(readings).groups())
+    asked = {need for group in by_project.values() for demand in group for need in demand.sites}
+    yield from _check_listed(audit, [need for need in map(probed, audit.imports) if need not in asked])
+
+
+def _read(audit: Audit, name: str, group: Sequence[Demand]) -> list[_Reading]:
+    """One wheel of a release is read for each system. The others hold the same Python files."""
+    wheels: dict[tuple[Version, str], File] = {}
+    plan: defaultdict[File, defaultdict[Demand, list[Target]]] = defaultdict(lambda: defaultdict(list))
+    for demand in sorted(group, key=lambda one: one.targets[0], reverse=True):
+        for target in demand.targets:
+            for file in audit.candidates(demand.dependency, target):
+                plan[wheels.setdefault((file.version, target.platform.system), file)][demand].append(target)
+    likely: set[str] = set()
+
+    def read(file: File) -> list[_Reading]:
+        audit.progress(f"import: {name} {file.version}")
+        needs: defaultdict[Target, set[Need]] = defaultdict(set)
+        for demand, targets in plan[file].items():
+            needs[targets[0]].update(demand.sites, demand.probes)
+        with audit.reading():
+            found = ask(audit.open(file), needs, likely)
+            audit.examined(file)
+            return [
+                _Reading(
+                    demand,
+                    file.version,
+                    targets,
+                    _allowing_for_requirements(audit, file, targets[0], found[targets[0]]),
+                )
+                for demand, targets in plan[file].items()
+            ]
+        return []
+
+    files = sorted(plan, key=lambda file: (file.version, file.filename), reverse=True)
+    first = [reading for file in files[:1] for reading in read(file)]  # it shows which files to fetch at once
+    return first + [reading for found in thread_map(read, files[1:], _WORKERS) for reading in found]
+
+
+def _allowing_for_requirements(
+    audit: Audit, file: File, target: Target, answers: dict[Need, Answer]
+) -> dict[Need, Answer]:
+    """A release may have moved a whole package into another distribution, and require that."""
+    gone = {answer.at for answer in answers.values() if answer.is_outside}
+    if not gone:
+        return answers
+    required = [one for one in audit.metadata_of(file).dependencies(target).values() if not one.extras]
+    moved = {module: found for module in gone if (found := providers(audit).having(required, module, target))}
+    return answers | {
+        need: Answer(
+            "unknown", answer.at, f"it comes from {moved[answer.at][0].name}, which {file.name} requires"
+        )
+        for need, answer in answers.items()
+        if answer.at in moved
+    }
+
+
+def _record_unknowns(audit: Audit, name: str, readings: Sequence[_Reading]) -> None:
+    releases: defaultdict[Need, set[Version]] = defaultdict(set)
+    details: dict[Need, tuple[Demand, str]] = {}
+    for reading in readings:
+        for need in reading.demand.sites:
+            if (answer := reading.answers[need]).state == "unknown":
+                releases[need].add(reading.release)
+                details.setdefault(need, (reading.demand, answer.reason))
+    audit.count(len({need for demand in {reading.demand for reading in readings} for need in demand.sites}))
+    for need, (demand, reason) in details.items():
+        sites = in_order({file.site(use) for file, use in demand.sites[need]})
+        failing = tuple(map(str, sorted(releases[need])))
+        audit.unknown(
+            Unknown(symbol=str(need), dependency=name, releases=failing, sites=sites, reason=reason)
+        )
+
+
+def _failures(readings: Sequence[_Reading]) -> Tally[_Cause]:
+    tally: Tally[_Cause] = Tally()
+    somewhere = {
+        need for one in readings for need, answer in one.answers.items() if answer.state == "present"
+    }
+    judged: defaultdict[object, list[tuple[Conditions, list[tuple[_Cause, str, str]]]]] = defaultdict(list)
+    for reading in readings:
+        demand, target = reading.demand, reading.targets[0]
+        lacking = {
+            need: answer
+            for need, answer in reading.answers.items()
+            if answer.state == "absent" or (answer.unlisted and need in somewhere)
+        }
+        if lacking.keys().isdisjoint(demand.sites):
+            continue
+        earlier = judged[
+            demand.program, demand.dependency, reading.release, frozenset(lacking.items()), len(demand.sites)
+        ]
+        found = next((found for conditions, found in earlier if conditions.also_hold_on(target)), None)
+        if found is None:
+            conditions = Conditions(
+                program=demand.program, target=target, installed=_installed(reading, lacking)
+            )
+            earlier.append((conditions, found := list(_judge(demand, lacking, conditions))))
+        for cause, symbol, site in found:
+            tally.add(cause, symbol, site, reading.targets, reading.release)
+    return tally
+
+
+def _installed(reading: _Reading, lacking: Mapping[Need, Answer]) -> Installed:
+    def has(need: Need) -> bool | None:
+        answer = reading.answers.get(need)
+        return False if need in lacking else True if answer and answer.state == "present" else None
+
+    names = [
+        reading.demand.dependency.name,
+        *{need.module.partition(".")[0] for need in reading.demand.sites},
+    ]
+    return Installed(names=frozenset(map(versions.spelling, names)), version=reading.release, has=has)
+
+
+def _judge(
+    demand: Demand, lacking: Mapping[Need, Answer], conditions: Conditions
+) -> Iterator[tuple[_Cause, str, str]]:
+    reaches: dict[type[Exception], Reach] = {
+        exception: Reach(conditions, Failure(exception, DEPENDENCY_TESTS))
+        for exception in (ImportError, ModuleNotFoundError, AttributeError)
+    }
+    for need, answer in lacking.items():
+        rule = (
+            "unlisted-name"
+            if answer.state != "absent"
+            else "missing-module"
+            if answer.is_module
+            else "missing-name"
+        )
+        for file, use in demand.sites.get(need, ()):
+            if use.kind == "chain" and len(answer.at) <= len(use.detail):
+                continue  # the import statement fails first
+            level = _level(reaches[_exception(use, answer)], file, use)
+            if demand.dependency.extras or rule == "unlisted-name":
+                level = min(level, Level.BRANCH)
+            if level > Level.NEVER:
+                yield _Cause(rule, level, demand.dependency), str(need), file.site(use)
+
+
+def _exception(use: Use, answer: Answer) -> type[Exception]:
+    return AttributeError if use.kind == "chain" else ModuleNotFoundError if answer.is_module else ImportError
+
+
+def _level(reach: Reach, file: SourceFile, use: Use) -> Level:
+    return Level.CERTAIN if file is LISTED else reach.level(file, use.place)
+
+
+def _finding(audit: Audit, cause: _Cause, group: Group, read: set[Version]) -> Finding:
+    dependency = cause.dependency
+    admitted = {
+        version for version in read if dependency.specifier.contains(version, prereleases=True)
+    } or read
+    where = f"{dependency.name} {spans(group.releases, admitted)}"
+    if cause.rule == "unlisted-name":
+        message = f"{where} may lack {group.names}: other releases declare it, and these do not."
+    else:
+        message = f"{where} {'lacks' if len(group.releases) == 1 else 'lack'} {group.names}."
+    if dependency.extras:
+        message += f" It comes with the extra {listed(sorted(dependency.extras), 3)}."
+    if cause.level is Level.GUARDED:
+        message += " A guard that cannot be evaluated may keep the import from running."
+    usable = specifiers.narrowed(dependency.specifier, {v: v not in group.releases for v in admitted})
+    fix = (
+        f"Require {dependency.name}{usable}, or guard the import."
+        if usable
+        else "No release that was read has it: change the import."
+    )
+    return group.finding(
+        f"import/{cause.rule}",
+        cause.level.severity,
+        message,
+        fix,
+        among=audit.targets,
+        dependency=dependency.name,
+    )
+
+
+def _check_listed(audit: Audit, needs: Sequence[Need]) -> Iterator[Finding]:
+    """The names under `imports:` that are no dependency's: the subject's own, or else unknown."""
+    tally: Tally[None] = Tally()
+    unknown: dict[Need, str] = {}
+    for program in programs(audit) if needs else ():
+        own = [need for need in needs if program.contains(need.module)]
+        for _, targets in program.situations():
+            answers = ask(program.wheel, {targets[0]: own}, set())[targets[0]]
+            for need in needs:
+                answer = answers.get(
+                    need, Answer("unknown", reason="no dependency that was read provides it")
+                )
+                if answer.state == "absent":
+                    tally.add(None, str(need), "", targets)
+                elif answer.state == "unknown":
+                    unknown[need] = answer.reason
+    audit.count(len(needs))
+    for need, reason in unknown.items():
+        audit.unknown(Unknown(symbol=str(need), reason=reason))
+    for _, group in tally.groups():
+        message = f"{audit.subject} lacks {group.names}, which `imports:` lists."
+        yield group.finding("import/missing-name", "error", message, "Correct the list.", among=audit.targets)

@@ -1,0 +1,1 @@
+"""Whether a release has a name, worked out from its files without running them."""

@@ -1,0 +1,56 @@
+"""The Python files of one wheel, each fetched when it is first needed."""
+
+import ast
+import re
+from collections.abc import Iterable
+
+from compat.audit.names.namespace import Namespace
+from compat.audit.source.layout import Layout
+from compat.audit.source.outline import outline
+from compat.audit.source.parsing import LARGEST_SOURCE, Unparsable, decode
+from compat.index.archive import Wheel
+
+_GLOBAL = re.compile(r"global ([\w, ]+)(?=[\n#;])")
+
+
+class Release:
+    """For one thread."""
+
+    def __init__(self, wheel: Wheel) -> None:
+        self.wheel = wheel
+        self.layout = Layout(wheel.installed)
+        self.namespaces: dict[str, Namespace] = {}
+        """By member, those that come out the same for every target."""
+        self._contents: dict[str, bytes] = {}
+        self._outlines: dict[str, tuple[list[ast.stmt], frozenset[str]]] = {}
+
+    @property
+    def used(self) -> set[str]:
+        """The members that were parsed."""
+        return set(self._outlines)
+
+    def fetch(self, members: Iterable[str]) -> None:
+        """Get these at once, which takes fewer requests than one by one."""
+        known = self.wheel.members
+        wanted = [name for name in members if name in known and name not in self._contents]
+        self._contents |= self.wheel.read_many(name for name in wanted if known[name].size <= LARGEST_SOURCE)
+
+    def content(self, member: str) -> bytes:
+        self.fetch([member])
+        return self._contents.get(member, b"")
+
+    def outline(self, member: str) -> tuple[list[ast.stmt], frozenset[str]]:
+        """The statements, and the names that are declared global anywhere. Raises `Unparsable`."""
+        if self.wheel.members[member].size > LARGEST_SOURCE:
+            raise Unparsable(f"it is larger than {LARGEST_SOURCE >> 20} MB")
+        if member not in self._outlines:
+            text = decode(self.content(member))
+            found = (m for m in _GLOBAL.finditer(text) if _starts_statement(text, m.start()))
+            declared = frozenset(name.strip() for match in found for name in match[1].split(","))
+            self._outlines[member] = outline(text), declared
+        return self._outlines[member]
+
+
+def _starts_statement(text: str, at: int) -> bool:
+    before = text[text.rfind("\n", 0, at) + 1 : at].strip()
+    return not before or before.endswith((":", ";"))

@@ -1,0 +1,325 @@
+"""Looks up modules and names in one release, as the import system would on one target."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from compat.audit.names import lazy, modules, neighbours, statements
+from compat.audit.names.containers import as_collection, may_be, module_named
+from compat.audit.names.namespace import Namespace, Run, Star
+from compat.audit.names.release import Release
+from compat.audit.names.values import (
+    DELETED,
+    UNKNOWN,
+    Attribute,
+    Collection,
+    Defined,
+    Globals,
+    Module,
+    Outside,
+    Value,
+)
+from compat.audit.names.verdicts import ABSENT, Answer, Need, Verdict, any_of, present, unknown
+from compat.audit.source.layout import lineage
+from compat.audit.source.parsing import Unparsable
+from compat.audit.stdlib import table
+from compat.targets import Target
+
+_DEEPEST_IMPORT = 12
+
+
+class Resolver:
+    """A name is present when some path through the module's code that the target can take binds it.
+
+    It is absent only when every way in which it could come about has been ruled out.
+    """
+
+    def __init__(self, release: Release, target: Target) -> None:
+        self.release = release
+        self.target = target
+        self._namespaces: dict[str, Namespace] = {}
+        self._verdicts: dict[tuple[str, str, bool], Verdict] = {}
+        self._asking: set[tuple[str, str, bool]] = set()
+        self._importing: list[Namespace] = []
+
+    def answer(self, need: Need) -> Answer:
+        try:
+            return self._answer(need)
+        except RecursionError:
+            return Answer("unknown", str(need), "its imports are nested too deeply")
+
+    def _answer(self, need: Need) -> Answer:
+        run = Run(world=self, namespace=Namespace(module="", package=""))
+        value: Value = None
+        for at in lineage(need.module):
+            verdict = self._module(at, value)
+            if verdict.state != "present":
+                outside = verdict.state == "absent" and not self._is_in_package(at)
+                return Answer(verdict.state, at, verdict.reason, verdict.unlisted, True, outside)
+            value = verdict.value
+        for position, name in enumerate(need.attributes):
+            if not isinstance(value := run.force(value), Module):
+                break
+            at, verdict = f"{at}.{name}", self.lookup(value.name, name)
+            if verdict.state == "absent":
+                verdict = neighbours.may_set(self.release, self._lineage(value.name), value.name, name)
+            if verdict.state != "present":
+                return Answer(verdict.state, at, verdict.reason, verdict.unlisted)
+            value = verdict.value if position + 1 < len(need.attributes) else None
+        return Answer("present")
+
+    def _module(self, module: str, parent: Value) -> Verdict:
+        files, above = self.release.layout.find(module), module.rpartition(".")[0]
+        if files.exists:
+            small = files.source and self.release.wheel.members[files.source].size < 4096
+            return ABSENT if small and self._runtime(module).raises else present(Module(module))
+        if not above:
+            return unknown("the wheel has a .pth file") if self.release.layout.path_files else ABSENT
+        importers = self._lineage(above)
+        for namespace in importers:
+            if module in namespace.registered:
+                return present(namespace.registered[module])
+        outer = self.release.layout.find(above)
+        if parent != Module(above) or any(
+            modules.replacement(n) and n.module == above and not outer.is_package for n in importers
+        ):
+            return unknown(f"{above} is another object than its file")
+        if not outer.source and not outer.is_namespace:
+            if files.stub or self.declared(above, module.rpartition(".")[2]).state == "present":
+                return present(Module(module))
+            return unknown(f"{above} is compiled", unlisted=bool(outer.stub))
+        for namespace in importers:
+            if any(map(module.startswith, namespace.hooked)):
+                return unknown(f"{namespace.module} changes how modules are found")
+            if isinstance(modules.replacement(namespace), Module | Outside | Attribute):
+                return unknown(f"{namespace.module} replaces itself with another module")
+        return neighbours.may_register(self.release, importers, module)
+
+    def lookup(self, module: str, name: str, *, on_demand: bool = True) -> Verdict:
+        """Without `on_demand`, only what is in the module's dictionary counts."""
+        if (module, name, on_demand) in self._asking:
+            return self.lookup(module, name, on_demand=False) if on_demand else ABSENT
+        key = (module, name, on_demand)
+        if key in self._verdicts:
+            return self._verdicts[key]
+        settled = not self._asking and not self._importing
+        self._asking.add(key)
+        try:
+            verdict = self._lookup(module, name, on_demand)
+        finally:
+            self._asking.remove(key)
+        if settled:
+            self._verdicts[key] = verdict
+        return verdict
+
+    def _lookup(self, module: str, name: str, on_demand: bool) -> Verdict:
+        files = self.release.layout.find(module)
+        if not files.source:
+            return self._without_source(module, name)
+        namespace = self._runtime(module)
+        found = self._bound(namespace, name)
+        if found.state == "present":
+            return found
+        found = any_of([found, *self._added(namespace, name)])
+        if found.state == "present" or not namespace.finished:
+            return any_of([found, unknown(f"{module} imports itself")])
+        dynamic = on_demand and self._on_demand(namespace, name)
+        if not dynamic and found is ABSENT:
+            return ABSENT
+        if dynamic and dynamic.state == "present":
+            return dynamic
+        if dynamic is lazy.REFUSED:
+            return (
+                unknown(f"{module} declares it and refuses it")
+                if name in self._typed(namespace).names
+                else ABSENT
+            )
+        found = any_of([found, dynamic or ABSENT])
+        if found is ABSENT:
+            return unknown(f"{module} only declares it") if name in self._typed(namespace).names else ABSENT
+        declared = any_of([self._bound(self._typed(namespace), name), self.declared(module, name)])
+        if declared.state == "present":
+            return declared
+        return replace(found, unlisted=found.unlisted or declared.unlisted or bool(files.stub))
+
+    def _without_source(self, module: str, name: str) -> Verdict:
+        files = self.release.layout.find(module)
+        if self.has_file(f"{module}.{name}"):
+            return present(Module(f"{module}.{name}"))
+        if files.is_namespace and not files.stub:
+            return ABSENT if self._is_in_package(module) else unknown(f"{module} is a namespace package")
+        found = self.declared(module, name)
+        kind = "is compiled" if files.compiled or files.stub else "has no file"
+        return found if found.state == "present" else unknown(f"{module} {kind}", unlisted=bool(files.stub))
+
+    def _bound(self, namespace: Namespace, name: str) -> Verdict:
+        """By a statement of the module, or a star import."""
+        value = namespace.names.get(name, DELETED)
+        later = namespace.stars[namespace.stars_before.get(name, 0) if name in namespace.names else 0 :]
+        if value is not DELETED and not (later and isinstance(value, Module | Attribute)):
+            return present(value)
+        if value is not DELETED and len(self._asking) > 1:
+            return present(value)
+        found = any_of(self._exported(star, name) for star in reversed(later))
+        return found if found.state == "present" or value is DELETED else present(value)
+
+    def _added(self, namespace: Namespace, name: str) -> Iterator[Verdict]:
+        """By the import of a submodule, by a package above, or under a computed name."""
+        module = namespace.module
+        if self.has_file(f"{module}.{name}"):
+            yield present(Module(f"{module}.{name}"))
+            return
+        importers = self._lineage(module)
+        for importer in importers:
+            if f"{module}.{name}" in importer.registered:
+                yield present(importer.registered[f"{module}.{name}"])
+        for part in [namespace, *(n.patches[module] for n in importers if module in n.patches)]:
+            if part is not namespace:
+                yield self._bound(part, name)
+            if any(map(name.startswith, part.computed)):
+                yield unknown(part.problem or f"names are added to {module} under computed keys")
+
+    def _on_demand(self, namespace: Namespace, name: str) -> Verdict | None:
+        if (instance := modules.replacement(namespace)) is not None:
+            return lazy.from_replacement(self, namespace, instance, name)
+        if (getter := namespace.names.get("__getattr__", DELETED)) is not DELETED:
+            return lazy.from_getter(self, namespace, getter, name)
+        return None
+
+    def _exported(self, star: Star, name: str) -> Verdict:
+        """Whether `from module import *` binds the name."""
+        module = star.module
+        if not self.owns(module):
+            if table.is_module(module):
+                return present(Outside(f"{module}.{name}")) if table.feature(module, name) else ABSENT
+            return unknown(f"it may come from {module}, which is in another distribution")
+        if star.everything:
+            return self.lookup(module, name, on_demand=False)
+        namespace = self._runtime(module)
+        if namespace.names.get("__all__", DELETED) is DELETED:
+            if modules.replacement(namespace) is not None:
+                return self.lookup(module, name)
+            listed = any(other.everything for other in namespace.stars) or "" in namespace.computed
+            hidden = name.startswith("_") and not listed and bool(self.release.layout.find(module).source)
+            return ABSENT if hidden else self.lookup(module, name, on_demand=False)
+        run = Run(world=self, namespace=Namespace(module=module, package=namespace.package))
+        words = as_collection(namespace.names["__all__"], run).entries
+        if name in words:
+            return present(Attribute(Module(module), name))
+        value = namespace.names.get(name)
+        if isinstance(value, Defined) and self._may_export(value, run):
+            return present(value)
+        computed = (word for word in words if not isinstance(word, str))
+        return self.lookup(module, name) if any(may_be(word, name, run) for word in computed) else ABSENT
+
+    def _may_export(self, defined: Defined, run: Run) -> bool:
+        """Whether a decorator may add the definition to `__all__`."""
+        for decorator in statements.decorators(defined):
+            value: Value = Module(defined.frame.namespace.module)
+            for part in decorator.split("."):
+                value = Attribute(value, part)
+            found = run.force(value)
+            if isinstance(found, Outside) and not table.is_module(found.dotted.partition(".")[0]):
+                return True
+            if isinstance(found, Defined) and "__all__" in found.text:
+                return True
+        return False
+
+    def declared(self, module: str, name: str) -> Verdict:
+        """By the module's stub."""
+        stub = self.release.layout.find(module).stub
+        if not stub:
+            return ABSENT
+        found = self._bound(self._namespace(module, stub), name)
+        if found.state != "present" and self.release.layout.find(f"{module}.{name}").stub:
+            return present(Module(f"{module}.{name}"))
+        return found
+
+    def _lineage(self, module: str) -> list[Namespace]:
+        return [self._runtime(name) for name in lineage(module)]
+
+    def _runtime(self, module: str) -> Namespace:
+        return self._namespace(module, self.release.layout.find(module).source)
+
+    def _typed(self, namespace: Namespace) -> Namespace:
+        key = f"{namespace.module}:typed"
+        if key not in self._namespaces:
+            typed = Namespace(module=namespace.module, package=namespace.package, is_stub=True)
+            self._namespaces[key] = typed
+            modules.fill(typed, namespace.typed, self)
+        return self._namespaces[key]
+
+    def _namespace(self, module: str, member: str | None) -> Namespace:
+        if member is None:
+            return Namespace(module=module, package=module, finished=True)
+        namespace = (
+            self._namespaces.get(member)
+            or self.release.namespaces.get(member)
+            or self._import(module, member)
+        )
+        if self._importing and not namespace.for_any_target:
+            self._importing[-1].for_any_target = False
+        return namespace
+
+    def _import(self, module: str, member: str) -> Namespace:
+        is_package = member.rpartition("/")[2].startswith("__init__.")
+        package = module if is_package else module.rpartition(".")[0]
+        namespace = Namespace(module=module, package=package, is_stub=member.endswith(".pyi"))
+        if len(self._importing) > _DEEPEST_IMPORT:
+            return namespace
+        self._namespaces[member] = namespace
+        asking, self._asking = self._asking, set()
+        self._importing.append(namespace)
+        try:
+            body, namespace.volatile = self.release.outline(member)
+            modules.fill(namespace, body, self)
+        except Unparsable as problem:
+            namespace.problem = f"{member} does not parse: {problem}"
+            namespace.bind(UNKNOWN)
+            namespace.hooked.add(module + ".")
+            namespace.finished = True
+        finally:
+            self._importing.pop()
+            self._asking = asking
+        if namespace.for_any_target:
+            self.release.namespaces[member] = namespace
+        return namespace
+
+    # What the code that is being followed may ask of the release.
+
+    def owns(self, module: str) -> bool:
+        return self.has_file(module) or self._is_in_package(module)
+
+    def _is_in_package(self, module: str) -> bool:
+        return any(files.source or files.compiled for files in map(self.release.layout.find, lineage(module)))
+
+    def has_file(self, module: str) -> bool:
+        return self.release.layout.find(module).exists
+
+    def force(self, value: Value, run: Run) -> Value:
+        return self._force(value, run, set())
+
+    def _force(self, value: Value, run: Run, seen: set[Attribute]) -> Value:
+        while isinstance(value, Attribute):
+            if value in seen:
+                return UNKNOWN
+            seen.add(value)
+            owner = self._force(value.owner, run, set(seen))
+            if isinstance(owner, Outside):
+                return Outside(f"{owner.dotted}.{value.name}")
+            if not isinstance(owner, Module):
+                return UNKNOWN
+            if value.name in ("__dict__", "__name__"):
+                return Globals(owner.name) if value.name == "__dict__" else owner.name
+            value = self.attribute(owner.name, value.name, run)[1]
+        return module_named(value.name, run) if isinstance(value, Module) else value
+
+    def attribute(self, module: str, name: str, run: Run) -> tuple[bool | None, Value]:
+        verdict = self.lookup(module, name)
+        growing = module != run.namespace.module and not self._runtime(module).finished
+        value = UNKNOWN if growing and isinstance(verdict.value, Collection) else verdict.value
+        return {"present": True, "absent": False, "unknown": None}[verdict.state], value
+
+    def invoke(
+        self, function: Defined, arguments: Sequence[Value], keywords: Mapping[str, Value], run: Run
+    ) -> Value:
+        return statements.invoke(function, arguments, keywords, run)

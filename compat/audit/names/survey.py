@@ -1,0 +1,62 @@
+"""For a package that builds its table of names by scanning its own files: which file exports a name."""
+
+import re
+import threading
+
+from compat.audit.names.release import Release
+from compat.audit.names.verdicts import ABSENT, Verdict, present, unknown
+from compat.audit.source.parsing import LARGEST_SOURCE
+from compat.audit.stamp import stamp
+from compat.cache import entries
+from compat.files import digest
+
+_LARGEST_PACKAGE = 32 * 2**20  # compressed
+_BATCH = 400
+_ALL = re.compile(rb"\n__all__\b[^\[(\n]*[\[(]([^\])]*)")
+_DECORATED = re.compile(rb"\n@[^\n]*(?:\n[ \t)@][^\n]*)*\n(?:class|def) (\w+)")
+
+_lock = threading.Lock()
+_known: dict[str, dict[str, str]] = {}
+"""By cache key, then by the identity of a member: its exports, with a space on both sides of each."""
+
+
+def find(release: Release, package: str, name: str) -> Verdict:
+    """Present when a file's `__all__` has the name. Absent when none has, and none decorates a definition of it."""
+    wheel, folder = release.wheel, package.replace(".", "/") + "/"
+    members = [m for path, m in wheel.installed.items() if path.startswith(folder) and path.endswith(".py")]
+    sizes = [wheel.members[member] for member in members]
+    if sum(size.stored_size for size in sizes) > _LARGEST_PACKAGE or any(
+        s.size > LARGEST_SOURCE for s in sizes
+    ):
+        return unknown(f"{package} finds its names by scanning more files than are read")
+    word = name.lower().replace("_", "")
+    likely = [m for m in members if word.startswith(m.split("/")[-2].replace("_", "")) and m.count("/") > 1]
+    for group in (likely, members):
+        exports = _exports(release, group)
+        if any(f" {name} " in text for text in exports):
+            return present()
+    if any(f" @{name} " in text for text in exports):
+        return unknown(f"{package} finds its names by scanning files, and a decorator may export this one")
+    return ABSENT
+
+
+def _exports(release: Release, members: list[str]) -> list[str]:
+    wheel = release.wheel
+    key = digest(stamp("names"), wheel.file.name, entries.root())
+    identities = {member: wheel.identity(member)[:20] for member in members}
+    with _lock:
+        if key not in _known:
+            _known[key] = entries.load_json("exports", key) or {}
+        known = _known[key]
+        missing = [member for member in members if identities[member] not in known]
+        for start in range(0, len(missing), _BATCH):
+            for member, content in wheel.read_many(missing[start : start + _BATCH]).items():
+                known[identities[member]] = _words(b"\n" + content)
+        if missing:
+            entries.save_json("exports", key, known)
+        return [known[identity] for identity in identities.values()]
+
+
+def _words(content: bytes) -> str:
+    listed = [word for block in _ALL.findall(content) for word in re.findall(rb"\w+", block)]
+    return f" {b' '.join([*listed, *(b'@' + word for word in _DECORATED.findall(content))]).decode()} "

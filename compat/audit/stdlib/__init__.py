@@ -1,0 +1,1 @@
+"""What the standard library has, by Python version and system."""

@@ -1,0 +1,1 @@
+"""What the subject's code uses, and under which conditions."""

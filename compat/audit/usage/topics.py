@@ -1,0 +1,58 @@
+"""What a test that cannot be evaluated is about, going by its words."""
+
+import enum
+import functools
+import re
+from collections.abc import Iterable
+
+
+class Topic(enum.Flag):
+    """With none of these, it is an ordinary test of the program's data."""
+
+    PYTHON = enum.auto()
+    SYSTEM = enum.auto()
+    VERSION = enum.auto()
+    PRESENCE = enum.auto()
+
+
+ORDINARY = Topic(0)
+EVERY = Topic.PYTHON | Topic.SYSTEM | Topic.VERSION | Topic.PRESENCE
+
+PRESENCE_WORDS = {
+    *("available", "avail", "availability", "installed", "has", "have", "found", "imported", "importable"),
+    *("exists", "require", "requires", "requirement", "importorskip", "present"),
+}
+_WORDS = {
+    Topic.PYTHON: re.compile(r"py\d*|python\d*|pypy|cpython|jython|hexversion|pyver\w*"),
+    Topic.SYSTEM: re.compile(
+        r"win\d*|windows|mswindows|linux|darwin|mac|macos|osx|posix|unix|nt|platform|bsd|cygwin"
+    ),
+    Topic.VERSION: re.compile(
+        r"versions?|ver|v\d+|ge|gte?|lte?|geq|greater|least|newer|older|legacy|supports?|supported|hasattr|compat"
+    ),
+    Topic.PRESENCE: re.compile("|".join([*PRESENCE_WORDS, "modules", "enabled", "optional", "import"])),
+}
+_NUMBERED = re.compile(r"\d[._]\d|[A-Za-z]{2}_?\d\d+(?:\b|_)")
+
+
+@functools.cache
+def split(text: str) -> tuple[str, ...]:
+    """The lower-case words of an identifier or a string."""
+    return tuple(word.lower() for word in re.findall(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+", text))
+
+
+@functools.cache
+def _of_text(text: str) -> Topic:
+    found = (
+        Topic.VERSION
+        if _NUMBERED.search(text) and not re.search(r"(?:float|int|fp|bf|utf|sha|base)_?\d", text)
+        else ORDINARY
+    )
+    for topic, pattern in _WORDS.items():
+        if any(map(pattern.fullmatch, split(text))):
+            found |= topic
+    return found
+
+
+def of(texts: Iterable[str]) -> Topic:
+    return functools.reduce(Topic.__or__, map(_of_text, texts), ORDINARY)

@@ -1,0 +1,81 @@
+"""`compat lookup`."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import click
+from packaging.version import Version
+
+from compat.audit.lookup import History, look_up
+from compat.audit.metadata import parse_requirement
+from compat.audit.spans import spans
+from compat.audit.usage.records import probed
+from compat.cli import options as shared
+from compat.config import values
+from compat.config.load import load_config
+from compat.errors import UsageError
+from compat.evidence.base import FORMAT
+from compat.index.client import Index
+from compat.report.text import plain
+from compat.targets import Platform, Python
+
+
+@click.command("lookup")
+@click.argument("name", metavar="MODULE[:NAME]")
+@click.option(
+    "--dep", metavar="REQUIREMENT", help="The project, if not named as the module, and its releases."
+)
+@click.option("--python", metavar="VERSION", help="Read only the wheels for this Python.")
+@click.option("--os", metavar="NAME", help="Read only the wheels for this system.")
+@shared.config_file
+@shared.refresh
+@shared.as_json
+def command(
+    *,
+    name: str,
+    dep: str | None,
+    python: str | None,
+    os: str | None,
+    config_file: Path | None,
+    refresh: bool,
+    as_json: bool,
+) -> None:
+    """Say which releases have a module or a name, with nothing installed."""
+    try:
+        need = probed(name := values.import_name(name))
+        wanted = (Python.parse(python) if python else None), (Platform.parse(os) if os else None)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    project = parse_requirement(dep or need.module.partition(".")[0].strip("_"))
+    if project is None or project.url or project.marker:
+        raise UsageError("Name the project with --dep, like --dep pyyaml or --dep 'numpy>=2'.")
+    settings = load_config(config_file, subject=project.name).index_settings()
+    index = Index(settings, refresh=refresh, stale_ok=not refresh)
+    history = look_up(index, need, project, python=wanted[0], platform=wanted[1])
+    if as_json:
+        lists = {state: list(map(str, history.releases(state))) for state in ("present", "absent", "unknown")}
+        document = {"schema": FORMAT, "name": name, "project": history.project, "summary": history.summary}
+        click.echo(json.dumps(document | lists, indent=2))
+    else:
+        click.echo("\n".join(map(plain, _lines(name, history))))
+    for sentence in history.failed_reads:
+        click.echo(plain(f"not read: {sentence}"), err=True)
+    undecided = not history.releases("present") and not history.releases("absent")
+    raise click.exceptions.Exit(3 if history.failed_reads or undecided else 0)
+
+
+def _lines(name: str, history: History) -> list[str]:
+    lines = [f"{name} in {history.project}: {history.summary.removeprefix('in ')}"]
+    for state in ("present", "absent"):
+        if releases := history.releases(state):
+            lines.append(f"  {state:8} {spans(releases, history.answers)}")
+    reasons: defaultdict[str, list[Version]] = defaultdict(list)
+    for version in history.releases("unknown"):
+        reasons[history.answers[version].reason].append(version)
+    lines += [f"  unknown  {spans(group, history.answers)}: {reason}" for reason, group in reasons.items()]
+    if all(
+        answer.is_outside for answer in history.answers.values() if answer.state == "absent"
+    ) and not history.releases("present"):
+        lines.append("If the module belongs to a project of another name, give that with --dep.")
+    return lines
