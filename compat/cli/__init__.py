@@ -21,6 +21,7 @@ COMMANDS = (
     "check",
     "lookup",
     "shell",
+    "export",
     "cache",
 )
 

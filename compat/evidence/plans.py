@@ -58,6 +58,17 @@ class PlannedCell(LockedCell):
     status: PlanStatus
 
 
+class Shard(Record):
+    """What one job of a CI runs."""
+
+    cells: tuple[str, ...]
+    part: int | None = None
+    """Which part of the suites that span jobs. Only the first also runs the other suites."""
+    os: str | None = None
+    """The system that the job has to run on. None when it takes whichever cells fit its machine."""
+    gpu: bool = False
+
+
 class Plan(Record):
     subject: SubjectRecord
     profile: str | None = None
@@ -68,6 +79,12 @@ class Plan(Record):
     """The ids of the cells that pairwise reduction took out of the matrix."""
     cells: tuple[PlannedCell, ...]
     """The cells that were picked, resolved."""
+    shards: tuple[Shard, ...] = ()
+    """How the cells are divided among jobs, if they are."""
+    seconds: dict[str, float] = {}
+    """How long cells took before, by id, so that every job divides a saved plan alike."""
+    saved: str | None = None
+    """A hash of all the locks, in a plan that was saved."""
 
     @property
     def id(self) -> str:

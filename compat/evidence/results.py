@@ -65,6 +65,8 @@ class Stage(Record):
     """What the probe saw: `device` (cpu or cuda), `gpu`, `cuda`."""
     complete: bool = True
     """False when only some of the suite's tests were asked for."""
+    part: tuple[int, int] | None = None
+    """Which of how many parts, of a suite that spans jobs."""
     seconds: float = 0
     finished: datetime | None = None
     """When it really ran, which for a reused result is before this run."""
@@ -119,6 +121,8 @@ class Run(Record):
     suites: tuple[str, ...] = ()
     """The suites that this run took on."""
     shard: tuple[int, int] | None = None
+    attempt: int | None = None
+    """Which attempt at its job, where the CI says so."""
     rerun: tuple[str, ...] = ("compat", "run")
     """The command that runs it again, to which `--cell ID` can be added."""
     started: datetime

@@ -8,7 +8,8 @@ cells/CELL/cell.json, and the cell's logs
 import contextlib
 import itertools
 import json
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -44,6 +45,25 @@ class Evidence:
 def read(folder: Path) -> Evidence:
     run = read_record(folder / "run.json", Run)
     return Evidence(folder=folder, run=run, cells=tuple(_results(folder, run)))
+
+
+def read_all(paths: Iterable[Path]) -> list[Evidence]:
+    """Each path is an evidence folder, or a folder of them."""
+    return [read(folder) for path in paths for folder in folders_in(path)]
+
+
+def folders_in(path: Path) -> list[Path]:
+    """One that has lost its `run.json` counts too, so that reading it fails."""
+    if not path.is_dir():
+        raise UsageError(f"{path} is not a folder. Give the --out folder of a `compat run`.")
+    found = []
+    for parent, folders, files in os.walk(path):
+        if "run.json" in files or ("plan.json" not in files and {"cells", "locks"} & set(folders)):
+            found.append(Path(parent))
+            folders.clear()
+    if not found:
+        raise UnreadableEvidence(f"{path} holds no evidence. Give the --out folder of a `compat run`.")
+    return sorted(found)
 
 
 def _results(folder: Path, run: Run) -> Iterator[CellResult]:

@@ -1,0 +1,94 @@
+"""Which runs count: not a foreign one, not a copy, and of a job that was rerun only the newest attempt."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from compat.evidence.results import Run
+from compat.evidence.store import Evidence
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sifted:
+    counted: tuple[Evidence, ...]
+    """Oldest first."""
+    superseded: tuple[Evidence, ...]
+    problems: tuple[str, ...]
+
+
+def sift(evidence: Sequence[Evidence]) -> Sifted:
+    ours, problems = _without_foreign(evidence, lambda run: run.plan.id, "tested")
+    sharded, more = _without_foreign([one for one in ours if one.run.shard], _division, "shared out")
+    problems += more
+    jobs: dict[Hashable, list[Evidence]] = {}
+    for one in sorted([*sharded, *(one for one in ours if not one.run.shard)], key=_age):
+        jobs.setdefault(_job(one.run), []).append(one)
+    counted, superseded = [], []
+    for *earlier, newest in jobs.values():
+        counted.append(newest)
+        for one in earlier:
+            if _same_attempt(one.run, newest.run):
+                problems.append(f"{name(one.run)} is a duplicate: it is in {one.folder} and {newest.folder}.")
+            else:
+                superseded.append(one)
+    return Sifted(
+        counted=tuple(sorted(counted, key=lambda one: one.run.started)),
+        superseded=tuple(superseded),
+        problems=tuple(problems),
+    )
+
+
+def name(run: Run) -> str:
+    return f"Shard {run.shard[0]}/{run.shard[1]}" if run.shard else "The run"
+
+
+def machine(run: Run) -> str | None:
+    """The system that it ran on, if any of its cells was for that system."""
+    return next((cell.os for cell in run.plan.cells if cell.status == "ready"), None)
+
+
+def _without_foreign(
+    evidence: Sequence[Evidence], identity: Callable[[Run], Hashable], verb: str
+) -> tuple[list[Evidence], list[str]]:
+    """What most runs have is ours. In a tie, the first that was given decides."""
+    votes = Counter(identity(one.run) for one in evidence)
+    ours = [one for one in evidence if identity(one.run) == votes.most_common(1)[0][0]]
+    problems = [
+        f"{name(one.run)} in {one.folder} is foreign, and is left out: "
+        f"it {verb} {_difference(one.run, ours[0].run)} than {ours[0].folder}."
+        for one in evidence
+        if identity(one.run) != identity(ours[0].run)
+    ]
+    return ours, problems
+
+
+def _difference(run: Run, ours: Run) -> str:
+    theirs, subject = run.plan.subject, ours.plan.subject
+    if (theirs.name, theirs.content) != (subject.name, subject.content):
+        return f"other files ({theirs})"
+    if run.plan.id != ours.plan.id:
+        return "another matrix"
+    return "other locks" if run.plan.saved != ours.plan.saved else "the cells in another way"
+
+
+def _division(run: Run) -> Hashable:
+    return run.shard and run.shard[1], run.plan.saved, run.plan.shards
+
+
+def _job(run: Run) -> Hashable:
+    """Equal for two runs that set out to do the same. A packed shard is one job wherever it ran."""
+    if run.shard and any(shard.os for shard in run.plan.shards):
+        return run.shard, run.suites
+    cells = None if run.shard else frozenset(cell.id for cell in run.plan.cells)
+    return run.shard, run.suites, machine(run), cells, run.check is not None and not run.shard
+
+
+def _age(one: Evidence) -> tuple[int, datetime]:
+    """The CI's own count comes first, since the clocks of two machines can differ."""
+    return one.run.attempt or 0, one.run.started
+
+
+def _same_attempt(one: Run, other: Run) -> bool:
+    counted_alike = bool(one.shard) and one.attempt is not None and one.attempt == other.attempt
+    return counted_alike or one.started == other.started

@@ -1,0 +1,131 @@
+"""Many evidence folders as one run, and what is missing from it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from compat.evidence.findings import FAMILIES, CheckResult
+from compat.evidence.plans import Cell, Plan
+from compat.evidence.results import CellResult, Run, Stage
+from compat.evidence.store import Evidence
+from compat.judge import attempts
+from compat.judge.joining import Joined, Piece, join
+
+
+@dataclass(frozen=True, kw_only=True)
+class Merged:
+    evidence: tuple[Evidence, ...]
+    """The folders that count, oldest first."""
+    superseded: tuple[Evidence, ...]
+    """Earlier attempts at jobs that were rerun."""
+    joined: Mapping[str, Joined]
+    check: CheckResult | None
+    problems: tuple[str, ...]
+    """Missing, duplicate, cancelled and foreign shards. With any, the verdict cannot be `passed`."""
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        return tuple(one.run for one in self.evidence)
+
+    @property
+    def plan(self) -> Plan:
+        """Its `cells` are those of one run alone."""
+        return self.evidence[-1].run.plan
+
+    @property
+    def cells(self) -> tuple[CellResult, ...]:
+        """One for each cell that was taken on, in the order of the matrix."""
+        return tuple(one.result for one in self.joined.values())
+
+    @property
+    def suites(self) -> tuple[str, ...]:
+        """Those that some run took on."""
+        return tuple(name for name in self.plan.suites if any(name in run.suites for run in self.runs))
+
+    def folder(self, cell: CellResult) -> Path | None:
+        """The evidence folder that holds the cell's lock."""
+        return self.joined[cell.id].folder
+
+    def log(self, cell: CellResult, stage: Stage) -> Path | None:
+        """The stage's log, if it came along. Evidence cannot point at a file outside itself."""
+        for known, path in self.joined[cell.id].logs:
+            if (known.kind, known.name) == (stage.kind, stage.name) and path.is_file():
+                inside = any(path.resolve().is_relative_to(one.folder.resolve()) for one in self.evidence)
+                return path if inside else None
+        return None
+
+
+def merge(evidence: Sequence[Evidence]) -> Merged:
+    """There has to be at least one."""
+    sifted = attempts.sift(evidence)
+    pieces: dict[str, list[Piece]] = {}
+    for one in sifted.counted:
+        for result in one.cells:
+            pieces.setdefault(result.id, []).append(Piece(evidence=one, result=result))
+    joined = {cell_id: join(found) for cell_id, found in pieces.items()}
+    runs = [one.run for one in sifted.counted]
+    problems = [*sifted.problems, *_cancelled(sifted.counted)]
+    for problem, cells in _missing(runs):
+        problems.append(problem)
+        for cell in cells:
+            if cell.id not in joined or joined[cell.id].result.status == "elsewhere":
+                joined[cell.id] = Joined(result=_lost(cell, problem))
+    order = {cell.id: position for position, cell in enumerate(runs[-1].plan.matrix)}
+    return Merged(
+        evidence=sifted.counted,
+        superseded=sifted.superseded,
+        joined=dict(sorted(joined.items(), key=lambda item: order.get(item[0], len(order)))),
+        check=_one_check([run.check for run in runs if run.check]),
+        problems=tuple(problems),
+    )
+
+
+def _cancelled(evidence: Sequence[Evidence]) -> Iterator[str]:
+    for one in evidence:
+        if one.run.finished is None and one.run.shard:
+            yield f"{attempts.name(one.run)} in {one.folder} was cancelled before it finished."
+
+
+def _missing(runs: Sequence[Run]) -> Iterator[tuple[str, list[Cell]]]:
+    """Each shard that has no run on a machine that it needs, with the cells that this leaves out."""
+    sharded = [run for run in runs if run.shard]
+    if not sharded or not sharded[0].shard:
+        return
+    plan, count = sharded[0].plan, sharded[0].shard[1]
+    machines = {machine for run in sharded if (machine := attempts.machine(run))}
+    by_id = {cell.id: cell for cell in plan.matrix}
+    for number in range(1, count + 1):
+        shard = plan.shards[number - 1] if len(plan.shards) == count else None
+        cells = [by_id[cell_id] for cell_id in (shard.cells if shard else ()) if cell_id in by_id]
+        present = [run for run in sharded if run.shard == (number, count)]
+        if not present:
+            yield f"Shard {number}/{count} is missing.", cells
+            continue
+        needed = {shard.os} if shard and shard.os else machines
+        waiting = {cell.os for run in present for cell in run.plan.cells if cell.status == "elsewhere"}
+        for system in sorted((needed & waiting) - {attempts.machine(run) for run in present}):
+            left = [cell for cell in cells if cell.os == system]
+            yield f"Shard {number}/{count} is missing for {system}: it only ran on another system.", left
+
+
+def _lost(cell: Cell, problem: str) -> CellResult:
+    return CellResult.model_validate(
+        {**cell.model_dump(), "status": "error", "reason": f"It has no result. {problem}"}
+    )
+
+
+def _one_check(checks: Sequence[CheckResult]) -> CheckResult | None:
+    """Jobs that each checked their own wheels add up. Of the same wheels, the newest check counts."""
+    newest = list({frozenset(check.wheels.items()): check for check in checks}.values())
+    if len(newest) < 2:
+        return newest[0] if newest else None
+    update = {
+        "wheels": {name: sha256 for check in newest for name, sha256 in check.wheels.items()},
+        "families": tuple(name for name in FAMILIES if all(name in check.families for check in newest)),
+        "narrowed": any(check.narrowed for check in newest),
+        "findings": tuple(dict.fromkeys(finding for check in newest for finding in check.findings)),
+        "unknowns": tuple(dict.fromkeys(unknown for check in newest for unknown in check.unknowns)),
+        "failed_reads": tuple(dict.fromkeys(read for check in newest for read in check.failed_reads)),
+        "remarks": tuple(dict.fromkeys(remark for check in newest for remark in check.remarks)),
+    }
+    return newest[-1].model_copy(update=update)
