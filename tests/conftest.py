@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -12,6 +13,13 @@ from project_kit import Project
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+NO_INDEX = {
+    "PIP_CONFIG_FILE": os.devnull,
+    "PIP_NO_INDEX": "1",
+    "UV_NO_CONFIG": "1",
+    "UV_PYTHON_DOWNLOADS": "never",
+}
+
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
@@ -19,10 +27,8 @@ def isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("PIP_", "UV_", "GITHUB_", "COMPAT_")):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("UV_NO_CONFIG", "1")
-    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    for name, value in NO_INDEX.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("COMPAT_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
@@ -76,7 +82,25 @@ def tools(tmp_path_factory):
     return repack(tmp_path_factory.mktemp("tools"), "pytest")
 
 
+@pytest.fixture(scope="session")
+def warm_cache(tmp_path_factory, tools):
+    """A cache that has installed and compiled pytest, which saves each test two seconds."""
+    folder = tmp_path_factory.mktemp("warm")
+    first = Project(folder / "project", tools, None)
+    first.suite("def test_it(): pass")
+    ours = ("PIP_", "UV_", "COMPAT_")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    env |= {**NO_INDEX, "COMPAT_CACHE_DIR": str(folder / "cache")}
+    command = [sys.executable, "-m", "compat", "run", "--no-check"]
+    subprocess.run(command, cwd=first.root, env=env, check=True, capture_output=True)
+    return folder / "cache"
+
+
 @pytest.fixture
-def project(tmp_path, tools, compat):
+def project(tmp_path, tools, warm_cache, compat):
     """A project in `tmp_path / "project"` whose matrix file finds pytest and its own `wheels`."""
+    for area in ("packages", "interpreters", "uv"):
+        shutil.copytree(
+            warm_cache / "v1" / area, tmp_path / "cache/v1" / area, symlinks=True, dirs_exist_ok=True
+        )
     return Project(tmp_path / "project", tools, compat)

@@ -1,10 +1,13 @@
 """Small projects for end-to-end tests."""
 
 import json
+import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
+import psutil
 from packaging_kit import make_wheel
 
 PYTHON = f"3.{sys.version_info.minor}"
@@ -66,6 +69,13 @@ class Project:
         """`compat run --json`, without the static check."""
         return self.compat("run", "--json", "--no-check", *arguments, **options)
 
+    def start(self, *arguments):
+        """`run`, in the background."""
+        command = [sys.executable, "-m", "compat", "run", "--json", "--no-check", *map(str, arguments)]
+        return subprocess.Popen(
+            command, cwd=self.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+
     def plan(self, *arguments, **options):
         return self.compat("plan", "--json", *arguments, **options)
 
@@ -74,3 +84,26 @@ def failures(cell):
     """A cell's failures as {test, or else the stage's name: "Type: message"}."""
     pairs = ((stage, failure) for stage in cell["stages"] for failure in stage["failures"])
     return {f["test"] or stage["name"]: f"{f['type']}: {f['message']}" for stage, f in pairs}
+
+
+def fake_torch(folder, version, *, cuda=None, tag="py3-none-any", **details):
+    """A wheel with as much of torch as compat looks at."""
+    files = {
+        "torch/__init__.py": f"from . import cuda, version\n__version__ = {version!r}\n",
+        "torch/version.py": f"__version__ = {version!r}\ncuda = {cuda!r}\n",
+        "torch/cuda.py": "def is_available(): return False\n",
+    }
+    return make_wheel(folder, "torch", version, files, tag=tag, **details)
+
+
+def processes_with(text):
+    """The live processes whose command line holds the text."""
+    found = psutil.process_iter(["cmdline", "status"])
+    return [p for p in found if p.info["status"] != "zombie" and text in " ".join(p.info["cmdline"] or ())]
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
