@@ -1,6 +1,8 @@
 """Runs the families on the subject's wheels, and puts their findings together."""
 
+import contextlib
 import dataclasses
+import gc
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 
@@ -29,6 +31,18 @@ _SEVERITIES = ("error", "warning", "note")
 _WORKERS = 8
 
 
+@contextlib.contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Listings and syntax trees are millions of small objects, which the collector would keep going over."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_rare_collections()
 def examine(index: Index, inputs: Inputs, progress: Callable[[str], None]) -> CheckResult:
     """Raises when one of the subject's own wheels cannot be listed. Any other failed read is in the result."""
     subject, options = inputs.subject, inputs.options

@@ -2,10 +2,11 @@
 
 import contextlib
 import functools
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -62,19 +63,25 @@ class Metadata:
 
     def requirements(self, target: Target, extra: str = "") -> list[Requirement]:
         """What is installed on the target with this extra, or with none."""
-        environment = target.markers(extra)
-        return [requirement for requirement in self.all_requirements if _applies(requirement, environment)]
+        extra = canonicalize_name(extra)
+        return [requirement for requirement, marker in self._markers if _applies(marker, target, extra)]
+
+    @functools.cached_property
+    def _markers(self) -> list[tuple[Requirement, str]]:
+        return [(requirement, str(requirement.marker or "")) for requirement in self.all_requirements]
 
     def dependencies(self, target: Target) -> dict[str, Dependency]:
         """Required and optional dependencies by name. An extra that names other extras is followed."""
         if target not in self._dependencies:
             required = self._closure(target, "")
             found = {name: _merged(name, required) for name in {r.name for r in required}}
-            by_extra = {extra: self._closure(target, extra) for extra in self.extras}
-            optional = [requirement for group in by_extra.values() for requirement in group]
-            for name in {requirement.name for requirement in optional} - set(found):
-                extras = [extra for extra, group in by_extra.items() if any(r.name == name for r in group)]
-                found[name] = _merged(name, optional, frozenset(extras))
+            optional: defaultdict[str, list[tuple[str, Requirement]]] = defaultdict(list)
+            for extra in self.extras:
+                for requirement in self._closure(target, extra):
+                    optional[requirement.name].append((extra, requirement))
+            for name in optional.keys() - found.keys():
+                extras, requirements = zip(*optional[name], strict=True)
+                found[name] = _merged(name, list(requirements), frozenset(extras))
             self._dependencies[target] = dict(sorted(found.items()))
         return self._dependencies[target]
 
@@ -101,10 +108,19 @@ def parse_requirement(text: str) -> Requirement | None:
     return requirement
 
 
-def _applies(requirement: Requirement, environment: dict[str, str]) -> bool:
+def _applies(marker: str, target: Target, extra: str) -> bool:
+    """Most markers name no extra or another one, and so share their answer with having none."""
+    return not marker or _holds(marker, target, extra if f'"{extra}"' in marker else "")
+
+
+@functools.cache
+def _holds(marker: str, target: Target, extra: str) -> bool:
     with contextlib.suppress(UndefinedComparison, UndefinedEnvironmentName, ValueError):
-        return requirement.marker is None or requirement.marker.evaluate(environment)
+        return _parsed_marker(marker).evaluate(target.markers(extra))
     return False
+
+
+_parsed_marker = functools.cache(Marker)
 
 
 def _merged(name: str, requirements: list[Requirement], extras: frozenset[str] = frozenset()) -> Dependency:

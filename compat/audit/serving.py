@@ -24,8 +24,10 @@ def serve(claims: Claims, wheels: Mapping[Wheel, Metadata], options: Options) ->
                 w: target.rank(w.file.tags) for w in wheels if python.admitted_by(wheels[w].requires_python)
             }
             fitting = {wheel: rank for wheel, rank in ranks.items() if rank is not None}
-            if fitting or (built and ranks):
-                targets[min(fitting or ranks, key=lambda wheel: fitting.get(wheel, 0))].append(target)
+            # Builds against several torches have the same tags, and each is checked.
+            chosen = [wheel for wheel in fitting if fitting[wheel] == min(fitting.values())]
+            for wheel in chosen or list(ranks)[:built]:
+                targets[wheel].append(target)
     return [Served(wheel=wheel, metadata=wheels[wheel], targets=tuple(own)) for wheel, own in targets.items()]
 
 

@@ -1,21 +1,19 @@
 """`compat check`."""
 
-import contextlib
 import dataclasses
-import json
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 import click
 from packaging.utils import canonicalize_name
-from rich.console import Console
-from rich.text import Text
 
 from compat.audit.check import audit
 from compat.audit.metadata import parse_requirement
 from compat.audit.options import Options
 from compat.cli import options as shared
+from compat.cli import output
 from compat.config import values
 from compat.config.config import Config
 from compat.config.load import find_file, load_config
@@ -33,7 +31,6 @@ from compat.wheels.trees import BUILD_FILES
 from compat.wheels.workshop import Workshop
 
 T = TypeVar("T")
-Progress = Callable[[str], None]
 
 
 @click.command("check")
@@ -91,23 +88,30 @@ def command(
         )
     config = load_config(config_file, subject=named or subject or ("." if here else None), profile=profile)
     index = Index(config.index_settings(), refresh=refresh, stale_ok=not refresh)
-    with _progress() as progress:
+    with output.Progress() as shown:
+        progress = functools.partial(shown.update, "check")
         checker = _Checker(index, config, options, progress, is_chosen=not named or config_file is not None)
         changes, result = checker.fix() if fix else ([], checker.check())
         result = checker.confirm(result) if confirm else result
     result = result.model_copy(update={"remarks": (*result.remarks, *changes)})
     if as_json:
-        click.echo(json.dumps({"schema": FORMAT, "verdict": result.verdict, **result.model_dump()}, indent=2))
+        output.show_json({"schema": FORMAT, "verdict": result.verdict, **result.model_dump()})
         for sentence in result.failed_reads[:10]:
-            click.echo(f"not read: {json.dumps(sentence)[1:-1]}", err=True)
+            shown.say(f"not read: {sentence}")
     else:
-        Console().print(render(result, verbose=verbose))
+        output.show(render(result, verbose=verbose))
     raise click.exceptions.Exit({"passed": 0, "failed": 1, "incomplete": 3}[result.verdict])
 
 
 class _Checker:
     def __init__(
-        self, index: Index, config: Config, options: Options, progress: Progress, *, is_chosen: bool
+        self,
+        index: Index,
+        config: Config,
+        options: Options,
+        progress: Callable[[str], None],
+        *,
+        is_chosen: bool,
     ) -> None:
         self._index, self._options, self._progress = index, options, progress
         self._workshop = Workshop(index, config, progress)
@@ -187,14 +191,3 @@ def _dependency(text: str) -> str:
             f"--dep: '{text}' is not a name with a range. Write it like 'torch==2.6.0' or 'numpy>=2'."
         )
     return str(requirement)
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[Progress]:
-    """One live line, on a terminal alone."""
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        yield lambda _: None
-        return
-    with console.status("checking") as status:
-        yield lambda text: status.update(Text(ascii(text)[1:-1], no_wrap=True))

@@ -146,14 +146,15 @@ class Wheel:
             return self._source.read(self._data_starts[name] + start, self._data_starts[name] + end)
 
     def _stored_pieces(self, name: str, member: Member) -> Iterator[bytes]:
-        first = self._source.read(member.start, min(member.end, member.start + _FIRST_RANGE))
+        whole = member.end - member.start <= 4 * _FIRST_RANGE
+        first = self._source.read(member.start, member.end if whole else member.start + _FIRST_RANGE)
         skip = _header_length(name, first)
         self._data_starts[name] = member.start + skip
         yield first[skip : skip + member.stored_size]
         at, end = member.start + max(skip, len(first)), member.start + skip + member.stored_size
         while at < end:
             stop_if_cancelled()
-            step = min(max((at - member.start) // 2, _FIRST_RANGE), _LONGEST_RANGE, end - at)
+            step = min(max(at - member.start, 2 * _FIRST_RANGE), _LONGEST_RANGE, end - at)
             yield self._source.read(at, at + step)
             at += step
 

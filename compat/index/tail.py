@@ -54,7 +54,7 @@ def _block_starts(data: bytes) -> Iterator[tuple[int, int]]:
         number = int.from_bytes(data[base : base + 2**12 + 16], "little")
         for bit in range(8):
             shifted = (number >> bit).to_bytes(2**12 + 16, "little")
-            for match in _HEADER.finditer(shifted, 0, 2**12 + 1):
+            for match in _HEADER.finditer(shifted, 0, 2**12 + 2):
                 at = match.start()
                 header = int.from_bytes(shifted[at : at + 10], "little")
                 lengths = header >> 17 & (1 << 3 * (4 + (header >> 13 & 15))) - 1
@@ -69,9 +69,12 @@ def _any_of(values: Iterator[int]) -> bytes:
     return b"[" + re.escape(bytes(values)) + b"]"
 
 
-# Not last, type 2, and at most 286 literal and 30 distance codes.
+# Not last, type 2, at most 286 literal codes, 27 to 30 distance codes and 12 or more code lengths. Most blocks
+# of a large file are like that, and to pass over the others only means to start a little later.
 _HEADER = re.compile(
-    _any_of(4 | codes << 3 for codes in range(30)) + b"(?=%b)" % _any_of(b for b in range(256) if b & 31 < 30)
+    _any_of(4 | codes << 3 for codes in range(30))
+    + b"(?=%b%b)"
+    % (_any_of(b for b in range(256) if 26 <= b & 31 < 30), _any_of(b for b in range(1, 256, 2)))
 )
 
 

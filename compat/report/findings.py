@@ -1,7 +1,6 @@
 """The static check's result, for a terminal."""
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +11,7 @@ from rich.text import Text
 
 from compat.evidence.findings import CheckResult, Confirmation, DependencyRange, Finding, Unknown
 from compat.redact import redact
+from compat.report.text import count, plain
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold blue"}
 _MARKS = {
@@ -47,11 +47,8 @@ def render(result: CheckResult, *, verbose: bool = False) -> RenderableType:
 
 
 def _text(text: str, style: str = "") -> Text:
-    """What comes from a package stays text: no markup, and no control characters."""
-    return Text(
-        re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda m: ascii(m[0])[1:-1], redact(text)),
-        style,
-    )
+    """What comes from a package stays text, on one line: no markup, and no control characters."""
+    return Text(plain(redact(text)).replace("\n", " "), style)
 
 
 def _some(items: Sequence[str], most: int, verbose: bool) -> Sequence[str]:
@@ -147,16 +144,12 @@ def _unknown(one: Unknown) -> Text:
 
 def _summary(result: CheckResult) -> Text:
     kinds = Counter("waived" if f.waived else "known" if f.known else f.severity for f in result.findings)
-    counts = [_count(kinds[kind], kind) for kind in _STYLES if kinds[kind] or kind == "error"]
+    counts = [count(kinds[kind], kind) for kind in _STYLES if kinds[kind] or kind == "error"]
     counts += [f"{kinds[kind]} {kind}" for kind in ("waived", "known") if kinds[kind]]
-    counts += [_count(len(result.failed_reads), "failed read")] if result.failed_reads else []
+    counts += [count(len(result.failed_reads), "failed read")] if result.failed_reads else []
     unknown = len({(one.dependency, one.symbol) for one in result.unknowns})
-    names = f" {_count(result.names, 'name')} looked up, {unknown} unknown." if result.names else ""
+    names = f" {count(result.names, 'name')} looked up, {unknown} unknown." if result.names else ""
     style = {"passed": "bold green", "failed": "bold red", "incomplete": "bold magenta"}[result.verdict]
     return Text.assemble(
         (f"check {result.verdict}", style), _text(f" {result.subject}: {', '.join(counts)}.{names}")
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -22,21 +22,29 @@ def providers(audit: Audit, served: Served, target: Target, needs: Sequence[Need
     """The declared ones, and an undeclared one that the subject imports and that a library is named after."""
     wanted = {library for need in needs for library in need.libraries}
     declared = audit.dependencies(served, target)
-    found, held = [], set()
-    for dependency in declared.values():
+    found: list[Dependency] = []
+    held: set[str] = set()
+    unlinked = [need for need in needs if not need.scope and any(map(is_cpp, need.symbols))]
+
+    def ask(dependency: Dependency) -> None:
         with audit.reading():
-            if libraries := _provided(audit, dependency, target, needs):
+            libraries = _libraries(audit, dependency, target, wanted - held)
+            if libraries or (not dependency.extras and _symbols(audit, dependency, target, unlinked)):
                 found.append(dependency)
-                held |= libraries
+                held.update(libraries)
+
+    # The likeliest first: once every library has its provider, no other dependency has to be opened.
+    for dependency in sorted(declared.values(), key=lambda d: (not _namesakes(d, wanted), bool(d.extras))):
+        ask(dependency)
     names = {system.stem(library) for library in wanted - held if not system.is_runtime(library)}
-    for name in sorted(
-        name for name in names if name.isidentifier() and canonicalize_name(name) not in declared
-    ):
-        dependency = undeclared(canonicalize_name(name))
-        with audit.reading():
-            in_scope = audit.scope.includes(dependency.name) and dependency.name != audit.subject.name
-            if in_scope and _imports(served, name) and _provided(audit, dependency, target, needs):
-                found.append(dependency)
+    for name in sorted(filter(str.isidentifier, names)):
+        project = canonicalize_name(name)
+        if (
+            project not in (*declared, audit.subject.name)
+            and audit.scope.includes(project)
+            and _imports(served, name)
+        ):
+            ask(undeclared(project))
     return found
 
 
@@ -61,26 +69,37 @@ def brought_in(audit: Audit, dependencies: Sequence[Dependency], target: Target,
     return libraries
 
 
-def _provided(audit: Audit, dependency: Dependency, target: Target, needs: Sequence[Need]) -> set[str]:
-    """The needed libraries that its newest or oldest wheel has in any version, or else the needed symbols."""
-    files = [file for release in audit.releases(dependency).values() if (file := best_wheel(release, target))]
-    wanted = {library for need in needs for library in need.libraries}
-    unlinked = [need for need in needs if not need.scope and any(map(is_cpp, need.symbols))]
-    for file in dict.fromkeys(files[-1:] + files[:1]) if wanted or unlinked else ():
+def _libraries(audit: Audit, dependency: Dependency, target: Target, wanted: set[str]) -> set[str]:
+    """Those that its newest or oldest wheel has, in any version. A runtime that it merely bundles is not on offer."""
+    wanted = {library for library in wanted if not system.is_runtime(library)} | _namesakes(
+        dependency, wanted
+    )
+    for file in _ends(audit, dependency, target) if wanted else ():
         stems = set(map(system.stem, libraries_of(audit, file, target.platform)))
-        shared = {library for library in wanted if system.stem(library) in stems}
-        # A runtime that a dependency merely bundles for its own use is not on offer.
-        if any(not system.is_runtime(library) or _is_named_after(dependency, library) for library in shared):
+        if shared := {library for library in wanted if system.stem(library) in stems}:
             return shared
-        if unlinked and stems:
-            links = link(unlinked, audit.open(file), target.platform)
-            if symbols := {s for one in links for s in one.absent + one.uncertain if is_cpp(s)}:
-                return symbols
     return set()
 
 
-def _is_named_after(dependency: Dependency, library: str) -> bool:
-    return re.sub(r"[\d_]+$", "", system.stem(library).lower()) in dependency.name.split("-")
+def _symbols(audit: Audit, dependency: Dependency, target: Target, unlinked: Sequence[Need]) -> bool:
+    """Whether it has C++ symbols for binaries that name no library, and count on one being loaded."""
+    for file in _ends(audit, dependency, target) if unlinked else ():
+        if any(name.startswith("lib") for name in libraries_of(audit, file, target.platform)):
+            links = link(unlinked, audit.open(file), target.platform)
+            if any(is_cpp(symbol) for one in links for symbol in one.absent + one.uncertain):
+                return True
+    return False
+
+
+def _ends(audit: Audit, dependency: Dependency, target: Target) -> list[File]:
+    files = [file for release in audit.releases(dependency).values() if (file := best_wheel(release, target))]
+    return list(dict.fromkeys(files[-1:] + files[:1]))
+
+
+def _namesakes(dependency: Dependency, libraries: set[str]) -> set[str]:
+    """Such as libcublas.so.12, of nvidia-cublas-cu12."""
+    words = dependency.name.split("-")
+    return {name for name in libraries if re.sub(r"[\d_]+$", "", system.stem(name).lower()) in words}
 
 
 def _imports(served: Served, module: str) -> bool:

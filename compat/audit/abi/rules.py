@@ -15,7 +15,7 @@ from compat.index.files import File
 from compat.parallel import thread_map
 from compat.targets import Target
 
-_WORKERS = 4  # each holds up to 128 MB of a library
+_WORKERS = 6  # they mostly wait for the network, and each may hold 100 MB of a library
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -66,7 +66,7 @@ def _is_mislabelled(served: Served) -> bool:
 
 
 def _prepare(audit: Audit, served: Served, target: Target) -> _Job | None:
-    audit.progress(f"abi: {served.wheel.file.filename}")
+    audit.progress(f"abi: reading {served.wheel.file.filename}")
     with audit.reading():
         if needs := needs_of(served.wheel, target.platform):
             found = providers.providers(audit, served, target, needs)

@@ -80,18 +80,19 @@ class Tally:
         self, name: str, kind: Kind, failing: frozenset[Version], group: dict[str, _Where]
     ) -> Finding:
         read = [version for project, version in self._audit.ledger.examined if project == name]
-        names = sorted({brief(symbol) for symbol in group}, key=lambda text: (len(text), text))
-        count = (
-            f"{len(names)} {'symbols' if kind == 'symbol' else 'libraries'}"
-            if len(names) > 1
-            else f"a {kind}"
-        )
+        # One function has a symbol on each system, so only one system's are shown.
+        shown = [symbol for symbol in group if not symbol.startswith("?")] or group
+        names = sorted(set(map(brief, shown)), key=lambda text: (len(text), text))
+        what = {"symbol": ("a symbol", "symbols"), "library": ("a library", "libraries")}[kind][
+            len(names) > 1
+        ]
+        examples = "; ".join(names[:3]) + f"; and {len(names) - 3} more" * (len(names) > 3)
         narrow = f"Declare {name} with a range that leaves" if name in self._undeclared else "Leave"
         return Finding(
             rule=f"abi/missing-{kind}",
             severity="error",
-            message=f"{name} {spans(failing, read)} {'lack' if len(failing) > 1 else 'lacks'} {count} that native "
-            f"code needs to load: {'; '.join(names[:3])}{f'; and {len(names) - 3} more' * (len(names) > 3)}.",
+            message=f"{name} {spans(failing, read)} {'lack' if len(failing) > 1 else 'lacks'} {what} "
+            f"that native code needs to load: {examples}.",
             fix=f"{narrow} {'these releases' if len(failing) > 1 else 'this release'} out"
             f"{'' if name in self._undeclared else f' of the range for {name}'}, or build a wheel for each.",
             dependency=name,
@@ -106,7 +107,7 @@ def _located(group: dict[str, _Where]) -> dict[str, Any]:
         "symbols": _sorted(group),
         "sites": _sorted({site for where in group.values() for site in where.sites}),
         "pythons": _sorted({target.python for target in targets}),
-        "platforms": _sorted({target.platform for target in targets}),
+        "platforms": _sorted({str(target.platform) for target in targets}),
     }
 
 

@@ -4,6 +4,9 @@ import struct
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+_BATCH = 256
+_LONGEST = 2**18
+
 
 class Source(Protocol):
     size: int
@@ -42,11 +45,13 @@ def unpack(source: Source, layout: str, offset: int) -> tuple[Any, ...]:
 def strings(table: bytes, offsets: list[int]) -> list[bytes]:
     """The zero-terminated strings at those offsets."""
     end = table.index
-    found, budget = [], 16 * len(table) + 2**20  # strings may share their ends, but not without bound
-    for offset in offsets:
-        found.append(name := table[offset : end(0, offset)])
-        if (budget := budget - len(name)) < 0:
+    found: list[bytes] = []
+    budget = 16 * len(table) + 2**20  # strings may share their ends, but not without bound
+    for at in range(0, len(offsets), _BATCH):
+        batch = [table[start : end(0, start, start + _LONGEST)] for start in offsets[at : at + _BATCH]]
+        if (budget := budget - sum(map(len, batch))) < 0:
             raise Malformed
+        found += batch
     return found
 
 

@@ -1,6 +1,7 @@
 """The imports and exports of a wheel's binaries. Each is read once, for all wheels that hold the same file."""
 
 import dataclasses
+import hashlib
 import json
 import re
 import struct
@@ -35,7 +36,11 @@ _locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 def binaries(wheel: Wheel, platform: Platform) -> list[str]:
     """The members that are named like the platform's extension modules and shared libraries."""
     search = _SUFFIXES[platform.system].search
-    return [name for name in wheel.names if not name.endswith((".h", ".py")) and search(name)]
+
+    def find() -> bytes:
+        return json.dumps([name for name in wheel.names if not name.endswith(".h") and search(name)]).encode()
+
+    return list(json.loads(_remembered(f"{wheel.key}-names-{platform}", find)))
 
 
 def library_name(member: str, platform: Platform) -> str:
@@ -83,9 +88,15 @@ def _parse(wheel: Wheel, member: str, platform: Platform, parse: Callable[[Sourc
 
 
 def _remembered(key: str, read: Callable[[], bytes]) -> bytes:
+    """Builds of one library for several Pythons differ, but mostly not in their tables, which are stored once."""
     key = f"{key}-{__version__}"
     with _locks[key]:
-        if (kept := entries.load_bytes("symbols", key)) is not None:
+        if (name := entries.load_bytes("symbols", key)) and (
+            kept := entries.load_bytes("symbols", name.hex())
+        ):
             return zlib.decompress(kept)
-        entries.save_bytes("symbols", key, zlib.compress(content := read(), 1))
+        name = hashlib.sha256(content := read()).digest()
+        if entries.load_bytes("symbols", name.hex()) is None:
+            entries.save_bytes("symbols", name.hex(), zlib.compress(content, 1))
+        entries.save_bytes("symbols", key, name)
         return content
