@@ -70,6 +70,11 @@ class Listener:
         self.begun = self.collected = False
         self.groups = 0
 
+    @property
+    def finished(self) -> bool:
+        """Whether pytest has said its last word."""
+        return self._finish is not None
+
     def poll(self) -> None:
         if not self.path.exists():
             return
