@@ -39,8 +39,8 @@ class Tally:
         failure = Failure(
             test=test,
             type=kind,
-            message=_clean(message)[:_LONGEST_MESSAGE],
-            detail=_clean(detail) if len(self.failures) < _MOST_DETAILS else "",
+            message=clean(message)[:_LONGEST_MESSAGE],
+            detail=clean(detail) if len(self.failures) < _MOST_DETAILS else "",
             infrastructure=doubt or DISK_FULL in message,
         )
         self.failures.append(failure)
@@ -53,7 +53,7 @@ class Tally:
         if outcome == "failed":
             self.fail(test, event["type"], event["message"], event["detail"])
         elif outcome == "skipped":
-            reason = _clean(event["message"])
+            reason = clean(event["message"])
             room = reason in self.skip_reasons or len(self.skip_reasons) < _MOST_SKIP_REASONS
             self.skip_reasons[reason if room else "other reasons"] += 1
 
@@ -90,11 +90,11 @@ class Listener:
     def _take(self, event: dict[str, Any]) -> None:
         self.begun = True
         if "test" in event:
-            event["test"] = _clean(event["test"])
+            event["test"] = clean(event["test"])
         match event["event"]:
             case "collected":
                 self.collected, self.groups = True, event.get("groups", 0)
-                self._tally.expected.update(dict.fromkeys(map(_clean, event["tests"])))
+                self._tally.expected.update(dict.fromkeys(map(clean, event["tests"])))
             case "started":
                 self._running[event["test"]] = None
             case "imported":
@@ -158,6 +158,6 @@ def _disk_is_full(finished: Finished) -> bool:
     return DISK_FULL in finished.output
 
 
-def _clean(text: str) -> str:
+def clean(text: str) -> str:
     """Redacted, and without the lone surrogates that no UTF-8 file can hold."""
     return redact(text if text.isascii() else text.encode(errors="backslashreplace").decode())
