@@ -1,9 +1,11 @@
 """A loaded matrix.yaml, with its profile applied."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
-from compat.config.model import Settings
+from compat.config.model import IndexConfig, Settings
+from compat.errors import UsageError
 from compat.index.settings import IndexSettings, discover
 
 
@@ -15,6 +17,19 @@ class Config:
     folder: Path
     """What relative paths start from."""
     profile: str | None = None
+
+    def with_releases(self, *, as_of: str | None = None, pre: bool | None = None) -> Self:
+        """With other values for `index.as-of`, where `now` is no limit, and for `index.pre`."""
+        update: dict[str, Any] = {} if pre is None else {"pre": pre}
+        if as_of is not None:
+            try:
+                update["as_of"] = (
+                    None if as_of == "now" else IndexConfig.model_validate({"as-of": as_of}).as_of
+                )
+            except ValueError:
+                raise UsageError(f"--as-of {as_of}: write a date like 2026-12-25, or now.") from None
+        index = self.settings.index.model_copy(update=update)
+        return replace(self, settings=self.settings.model_copy(update={"index": index}))
 
     def index_settings(self) -> IndexSettings:
         index = self.settings.index

@@ -65,6 +65,14 @@ def _moment(value: object) -> object:
     return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
+def _age(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if not (match := re.fullmatch(r"(\d{1,5}) ?(?:(h)(?:ours?)?|d(?:ays?)?)", value)):
+        raise ValueError(f"'{value}' is not an age. Write it like 36h or 7d.")
+    return timedelta(hours=int(match[1]) * (1 if match[2] else 24))
+
+
 def _name(text: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,63}", text):
         raise ValueError(f"'{text}' cannot be a name. Use up to 64 letters, digits, dots and dashes.")
@@ -142,6 +150,7 @@ class Suite(Section):
         1, "How often a failed test is rerun, to tell a flaky one."
     )
     split: Literal["files", "tests", "never"] = _key("files", "How a long suite is shared among idle cores.")
+    jobs: Annotated[int, Field(ge=1, le=64)] = _key(1, "Over how many jobs of a CI the suite is spread.")
     env: dict[str, str] = _key({}, "Environment variables for this suite.")
 
     @model_validator(mode="before")
@@ -155,6 +164,8 @@ class Suite(Section):
             raise ValueError("A suite needs either 'pytest: FOLDER' or 'run: COMMAND'.")
         if self.run and (self.args or self.max_skipped is not None):
             raise ValueError("'args' and 'max-skipped' go with 'pytest', not with 'run'.")
+        if self.jobs > 1 and (self.run or self.split == "never"):
+            raise ValueError("'jobs' needs a pytest suite that may be split.")
         return self
 
 
@@ -204,9 +215,34 @@ class KnownFault(FindingFilter):
         return self
 
 
+class GateWaiver(Section):
+    claim: Many[Text] = Field(
+        description="Ids from the gate's checklist, such as os:windows. * is a wildcard."
+    )
+    reason: Text = Field(description="Why the release may go out without that evidence.")
+    expires: date = Field(description="The last day on which the waiver holds.")
+
+
 class Policy(Section):
     flaky: Literal["fail", "pass"] | None = _key(
         None, "Whether a flaky test fails the run. By default it does, unless there is a base."
+    )
+    gpu: bool = _key(False, "Whether a release needs its CUDA claims tested on a real GPU.")
+    max_age: Annotated[timedelta, BeforeValidator(_age)] | None = _key(
+        None, "How old the evidence for a release may be, such as 36h or 7d."
+    )
+    waive: Many[GateWaiver] = _key((), "Claims that a release may leave unproven, for a time.")
+
+
+def _runner(text: str) -> str:
+    name = text.strip().lower()
+    system = "linux" if name == "gpu" else name.removesuffix("-gpu")
+    return values.platform(system) + "-gpu" * name.endswith("gpu")
+
+
+class Ci(Section):
+    runners: Annotated[dict[str, Axis[Text]], _by_name(_runner)] = _key(
+        {}, "Runner labels by system. CUDA cells go to SYSTEM-gpu, such as linux-gpu, if it is given."
     )
 
 
@@ -227,6 +263,7 @@ class Profile(Section):
     known: Many[KnownFault] = _key((), "Faults that are shown and do not fail the run, while they last.")
     waive: Many[Waiver] = _key((), "Findings of the static check that are no fault.")
     policy: Policy = _key(Policy(), "What fails a run or a release.")
+    ci: Ci = _key(Ci(), "Where the jobs of a CI run.")
 
 
 class Settings(Profile):
