@@ -169,6 +169,24 @@ class Suite(Section):
         return self
 
 
+class Benchmarks(Section):
+    pytest: Text = Field(description="A folder or file of benchmarks, builtin:NAME or subject:PATH.")
+    args: Words = _key((), "More arguments for pytest.")
+    env: dict[str, str] = _key({}, "Environment variables for the benchmarks.")
+    timeout: Seconds = _key(900, "Seconds, for one benchmark in one process.")
+    budget: Seconds = _key(420, "Seconds, after which what is undecided stays so.")
+    min_effect: Annotated[Share, Field(gt=0)] = _key(0.05, "The smallest change that counts, such as 5%.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, value: object) -> object:
+        return {"pytest": value} if isinstance(value, str) else value
+
+    @property
+    def suite(self) -> Suite:
+        return Suite(pytest=self.pytest, args=self.args, env=self.env, timeout=self.timeout)
+
+
 class Build(Section):
     torch: Pin | None = _key(None, "Build against this one torch, and test that wheel on the others.")
     requires: Requirements = _key((), "Build requirements that the project does not declare.")
@@ -227,6 +245,9 @@ class Policy(Section):
     flaky: Literal["fail", "pass"] | None = _key(
         None, "Whether a flaky test fails the run. By default it does, unless there is a base."
     )
+    slowdown: Literal["report", "fail", "rule-out"] = _key(
+        "report", "`fail`: a slower benchmark fails. `rule-out`: nor may one be left that could be slower."
+    )
     gpu: bool = _key(False, "Whether a release needs its CUDA claims tested on a real GPU.")
     max_age: Annotated[timedelta, BeforeValidator(_age)] | None = _key(
         None, "How old the evidence for a release may be, such as 36h or 7d."
@@ -256,7 +277,7 @@ class Profile(Section):
     )
     install: Requirements = _key((), "More test requirements. pytest is implied.")
     suites: dict[Name, Suite] = _key({}, "What runs in every cell, by name.")
-    benchmarks: Suite | None = _key(None, "A pytest-benchmark suite.")
+    benchmarks: Benchmarks | None = _key(None, "A pytest-benchmark suite.")
     build: Build = _key(Build(), "How source is built.")
     env: dict[str, str] = _key({}, "Environment variables for the probe and every suite.")
     pass_env: Many[Text] = _key((), "Patterns for more variables to pass into builds and cells.")
