@@ -20,7 +20,9 @@ COMMANDS = (
     "build",
     "check",
     "lookup",
+    "gate",
     "shell",
+    "init",
     "export",
     "cache",
 )

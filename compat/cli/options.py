@@ -8,9 +8,19 @@ from typing import Any
 import click
 
 from compat.config.load import load_config
+from compat.errors import UsageError
 from compat.plan.selection import Selection
 
 Command = Callable[..., Any]
+
+
+def _complete_profile(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    try:
+        profiles = load_config(context.params.get("config_file")).settings.profiles
+    except UsageError:
+        return []
+    return [name for name in profiles if name.startswith(typed)]
+
 
 config_file = click.option(
     "-c", "--config", "config_file", type=click.Path(path_type=Path), help="The matrix file [matrix.yaml]."
@@ -18,7 +28,9 @@ config_file = click.option(
 subject = click.option(
     "--subject", help="A release, folder, git URL, sdist or wheel, in place of the file's."
 )
-profile = click.option("-p", "--profile", help="A profile of the matrix file.")
+profile = click.option(
+    "-p", "--profile", shell_complete=_complete_profile, help="A profile of the matrix file."
+)
 as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document; progress goes to stderr."
 )
@@ -29,14 +41,18 @@ tests_from = click.option(
 
 
 def configured(function: Command) -> Command:
-    """Adds -c, --subject and --profile, and passes what they load as `config`."""
+    """Adds the options that choose or override the matrix file, and passes what they load as `config`."""
 
     @config_file
     @subject
     @profile
+    @click.option("--as-of", metavar="DATE|now", help="Ignore later uploads, in place of index.as-of.")
+    @click.option("--pre", is_flag=True, help="Let `latest` and unpinned dependencies be pre-releases.")
     @functools.wraps(function)
     def wrapper(config_file: Path | None, subject: str | None, profile: str | None, **others: Any) -> Any:
-        return function(config=load_config(config_file, subject=subject, profile=profile), **others)
+        config = load_config(config_file, subject=subject, profile=profile)
+        config = config.with_releases(as_of=others.pop("as_of"), pre=others.pop("pre") or None)
+        return function(config=config, **others)
 
     return wrapper
 

@@ -22,7 +22,13 @@ from compat.report import document, plan, terminal
 from compat.runner import suites
 from compat.runner.run import Options, run_plan
 
-_REPEATED = {"config_file": "-c", "subject": "--subject", "profile": "-p", "tests_from": "--tests-from"}
+_REPEATED = {
+    "config_file": "-c",
+    "subject": "--subject",
+    "profile": "-p",
+    "tests_from": "--tests-from",
+    "as_of": "--as-of",
+}
 
 
 @click.command("run")
@@ -97,4 +103,10 @@ def _chosen_suites(config: Config, names: Sequence[str]) -> dict[str, Suite]:
 def _same_command() -> tuple[str, ...]:
     given = click.get_current_context().params
     pairs = ((flag, redact(str(given[name]))) for name, flag in _REPEATED.items() if given[name])
-    return ("compat", "run", *(word for pair in pairs for word in pair), "--no-check")
+    return (
+        "compat",
+        "run",
+        *(word for pair in pairs for word in pair),
+        *["--pre"] * given["pre"],
+        "--no-check",
+    )

@@ -1,0 +1,130 @@
+"""`compat gate`."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from compat.cli import options
+from compat.cli.output import Progress, show, show_json
+from compat.config.config import Config
+from compat.config.load import load_config
+from compat.evidence import store
+from compat.evidence.plans import Cell
+from compat.evidence.release import Dist
+from compat.files import write_atomically
+from compat.index.client import Index
+from compat.judge.gate.case import Case, Planned
+from compat.judge.gate.decision import decide
+from compat.judge.verdict import EXIT_STATUS
+from compat.plan import edges
+from compat.plan.matrix import expand
+from compat.report import gate as report
+from compat.wheels import dist
+from compat.wheels.subject import Subject
+from compat.wheels.workshop import Workshop
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("gate")
+@click.argument("folders", metavar="[DIR]...", nargs=-1, type=_PATH)
+@click.option("--dist", "dist_folder", type=_PATH, default="dist", help="The files to publish [dist].")
+@click.option("--tag", help="The git tag, which has to name their version.")
+@options.config_file
+@options.profile
+@click.option("--out", type=_PATH, help="Copy the files into this empty folder, if they pass.")
+@click.option("--markdown", type=_PATH, help="Also write the checklist to this file.")
+@options.as_json
+def command(
+    *,
+    folders: tuple[Path, ...],
+    dist_folder: Path,
+    tag: str | None,
+    config_file: Path | None,
+    profile: str | None,
+    out: Path | None,
+    markdown: Path | None,
+    as_json: bool,
+) -> None:
+    """May these exact files be published?
+
+    Each DIR is an evidence folder, or a folder of them. The default is .compat/evidence.
+    """
+    files = dist.read(dist_folder)
+    if out:
+        dist.check_is_empty(out)
+    config = load_config(config_file, subject=str(dist_folder.absolute()))
+    evidence, unreadable = _read(folders or [config.folder / ".compat" / "evidence"])
+    if profile := profile or _only_profile(config, evidence):
+        config = load_config(config_file, subject=config.settings.subject, profile=profile)
+    case = Case(
+        dist=files,
+        evidence=evidence,
+        unreadable=unreadable,
+        settings=config.settings,
+        called_for=list(_called_for(config, files, evidence)),
+        options=("-c", str(config_file)) if config_file else (),
+        tag=tag,
+        now=datetime.now(UTC),
+    )
+    with Progress() as progress:
+        progress.update("gate", "asking for the lowest and latest releases")
+        index = Index(config.with_releases(as_of="now").index_settings(), refresh=True)
+        decision = decide(case, edges.find(index, files, [one.cell for one in case.planned]))
+    if out and decision.verdict == "passed":
+        dist.copy(files, out)
+    if markdown:
+        write_atomically(markdown, report.markdown(decision))
+    if as_json:
+        show_json(report.document(decision))
+    show(report.render(decision), err=as_json)
+    raise click.exceptions.Exit(EXIT_STATUS[decision.verdict])
+
+
+def _read(paths: Sequence[Path]) -> tuple[list[store.Evidence], list[str]]:
+    """What cannot be read is a line of the checklist, beside all that the rest shows."""
+    evidence, unreadable = [], []
+    for path in paths:
+        try:
+            found = store.folders_in(path)
+        except store.UnreadableEvidence as error:
+            found = []
+            unreadable.append(str(error))
+        for folder in found:
+            try:
+                one = store.read(folder)
+                for lock in {cell.lock for cell in one.cells if cell.lock}:
+                    store.read_lock(folder, lock)
+                evidence.append(one)
+            except store.UnreadableEvidence as error:
+                unreadable.append(str(error))
+    return evidence, unreadable
+
+
+def _only_profile(config: Config, evidence: Sequence[store.Evidence]) -> str | None:
+    profiles = {one.run.plan.profile for one in evidence}
+    return profiles.pop() if len(profiles) == 1 and profiles <= config.settings.profiles.keys() else None
+
+
+def _called_for(config: Config, files: Dist, evidence: Sequence[store.Evidence]) -> Iterator[Planned]:
+    """The matrix file may have gained cells or suites since the evidence was made."""
+    first, matrix = files.wheels[0], config.settings.matrix
+    plans = [one.run.plan for one in evidence if one.run.plan.profile == config.profile]
+    others_only = evidence and not plans and config.profile is None
+    if config.path is None or others_only or not all(files.files.values()):
+        return
+    subject = Subject(
+        spec=str(files.folder), name=first.name, version=first.version, files=tuple(files.files)
+    )
+    # What the file leaves to the machine is for the machines that ran it to say, not for this one.
+    open_axes = {axis: None for axis in ("python", "os") if getattr(matrix, axis) is None}
+    earlier: dict[str, list[Cell]] = {}
+    for cell in {cell.id: cell for plan in plans for cell in plan.matrix}.values():
+        earlier.setdefault(repr(sorted({**cell.axes, **open_axes}.items())), []).append(cell)
+    for cell in expand(Workshop(Index(config.index_settings()), config), subject).cells:
+        planned = Planned(cell=cell, profile=config.profile, suites=tuple(config.settings.suites))
+        for same in earlier.get(repr(sorted({**cell.axes, **open_axes}.items())), [cell]):
+            yield dataclasses.replace(planned, cell=same)

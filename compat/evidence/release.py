@@ -1,0 +1,33 @@
+"""What the gate finds out for itself: the files at hand, and the releases on offer today."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from compat.index.files import File
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dist:
+    folder: Path
+    files: dict[File, str]
+    """Wheels first, then sdists, each with its core metadata. That is empty if it cannot be read."""
+    others: tuple[str, ...] = ()
+    """The names of files that are neither."""
+
+    @property
+    def wheels(self) -> list[File]:
+        return [file for file in self.files if file.is_wheel]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edge:
+    dependency: str
+    end: str
+    """`lowest` or `latest`."""
+    releases: tuple[Version, ...] = ()
+    """One for each range that the wheels declare: markers can make several."""
+    declared: bool = True
+    failure: str | None = None
+    """Why the indexes could not tell."""

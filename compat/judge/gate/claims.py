@@ -1,0 +1,58 @@
+"""A line of the gate's checklist, and the decision that the lines add up to."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, Self
+
+from compat.evidence.base import Record
+from compat.judge.verdict import Verdict
+
+Status = Literal["proven", "waived", "refuted", "unproven", "unknown"]
+"""`unproven` lacks evidence. `unknown` is what we could not read or ask."""
+_MOST_NAMED = 3
+
+
+class Claim(Record):
+    id: str
+    """What a waiver names, such as `python:3.12`."""
+    claim: str
+    status: Status = "unproven"
+    reason: str = ""
+    """The evidence, or what is wrong."""
+    fix: str = ""
+    command: str | None = None
+    """What would produce the evidence."""
+
+    @property
+    def holds(self) -> bool:
+        return self.status in ("proven", "waived")
+
+    def being(self, status: Status, reason: str, *, fix: str = "", command: str | None = None) -> Self:
+        return self.model_copy(update={"status": status, "reason": reason, "fix": fix, "command": command})
+
+
+class Decision(Record):
+    subject: str
+    files: dict[str, str | None]
+    """SHA-256 by file name."""
+    claims: tuple[Claim, ...]
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def unproven(self) -> list[Claim]:
+        return [claim for claim in self.claims if not claim.holds]
+
+    @property
+    def verdict(self) -> Verdict:
+        """What lacks evidence fails, unless that evidence may be among what we could not read."""
+        statuses = {claim.id: claim.status for claim in self.unproven}
+        unread = statuses.get("evidence") == "unknown"
+        if "refuted" in statuses.values() or ("unproven" in statuses.values() and not unread):
+            return "failed"
+        return "incomplete" if statuses else "passed"
+
+
+def some(names: Iterable[object]) -> str:
+    """The first few, and how many more."""
+    unique: Sequence[str] = list(dict.fromkeys(map(str, names)))
+    more = len(unique) - _MOST_NAMED
+    return ", ".join(unique[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)

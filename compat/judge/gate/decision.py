@@ -1,0 +1,82 @@
+"""The whole checklist, with the waivers applied."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from compat.config.model import GateWaiver
+from compat.evidence.release import Edge
+from compat.judge.gate import files, runs, support
+from compat.judge.gate.case import Case
+from compat.judge.gate.claims import Claim, Decision, some
+
+_NEVER_WAIVED = ("evidence", "version", "tag", "check", "waivers")
+
+
+def decide(case: Case, edges: Sequence[Edge]) -> Decision:
+    policy, first = case.settings.policy, case.dist.wheels[0]
+    claims = [
+        *runs.evidence(case),
+        *files.versions(case),
+        *files.wheels(case),
+        *runs.check(case),
+        *support.pythons(case),
+        *support.systems(case),
+        *(support.gpus(case) if policy.gpu else ()),
+        *support.dependencies(case, edges),
+        *(runs.age(case, policy.max_age) if policy.max_age is not None else ()),
+        *_waivers(case),
+        *runs.cells(case),
+    ]
+    return Decision(
+        subject=f"{first.name} {first.version}",
+        files={file.filename: file.sha256 for file in case.dist.files},
+        claims=tuple(_waived(case, claim) for claim in claims),
+        remarks=tuple(_remarks(case, edges, claims)),
+    )
+
+
+def _covers(waiver: GateWaiver, claim: Claim) -> bool:
+    """A waiver of a wheel is for one that cannot be tested, never for one that was rebuilt since."""
+    rebuilt = claim.id.startswith("wheel:") and claim.status == "refuted"
+    patterns = (".*".join(map(re.escape, pattern.split("*"))) for pattern in waiver.claim)
+    may = not claim.holds and not rebuilt and claim.id not in _NEVER_WAIVED
+    return may and any(re.fullmatch(pattern, claim.id) for pattern in patterns)
+
+
+def _waived(case: Case, claim: Claim) -> Claim:
+    covering = (waiver for waiver in case.settings.policy.waive if _covers(waiver, claim))
+    if not (waiver := max(covering, key=lambda waiver: waiver.expires, default=None)):
+        return claim
+    if waiver.expires < case.now.date():
+        return claim.model_copy(update={"reason": f"{claim.reason} Its waiver expired on {waiver.expires}."})
+    return claim.being("waived", f"{claim.reason} Waived until {waiver.expires}: {waiver.reason}")
+
+
+def _waivers(case: Case) -> Iterator[Claim]:
+    claim = Claim(id="waivers", claim="No waiver has expired")
+    dated = [(waiver.rule, waiver.expires) for waiver in case.settings.waive if waiver.expires]
+    dated += [(some(waiver.claim), waiver.expires) for waiver in case.settings.policy.waive]
+    if expired := [
+        f"The waiver for {name} expired on {day}." for name, day in dated if day < case.now.date()
+    ]:
+        yield claim.being("refuted", " ".join(expired), fix="Remove it, or renew it.")
+    elif dated:
+        yield claim.being("proven", f"The first expires on {min(day for _, day in dated)}.")
+
+
+def _remarks(case: Case, edges: Sequence[Edge], claims: Sequence[Claim]) -> Iterator[str]:
+    """What a pass does not say."""
+    if sdists := [file.filename for file in case.dist.files if not file.is_wheel]:
+        yield f"Of {some(sdists)}, only the name and version were checked."
+    if case.dist.others:
+        yield f"Neither wheels nor sdists, and so not covered: {some(case.dist.others)}."
+    if undeclared := [edge.dependency for edge in edges if not edge.declared]:
+        yield f"The wheels do not declare {some(undeclared)}, so there is no range to prove."
+    if on_cpu := [cell.id for cell in case.proofs if support.is_cuda(cell) and cell.device != "cuda"]:
+        yield f"These CUDA cells ran on a CPU: {some(on_cpu)}."
+    earlier = [one for merged in case.merged for one in merged.superseded]
+    if failed := [cell.id for one in earlier for cell in one.cells if cell.status == "failed"]:
+        yield f"An earlier attempt failed in {some(failed)}."
+    for waiver in case.settings.policy.waive:
+        if not any(_covers(waiver, claim) for claim in claims):
+            yield f"The waiver for {some(waiver.claim)} covers no claim that needs it and may be waived."

@@ -1,0 +1,111 @@
+"""The gate's checklist, for the terminal, as Markdown and as JSON."""
+
+import html
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from compat.evidence.base import FORMAT
+from compat.judge.gate.case import MORE_EVIDENCE
+from compat.judge.gate.claims import Claim, Decision
+from compat.report import text
+from compat.report.grid import status_text
+
+_STYLES = {"proven": "green", "refuted": "bold red", "unproven": "red"}
+_LONGEST_REASON = 1000
+_MOST_PROVEN_CELLS = 12
+# With the report beside it, this stays well within GitHub's limit for a step summary.
+_LONGEST_TABLE = 200_000
+
+
+def document(decision: Decision) -> dict[str, Any]:
+    return {
+        "schema": FORMAT,
+        "verdict": decision.verdict,
+        **decision.model_dump(mode="json"),
+        "unproven": [claim.model_dump(mode="json") for claim in decision.unproven],
+    }
+
+
+def render(decision: Decision) -> RenderableType:
+    """What holds comes first, so that what does not is left on the screen."""
+    lines = [line for claim in _holding(decision) + decision.unproven for line in _lines(claim)]
+    notes = [Text(text.plain(remark), "dim") for remark in _remarks(decision)]
+    return Group(
+        *lines, Text(), *notes, Text.assemble(status_text(decision.verdict), f": {_summary(decision)}")
+    )
+
+
+def markdown(decision: Decision) -> str:
+    rows, room = [], _LONGEST_TABLE
+    claims = decision.unproven + _holding(decision)
+    for row in map(_row, claims):
+        if (room := room - len(row.encode())) > 0:
+            rows.append(row)
+    remarks = _remarks(decision)
+    remarks += [f"{len(claims) - len(rows):,} more claims are in the job's log."] * (len(rows) < len(claims))
+    head = [
+        f"## Release gate: {decision.verdict}",
+        "",
+        f"<p>{_escaped(_summary(decision))}</p>",
+        "",
+        "<table>",
+    ]
+    columns = "<tr><th>status</th><th>claim</th><th>evidence</th></tr>"
+    return "\n".join([*head, columns, *rows, "</table>", "", *(f"<p>{_escaped(r)}</p>" for r in remarks), ""])
+
+
+def _holding(decision: Decision) -> list[Claim]:
+    """Many cells that passed are one line."""
+    holding = [claim for claim in decision.claims if claim.holds]
+    cells = {claim.id for claim in holding if claim.status == "proven" and claim.id.startswith("cell:")}
+    if len(cells) <= _MOST_PROVEN_CELLS:
+        return holding
+    folded = Claim(
+        id="cell:*",
+        claim=f"{len(cells):,} cells are accounted for",
+        status="proven",
+        reason="--json lists them.",
+    )
+    return [*(claim for claim in holding if claim.id not in cells), folded]
+
+
+def _lines(claim: Claim) -> Iterator[Text]:
+    status = (f"{claim.status:<9}", _STYLES.get(claim.status, "yellow"))
+    yield Text.assemble(status, (text.one_line(claim.id), "bold"), f"  {text.one_line(claim.claim)}")
+    details = [claim.reason, claim.fix, f"run: {claim.command}" if claim.command else ""]
+    for detail in filter(None, details):
+        yield Text(
+            " " * 9 + text.one_line(detail, _LONGEST_REASON), "dim" if claim.status == "proven" else ""
+        )
+
+
+def _row(claim: Claim) -> str:
+    """HTML, inside which nothing is read as Markdown."""
+    status = claim.status if claim.holds else f"<b>{claim.status}</b>"
+    command = f"<br><code>{_escaped(claim.command)}</code>" if claim.command else ""
+    what = f"<code>{_escaped(claim.id)}</code><br>{_escaped(claim.claim)}"
+    return f"<tr><td>{status}</td><td>{what}</td><td>{_escaped(f'{claim.reason} {claim.fix}')}{command}</td></tr>"
+
+
+def _escaped(words: str) -> str:
+    return html.escape(text.one_line(words, _LONGEST_REASON))
+
+
+def _remarks(decision: Decision) -> list[str]:
+    offered = any(claim.command for claim in decision.unproven)
+    return [
+        *decision.remarks,
+        *[f"After running those commands, give the gate {MORE_EVIDENCE} too."] * offered,
+    ]
+
+
+def _summary(decision: Decision) -> str:
+    counts = ", ".join(f"{n:,} {status}" for status, n in Counter(c.status for c in decision.claims).items())
+    answer = "may be published" if decision.verdict == "passed" else "must not be published"
+    return text.plain(
+        f"{decision.subject} ({text.count(len(decision.files), 'file')}) {answer}. Claims: {counts}."
+    )

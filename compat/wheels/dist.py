@@ -1,0 +1,74 @@
+"""A folder of files that are meant to be published."""
+
+import shutil
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from compat.errors import BrokenError, UsageError
+from compat.evidence.release import Dist
+from compat.files import sha256_of
+from compat.index.files import File
+from compat.wheels.archives import local_file
+
+_LONGEST_METADATA = 2**24
+
+
+def read(folder: Path) -> Dist:
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder. Give --dist the folder of the wheels to publish.")
+    found: dict[tuple[str, str | None], File] = {}
+    others = []
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        try:
+            file = local_file(path)
+            found.setdefault((file.filename, file.sha256), file)
+        except ValueError as error:
+            if path.name.endswith((".whl", ".tar.gz")):
+                raise UsageError(f"{path} has no valid name: {error}. Rename or remove it.") from None
+            others += [path.relative_to(folder).as_posix()] * (not path.name.startswith("."))
+    files = sorted(found.values(), key=lambda file: not file.is_wheel)
+    if not files or not files[0].is_wheel:
+        raise UsageError(f"{folder} holds no wheel. Build some with `compat build --out {folder}`.")
+    return Dist(folder=folder, files={file: _metadata(file) for file in files}, others=tuple(others))
+
+
+def check_is_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(
+            f"{folder} is not empty, and what is there would look approved. Give --out a new folder."
+        )
+
+
+def copy(dist: Dist, folder: Path) -> None:
+    """All of the files as they were read, or none."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        for file in dist.files:
+            assert file.path
+            if sha256_of(shutil.copyfile(file.path, folder / file.filename)) != file.sha256:
+                raise BrokenError(f"{file.filename} changed while the gate ran. Run the gate again.")
+    except BaseException:
+        for file in dist.files:
+            (folder / file.filename).unlink(missing_ok=True)
+        raise
+
+
+def _metadata(file: File) -> str:
+    assert file.path
+    try:
+        if zipfile.is_zipfile(file.path):
+            with zipfile.ZipFile(file.path) as zipped:
+                name = next(name for name in zipped.namelist() if _is_metadata(file, name))
+                return zipped.open(name).read(_LONGEST_METADATA).decode(errors="replace")
+        with tarfile.open(file.path) as archive:
+            stream = archive.extractfile(next(one for one in archive if _is_metadata(file, one.name)))
+            return stream.read(_LONGEST_METADATA).decode(errors="replace") if stream else ""
+    except (StopIteration, OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError, zlib.error):
+        return ""
+
+
+def _is_metadata(file: File, name: str) -> bool:
+    ending = ".dist-info/METADATA" if file.is_wheel else "/PKG-INFO"
+    return name.removeprefix("./").count("/") == 1 and name.endswith(ending)
