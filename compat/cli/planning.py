@@ -1,5 +1,7 @@
 """The first step of every command that works on cells."""
 
+from pathlib import Path
+
 from compat.cli.output import Progress
 from compat.config.config import Config
 from compat.index.client import Index
@@ -7,6 +9,8 @@ from compat.plan.planner import Planner
 from compat.wheels.workshop import Workshop
 
 
-def planner_for(config: Config, progress: Progress, *, refresh: bool = False) -> Planner:
+def planner_for(
+    config: Config, progress: Progress, *, refresh: bool = False, dist: Path | None = None
+) -> Planner:
     workshop = Workshop(Index(config.index_settings(), refresh=refresh), config, progress.say)
-    return Planner(workshop, workshop.load(config.settings.subject))
+    return Planner(workshop, workshop.load(str(dist.absolute()) if dist else config.settings.subject))

@@ -1,6 +1,6 @@
 """`compat run`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import click
@@ -14,19 +14,22 @@ from compat.errors import UsageError, did_you_mean
 from compat.evidence import store
 from compat.evidence.results import CellResult
 from compat.judge import verdict
-from compat.plan import saved, shards
+from compat.plan import shards
 from compat.plan.downloads import downloads
+from compat.plan.planner import Planner
 from compat.plan.selection import Selection
 from compat.redact import redact
 from compat.report import document, plan, terminal
 from compat.runner import suites
 from compat.runner.run import Options, run_plan
+from compat.wheels.subject import Subject
 
 _REPEATED = {
     "config_file": "-c",
     "subject": "--subject",
     "profile": "-p",
     "tests_from": "--tests-from",
+    "dist": "--dist",
     "as_of": "--as-of",
 }
 
@@ -36,6 +39,7 @@ _REPEATED = {
 @options.selecting
 @click.option("--suite", "suite_names", multiple=True, metavar="NAME", help="Only this suite.")
 @options.tests_from
+@click.option("--dist", type=click.Path(path_type=Path), help="Test these wheels, in place of building any.")
 @click.option("--no-check", is_flag=True, help="Leave out the static check.")
 @click.option("--rerun", is_flag=True, help="Reuse no earlier result.")
 @options.refresh
@@ -49,6 +53,7 @@ def command(
     selection: Selection,
     suite_names: tuple[str, ...],
     tests_from: str | None,
+    dist: Path | None,
     no_check: bool,
     rerun: bool,
     refresh: bool,
@@ -65,14 +70,10 @@ def command(
         def finished(cell: CellResult) -> None:
             progress.finish(cell.id, cell.status + " (reused: nothing has changed)" * cell.cached)
 
-        planner = planner_for(config, progress, refresh=refresh)
-        with suites.locate(planner.workshop, planner.subject, chosen, tests_from) as located:
-            if plan_folder:
-                locked = saved.load(
-                    plan_folder, planner.subject, lambda c: shards.by_id(selection.apply(c), part)
-                )
-            else:
-                locked = planner.plan(lambda cells: shards.by_id(selection.apply(cells), part))
+        planner = planner_for(config, progress, refresh=refresh, dist=dist)
+        tested = _source_of_tests(planner, chosen, tests_from)
+        with suites.locate(planner.workshop, tested, chosen, tests_from) as located:
+            locked = shards.take(planner, plan_folder, selection, part)
             progress.say(plan.summary(locked.plan, downloads(locked, planner.subject)))
             how = Options(
                 jobs=jobs,
@@ -98,6 +99,12 @@ def _chosen_suites(config: Config, names: Sequence[str]) -> dict[str, Suite]:
         if name not in known:
             raise UsageError(f"There is no suite '{name}'. {did_you_mean(name, known)}")
     return {name: suite for name, suite in known.items() if not names or name in names}
+
+
+def _source_of_tests(planner: Planner, chosen: Mapping[str, Suite], tests_from: str | None) -> Subject:
+    """With --dist, `subject:` suites still come from the subject that the matrix file names."""
+    wanted = not tests_from and any((suite.pytest or "").startswith("subject:") for suite in chosen.values())
+    return planner.workshop.load(planner.settings.subject) if wanted else planner.subject
 
 
 def _same_command() -> tuple[str, ...]:

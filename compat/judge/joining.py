@@ -10,9 +10,6 @@ from compat.evidence.results import CellResult, Counts, Failure, Stage, StageKin
 from compat.evidence.store import Evidence
 from compat.judge import verdict
 
-COLLECTED = "collected"
-"""The fact of a suite's part that holds a hash of all the suite's test ids."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Piece:
@@ -65,7 +62,9 @@ def _is_part(piece: Piece) -> bool:
 
 
 def _same_inputs(one: CellResult, other: CellResult) -> bool:
-    return one.lock == other.lock and (not one.wheel or not other.wheel or one.wheel == other.wheel)
+    return one.lock == other.lock and (
+        not one.wheel or not other.wheel or one.wheel.sha256 == other.wheel.sha256
+    )
 
 
 def _add(
@@ -97,11 +96,12 @@ def _whole(parts: list[tuple[Stage, Path]]) -> tuple[Stage, Path]:
         test: result for stage in stages for test, result in stage.tests.items() if result[0] == "failed"
     }
     failures = {(f.test, f.headline): f for stage in stages for f in stage.failures}
+    excess = [] if gaps else _too_many_skipped(worst, Counts.of(outcome for outcome, _ in tests.values()))
     update = {
-        "status": verdict.worst([status, "error" if gaps else "passed"]),
+        "status": verdict.worst([status, "error" if gaps else "failed" if excess else "passed"]),
         "tests": tests,
         "skip_reasons": dict(sum((Counter(stage.skip_reasons) for stage in stages), Counter[str]())),
-        "failures": (*failures.values(), *gaps),
+        "failures": (*failures.values(), *gaps, *excess),
         "complete": not gaps,
         "part": None,
         "seconds": round(sum(stage.seconds for stage in stages), 3),
@@ -116,11 +116,17 @@ def _gaps(stages: Sequence[Stage]) -> list[str]:
     count = parts[0][1]
     if missing := [str(number) for number in range(1, count + 1) if (number, count) not in parts]:
         return [f"Of the {count} parts of suite {name}, there is no result for {', '.join(missing)}."]
-    if len({stage.facts.get(COLLECTED) for stage in stages}) > 1:
+    if len({stage.facts.get("collected") for stage in stages}) > 1:
         return [f"The parts of suite {name} collected different tests, so some may have run in none."]
     if not any(stage.counts.passed or stage.failures for stage in stages):
         return [f"No test passed in any part of suite {name}."]
     return []
+
+
+def _too_many_skipped(part: Stage, counts: Counts) -> list[Failure]:
+    ceiling, total = float(part.facts.get("max-skipped", 1)), sum(counts.model_dump().values())
+    message = f"{counts.skipped} of {total} tests were skipped, over the ceiling of {ceiling:.0%}."
+    return [Failure(type="TooManySkipped", message=message)] * (counts.skipped > ceiling * total)
 
 
 def _absent(suite: str) -> Stage:

@@ -6,6 +6,7 @@ from pathlib import Path
 from compat.errors import UsageError
 from compat.evidence import store
 from compat.evidence.plans import Plan, PlannedCell
+from compat.files import digest
 from compat.plan.planner import LockedPlan, placed
 from compat.wheels.subject import Subject
 
@@ -13,7 +14,8 @@ from compat.wheels.subject import Subject
 def save(folder: Path, locked: LockedPlan) -> None:
     with store.claim(folder):
         store.write_locks(folder, locked.plan, locked.locks)
-        store.write_record(folder / "plan.json", locked.plan)
+        locks = digest([(cell.id, cell.lock) for cell in locked.plan.cells])
+        store.write_record(folder / "plan.json", locked.plan.model_copy(update={"saved": locks}))
 
 
 def load(

@@ -11,22 +11,27 @@ from rich.text import Text
 from compat.evidence.base import FORMAT
 from compat.evidence.plans import Plan
 from compat.index.files import File
+from compat.plan.jobs import Job
 from compat.report import text
 from compat.report.grid import status_text, table, versions
 
 _MOST_LISTED = 5
 
 
-def document(plan: Plan, downloads: Sequence[File]) -> dict[str, Any]:
+def document(
+    plan: Plan, downloads: Sequence[File], jobs: Sequence[Job] = (), builds: Sequence[Job] = ()
+) -> dict[str, Any]:
     return {
         "schema": FORMAT,
-        **plan.model_dump(mode="json", exclude={"matrix"}),
+        **plan.model_dump(mode="json", exclude={"matrix", "saved", "seconds"}),
+        "jobs": [job.model_dump() for job in jobs],
+        "builds": [job.model_dump(exclude={"shard", "check"}) for job in builds],
         "downloads": [{"filename": file.filename, "size": file.size} for file in downloads],
     }
 
 
-def render(plan: Plan, downloads: Sequence[File]) -> RenderableType:
-    return Group(_cells(plan), *_notes(plan), Text(summary(plan, downloads)))
+def render(plan: Plan, downloads: Sequence[File], jobs: Sequence[Job] = ()) -> RenderableType:
+    return Group(_cells(plan), *_notes(plan), *_jobs(plan, jobs), Text(summary(plan, downloads)))
 
 
 def summary(plan: Plan, downloads: Sequence[File]) -> str:
@@ -50,6 +55,14 @@ def _cells(plan: Plan) -> Table:
     for cell in plan.cells:
         grid.add_row(Text(cell.id), status_text(cell.status), Text(versions(cell)))
     return grid
+
+
+def _jobs(plan: Plan, jobs: Sequence[Job]) -> list[RenderableType]:
+    grid = table("shard", "runner", "cells")
+    for job, shard in zip(jobs, plan.shards, strict=False):
+        cells = "\n".join([*shard.cells, *[f"(part {shard.part})"] * bool(shard.part)])
+        grid.add_row(Text(job.name), Text(text.one_line(", ".join(job.runner))), Text(cells))
+    return [Text(), grid] if jobs else []
 
 
 def _notes(plan: Plan) -> Iterator[Text]:

@@ -95,6 +95,8 @@ class Listener:
             case "collected":
                 self.collected, self.groups = True, event.get("groups", 0)
                 self._tally.expected.update(dict.fromkeys(map(clean, event["tests"])))
+            case "divided":
+                self._tally.facts["collected"] = event["whole"]
             case "started":
                 self._running[event["test"]] = None
             case "imported":

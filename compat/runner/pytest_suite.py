@@ -39,7 +39,7 @@ class PytestSuite:
         for _ in range(settings.retries):
             self._retry(tally, is_known)
         if only is None:
-            _check_counts(tally, settings.max_skipped)
+            _check_counts(tally, settings.max_skipped, is_part=self.suite.part is not None)
         return tally
 
     def _run_all(self, only: Collection[str] | None, probe: Probe | None = None) -> Tally:
@@ -73,7 +73,12 @@ class PytestSuite:
         """One process, and more as cores fall idle. Each takes the next group of tests that none has claimed."""
         claims = self.space.new_path()
         claims.mkdir()
-        job = {"only": None if only is None else list(only), "done": list(tally.tests), "claims": str(claims)}
+        job: dict[str, Any] = {
+            "only": None if only is None else list(only),
+            "done": list(tally.tests),
+            "claims": str(claims),
+        }
+        job["part"] = self.suite.part if only is None else None
         probe_job, probe_listener = probe.job() if probe else (None, None)
         with ThreadPoolExecutor(self.slots.count) as pool:
             first = Listener(self.space.new_path(), tally)
@@ -140,11 +145,12 @@ class _Pace:
         return testing > 1 and left > max(_SHORTEST_SPLIT, start_up * (processes + 1))
 
 
-def _check_counts(tally: Tally, max_skipped: float | None) -> None:
+def _check_counts(tally: Tally, max_skipped: float | None, *, is_part: bool) -> None:
+    """What is asked of a whole suite is asked of its parts when they are joined."""
     counts = Counts.of(outcome for outcome, _ in tally.tests.values())
     total = len(tally.tests) + len(tally.remaining)
     reasons = "; ".join(reason for reason, _ in tally.skip_reasons.most_common(3))
-    if not tally.failures and not counts.passed:
+    if not tally.failures and not counts.passed and not is_part:
         if counts.skipped:
             what = f"All {counts.skipped} tests were skipped ({reasons})."
         else:
@@ -152,6 +158,8 @@ def _check_counts(tally: Tally, max_skipped: float | None) -> None:
         tally.fail(None, "NothingRan", what, doubt=True)
     elif not tally.failures and (unrun := len(tally.remaining) + counts.not_run):
         tally.fail(None, "NotRun", f"{unrun} of {total} tests were collected and never ran.", doubt=True)
+    elif max_skipped is not None and is_part:
+        tally.facts["max-skipped"] = str(max_skipped)
     elif max_skipped is not None and counts.skipped > max_skipped * total:
         what = f"{counts.skipped} of {total} tests were skipped, over the ceiling of {max_skipped:.0%} ({reasons})."
         tally.fail(None, "TooManySkipped", what)

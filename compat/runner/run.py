@@ -1,6 +1,7 @@
 """A whole run: the cells, longest first, then the static check, into one evidence folder."""
 
 import contextlib
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,12 +16,13 @@ from compat.evidence.results import CellResult, Run
 from compat.index.files import File
 from compat.judge import known
 from compat.parallel import thread_map
+from compat.plan import shards
 from compat.plan.planner import LockedPlan, Planner, describe
 from compat.processes import capacity
 from compat.runner import recipes, reuse
 from compat.runner.cells import CellRunner
 from compat.runner.slots import Slots
-from compat.runner.suites import LocatedSuite
+from compat.runner.suites import LocatedSuite, in_part
 
 _CELL_MEMORY = 2 * capacity.GIGABYTE
 
@@ -41,13 +43,17 @@ def run_plan(
     planner: Planner, locked: LockedPlan, suites: Sequence[LocatedSuite], folder: Path, options: Options
 ) -> store.Evidence:
     """An interrupt ends the run early, and what it had shown by then is returned."""
+    suites = in_part(suites, shards.part_of(locked.plan, options.shard))
+    attempt = os.getenv("GITHUB_RUN_ATTEMPT", "")
     run = Run(
         tool=__version__,
         subject=describe(planner.subject),
         plan=locked.plan,
         suites=tuple(suite.name for suite in suites),
         shard=options.shard,
+        attempt=int(attempt) if attempt.isdecimal() else None,
         rerun=options.command,
+        flaky=planner.settings.policy.flaky,
         started=datetime.now(UTC),
     )
     store.write_locks(folder, locked.plan, locked.locks)
@@ -84,7 +90,7 @@ def _run_cells(
     def run_cell(cell: PlannedCell) -> None:
         with slots.cell():
             result = runner.run(cell, locked.locks[cell.lock or ""])
-        if result.status != "error" and len(suites) == len(planner.settings.suites):
+        if result.status != "error" and sum(not s.part for s in suites) == len(planner.settings.suites):
             seconds[cell.id] = result.seconds
         options.finished(result)
 

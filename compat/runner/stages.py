@@ -72,7 +72,7 @@ class Stages:
         return self.logs / (f"suite-{suite.name}.log" if suite else "probe.log")
 
     def _reused(self, suite: LocatedSuite | None) -> Stage | None:
-        if self.rerun or (suite and self.only is not None):
+        if self.rerun or (suite and (suite.part or self.only is not None)):
             return None
         found = reuse.load(
             self._key(suite), lambda name: self.inputs.fingerprint(suite, name) if suite else None
@@ -149,7 +149,8 @@ class Stages:
             made.append((None, _stage(probe.tally, None, 0 if suite else time.monotonic() - began)))
         if suite and tally:
             stage = _stage(tally, suite, time.monotonic() - began)
-            made.append((suite, stage.model_copy(update={"complete": self.only is None})))
+            whole = self.only is None and suite.part is None
+            made.append((suite, stage.model_copy(update={"complete": whole, "part": suite.part})))
         return made
 
     def _suite(self, space: Workspace, suite: LocatedSuite, probe: Probe | None) -> Tally:

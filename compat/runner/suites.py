@@ -1,8 +1,8 @@
 """Where each suite's files are."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from compat.config.model import Suite
@@ -26,6 +26,8 @@ class LocatedSuite:
     """What pytest is given, relative to the root."""
     content: str | None = None
     """A hash of the whole root, when that is our own copy and not the user's folder."""
+    part: tuple[int, int] | None = None
+    """Which of how many parts to run, of a suite that spans jobs."""
 
     @property
     def path(self) -> Path:
@@ -48,19 +50,38 @@ def locate(
 
         located = []
         for name, suite in suites.items():
-            scheme, _, target = (suite.pytest or ".").partition(":")
-            if scheme == "builtin":
-                folder, is_users = _builtin(name, target), False
-                target = target.partition("/")[2] or "."
-            elif scheme == "subject":
-                folder, is_users = _subject_tests(workshop, subject, name, tests_from)
-            else:
-                folder, is_users, target = workshop.config.folder, True, suite.pytest or "."
-            if not (path := folder / target.partition("::")[0]).exists():
-                raise UsageError(f"Suite '{name}': {path} does not exist. Paths start at the matrix file.")
+            folder, target, is_users = origin(workshop, subject, name, suite, tests_from)
             root, content = (folder, None) if is_users else copied(folder)
             located.append(LocatedSuite(name=name, settings=suite, root=root, target=target, content=content))
         yield located
+
+
+def in_part(suites: Sequence[LocatedSuite], part: int | None) -> list[LocatedSuite]:
+    """What the job for this part runs: that part of each suite that has one. The first has the others too."""
+    if part is None:
+        return list(suites)
+    return [
+        replace(suite, part=(part, suite.settings.jobs) if suite.settings.jobs > 1 else None)
+        for suite in suites
+        if part <= suite.settings.jobs
+    ]
+
+
+def origin(
+    workshop: Workshop, subject: Subject, name: str, suite: Suite, tests_from: str | None
+) -> tuple[Path, str, bool]:
+    """The folder that the suite comes from, its path in there, and whether that folder is the user's."""
+    scheme, _, target = (suite.pytest or ".").partition(":")
+    if scheme == "builtin":
+        folder, is_users = _builtin(name, target), False
+        target = target.partition("/")[2] or "."
+    elif scheme == "subject":
+        folder, is_users = _subject_tests(workshop, subject, name, tests_from)
+    else:
+        folder, is_users, target = workshop.config.folder, True, suite.pytest or "."
+    if not (path := folder / target.partition("::")[0]).exists():
+        raise UsageError(f"Suite '{name}': {path} does not exist. Paths start at the matrix file.")
+    return folder, target, is_users
 
 
 def _builtin(name: str, target: str) -> Path:

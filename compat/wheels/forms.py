@@ -39,6 +39,12 @@ def locate(index: Index, spec: str, folder: Path) -> Path | tuple[File, ...]:
     return _project(path)
 
 
+def built_against(file: File) -> str | None:
+    """The torch of a wheel that `compat build` put into `torch-VERSION/`."""
+    found = file.path and re.fullmatch(r"torch-(\d[\w.+]*)", file.path.parent.name)
+    return found[1] if found else None
+
+
 def _project(path: Path) -> Path:
     if not any((path / name).is_file() for name in BUILD_FILES):
         raise UsageError(f"{path} holds no pyproject.toml, setup.py or wheels. {_FORMS}")
@@ -57,9 +63,9 @@ def _one_release(paths: list[Path], spec: str) -> tuple[File, ...]:
     releases = sorted({f"{file.name} {file.version.public}" for file in files})
     if len(releases) > 1:
         raise UsageError(f"{spec} holds files of {', '.join(releases)}. Keep those of one release there.")
-    unique = {(file.filename, file.sha256): file for file in files}
-    names = [name for name, _ in unique]
-    if twice := next((name for name in names if names.count(name) > 1), None):
+    unique = {(file.filename, file.sha256, built_against(file)): file for file in files}
+    names = [(file.filename, built_against(file)) for file in unique.values()]
+    if twice := next((pair[0] for pair in names if names.count(pair) > 1), None):
         raise UsageError(f"{spec} holds different files named {twice}. Point at the folder of one of them.")
     return tuple(unique.values())
 

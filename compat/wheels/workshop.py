@@ -61,7 +61,10 @@ class Workshop:
 
     def wheel(self, subject: Subject, request: Request) -> Built:
         """The wheel for the request's target on this machine: fetched, or built against the request's torch."""
-        if wheel := best_wheel(subject.files, request.target):
+        torch, files = request.pins.get("torch"), subject.files
+        if len({file.filename for file in files}) < len(files):  # one build for each torch
+            files = tuple(file for file in files if forms.built_against(file) in (torch, None))
+        if wheel := best_wheel(files, request.target):
             return Built(wheel=archives.fetch(self.index, wheel))
         if not (source := self.source_of(subject)):
             raise Unresolvable(f"{subject} has no wheel for {request.target}, and no sdist.")

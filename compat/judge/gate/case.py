@@ -166,7 +166,7 @@ class Case:
         profile = planned.profile if planned else next((one.profile for one in self.planned), None)
         name = planned.name if planned else claim.id.partition(":")[0]
         words = ["compat", "run", *self.options, *(("-p", profile) if profile else ())]
-        words += ["--subject", self.dist.folder.as_posix() + "/" * (len(self.dist.folder.parts) < 2)]
+        words += ["--dist", self.dist.folder.as_posix()]
         words += ["--cell", planned.cell.id, "--no-check"] if planned else []
         return shlex.join([*words, *more, "--out", f"{MORE_EVIDENCE}/{name}"])
 

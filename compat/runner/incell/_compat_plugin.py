@@ -54,7 +54,28 @@ class Recorder:
         def wanted(test: str) -> bool:
             return self._only is None or test in self._only or test.partition("::")[0] in self._only
 
+        if self._job.get("part"):
+            items[:] = self._own_part(items, *self._job["part"])
         items[:] = [item for item in items if item.nodeid not in self._done and wanted(item.nodeid)]
+
+    def _own_part(self, items: list[Any], number: int, count: int) -> list[Any]:
+        """Jobs that collect the same tests divide them alike. The hash lets a merge see that they did."""
+        from collections import Counter
+        from hashlib import sha256
+
+        self._events.emit(
+            "divided", whole=sha256(ascii(sorted(i.nodeid for i in items)).encode()).hexdigest()
+        )
+        sizes, loads, mine = Counter(map(self._group, items)), [0] * count, set()
+        for group in sorted(sizes, key=lambda group: (-sizes[group], group)):
+            lightest = loads.index(min(loads))
+            loads[lightest] += sizes[group]
+            if lightest == number - 1:
+                mine.add(group)
+        return [item for item in items if self._group(item) in mine]
+
+    def _group(self, item: Any) -> str:
+        return str(item.nodeid if self._job["split"] == "tests" else item.nodeid.partition("::")[0])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -68,9 +89,7 @@ class Recorder:
         alone = alone or any(map(plugins.has_plugin, ("dsession", "_cov")))
         grouped: dict[str, list[Any]] = {}
         for item in session.items:
-            grouped.setdefault(
-                item.nodeid if split == "tests" else item.nodeid.partition("::")[0], []
-            ).append(item)
+            grouped.setdefault(self._group(item), []).append(item)
         groups = [grouped[name] for name in grouped]
         self._events.emit(
             "collected", tests=[i.nodeid for i in session.items], groups=0 if alone else len(groups)

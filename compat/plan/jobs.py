@@ -1,0 +1,49 @@
+"""The jobs that a CI has to start for a packed plan, and the runners that they need."""
+
+from compat.config.model import Ci
+from compat.evidence.base import Record
+from compat.evidence.plans import Plan
+
+_GITHUB_RUNNERS = {
+    "linux": "ubuntu-24.04",
+    "linux-aarch64": "ubuntu-24.04-arm",
+    "macos": "macos-15",
+    "macos-x86_64": "macos-15-intel",
+    "windows": "windows-2025",
+    "windows-aarch64": "windows-11-arm",
+}
+
+
+class Job(Record):
+    name: str
+    os: str
+    runner: tuple[str, ...]
+    """Labels, all of which the machine has to have."""
+    shard: str | None = None
+    """What `compat run --shard` takes. None for a build."""
+    check: bool = False
+    """Whether this is the job that runs the static check."""
+
+
+def gpu_systems(ci: Ci) -> set[str]:
+    return {name.removesuffix("-gpu") for name in ci.runners if name.endswith("-gpu")}
+
+
+def tests(plan: Plan, ci: Ci) -> list[Job]:
+    """A job names no cells, so that the list stays far below GitHub's limit for a job's outputs."""
+    jobs = []
+    for number, shard in enumerate(plan.shards, 1):
+        assert shard.os
+        machine, part = shard.os + "-gpu" * shard.gpu, f"{number}/{len(plan.shards)}"
+        runner = _runner(ci, machine)
+        jobs.append(Job(name=f"{part} {machine}", os=shard.os, runner=runner, shard=part, check=number == 1))
+    return jobs
+
+
+def builds(plan: Plan, ci: Ci) -> list[Job]:
+    systems = sorted({cell.os for cell in plan.cells if cell.lock})
+    return [Job(name=system, os=system, runner=_runner(ci, system)) for system in systems]
+
+
+def _runner(ci: Ci, machine: str) -> tuple[str, ...]:
+    return ci.runners.get(machine) or (_GITHUB_RUNNERS[machine],)

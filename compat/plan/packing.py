@@ -1,0 +1,139 @@
+"""Packs resolved cells into jobs: by system and device, of even length, with few torch downloads."""
+
+import statistics
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from compat.errors import UsageError
+from compat.evidence.plans import PlannedCell, Shard
+
+MOST_JOBS = 256
+"""GitHub's limit for one matrix."""
+_DOWNLOAD_SECONDS = 60.0
+_UNKNOWN_SECONDS = 300.0
+
+
+class _Work(NamedTuple):
+    cell: str
+    seconds: float
+    torch: tuple[str, ...] | None
+    """Equal for cells that install the same torch wheel."""
+
+
+class _Kind(NamedTuple):
+    """What all cells of one job have in common."""
+
+    os: str
+    gpu: bool
+    part: int
+
+
+def by_machine(
+    cells: Sequence[PlannedCell],
+    seconds: Mapping[str, float],
+    most: int,
+    *,
+    gpus: Collection[str],
+    parts: int,
+) -> tuple[Shard, ...]:
+    """At most that many jobs, each for one system. `gpus` are the systems that have a runner with a GPU."""
+    kinds: dict[_Kind, list[_Work]] = {}
+    for cell, work in _work(cells, seconds):
+        gpu = cell.os in gpus and cell.backend not in (None, "cpu")
+        for part in range(1, parts + 1):
+            kinds.setdefault(_Kind(cell.os, gpu, part), []).append(
+                work._replace(seconds=work.seconds / parts)
+            )
+    if len(kinds) > most:
+        raise UsageError(
+            f"These cells need {len(kinds)} jobs: one for each system, device and part of a suite. "
+            f"Allow more than {most}."
+        )
+    shards = [
+        Shard(cells=job, os=kind.os, gpu=kind.gpu, part=kind.part if parts > 1 else None)
+        for kind, count in sorted(_allotted(kinds, most).items())
+        for job in _packed(kinds[kind], count)
+    ]
+    return _with_unlocked(shards or [Shard(cells=(), os="linux")] * bool(cells), cells)
+
+
+def evenly(cells: Sequence[PlannedCell], seconds: Mapping[str, float], count: int) -> tuple[Shard, ...]:
+    """Exactly that many jobs, each with its share of every system's cells."""
+    systems: dict[str, list[_Work]] = {}
+    for cell, work in _work(cells, seconds):
+        systems.setdefault(cell.os, []).append(work)
+    jobs: list[tuple[str, ...]] = [()] * count
+    for works in systems.values():
+        for number, job in enumerate(_packed(works, min(count, len(works)))):
+            jobs[number] += job
+    return _with_unlocked([Shard(cells=job) for job in jobs], cells)
+
+
+def _work(cells: Sequence[PlannedCell], seconds: Mapping[str, float]) -> list[tuple[PlannedCell, _Work]]:
+    """A cell that has not run yet is taken to be like the others."""
+    usual = statistics.median(seconds.values()) if seconds else _UNKNOWN_SECONDS
+
+    def torch(cell: PlannedCell) -> tuple[str, ...] | None:
+        return (cell.packages["torch"], cell.backend or "", cell.python) if "torch" in cell.packages else None
+
+    return [(c, _Work(c.id, max(0.001, seconds.get(c.id, usual)), torch(c))) for c in cells if c.lock]
+
+
+def _with_unlocked(shards: list[Shard], cells: Sequence[PlannedCell]) -> tuple[Shard, ...]:
+    """Cells that did not resolve cost nothing. The first job has them, so that they reach the report."""
+    if unlocked := tuple(cell.id for cell in cells if not cell.lock):
+        shards[0] = shards[0].model_copy(update={"cells": shards[0].cells + unlocked})
+    return tuple(shards)
+
+
+def _allotted(kinds: Mapping[_Kind, Sequence[_Work]], most: int) -> dict[_Kind, int]:
+    """Each further job goes to the kind whose jobs are the longest."""
+    counts, totals = dict.fromkeys(kinds, 1), {kind: _seconds(works) for kind, works in kinds.items()}
+    for _ in range(most - len(kinds)):
+        if divisible := [kind for kind, works in kinds.items() if counts[kind] < len(works)]:
+            counts[max(divisible, key=lambda kind: totals[kind] / counts[kind])] += 1
+    return counts
+
+
+def _packed(works: Sequence[_Work], count: int) -> list[tuple[str, ...]]:
+    """The longest bundle first, each to the job that would then end soonest. No job is left empty."""
+    bundles = sorted(_bundles(works, count), key=_seconds, reverse=True)
+    jobs = [list(bundle) for bundle in bundles[:count]]
+    torches = [{job[0].torch, None} for job in jobs]
+    lengths = [_seconds(job) + _DOWNLOAD_SECONDS * bool(job[0].torch) for job in jobs]
+    for bundle in bundles[count:]:
+        ends = [lengths[n] + _DOWNLOAD_SECONDS * (bundle[0].torch not in torches[n]) for n in range(count)]
+        chosen = ends.index(min(ends))
+        jobs[chosen] += bundle
+        torches[chosen].add(bundle[0].torch)
+        lengths[chosen] = ends[chosen] + _seconds(bundle)
+    return [tuple(sorted(work.cell for work in job)) for job in jobs]
+
+
+def _bundles(works: Sequence[_Work], count: int) -> list[list[_Work]]:
+    """Cells that share a torch. They are only parted to fill a job, or where that saves more than a download."""
+    shared: dict[object, list[_Work]] = {}
+    for work in sorted(works, key=lambda work: (-work.seconds, work.cell)):
+        shared.setdefault(work.torch or work.cell, []).append(work)
+    groups, share = list(shared.values()), _seconds(works) / count
+    totals, cuts = list(map(_seconds, groups)), [1] * len(groups)
+    while divisible := [n for n, group in enumerate(groups) if cuts[n] < len(group)]:
+        longest = max(divisible, key=lambda n: totals[n] / cuts[n])
+        if sum(cuts) >= count and totals[longest] / cuts[longest] <= share + _DOWNLOAD_SECONDS:
+            break
+        cuts[longest] += 1
+    return [bundle for group, number in zip(groups, cuts, strict=True) for bundle in _cut(group, number)]
+
+
+def _cut(works: Sequence[_Work], count: int) -> list[list[_Work]]:
+    pieces: list[list[_Work]] = [[] for _ in range(count)]
+    lengths = [0.0] * count
+    for work in works:
+        shortest = lengths.index(min(lengths))
+        pieces[shortest].append(work)
+        lengths[shortest] += work.seconds
+    return pieces
+
+
+def _seconds(works: Sequence[_Work]) -> float:
+    return sum(work.seconds for work in works)
