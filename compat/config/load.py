@@ -49,7 +49,7 @@ def load_config(path: Path | None, *, subject: str | None = None, profile: str |
     path = path or find_file()
     if path is None and subject is None:
         raise UsageError("There is no matrix.yaml here. Run `compat init`, or pass -c FILE or --subject.")
-    if subject is not None and "://" not in subject and (values.is_location(subject) or _is_project(subject)):
+    if subject is not None and "://" not in subject and (values.is_location(subject) or is_project(subject)):
         subject = subject if subject.startswith("git@") else str(Path(subject).expanduser().absolute())
     settings = _read(path, subject) if path else Settings(subject=subject or ".")
     if profile is not None:
@@ -61,7 +61,7 @@ def load_config(path: Path | None, *, subject: str | None = None, profile: str |
     return Config(settings=settings, path=path, folder=folder.resolve(), profile=profile)
 
 
-def _is_project(name: str) -> bool:
+def is_project(name: str) -> bool:
     return any(next(Path(name).glob(file), None) for file in ("pyproject.toml", "setup.py", "*.whl"))
 
 
