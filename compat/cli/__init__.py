@@ -20,6 +20,7 @@ COMMANDS = (
     "build",
     "check",
     "lookup",
+    "report",
     "gate",
     "shell",
     "init",

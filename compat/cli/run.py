@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from compat.cli import options
+from compat.cli import bases, options
 from compat.cli.output import Progress, show, show_json
 from compat.cli.planning import planner_for
 from compat.config.config import Config
@@ -13,14 +13,15 @@ from compat.config.model import Suite
 from compat.errors import UsageError, did_you_mean
 from compat.evidence import store
 from compat.evidence.results import CellResult
-from compat.judge import verdict
+from compat.judge import verdict, views
+from compat.judge.triage import triage
 from compat.plan import shards
 from compat.plan.downloads import downloads
 from compat.plan.planner import Planner
 from compat.plan.selection import Selection
 from compat.redact import redact
 from compat.report import document, plan, terminal
-from compat.runner import suites
+from compat.runner import merge_base, suites
 from compat.runner.run import Options, run_plan
 from compat.wheels.subject import Subject
 
@@ -47,6 +48,7 @@ _REPEATED = {
 @click.option("--out", type=click.Path(path_type=Path), help="The evidence folder [.compat/evidence].")
 @click.option("--plan", "plan_folder", type=click.Path(path_type=Path), help="Run from this saved plan.")
 @click.option("--shard", metavar="I/N", help="Only the I-th of N parts of the cells.")
+@click.option("--base", metavar="DIR_OR_GIT_REF", help="Class failures against this evidence or merge base.")
 @options.as_json
 def command(
     config: Config,
@@ -61,6 +63,7 @@ def command(
     out: Path | None,
     plan_folder: Path | None,
     shard: str | None,
+    base: str | None,
     as_json: bool,
 ) -> None:
     """Check, plan, build and test every cell, and report."""
@@ -71,6 +74,8 @@ def command(
             progress.finish(cell.id, cell.status + " (reused: nothing has changed)" * cell.cached)
 
         planner = planner_for(config, progress, refresh=refresh, dist=dist)
+        against = bases.stored(Path(base), planner.subject.name) if base and bases.is_stored(base) else None
+        commit = merge_base.find(planner, base) if base and not against else None
         tested = _source_of_tests(planner, chosen, tests_from)
         with suites.locate(planner.workshop, tested, chosen, tests_from) as located:
             locked = shards.take(planner, plan_folder, selection, part)
@@ -87,10 +92,13 @@ def command(
             folder = (out or config.folder / ".compat" / "evidence").absolute()
             with store.claim(folder, or_sibling=out is None) as claimed:
                 evidence = run_plan(planner, locked, located, claimed, how)
+                if commit:
+                    against = views.alone(merge_base.run_on(commit, planner, evidence, how, tests_from))
+    result = triage(views.alone(evidence), against)
     if as_json:
-        show_json(document.document(evidence))
-    show(terminal.render(evidence), err=as_json)
-    raise click.exceptions.Exit(verdict.EXIT_STATUS[verdict.verdict([evidence.run], evidence.cells)])
+        show_json({**document.document(result), "evidence": str(evidence.folder)})
+    show(terminal.render(result), err=as_json)
+    raise click.exceptions.Exit(verdict.EXIT_STATUS[result.verdict])
 
 
 def _chosen_suites(config: Config, names: Sequence[str]) -> dict[str, Suite]:

@@ -125,6 +125,10 @@ class Run(Record):
     """Which attempt at its job, where the CI says so."""
     rerun: tuple[str, ...] = ("compat", "run")
     """The command that runs it again, to which `--cell ID` can be added."""
+    flaky: Literal["fail", "pass"] | None = None
+    """The matrix file's policy on flaky tests."""
+    base_ref: str | None = None
+    """The git ref whose merge base this is, when it ran only to class another run's failures."""
     started: datetime
     finished: datetime | None = None
     """None when the run was cut short."""

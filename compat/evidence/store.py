@@ -26,7 +26,7 @@ from compat.locks.lock import Lock
 
 R = TypeVar("R", bound=Record)
 _IGNORE = "# Written by compat.\n*\n"
-_OURS = ("run.json", "plan.json", "cells", "locks")
+_OURS = ("run.json", "plan.json", "cells", "locks", "base")
 _LONGEST_NAME = 100
 
 
@@ -120,7 +120,7 @@ def _lock_path(folder: Path, lock_id: str) -> Path:
 
 
 @contextlib.contextmanager
-def claim(folder: Path, *, or_sibling: bool = False) -> Iterator[Path]:
+def claim(folder: Path, *, or_sibling: bool = False, replacing: Iterable[str] = _OURS) -> Iterator[Path]:
     """The folder, emptied of what compat wrote there before, and ours alone meanwhile.
 
     If another run has it, we wait; with `or_sibling`, we take `NAME-2` and so on instead.
@@ -135,7 +135,7 @@ def claim(folder: Path, *, or_sibling: bool = False) -> Iterator[Path]:
             lock.acquire(blocking=not or_sibling)
             break
     try:
-        for name in _OURS:
+        for name in replacing:
             remove(chosen / name)
         yield chosen
     finally:
@@ -148,7 +148,8 @@ def _check_is_ours(folder: Path) -> None:
     with contextlib.suppress(OSError, UnicodeError):
         if (folder / ".gitignore").read_text(encoding="utf-8") == _IGNORE:
             return
-    for name in ("run.json", "plan.json"):  # hidden files do not survive every way of copying a folder
+    # Hidden files do not survive every way of copying a folder.
+    for name in ("run.json", "plan.json", "bench.json"):
         with contextlib.suppress(OSError):
             if (folder / name).read_bytes().startswith(b'{"schema":'):
                 return

@@ -28,10 +28,6 @@ def cell_fails(cell: CellResult | PlannedCell) -> bool:
     return cell.status == "failed" or (cell.status == "impossible" and cell.claimed)
 
 
-def broken_outside_cells(run: Run) -> bool:
-    return bool(run.problems) or any(finding.fails for finding in (run.check.findings if run.check else ()))
-
-
 def doubts(runs: Sequence[Run], cells: Sequence[CellResult]) -> list[str]:
     """Why the runs cannot pass even if nothing failed."""
     found = [read for run in runs if run.check for read in run.check.failed_reads]
@@ -42,12 +38,6 @@ def doubts(runs: Sequence[Run], cells: Sequence[CellResult]) -> list[str]:
     elif not any(cell.stages for cell in cells):
         found.append("No cell ran on this machine." if cells else "No cell ran: there is none to run.")
     return found
-
-
-def verdict(runs: Sequence[Run], cells: Sequence[CellResult]) -> Verdict:
-    if any(map(cell_fails, cells)) or any(map(broken_outside_cells, runs)):
-        return "failed"
-    return "incomplete" if doubts(runs, cells) else "passed"
 
 
 def of_plan(plan: Plan) -> Verdict:

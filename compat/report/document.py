@@ -3,24 +3,60 @@
 from typing import Any
 
 from compat.evidence.base import FORMAT
-from compat.evidence.store import Evidence
-from compat.judge import verdict
+from compat.judge.causes import Cause
+from compat.judge.classes import Classified
+from compat.judge.outcomes import Place
+from compat.judge.triage import Triage
+from compat.report import wording
 
 
-def document(evidence: Evidence) -> dict[str, Any]:
+def document(triage: Triage) -> dict[str, Any]:
     """The result of each single test stays in the evidence folder."""
-    run = evidence.run
     return {
         "schema": FORMAT,
-        "verdict": verdict.verdict([run], evidence.cells),
-        "subject": run.subject.model_dump(mode="json"),
-        "evidence": str(evidence.folder),
-        "problems": [*run.problems, *verdict.doubts([run], evidence.cells)],
+        "verdict": triage.verdict,
+        "subject": triage.subject.model_dump(mode="json"),
+        "base": triage.base and triage.base.subject.model_dump(mode="json"),
+        "problems": list(triage.problems),
+        "causes": [_cause(triage, cause) for cause in triage.causes],
+        "failures": [_failure(one, cause) for cause in triage.causes for one in cause.failures],
+        "changes": [
+            {"kind": change.kind, **_place(change.place), "cells": list(change.cells)}
+            for change in triage.changes
+        ],
         "findings": [
-            finding.model_dump(mode="json") for finding in (run.check.findings if run.check else ())
+            {**finding.model_dump(mode="json"), "class": triage.errors.get(finding)}
+            for finding in triage.findings
         ],
         "cells": [
             cell.model_dump(mode="json", exclude={"stages": {"__all__": {"tests"}}})
-            for cell in evidence.cells
+            for cell in triage.merged.cells
         ],
     }
+
+
+def _cause(triage: Triage, cause: Cause) -> dict[str, Any]:
+    conditions, log = list(map(str, cause.conditions)), wording.log(triage, cause.example)
+    return {
+        "id": cause.id,
+        "signature": cause.signature,
+        "class": cause.label,
+        "cells": [cell.id for cell in cause.cells],
+        "passing": list(cause.passing),
+        "when": conditions[0] if conditions else None,
+        "alternatives": conditions[1:],
+        "moved": [move._asdict() for move in cause.moved],
+        "known": cause.known,
+        "findings": [triage.findings.index(finding) for finding in cause.findings],
+        "log": log and str(log),
+        "rerun": wording.rerun(triage, cause.example.cell),
+    }
+
+
+def _failure(one: Classified, cause: Cause) -> dict[str, Any]:
+    return {"cell": one.cell.id, **_place(one.place), "class": one.label, "cause": cause.id}
+
+
+def _place(place: Place) -> dict[str, str]:
+    """A stage that fails as a whole stands in for the test."""
+    return {"stage": place.stage, "test": str(place)}

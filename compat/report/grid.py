@@ -27,7 +27,31 @@ def table(*headings: str) -> Table:
 def versions(cell: LockedCell) -> str:
     """What the dependency axes came to."""
     names = dict.fromkeys([*["torch"] * bool(cell.backend), *cell.pins])
-    return ", ".join(f"{name} {cell.packages[name]}" for name in names if name in cell.packages)
+    return text.plain(", ".join(f"{name} {cell.packages[name]}" for name in names if name in cell.packages))
+
+
+def tally(stage: Stage) -> list[tuple[int, str]]:
+    """How many of its tests had each outcome."""
+    counts = stage.counts
+    known = {failure.test for failure in stage.failures if failure.known and failure.test}
+    flaky = {failure.test for failure in stage.failures if failure.flaky} - known
+    numbers = {
+        "passed": counts.passed,
+        "failed": counts.failed - len(known) - len(flaky),
+        "flaky": len(flaky),
+        "known": len(known),
+        "skipped": counts.skipped,
+        "not run": counts.not_run,
+    }
+    return [(number, word) for word, number in numbers.items() if number > 0]
+
+
+def caveats(cell: CellResult) -> list[str]:
+    """What has to be said beside the cell's status."""
+    on_cuda = bool(cell.device) and cell.backend not in (None, "cpu")
+    return ["on a GPU" if cell.device == "cuda" else "on the CPU"] * on_cuda + ["unclaimed"] * (
+        not cell.claimed
+    )
 
 
 def render(cells: Sequence[CellResult], suites: Sequence[str]) -> Table:
@@ -35,7 +59,9 @@ def render(cells: Sequence[CellResult], suites: Sequence[str]) -> Table:
     for cell in cells:
         stages: dict[tuple[str, str], Stage] = {(stage.kind, stage.name): stage for stage in cell.stages}
         columns = [("build", "build"), ("probe", "probe"), *(("suite", name) for name in suites)]
-        label = Text.assemble(cell.id, (f"\n  {locked}" if (locked := versions(cell)) else "", "dim"))
+        label = Text.assemble(
+            text.plain(cell.id), (f"\n  {locked}" if (locked := versions(cell)) else "", "dim")
+        )
         grid.add_row(label, *(_stage(stages.get(column)) for column in columns), _result(cell))
     return grid
 
@@ -45,23 +71,13 @@ def _stage(stage: Stage | None) -> Text:
         return Text("-", "dim")
     if stage.kind != "suite" or not stage.tests:
         return status_text(stage.status, "ok" if stage.status == "passed" else None)
-    counts = stage.counts
-    known = sum(failure.known is not None and failure.test is not None for failure in stage.failures)
-    parts = [
-        (counts.passed, "passed", "green"),
-        (counts.failed - known, "failed", "bold red"),
-        (known, "known", "yellow"),
-        (counts.skipped, "skipped", "dim"),
-        (counts.not_run, "not run", "yellow"),
-    ]
-    return Text("\n").join(Text(f"{number:,} {word}", style) for number, word, style in parts if number)
+    styles = {"passed": "green", "failed": "bold red", "skipped": "dim"}
+    return Text("\n").join(Text(f"{n:,} {word}", styles.get(word, "yellow")) for n, word in tally(stage))
 
 
 def _result(cell: CellResult) -> Text:
     notes = ["reused" if cell.cached else text.duration(cell.seconds)] if cell.seconds or cell.cached else []
     if not cell.cached and (reused := [stage.name for stage in cell.stages if stage.cached]):
         notes.append(f"reused {', '.join(reused)}")
-    if cell.device and cell.backend not in (None, "cpu"):
-        notes.append("on a GPU" if cell.device == "cuda" else "on the CPU")
-    notes += ["unclaimed"] * (not cell.claimed)
+    notes += caveats(cell)
     return Text.assemble(status_text(cell.status), (f"\n{', '.join(notes)}" if notes else "", "dim"))

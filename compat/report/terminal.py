@@ -1,52 +1,107 @@
-"""What a run shows at its end."""
+"""What a run shows at its end: the grid, where to look for each cell, and then each cause once."""
 
-import shlex
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from compat.evidence.results import CellResult
-from compat.evidence.store import Evidence
-from compat.judge import verdict
-from compat.report import findings, grid, text
+from compat.judge.causes import Cause
+from compat.judge.classes import Class
+from compat.judge.triage import Triage
+from compat.report import findings, grid, text, wording
 
-_MOST_FAILURES = 8
+_MOST_CAUSES = 20
+_MOST_TESTS = 5
+_MOST_CHANGES = 10
 
 
-def render(evidence: Evidence) -> RenderableType:
-    run, cells = evidence.run, evidence.cells
-    parts: list[RenderableType] = [findings.render(run.check), Text()] if run.check else []
-    parts += [grid.render(cells, run.suites), Text()]
-    parts += [line for cell in cells for line in _trouble(evidence, cell)]
-    parts += [
-        Text(text.plain(sentence), "yellow") for sentence in (*run.problems, *verdict.doubts([run], cells))
-    ]
-    statuses = ", ".join(f"{n:,} {status}" for status, n in Counter(cell.status for cell in cells).items())
-    outcome = verdict.verdict([run], cells)
-    return Group(
-        *parts, Text.assemble(grid.status_text(outcome), f": {statuses}. Evidence: {evidence.folder}")
+def render(triage: Triage) -> RenderableType:
+    merged = triage.merged
+    parts: list[RenderableType] = [findings.render(merged.check), Text()] if merged.check else []
+    parts += [grid.render(merged.cells, merged.suites), Text()]
+    for lines in (_cells(triage), _changes(triage), *_causes(triage)):
+        block = list(lines)
+        parts += [*block, Text()] if block else []
+    parts += [_line("problem", sentence, "yellow", indent=0) for sentence in triage.problems]
+    return Group(*parts, *_summary(triage))
+
+
+def _line(heading: str, value: object, style: str = "", indent: int = 2) -> Text:
+    """The heading also keeps other people's text from starting a line, where a CI would look for commands."""
+    return Text.assemble((f"{' ' * indent}{heading}: ", "dim"), (text.one_line(str(value), 2000), style))
+
+
+def _style(triage: Triage, name: Class) -> str:
+    return "bold red" if name in triage.blocking else "bold yellow"
+
+
+def _cells(triage: Triage) -> Iterator[Text]:
+    """The logs and the command of every cell that failed."""
+    ids: dict[str, dict[str, None]] = {}
+    for cause in (cause for cause in triage.causes if not cause.known):
+        for cell in cause.cells:
+            ids.setdefault(cell.id, {})[cause.id] = None
+    for cell in triage.merged.cells:
+        head = Text.assemble((text.one_line(cell.id), "bold"), " ", grid.status_text(cell.status))
+        if cell.id in ids:
+            yield Text.assemble(head, (f" ({text.some(list(ids[cell.id]), 8)})", "dim"))
+            stages = (stage for stage in cell.stages if any(not f.known for f in stage.failures))
+            logs = filter(None, (triage.merged.log(cell, stage) for stage in stages))
+            yield from (Text(f"  log: {text.plain(str(log))}", "dim") for log in logs)
+            yield _line("rerun", wording.rerun(triage, cell), "dim")
+        elif cell.status == "impossible":
+            yield from (head, _line("never claimed", cell.reason))
+
+
+def _changes(triage: Triage) -> Iterator[Text]:
+    for words, changes in wording.changes(triage):
+        yield Text(
+            f"{words}: {text.count(len(changes), 'test')}", "bold green" if words == "fixed" else "bold"
+        )
+        for change in changes[:_MOST_CHANGES]:
+            yield _line(f"in {text.count(len(change.cells), 'cell')}", wording.place(change.place))
+        if len(changes) > _MOST_CHANGES:
+            yield Text(f"  and {len(changes) - _MOST_CHANGES:,} more, which --json lists", "dim")
+
+
+def _causes(triage: Triage) -> Iterator[Iterator[Text] | Sequence[Text]]:
+    """However many causes there are, no known fault and no flaky test is left out."""
+    always = [cause for cause in triage.causes if cause.known or "flaky" in cause.classes]
+    others = [cause for cause in triage.causes if not (cause.known or "flaky" in cause.classes)]
+    yield from (_cause(triage, cause) for cause in others[:_MOST_CAUSES])
+    if len(others) > _MOST_CAUSES:
+        yield [Text(f"and {text.count(len(others) - _MOST_CAUSES, 'more cause')}, which --json lists")]
+    yield from (_cause(triage, cause) for cause in always)
+
+
+def _cause(triage: Triage, cause: Cause) -> Iterator[Text]:
+    label = (wording.label(triage, cause.label), _style(triage, cause.label))
+    yield Text.assemble(label, (f" {cause.id} ", "dim"), (text.one_line(wording.title(cause), 700), "bold"))
+    yield Text(f"  {text.one_line(wording.where(cause), 700)}")
+    if cause.known:
+        yield _line("reason", cause.known)
+    yield from (_line(heading, note) for heading, note in wording.notes(triage, cause))
+    shown = cause.places if "flaky" in cause.classes else cause.places[:_MOST_TESTS]
+    for place in shown:
+        yield _line(text.one_line(place.stage), place.test or "as a whole")
+    if len(cause.places) > len(shown):
+        yield Text(f"  and {text.count(len(cause.places) - len(shown), 'more test')}", "dim")
+    if command := wording.blame(triage, cause):
+        yield _line("blame", command, "dim")
+
+
+def _summary(triage: Triage) -> Iterator[Text]:
+    if triage.base:
+        for finding, name in triage.errors.items():
+            said = text.one_line(f"{finding.rule}: {finding.message}", 160)
+            yield Text.assemble((name, _style(triage, name)), f" finding {said}")
+        yield Text(text.one_line(wording.against(triage)))
+    folders = text.some([str(one.folder) for one in triage.merged.evidence], 2)
+    sentences = (
+        wording.cell_counts(triage.merged.cells),
+        wording.cause_counts(triage),
+        f"Evidence: {folders}",
     )
-
-
-def _trouble(evidence: Evidence, cell: CellResult) -> Iterator[Text]:
-    failures = [(stage, failure) for stage in cell.stages for failure in stage.failures]
-    if not failures and cell.status in ("passed", "elsewhere"):
-        return
-    yield Text.assemble((cell.id, "bold"), " ", grid.status_text(cell.status))
-    if not failures:
-        yield Text(f"  {text.plain(cell.reason or '')}")
-    for reason, number in Counter(failure.known for _, failure in failures if failure.known).items():
-        yield Text(f"  known, {text.count(number, 'failure')}: {text.one_line(reason)}")
-    unknown = [(stage, failure) for stage, failure in failures if not failure.known]
-    for stage, failure in unknown[:_MOST_FAILURES]:
-        where = " ".join(filter(None, (stage.name, failure.test, "(flaky)" * failure.flaky)))
-        yield Text(f"  {text.one_line(where)}\n    {text.one_line(failure.headline, 600)}")
-    if len(unknown) > _MOST_FAILURES:
-        yield Text(f"  and {len(unknown) - _MOST_FAILURES:,} more")
-    for log in dict.fromkeys(stage.log for stage, _ in unknown if stage.log):
-        yield Text(f"  log: {evidence.folder / log}", "dim")
-    if unknown:
-        yield Text(f"  rerun: {shlex.join([*evidence.run.rerun, '--cell', cell.id])}", "dim")
-    yield Text()
+    yield Text.assemble(
+        grid.status_text(triage.verdict), text.plain(f": {'. '.join(filter(None, sentences))}")
+    )

@@ -1,14 +1,15 @@
 """Wording and safety that all reports share."""
 
 import re
+from collections.abc import Sequence
 
 # Colour codes, control characters, and the marks that reverse the direction of text.
 _UNSAFE = re.compile(r"\x1b\[[0-9;]*[mK]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def plain(text: str) -> str:
-    """Other people's text, with nothing in it that a terminal would obey."""
-    return _UNSAFE.sub("", text)
+    """Other people's text, with nothing in it that a terminal, or the log of a CI, would obey."""
+    return _UNSAFE.sub("", text).replace("##[", "## [")
 
 
 def one_line(text: str, longest: int = 300) -> str:
@@ -18,6 +19,15 @@ def one_line(text: str, longest: int = 300) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some(items: Sequence[str], most: int) -> str:
+    """The first few, and how many more there are."""
+    return (
+        ", ".join(items)
+        if len(items) <= most
+        else f"{', '.join(items[:most])} and {len(items) - most:,} more"
+    )
 
 
 def size(number: float) -> str:

@@ -62,17 +62,21 @@ def run_plan(
         _run_cells(planner, locked, suites, folder, options)
         if options.check:
             faults = known.of_subject(planner.settings.known, run.subject.version)
-            check, gone = known.mark_findings(faults, _check(planner, locked, options))
+            check, gone = known.mark_findings(faults, check_subject(planner, locked, options))
             run = run.model_copy(update={"check": check, "problems": tuple(gone)})
         store.write_record(folder / "run.json", run.model_copy(update={"finished": datetime.now(UTC)}))
     return store.read(folder)
+
+
+def slots_for(options: Options, cells: int) -> Slots:
+    return Slots(options.jobs or capacity.workers(_CELL_MEMORY), cells)
 
 
 def _run_cells(
     planner: Planner, locked: LockedPlan, suites: Sequence[LocatedSuite], folder: Path, options: Options
 ) -> None:
     ready = [cell for cell in locked.plan.cells if cell.status == "ready"]
-    slots = Slots(options.jobs or capacity.workers(_CELL_MEMORY), len(ready))
+    slots = slots_for(options, len(ready))
     runner = CellRunner(
         planner=planner,
         suites=suites,
@@ -98,7 +102,7 @@ def _run_cells(
     reuse.record_durations(planner.subject.name, seconds)
 
 
-def _check(planner: Planner, locked: LockedPlan, options: Options) -> CheckResult:
+def check_subject(planner: Planner, locked: LockedPlan, options: Options) -> CheckResult:
     from compat.audit.check import audit
 
     workshop, subject = planner.workshop, planner.subject

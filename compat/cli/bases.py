@@ -1,0 +1,31 @@
+"""What `--base` names: stored evidence, or for `compat run` also a git ref."""
+
+from pathlib import Path
+
+from compat.errors import UsageError
+from compat.evidence import store
+from compat.judge import views
+from compat.judge.merge import Merged, merge
+
+
+def stored(folder: Path, subject: str) -> Merged:
+    base = merge(store.read_all([folder]))
+    if base.plan.subject.name != subject:
+        raise UsageError(
+            f"{folder} is evidence of {base.plan.subject}, not of {subject}. Give another --base."
+        )
+    return base
+
+
+def kept(merged: Merged) -> Merged | None:
+    """What `compat run --base REF` ran on the merge base, and kept with its own evidence."""
+    folders = [one.folder / "base" for one in merged.evidence if (one.folder / "base").is_dir()]
+    return views.pooled(list(map(store.read, folders))) if folders else None
+
+
+def is_stored(text: str) -> bool:
+    """A branch may share its name with a folder of the project, such as `docs`."""
+    try:
+        return bool(store.folders_in(Path(text)))
+    except (UsageError, store.UnreadableEvidence, OSError):
+        return False

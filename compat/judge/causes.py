@@ -1,0 +1,137 @@
+"""Failures over all cells, grouped by cause, each with the condition under which it happens."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from compat.evidence.findings import Finding
+from compat.evidence.results import CellResult
+from compat.files import digest
+from compat.judge import signatures
+from compat.judge.classes import CLASSES, Class, Classified, Move
+from compat.judge.conditions import Condition, Separator
+from compat.judge.outcomes import Outcomes, Place
+from compat.judge.predictions import predicting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cause:
+    id: str
+    """Short, and the same in every run that has the cause."""
+    signature: str
+    failures: tuple[Classified, ...]
+    """The most pressing class first."""
+    passing: tuple[str, ...]
+    """The cells in which it could have happened, and did not."""
+    silent: int
+    """How many cells that ran say nothing about it: its tests were skipped there, or failed otherwise."""
+    conditions: tuple[Condition, ...]
+    """The simplest, then those that fit as well. None for a flaky test, or when nothing simple fits."""
+    findings: tuple[Finding, ...]
+    """Those of the static check that predict it."""
+
+    @property
+    def label(self) -> Class:
+        return self.failures[0].label
+
+    @property
+    def known(self) -> str | None:
+        return self.failures[0].failure.known
+
+    @functools.cached_property
+    def cells(self) -> tuple[CellResult, ...]:
+        return tuple({one.cell.id: one.cell for one in self.failures}.values())
+
+    @functools.cached_property
+    def places(self) -> tuple[Place, ...]:
+        return tuple(dict.fromkeys(one.place for one in self.failures))
+
+    @property
+    def classes(self) -> Counter[Class]:
+        return Counter(one.label for one in self.failures)
+
+    @functools.cached_property
+    def example(self) -> Classified:
+        """The failure to show: of the most pressing class, and with a traceback if any has one."""
+        return min(self.failures, key=lambda one: (one.label != self.label, not one.failure.detail))
+
+    @functools.cached_property
+    def moved(self) -> tuple[Move, ...]:
+        """What moved since the base in every cell where this is new or drift, or else in any of them."""
+        moved = {one.moved for one in self.failures if one.label in ("new", "drift")}
+        everything = sorted({move for moves in moved for move in moves}, key=str)
+        shared = [move for move in everything if all(move.name in (m.name for m in ms) for ms in moved)]
+        named = {clause.name for condition in self.conditions[:1] for clause in condition.clauses}
+        return tuple(
+            sorted(shared or everything, key=lambda m: (m.name not in named, m.name not in self.signature))
+        )
+
+
+def find_causes(
+    failures: Sequence[Classified], cells: Sequence[Outcomes], findings: Sequence[Finding]
+) -> list[Cause]:
+    """The most pressing first."""
+    if not failures:
+        return []
+    separator = Separator([one.cell for one in cells])
+    causes = [_cause(key, group, cells, separator, findings) for key, group in _groups(failures)]
+    return sorted(
+        causes, key=lambda c: (CLASSES.index(c.label), -len(c.cells), -len(c.failures), c.signature)
+    )
+
+
+def _groups(failures: Sequence[Classified]) -> Iterator[tuple[tuple[object, ...], list[Classified]]]:
+    """A known fault is one cause, whatever it raises. What is flaky stays apart from what is not."""
+    symbols = _symbols_by_place(failures)
+    groups: dict[tuple[str | None, str, bool, bool], list[Classified]] = {}
+    for one in failures:
+        failure, text = one.failure, one.signature
+        if text == signatures.NAMELESS_SYMBOL and len(symbols.get(one.place, ())) == 1:
+            (text,) = symbols[one.place]
+        kind = ("", False, False) if failure.known else (text, failure.flaky, failure.infrastructure)
+        groups.setdefault((failure.known, *kind), []).append(one)
+    for key, group in groups.items():
+        parts = _by_footprint(group) if key[1] and signatures.is_vague(key[1]) else [group]
+        yield from (((*key, len(parts) > 1 and min(str(one.place) for one in part)), part) for part in parts)
+
+
+def _symbols_by_place(failures: Iterable[Classified]) -> dict[Place, set[str]]:
+    found: dict[Place, set[str]] = {}
+    for one in failures:
+        if one.signature.startswith(f"{signatures.NAMELESS_SYMBOL}: "):
+            found.setdefault(one.place, set()).add(one.signature)
+    return found
+
+
+def _by_footprint(group: Sequence[Classified]) -> list[list[Classified]]:
+    """Test functions share a vague signature's cause only if they fail in the very same cells."""
+    functions: dict[tuple[str, str], list[Classified]] = {}
+    for one in group:
+        functions.setdefault((one.place.stage, str(one.place).partition("[")[0]), []).append(one)
+    parts: dict[frozenset[tuple[str, Class]], list[Classified]] = {}
+    for failures in functions.values():
+        parts.setdefault(frozenset((one.cell.id, one.label) for one in failures), []).extend(failures)
+    return list(parts.values())
+
+
+def _cause(
+    key: tuple[object, ...],
+    group: Sequence[Classified],
+    cells: Sequence[Outcomes],
+    separator: Separator,
+    findings: Sequence[Finding],
+) -> Cause:
+    failing, places = {one.cell.id for one in group}, {one.place for one in group}
+    others = [one for one in cells if one.cell.id not in failing]
+    passing = [one.cell.id for one in others if any(one.outcome(place) == "passed" for place in places)]
+    flaky = group[0].failure.flaky and not group[0].failure.known
+    return Cause(
+        id=digest(key)[:6],
+        signature=str(key[1]) or Counter(one.signature for one in group).most_common(1)[0][0],
+        failures=tuple(sorted(group, key=lambda one: CLASSES.index(one.label))),
+        passing=tuple(passing),
+        silent=len({one.cell.id for one in others if one.cell.stages}.difference(passing)),
+        conditions=() if flaky else separator.separate(failing, passing),
+        findings=tuple(predicting(findings, group)),
+    )

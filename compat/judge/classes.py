@@ -1,0 +1,164 @@
+"""The class of each failure and finding against a base, and what else has changed since."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from compat.evidence.findings import Finding
+from compat.evidence.plans import SubjectRecord
+from compat.evidence.results import CellResult
+from compat.judge.merge import Merged
+from compat.judge.outcomes import Occurrence, Outcomes, Place
+from compat.judge.signatures import signature
+
+Class = Literal["new", "unclassified", "drift", "base", "infrastructure", "flaky", "known"]
+CLASSES: tuple[Class, ...] = ("new", "unclassified", "drift", "base", "infrastructure", "flaky", "known")
+"""The most pressing first."""
+BLOCKING: tuple[Class, ...] = ("new", "unclassified")
+ChangeKind = Literal["fixed", "disappeared", "skipped"]
+
+
+class Move(NamedTuple):
+    name: str
+    before: str | None
+    after: str | None
+
+    def __str__(self) -> str:
+        if self.before and self.after:
+            return f"{self.name} {self.before} -> {self.after}"
+        return (
+            f"{self.name} {self.after} was added" if self.after else f"{self.name} {self.before} was removed"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classified(Occurrence):
+    label: Class
+    moved: tuple[Move, ...] = ()
+    """What differs from the base's lock, for a failure that the base does not have."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """A test that failed on the base and passes, or that ran there and is now skipped or gone."""
+
+    kind: ChangeKind
+    place: Place
+    cells: tuple[str, ...]
+
+
+class Base:
+    """The results that a run of `subject` is compared with."""
+
+    def __init__(self, merged: Merged, subject: SubjectRecord) -> None:
+        self.merged, self.subject = merged, merged.runs[-1].subject
+        self.ref = merged.runs[-1].base_ref
+        self._same_subject = self.subject.content == subject.content
+        self._cells = {cell.id: Outcomes(cell) for cell in merged.cells}
+
+    def compare(self, one: Occurrence) -> tuple[Class, tuple[Move, ...]]:
+        before, place = self._cells.get(one.cell.id), one.place
+        if before is None:
+            return "unclassified", ()
+        failures = [failure for failure in before.failures(place) if not failure.infrastructure]
+        if any(signature(failure) == one.signature for failure in failures):
+            return "base", ()
+        outcome, moved = before.outcome(place), moves(before.cell, one.cell)
+        if not failures and (before.failures(place) or outcome in (None, "not-run")):
+            return ("new", moved) if self._lacks(before, place) else ("unclassified", ())
+        if outcome == "passed" and _same_inputs(one, before):
+            return "flaky", ()
+        return "drift" if self._same_subject and moved and outcome != "skipped" else "new", moved
+
+    def compare_finding(self, finding: Finding) -> Class:
+        check = self.merged.check
+        if check is None or finding.rule.partition("/")[0] not in check.families:
+            return "unclassified"
+        alike = [other for other in check.findings if _identity(other) == _identity(finding)]
+        if any(_within(finding, other) for other in alike):
+            return "base"
+        if check.failed_reads or check.narrowed:
+            return "unclassified"
+        read = {
+            release
+            for one in check.ranges
+            if one.dependency == finding.dependency
+            for release in one.releases
+        }
+        reported = {release for other in alike for release in other.releases}
+        appeared = set(finding.releases) - reported
+        return "drift" if self._same_subject and appeared and not appeared & read else "new"
+
+    def changes(self, cells: Sequence[Outcomes], suites: Sequence[str]) -> list[Change]:
+        """`suites` are all that the matrix has now."""
+        found: dict[tuple[ChangeKind, Place], list[str]] = {}
+        for now in cells:
+            if now.cell.stages and now.cell.id in self._cells:
+                for key in _changes(self._cells[now.cell.id], now, suites):
+                    found.setdefault(key, []).append(now.cell.id)
+        return [Change(kind=kind, place=place, cells=tuple(ids)) for (kind, place), ids in found.items()]
+
+    def _lacks(self, before: Outcomes, place: Place) -> bool:
+        """Whether the base is shown to have no such test, as opposed to not having run it."""
+        if place.kind == "suite" and place.stage not in self.merged.plan.suites:
+            return True
+        stage = before.stage(place)
+        asked = stage is not None and (stage.complete or self.ref is not None)
+        return asked and before.outcome(place) is None and not before.failures(place)
+
+
+def classify(one: Occurrence, base: Base | None) -> Classified:
+    label: Class
+    failure, moved = one.failure, tuple[Move, ...]()
+    if failure.known or failure.infrastructure or failure.flaky:
+        label = "known" if failure.known else "infrastructure" if failure.infrastructure else "flaky"
+    else:
+        label, moved = base.compare(one) if base else ("unclassified", ())
+    return Classified(cell=one.cell, stage=one.stage, failure=failure, label=label, moved=moved)
+
+
+def moves(before: CellResult, after: CellResult) -> tuple[Move, ...]:
+    """The packages, and the interpreter, whose versions differ. The subject is not among them."""
+    if not before.packages or not after.packages:
+        return ()
+    old, new = _versions(before), _versions(after)
+    names = sorted(name for name in old | new if old.get(name) != new.get(name))
+    return tuple(Move(name, old.get(name), new.get(name)) for name in names)
+
+
+def _versions(cell: CellResult) -> dict[str, str | None]:
+    subject = cell.wheel.filename.partition("-")[0].replace("_", "-").lower() if cell.wheel else None
+    packages: Mapping[str, str | None] = {n: v for n, v in cell.packages.items() if n != subject}
+    return {**packages, "python": cell.interpreter}
+
+
+def _same_inputs(one: Occurrence, before: Outcomes) -> bool:
+    now, then = one.stage, before.stage(one.place)
+    return bool(now and then and now.key and now.key == then.key and now.complete and then.complete)
+
+
+def _identity(finding: Finding) -> tuple[object, ...]:
+    """Without line numbers, which any edit moves."""
+    return finding.rule, finding.severity, finding.dependency, bool(finding.symbols) or finding.message
+
+
+def _within(finding: Finding, other: Finding) -> bool:
+    fields = ("symbols", "releases", "pythons", "platforms")
+    return all(set(getattr(finding, name)) <= set(getattr(other, name)) for name in fields)
+
+
+def _changes(before: Outcomes, now: Outcomes, suites: Sequence[str]) -> Iterator[tuple[ChangeKind, Place]]:
+    failed = {o.place for o in before.occurrences if not (o.failure.infrastructure or o.failure.flaky)}
+    yield from (("fixed", place) for place in sorted(failed, key=str) if now.outcome(place) == "passed")
+    for then in before.cell.suites.values():
+        stage = now.cell.suites.get(then.name)
+        whole = stage.complete if stage else then.name not in suites
+        for test, (was, _) in then.tests.items():
+            if stage and stage.tests.get(test, ("skipped",))[0] != "skipped":
+                continue
+            place = Place(then.kind, then.name, test)
+            outcome = now.outcome(place)
+            if outcome == "skipped" and was not in ("skipped", "not-run"):
+                yield "skipped", place
+            elif outcome is None and whole and not now.failures(place):
+                yield "disappeared", place

@@ -1,0 +1,42 @@
+"""Evidence as one run, where the rules for the jobs of a whole matrix do not apply."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from compat.evidence.results import CellResult, Stage
+from compat.evidence.store import Evidence
+from compat.judge.joining import Joined
+from compat.judge.merge import Merged
+
+
+def alone(evidence: Evidence) -> Merged:
+    """A run answers for its own cells, and not for the other shards."""
+    joined = {
+        cell.id: Joined(
+            result=cell,
+            folder=evidence.folder,
+            logs=tuple((stage, evidence.folder / stage.log) for stage in cell.stages if stage.log),
+        )
+        for cell in evidence.cells
+    }
+    return Merged(evidence=(evidence,), superseded=(), joined=joined, check=evidence.run.check, problems=())
+
+
+def pooled(bases: Sequence[Evidence]) -> Merged:
+    """What several jobs ran on one merge base, each for its own failures. There has to be at least one."""
+    used = [one for one in bases if one.cells or one.run.check] or bases
+    joined: dict[str, Joined] = {}
+    for cell in (cell for one in used for cell in one.cells):
+        joined[cell.id] = Joined(result=_both(joined[cell.id].result, cell) if cell.id in joined else cell)
+    check = next((one.run.check for one in used if one.run.check), None)
+    return dataclasses.replace(alone(used[0]), evidence=tuple(used), joined=joined, check=check)
+
+
+def _both(one: CellResult, other: CellResult) -> CellResult:
+    stages: dict[tuple[str, str], Stage] = {}
+    for stage in (*one.stages, *other.stages):
+        if earlier := stages.get((stage.kind, stage.name)):
+            update = {"tests": earlier.tests | stage.tests, "failures": earlier.failures + stage.failures}
+            stage = stage.model_copy(update=update)
+        stages[stage.kind, stage.name] = stage
+    return one.model_copy(update={"stages": tuple(stages.values())})

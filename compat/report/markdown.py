@@ -1,0 +1,135 @@
+"""A report for a pull request: causes first, and never too long for a comment."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from compat.evidence.results import CellResult, Stage
+from compat.judge.causes import Cause
+from compat.judge.triage import Triage
+from compat.report import grid, text, wording
+from compat.report.markup import block, code, heading, prose, row
+
+MARKER = "<!-- compat report -->"
+LIMIT = 60_000
+"""In bytes. GitHub takes 65,536 characters, and a workflow may add a few lines."""
+_ICONS = {"passed": "✅", "failed": "❌", "impossible": "❌", "elsewhere": "⬜"}
+_MOST_IN_FULL = 10
+_MOST_UNFOLDED = 12
+
+
+def render(triage: Triage, more: str = "") -> str:
+    """`more` is Markdown that is short enough already, and goes before the cells."""
+    shown = [cause for cause in triage.causes if cause.label not in ("known", "flaky")]
+    parts = [
+        _head(triage),
+        _section("", (f"- ⚠️ {prose(sentence)}" for sentence in triage.problems), 4_000),
+        _section("### Causes", _causes(triage, shown), 24_000, joint="\n\n"),
+        _section("### Flaky tests", _flaky(triage), 6_000),
+        _section("### Known faults", _known(triage), 6_000),
+        _section("### Static check", _findings(triage), 6_000),
+        _section("### Since the base", _changes(triage), 4_000),
+        more,
+    ]
+    made = "\n\n".join(filter(None, parts))
+    return f"{made}\n\n{_cells(triage, LIMIT - len(made.encode()) - 200)}\n"
+
+
+def _section(title: str, items: Iterable[str], room: int, joint: str = "\n") -> str:
+    """As many whole items as fit in so many bytes, and a count of the others."""
+    kept, left = [], 0
+    for item in items:
+        room -= len(item.encode()) + len(joint)
+        if room > len(title.encode()) + 100:
+            kept.append(item)
+        else:
+            left += 1
+    tail = f"\n\n_{left:,} more did not fit here. The HTML and JSON reports have all of them._" * bool(left)
+    gap = "\n" if title.startswith("|") else "\n\n"
+    return f"{title}{gap}{joint.join(kept)}{tail}".strip() if kept or left else ""
+
+
+def _head(triage: Triage) -> str:
+    cells = triage.merged.cells
+    counts = f"{text.count(len(cells), 'cell')}: {wording.cell_counts(cells) or 'none ran'}"
+    summary = "".join(f"{sentence}. " for sentence in (counts, wording.cause_counts(triage)) if sentence)
+    title = f"## {_ICONS.get(triage.verdict, '⚠️')} {prose(str(triage.subject), 200)}: {triage.verdict}"
+    return f"{MARKER}\n{title}\n\n{summary}{wording.against(triage, code)}".rstrip()
+
+
+def _causes(triage: Triage, causes: Sequence[Cause]) -> Iterator[str]:
+    for number, cause in enumerate(causes):
+        icon = "❌" if cause.label in triage.blocking else "⚠️"
+        lines = [f"{icon} **{wording.label(triage, cause.label)}** {code(wording.title(cause), 500)}", ""]
+        lines.append(f"- {wording.where(cause, code)}")
+        lines += [f"- {name}: {note}" for name, note in wording.notes(triage, cause, code)]
+        lines.append(f"- {text.some([code(wording.place(place)) for place in cause.places], 3)}")
+        if number < _MOST_IN_FULL:
+            trace = wording.excerpt(cause.example.failure.detail, 20)[-2000:]
+            lines += [
+                "",
+                f"<details><summary>{'Traceback, and how' if trace else 'How'} to rerun it</summary>",
+                "",
+            ]
+            lines += [block(trace), ""] if trace else []
+            lines += [block(wording.rerun(triage, cause.example.cell)[:1000]), "", "</details>"]
+        yield "\n".join(lines)
+
+
+def _flaky(triage: Triage) -> Iterator[str]:
+    icon = "❌" if "flaky" in triage.blocking else "⚠️"
+    for cause in triage.causes:
+        cells: dict[str, list[str]] = {}
+        for one in (one for one in cause.failures if one.label == "flaky"):
+            cells.setdefault(wording.place(one.place), []).append(code(one.cell.id))
+        for test, ids in cells.items():
+            yield f"- {icon} {code(test)} in {text.some(ids, 2)}: {code(cause.signature, 120)}"
+
+
+def _known(triage: Triage) -> Iterator[str]:
+    for cause in (cause for cause in triage.causes if cause.known):
+        failures = text.count(len(cause.failures), "failure")
+        yield f"- {prose(cause.known or '')} — {failures} {wording.where(cause, code)}: {code(cause.signature, 160)}"
+    for finding in (finding for finding in triage.findings if finding.known):
+        yield f"- {prose(finding.known or '')} — the static check's {code(finding.rule)}"
+
+
+def _findings(triage: Triage) -> Iterator[str]:
+    shown = [finding for finding in triage.findings if finding.severity != "note" and not finding.known]
+    for finding in sorted(shown, key=lambda finding: not finding.fails):
+        name = triage.errors.get(finding)
+        label = "waived" if finding.waived else f"{name} error" if name and triage.base else finding.severity
+        fix = f" {prose(finding.fix, 300)}" * bool(finding.fix and not finding.waived)
+        icon = "❌" if name in triage.blocking else "⚠️"
+        yield f"- {icon} **{label}** {code(finding.rule)}: {prose(finding.message)}{fix}"
+
+
+def _changes(triage: Triage) -> Iterator[str]:
+    for words, changes in wording.changes(triage):
+        tests = [code(wording.place(change.place), 120) for change in changes]
+        yield f"- {text.count(len(tests), 'test')} **{words}**: {text.some(tests, 8)}"
+
+
+def _cells(triage: Triage, room: int) -> str:
+    """Those that need a look come first, so that they are the last to be cut."""
+    cells = sorted(
+        triage.merged.cells, key=lambda cell: (cell.status == "elsewhere", cell.status == "passed")
+    )
+    suites = triage.merged.suites[:12]
+    head = heading(["cell", "locked", *(prose(name, 64) for name in suites), "result"])
+    table = _section(head, (_cell(cell, suites) for cell in cells), room)
+    if len(cells) <= _MOST_UNFOLDED:
+        return f"### Cells\n\n{table}" if cells else ""
+    return f"<details><summary>All {len(cells):,} cells</summary>\n\n{table}\n\n</details>"
+
+
+def _cell(cell: CellResult, suites: Sequence[str]) -> str:
+    icon = _ICONS.get(cell.status, "⚠️") if cell.claimed else "⬜"
+    result = ", ".join([f"{icon} {cell.status}", *grid.caveats(cell)])
+    return row(
+        [code(cell.id), prose(grid.versions(cell)), *(_stage(cell.suites.get(s)) for s in suites), result]
+    )
+
+
+def _stage(stage: Stage | None) -> str:
+    if stage is None:
+        return "-"
+    return ", ".join(f"{number:,} {word}" for number, word in grid.tally(stage)) or stage.status

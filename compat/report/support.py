@@ -1,0 +1,71 @@
+"""A support table for a README. It says what was shown, and no base excuses anything in it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from compat.evidence.plans import Cell
+from compat.evidence.results import CellResult
+from compat.judge.triage import Triage
+from compat.report.markup import code, heading, prose, row
+from compat.report.strips import Strip, strips
+
+_WORDS = {
+    "passed": "passed",
+    "known": "with a known fault",
+    "failed": "failed",
+    "impossible": "cannot be installed",
+}
+
+
+def render(triage: Triage) -> str:
+    merged = triage.merged
+    stages = [stage.finished for cell in merged.cells for stage in cell.stages if stage.finished]
+    day = f"{min([*stages, *(run.started for run in merged.runs)]):%Y-%m-%d}"
+    left = [name for name in merged.plan.suites if name not in merged.suites]
+    without = f", without the suites {prose(', '.join(left))}" * bool(left)
+    parts = [f"{prose(str(triage.subject))}, as tested on {day}{without}.", "\n".join(_platforms(triage))]
+    if tested := [strip for strip in strips(merged) if any(release.cells for release in strip.releases)]:
+        titles = ["dependency", "declared", "every cell passed", "some cells passed", "no cell passed"]
+        parts.append("\n".join([heading(titles), *map(_dependency, tested)]))
+    reasons = dict.fromkeys(cause.known for cause in triage.causes if cause.known)
+    parts += [f"Known fault: {prose(reason)}" for reason in reasons]
+    return "\n\n".join(parts) + "\n"
+
+
+def _platforms(triage: Triage) -> Iterator[str]:
+    """Over the whole matrix, so that a cell that was not picked shows as not tested."""
+    results = {cell.id: cell for cell in triage.merged.cells}
+    groups: dict[tuple[str, str], list[CellResult | None]] = {}
+    for cell in triage.merged.plan.matrix:
+        groups.setdefault((cell.python, _column(cell)), []).append(results.get(cell.id))
+    columns = list(dict.fromkeys(column for _, column in groups))
+    yield heading(["Python", *map(prose, columns)])
+    for python in sorted({python for python, _ in groups}, key=lambda name: (len(name.rstrip("t")), name)):
+        yield row([prose(python), *(_verdict(groups.get((python, column), [])) for column in columns)])
+
+
+def _column(cell: Cell) -> str:
+    return f"{cell.os} {cell.backend}" if cell.backend else cell.os
+
+
+def _verdict(cells: Sequence[CellResult | None]) -> str:
+    counts = Counter(_WORDS.get(cell.status if cell else "", "not tested") for cell in cells)
+    if not counts.keys() - {"not tested"}:
+        return "not tested"
+    icon = (
+        "✅" if counts.keys() == {"passed"} else "⚠️" if counts["passed"] or counts[_WORDS["known"]] else "❌"
+    )
+    words = next(iter(counts)) if len(counts) == 1 else ", ".join(f"{n} {word}" for word, n in counts.items())
+    on_cpu = any(cell and cell.backend not in (None, "cpu") and cell.device == "cpu" for cell in cells)
+    return f"{icon} {words}" + " (run without a GPU)" * on_cpu
+
+
+def _dependency(strip: Strip) -> str:
+    columns: list[list[str]] = [[], [], []]
+    for release in (release for release in strip.releases if release.cells):
+        columns[0 if release.passed == len(release.cells) else 1 if release.passed else 2].append(
+            release.version
+        )
+    name = strip.dependency + f" (Python {', '.join(strip.pythons)})" * bool(strip.pythons)
+    declared = code(strip.range.declared or "any") if strip.range else ""
+    return row([prose(name), declared, *(prose(", ".join(versions), 2000) for versions in columns)])

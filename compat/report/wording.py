@@ -1,0 +1,147 @@
+"""The sentences and commands that every report has in common."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from compat.evidence.results import CellResult
+from compat.judge.causes import Cause
+from compat.judge.classes import CLASSES, Change, ChangeKind, Class
+from compat.judge.outcomes import Occurrence, Place
+from compat.judge.triage import Triage
+from compat.report import text
+
+Quote = Callable[[str], str]
+"""How a format sets off what is not our own wording."""
+CHANGES: dict[ChangeKind, str] = {"fixed": "fixed", "disappeared": "disappeared", "skipped": "now skipped"}
+_MEANINGS: dict[Class, str] = {
+    "new": "the base does not fail this way",
+    "unclassified": "the base has no result for it",
+    "drift": "the subject is the same, and a dependency moved",
+    "base": "the base fails the same way",
+    "infrastructure": "it says nothing about the subject",
+    "flaky": "it failed and passed on the same inputs",
+    "known": "the matrix file lists it",
+}
+
+
+def label(triage: Triage, name: Class) -> str:
+    """Without a base there is nothing to class a failure against, and it has simply failed."""
+    return "failed" if name == "unclassified" and triage.base is None else name
+
+
+def meaning(triage: Triage, name: Class) -> str:
+    return "" if label(triage, name) == "failed" else _MEANINGS[name]
+
+
+def title(cause: Cause) -> str:
+    """A failure that happened once is best told in its own words."""
+    return cause.example.failure.headline if len(cause.failures) == 1 else cause.signature
+
+
+def where(cause: Cause, quote: Quote = str) -> str:
+    """In which cells it happens."""
+    failing, telling = len(cause.cells), len(cause.cells) + len(cause.passing)
+    if telling == 1:
+        return f"in {quote(cause.cells[0].id)}" + ", the only cell that could show it" * bool(cause.silent)
+    if not cause.conditions:
+        cells = text.some([quote(cell.id) for cell in cause.cells], 3)
+        pattern = ", with no simple pattern" * (cause.label != "flaky")
+        return f"in {failing:,} of {telling:,} cells{pattern}: {cells}"
+    if not cause.passing:
+        return f"in every cell{' that could show it' * bool(cause.silent)} ({failing:,})"
+    silent = f"; {cause.silent:,} more could not show it" * bool(cause.silent)
+    return f"in every cell with {quote(str(cause.conditions[0]))} ({failing:,} of {telling:,}{silent})"
+
+
+def notes(triage: Triage, cause: Cause, quote: Quote = str) -> Iterator[tuple[str, str]]:
+    """What else is known of a cause, each under a heading of one word. All that is not ours is quoted."""
+    if others := [quote(str(condition)) for condition in cause.conditions[1:]]:
+        yield "or", f"the data cannot choose between that and {text.some(others, 3)}"
+    if len(cause.classes) > 1:
+        cells = {name: {one.cell.id for one in cause.failures if one.label == name} for name in cause.classes}
+        yield "classes", ", ".join(f"{name} in {text.count(len(ids), 'cell')}" for name, ids in cells.items())
+    if cause.moved:
+        yield "moved", text.some([quote(str(move)) for move in cause.moved], 6)
+    for finding in cause.findings[:3]:
+        sites = f" at {text.some([quote(site) for site in finding.sites], 1)}" * bool(finding.sites)
+        yield "predicted", f"by the static check's {quote(finding.rule)}{sites}"
+
+
+def place(one: Place) -> str:
+    return f"{one.stage}: {one.test}" if one.test and one.test != one.stage else one.stage
+
+
+def rerun(triage: Triage, cell: CellResult) -> str:
+    folder = triage.merged.folder(cell)
+    run = next((one.run for one in triage.merged.evidence if one.folder == folder), triage.merged.runs[-1])
+    return shlex.join([*run.rerun, "--cell", cell.id])
+
+
+def blame(triage: Triage, cause: Cause) -> str | None:
+    """The command, for a cause that a dependency may have brought. It reads the evidence where it is now."""
+    names = {clause.name for condition in cause.conditions for clause in condition.clauses}
+    suspects = (names | {move.name for move in cause.moved}) & cause.example.cell.packages.keys()
+    if not suspects or cause.label in ("flaky", "infrastructure", "known"):
+        return None
+    same = [word for word in triage.merged.runs[-1].rerun[2:] if word != "--no-check"]
+    folders = [
+        ("--evidence", one.folder) for one in triage.merged.evidence if one.folder in _telling(triage, cause)
+    ]
+    if triage.base and cause.moved:
+        folders += [("--base", one.folder) for one in triage.base.merged.evidence[:1]]
+    given = [word for flag, folder in folders for word in (flag, _short(folder))]
+    return shlex.join(["compat", "blame", cause.id, *same, *given])
+
+
+def _telling(triage: Triage, cause: Cause) -> set[Path | None]:
+    """The folders of one failing and one passing cell."""
+    ids = [cause.example.cell.id, *cause.passing[:1]]
+    return {triage.merged.joined[cell_id].folder for cell_id in ids}
+
+
+def _short(folder: Path) -> str:
+    return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
+
+
+def log(triage: Triage, one: Occurrence) -> Path | None:
+    return triage.merged.log(one.cell, one.stage) if one.stage else None
+
+
+def cell_counts(cells: Sequence[CellResult]) -> str:
+    return ", ".join(f"{n:,} {status}" for status, n in Counter(cell.status for cell in cells).items())
+
+
+def cause_counts(triage: Triage) -> str:
+    """`3 causes: 1 new, 2 base`, or nothing."""
+    counts = Counter(cause.label for cause in triage.causes)
+    kinds = ", ".join(f"{counts[name]:,} {label(triage, name)}" for name in CLASSES if counts[name])
+    total = text.count(len(triage.causes), "cause")
+    return "" if not counts else total if kinds.endswith(" failed") else f"{total}: {kinds}"
+
+
+def against(triage: Triage, quote: Quote = str) -> str:
+    """What the base is and what follows from it, or nothing."""
+    if triage.base is None:
+        return ""
+    base = triage.base
+    name = (
+        f"the merge base with {quote(base.ref)}"
+        if base.ref
+        else f"stored evidence of {quote(str(base.subject))}"
+    )
+    *others, last = triage.blocking
+    return f"Against {name}, only {', '.join(others)} and {last} failures fail the run."
+
+
+def changes(triage: Triage) -> Iterator[tuple[str, list[Change]]]:
+    for kind, words in CHANGES.items():
+        if found := [change for change in triage.changes if change.kind == kind]:
+            yield words, found
+
+
+def excerpt(detail: str, lines: int) -> str:
+    """The end of a traceback or a log, without the output that pytest captured."""
+    kept = text.plain(detail.partition("\n--- Captured ")[0]).rstrip().splitlines()
+    return "\n".join([*["..."] * (len(kept) > lines), *(line[:240] for line in kept[-lines:])])

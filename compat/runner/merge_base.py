@@ -1,0 +1,185 @@
+"""Builds the merge base with a git ref, and runs on it what failed, with the same locks."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from compat import __version__
+from compat.config.config import Config
+from compat.config.load import load_config
+from compat.errors import Cancelled, CompatError, UsageError
+from compat.evidence import store
+from compat.evidence.plans import Plan, PlannedCell
+from compat.evidence.results import CellResult, Run
+from compat.judge import verdict
+from compat.parallel import thread_map
+from compat.plan.planner import LockedPlan, Planner, describe
+from compat.processes.session import scratch
+from compat.runner import suites
+from compat.runner.cells import CellRunner
+from compat.runner.run import Options, check_subject, slots_for
+from compat.runner.suites import LocatedSuite
+from compat.wheels import git, trees
+from compat.wheels.workshop import Workshop
+
+# What a change can break by editing the matrix file. The rest of it went into the locks.
+_BASES_OWN = ("suites", "imports", "env", "pass_env", "build")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MergeBase:
+    ref: str
+    commit: str
+    repository: Path
+    project: Path
+    """The subject's folder in the repository, as it is now."""
+
+
+def find(planner: Planner, ref: str) -> MergeBase:
+    """For wheels that were built beforehand, the project is the one beside the matrix file."""
+    source = planner.subject.source
+    project = (source.folder if source else planner.workshop.config.folder).resolve()
+    top = git.ask(project, "rev-parse", "--show-toplevel")
+    if not top or not any((project / name).is_file() for name in trees.BUILD_FILES):
+        raise UsageError(
+            f"--base {ref} is not a folder, and {project} is not a project in a git repository, "
+            "which a ref needs. Give the evidence folder of an earlier run."
+        )
+    named = git.ask(project, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    if not named:
+        raise UsageError(
+            f"--base {ref} is neither a folder nor a git ref in {top}. Fetch it, or check its name."
+        )
+    if not (commit := git.ask(project, "merge-base", "HEAD", named)):
+        raise UsageError(
+            f"HEAD and {ref} share no history here. In a shallow clone, run `git fetch --unshallow`."
+        )
+    return MergeBase(ref=ref, commit=commit, repository=Path(top).resolve(), project=project)
+
+
+def run_on(
+    base: MergeBase, planner: Planner, head: store.Evidence, options: Options, tests_from: str | None
+) -> store.Evidence:
+    """The evidence goes to `base` in the head's folder. A base that cannot be had excuses nothing."""
+    folder, failing = head.folder / "base", [cell for cell in head.cells if _needs_base(cell)]
+    findings = head.run.check.findings if head.run.check else ()
+    subject = head.run.subject.model_copy(
+        update={"spec": f"{base.ref} ({base.commit})", "content": base.commit}
+    )
+    plan = Plan(subject=subject, suites=head.run.plan.suites, matrix=head.run.plan.matrix, cells=())
+    run = Run(tool=__version__, subject=subject, plan=plan, base_ref=base.ref, started=datetime.now(UTC))
+    store.write_record(folder / "run.json", run)
+    check = any(finding.fails for finding in findings)
+    if head.run.finished and (failing or check):
+        try:
+            with _checked_out(base, planner, tests_from) as (theirs, located):
+                how = dataclasses.replace(options, check=check)
+                run = _run(run, theirs, located, failing, head, how)
+        except (Cancelled, KeyboardInterrupt):
+            return store.read(folder)
+        except CompatError as error:
+            run = run.model_copy(update={"problems": (f"The merge base could not be run. {error}",)})
+    store.write_record(folder / "run.json", run.model_copy(update={"finished": datetime.now(UTC)}))
+    return store.read(folder)
+
+
+def _needs_base(cell: CellResult) -> bool:
+    return bool(_asked(cell)) or (verdict.cell_fails(cell) and not cell.stages)
+
+
+def _asked(cell: CellResult) -> dict[tuple[str, str], set[str | None]]:
+    """By stage, the tests whose class depends on the base."""
+    asked: dict[tuple[str, str], set[str | None]] = {}
+    for stage in (stage for stage in cell.stages if stage.kind != "known"):
+        for failure in stage.failures:
+            if not (failure.known or failure.flaky or failure.infrastructure):
+                asked.setdefault((stage.kind, stage.name), set()).add(failure.test)
+    return asked
+
+
+@contextlib.contextmanager
+def _checked_out(
+    base: MergeBase, planner: Planner, tests_from: str | None
+) -> Iterator[tuple[Planner, list[LocatedSuite]]]:
+    """The base's own subject and tests: a test that the change breaks must not fail on both sides."""
+    ours, index = planner.workshop.config, planner.workshop.index
+    cached = git.Remote(url=str(base.repository), ref=base.commit, subdirectory="").checkout()
+    with scratch() as work, contextlib.ExitStack() as stack:
+        tree = trees.copy(cached, work / "tree")  # tests write into their folder
+
+        def there(path: Path, root: Path = tree) -> Path:
+            inside = path.resolve().is_relative_to(base.repository)
+            return root / path.resolve().relative_to(base.repository) if inside else path
+
+        config = _with_own_settings(ours, ours.path and there(ours.path))
+        workshop = Workshop(index, dataclasses.replace(config, path=ours.path and there(ours.path, cached)))
+        subject = workshop.load(str(there(base.project, cached)))
+        if subject.name != planner.subject.name:
+            raise UsageError(f"It holds {subject.name} at {base.project}, not {planner.subject.name}.")
+        beside = Workshop(index, dataclasses.replace(config, folder=there(ours.folder)))
+        origin = str(there(Path(tests_from))) if tests_from and not git.is_url(tests_from) else tests_from
+        located: list[LocatedSuite] = []
+        for name, suite in config.settings.suites.items():
+            with contextlib.suppress(UsageError):  # the change adds the suite's folder
+                located += stack.enter_context(suites.locate(beside, subject, {name: suite}, origin))
+        yield Planner(workshop, subject), located
+
+
+def _with_own_settings(ours: Config, path: Path | None) -> Config:
+    """A matrix file that the base lacks, or that cannot be read there, leaves ours in force."""
+    with contextlib.suppress(UsageError):
+        if path and path.is_file():
+            theirs = load_config(path, subject=ours.settings.subject, profile=ours.profile).settings
+            update = {name: getattr(theirs, name) for name in _BASES_OWN}
+            return dataclasses.replace(ours, settings=ours.settings.model_copy(update=update))
+    return ours
+
+
+def _run(
+    run: Run,
+    planner: Planner,
+    located: Sequence[LocatedSuite],
+    failing: Sequence[CellResult],
+    head: store.Evidence,
+    options: Options,
+) -> Run:
+    folder, planned = head.folder / "base", {cell.id: cell for cell in head.run.plan.cells}
+    subject = describe(planner.subject).model_copy(update={"spec": run.subject.spec})
+    cells = tuple(
+        planned[cell.id] if cell.lock else _without_lock(planner, planned[cell.id]) for cell in failing
+    )
+    names = tuple(suite.name for suite in located)
+    plan = run.plan.model_copy(update={"subject": subject, "suites": names, "cells": cells})
+    run = run.model_copy(update={"subject": subject, "plan": plan, "suites": names})
+    store.write_record(folder / "run.json", run)
+    ready = [cell for cell in failing if cell.lock]
+    slots = slots_for(options, len(ready))
+
+    def run_cell(cell: CellResult) -> None:
+        asked = {name: tests for (kind, name), tests in _asked(cell).items() if kind == "suite"}
+        whole = any(None in tests for tests in asked.values())
+        runner = CellRunner(
+            planner=planner,
+            suites=[suite for suite in located if suite.name in asked],
+            folder=folder,
+            slots=slots,
+            rerun=options.rerun,
+            progress=lambda cell_id, doing: options.progress(f"{cell_id} on the base", doing),
+        )
+        only = None if whole else {name: set(filter(None, tests)) for name, tests in asked.items()}
+        with slots.cell():
+            result = runner.run(planned[cell.id], store.read_lock(head.folder, cell.lock or ""), only)
+        options.finished(result.model_copy(update={"id": f"{cell.id} on the base"}))
+
+    thread_map(run_cell, ready, slots.count)
+    check = check_subject(planner, LockedPlan(plan=plan, locks={}), options) if options.check else None
+    return run.model_copy(update={"check": check})
+
+
+def _without_lock(planner: Planner, cell: PlannedCell) -> PlannedCell:
+    """A cell that is impossible now needs no run: it is enough to know whether the base resolves there."""
+    resolved = planner.resolve(cell)
+    return resolved.model_copy(update={"status": "elsewhere"}) if resolved.lock else resolved
