@@ -33,6 +33,7 @@ from compat.index.files import File, best_wheel, by_release
 from compat.targets import Python, Target
 from compat.wheels.subject import Subject
 
+FEW_RELEASES = 5
 _OPEN_WHEELS = 24  # a listed torch wheel holds 4 MB
 
 
@@ -54,12 +55,20 @@ class Scope:
 
     deps: tuple[Requirement, ...] = ()
     """From `--dep`, with normalised names. Empty means all."""
+    extras: frozenset[str] = frozenset()
+    """The extras whose dependencies are read in full. `all` stands for every one."""
     pre: bool = False
     beyond: bool = False
     """The releases that the subject does not admit, and coming ones, in place of those that it does."""
 
     def includes(self, name: str) -> bool:
         return not self.deps or any(dep.name == name for dep in self.deps)
+
+    def samples(self, dependency: Dependency) -> bool:
+        """Extras can name dozens of projects with hundreds of releases each, and only ever give warnings."""
+        return (
+            bool(dependency.extras) and not self.deps and self.extras.isdisjoint({"all", *dependency.extras})
+        )
 
     def releases(self, dependency: Dependency, files: Iterable[File]) -> dict[Version, list[File]]:
         """As for an installer, a yanked file needs an exact pin, and a pre-release a range that names one."""
@@ -97,6 +106,7 @@ class Ledger:
     unknowns: list[Unknown] = field(default_factory=list)
     failed_reads: set[str] = field(default_factory=set)
     examined: set[tuple[str, Version]] = field(default_factory=set)
+    sampled: set[str] = field(default_factory=set)
     offered: dict[tuple[Dependency, Target], dict[Version, File | None]] = field(default_factory=dict)
     """What `candidates` was asked for, and the wheel of each release."""
 
@@ -149,18 +159,23 @@ class Audit:
         named = {dep.name: undeclared(dep.name) for dep in self.scope.deps}
         return named | served.metadata.dependencies(target)
 
-    def candidates(self, dependency: Dependency, target: Target) -> list[File]:
+    def candidates(self, dependency: Dependency, target: Target, *, whole: bool = False) -> list[File]:
         """For each admitted release in scope that has one, the wheel for the target. Oldest first.
 
         Ask only for a dependency that the subject uses: it will get a range, and notes on what has no wheel.
-        When the index fails, that is recorded and there are none.
+        When the index fails, that is recorded and there are none. Of an optional dependency with many
+        releases there are only the two ends, unless it was asked for, by the user or with `whole`.
         """
         if (dependency, target) not in self.ledger.offered:
             wheels: dict[Version, File | None] = {}
             with self.reading():
                 wheels = {v: best_wheel(files, target) for v, files in self.releases(dependency).items()}
             self.ledger.offered[dependency, target] = wheels
-        return [file for file in self.ledger.offered[dependency, target].values() if file]
+        found = [file for file in self.ledger.offered[dependency, target].values() if file]
+        if whole or len(found) <= FEW_RELEASES or not self.scope.samples(dependency):
+            return found
+        self.ledger.sampled.add(dependency.name)
+        return [found[0], found[-1]]
 
     def releases(self, dependency: Dependency) -> dict[Version, list[File]]:
         """The files of each admitted release in scope, oldest first. Records nothing."""

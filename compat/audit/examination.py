@@ -58,7 +58,9 @@ def examine(index: Index, inputs: Inputs, progress: Callable[[str], None]) -> Ch
         backends=inputs.backends,
         supplied=inputs.supplied,
     )
-    scope = Scope(deps=tuple(filter(None, map(parse_requirement, options.deps))), pre=inputs.pre)
+    scope = Scope(
+        deps=tuple(filter(None, map(parse_requirement, options.deps))), extras=inputs.extras, pre=inputs.pre
+    )
     served = serve(claims, wheels, options)
 
     def new_audit(scope: Scope) -> Audit:

@@ -29,6 +29,8 @@ class Inputs:
     backends: tuple[str, ...]
     supplied: frozenset[str]
     """Dependencies that the matrix takes from a path or a URL."""
+    extras: frozenset[str]
+    """Those of the options and of the matrix."""
     imports: tuple[str, ...]
     pre: bool
     waivers: tuple[Waiver, ...]
@@ -48,6 +50,7 @@ class Inputs:
         matrix = settings.matrix
         pins = [(name, pin) for name, pins in matrix.deps.items() for pin in pins]
         pins += [pair for entry in matrix.include for pair in entry.items()]
+        extras = [*options.extras, *(matrix.extras or ()), *(pin for name, pin in pins if name == "extras")]
         return cls(
             subject=subject,
             wheels=tuple(wheels),
@@ -58,6 +61,7 @@ class Inputs:
                 sorted({*(matrix.backend or ()), *(pin for name, pin in pins if name == "backend")})
             ),
             supplied=frozenset(name for name, pin in pins if values.is_location(pin)),
+            extras=frozenset(name for text in extras for name in text.split("+")),
             imports=settings.imports,
             pre=settings.index.pre,
             waivers=tuple(waiver for waiver in settings.waive if (waiver.expires or today) >= today),
@@ -76,6 +80,7 @@ class Inputs:
                 self.tested,
                 self.backends,
                 sorted(self.supplied),
+                sorted(self.extras),
                 self.imports,
                 self.pre,
                 self.waivers,

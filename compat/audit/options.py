@@ -15,6 +15,8 @@ class Options:
     """Empty means every one that the subject ships."""
     deps: tuple[str, ...] = ()
     """Requirements. Empty means every release of every dependency."""
+    extras: tuple[str, ...] = ()
+    """Those whose dependencies are read in full, besides the matrix's. `all` stands for every one."""
     beyond: bool = False
     """Whether to read the releases that the subject does not admit, too."""
 

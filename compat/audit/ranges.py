@@ -10,7 +10,7 @@ from packaging.version import Version
 from compat.audit import specifiers
 from compat.audit.context import Audit, Scope, undeclared
 from compat.audit.metadata import Dependency
-from compat.audit.spans import spans
+from compat.audit.spans import listed, spans
 from compat.evidence.findings import DependencyRange, Finding, ReleaseStatus
 from compat.targets import Target
 
@@ -53,14 +53,22 @@ def true_ranges(
             not_ruled_out=specifiers.narrowed(dependency.specifier, usable) if usable else key[1],
             releases={str(version): everything[version] for version in sorted(everything)},
             pythons=tuple(map(str, sorted({target.python for target in offer.targets}))),
-            required=dependency.declared and not dependency.extras,
+            required=not dependency.extras,
             beyond={str(version): outside[version] for version in sorted(outside)},
             widest=_widest(wider, list(everything)) if outside else None,
         )
 
 
 def unread(audit: Audit, family: str) -> Iterator[Finding]:
-    """Says which admitted releases could not be read, since they have no wheel for any target."""
+    """Says which admitted releases were not read, and why."""
+    if sampled := sorted(audit.ledger.sampled):
+        yield Finding(
+            rule="import/sampled",
+            severity="note",
+            message=f"Of the optional {listed(sampled)}, only the oldest and the newest admitted release were read.",
+            fix="Name their extras with --extras, or pass --extras all.",
+            symbols=tuple(sampled),
+        )
     lacking: defaultdict[str, set[Version]] = defaultdict(set)
     read: defaultdict[str, set[Version]] = defaultdict(set)
     for (name, _), offer in _offers(audit).items():
@@ -71,7 +79,7 @@ def unread(audit: Audit, family: str) -> Iterator[Finding]:
         if versions := {version for version in offered if version.public not in public}:
             yield Finding(
                 rule=f"{family}/not-read",
-                severity="note" if public else "warning",
+                severity="note",
                 message=f"{name} {spans(versions, offered)}: not read, for want of a wheel for the targets checked.",
                 dependency=name,
                 releases=tuple(map(str, sorted(versions))),
@@ -99,14 +107,17 @@ def _offers(audit: Audit) -> dict[tuple[str, str], _Offer]:
 def _statuses(audit: Audit, offer: _Offer, findings: Sequence[Finding]) -> dict[Version, ReleaseStatus]:
     name = offer.dependency.name
     pythons, platforms = {str(t.python) for t in offer.targets}, {str(t.platform) for t in offer.targets}
-    failing = {
-        release
+    relevant = [
+        finding
         for finding in findings
-        if finding.dependency == name and finding.severity == "error" and finding.waived is None
+        if finding.dependency == name and finding.waived is None
         if pythons.intersection(finding.pythons or pythons)
         and platforms.intersection(finding.platforms or platforms)
-        for release in finding.releases
-    }
+    ]
+    failing, warned = (
+        {release for finding in relevant if finding.severity == severity for release in finding.releases}
+        for severity in ("error", "warning")
+    )
     doubtful = {
         release
         for unknown in audit.ledger.unknowns
@@ -119,6 +130,8 @@ def _statuses(audit: Audit, offer: _Offer, findings: Sequence[Finding]) -> dict[
             return "ruled-out"
         if version not in offer.with_wheel or (name, version) not in audit.ledger.examined:
             return "not-read"
+        if str(version) in warned:
+            return "warned"
         return "unknown" if str(version) in doubtful else "ok"
 
     return {version: status(version) for version in offer.in_scope}

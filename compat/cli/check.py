@@ -43,6 +43,9 @@ T = TypeVar("T")
 @click.option("--os", multiple=True, metavar="NAME", help="This system, in place of the shipped ones.")
 @click.option("--dep", multiple=True, metavar="REQUIREMENT", help="Read only these releases of dependencies.")
 @click.option(
+    "--extras", multiple=True, metavar="NAME,...", help="Read every release for these extras, or `all`."
+)
+@click.option(
     "--beyond", is_flag=True, help="Also read the releases that are not admitted, and pre-releases."
 )
 @click.option("--confirm", is_flag=True, help="Install each side of a range's edges, and try it for real.")
@@ -60,6 +63,7 @@ def command(
     python: tuple[str, ...],
     os: tuple[str, ...],
     dep: tuple[str, ...],
+    extras: tuple[str, ...],
     beyond: bool,
     confirm: bool,
     fix: bool,
@@ -79,6 +83,7 @@ def command(
         pythons=_parsed("--python", python, Python.parse),
         platforms=_parsed("--os", os, Platform.parse),
         deps=tuple(map(_dependency, dep)),
+        extras=_parsed("--extras", extras, values.extras),
         beyond=beyond,
     )
     here = not (config_file or find_file()) and any(Path(name).is_file() for name in BUILD_FILES)

@@ -6,7 +6,7 @@ from compat.evidence.base import Record
 
 FAMILIES = ("classifier", "import", "abi", "python", "contents")
 Severity = Literal["error", "warning", "note"]
-ReleaseStatus = Literal["ok", "ruled-out", "unknown", "not-read", "not-admitted"]
+ReleaseStatus = Literal["ok", "warned", "ruled-out", "unknown", "not-read", "not-admitted"]
 
 
 class Finding(Record):
@@ -46,7 +46,7 @@ class DependencyRange(Record):
     pythons: tuple[str, ...] = ()
     """Those for which it is declared so. Markers can give a dependency several ranges."""
     required: bool = True
-    """False when only an extra asks for it, or nothing does."""
+    """False when only an extra asks for it."""
     beyond: dict[str, ReleaseStatus] = {}
     """The releases that are not admitted, if they were read."""
     widest: str | None = None

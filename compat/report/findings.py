@@ -17,6 +17,7 @@ _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold blue"}
 _MARKS = {
     "ok": ("+", "green", "all found"),
     "unknown": ("?", "yellow", "some names unknown"),
+    "warned": ("!", "yellow", "has a warning"),
     "ruled-out": ("x", "red", "ruled out"),
     "not-read": (".", "dim", "not read"),
     "not-admitted": ("-", "dim", "not admitted"),
@@ -26,13 +27,15 @@ _OUTSIDE = 3  # releases that are shown on each side of the admitted ones
 
 
 def render(result: CheckResult, *, verbose: bool = False) -> RenderableType:
-    """Errors, warnings and ranges. With `verbose`, also notes, unknown names, and every site and symbol."""
+    """Errors, warnings and ranges. With `verbose`, also notes, unknown names, optional dependencies and all sites."""
     parts: list[RenderableType] = []
     for finding in result.findings:
         if verbose or finding.severity != "note":
             parts += [*_finding(finding, verbose), Text()]
-    if result.ranges:
-        parts += [_ranges(result.ranges), Text()]
+    if ranges := [
+        one for one in result.ranges if verbose or one.required or one.not_ruled_out != one.declared
+    ]:
+        parts += [_ranges(ranges), Text()]
     for lines in (
         [_confirmation(one) for one in result.confirmations],
         [_unknown(one) for one in result.unknowns if verbose],

@@ -1,6 +1,6 @@
 """Links each of the subject's wheels with each admitted release, and judges what is missing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from compat.audit.abi import providers, system
@@ -38,7 +38,12 @@ def check(audit: Audit) -> Iterator[Finding]:
         or _is_mislabelled(served)
     ]
     jobs = [job for job in thread_map(lambda pair: _prepare(audit, *pair), pairs, _WORKERS) if job]
-    work = [(job, d, file) for job in jobs for d in job.providers for file in audit.candidates(d, job.target)]
+    work = [
+        (job, d, file)
+        for job in jobs
+        for d in job.providers
+        for file in audit.candidates(d, job.target, whole=True)
+    ]
     links: dict[tuple[_Job, Dependency], _Links] = {(job, d): {} for job in jobs for d in job.providers}
 
     def read(number: int) -> None:
@@ -81,6 +86,8 @@ class _Judge:
         self, audit: Audit, tally: Tally, job: _Job, need: Need, links: dict[Dependency, dict[File, Link]]
     ) -> None:
         self._audit, self._tally, self._job, self._need, self._links = audit, tally, job, need, links
+        self._split: set[File] = set()
+        """The releases that leave a library to another package."""
         self._loose = {symbol for symbol, library in need.symbols.items() if library is None}
         self._held = {d: {name for one in links[d].values() for name in one.libraries} for d in links}
         self._seen = {
@@ -117,6 +124,8 @@ class _Judge:
         elsewhere = {symbol for other, seen in self._seen.items() if other != dependency for symbol in seen}
         missing: set[str] = set()
         for file, one in self._links[dependency].items():
+            if file in self._split:
+                continue
             doubtful = {symbol: self._is_its(dependency, symbol) for symbol in one.unclaimed}
             absent = {*one.absent, *(symbol for symbol, its in doubtful.items() if its)} - elsewhere
             for symbol in absent:
@@ -145,19 +154,24 @@ class _Judge:
         kin = {system.stem(name).partition("_")[0] for name in self._held[dependency]}
         return family in kin or dependency.name in (family, f"py{family}", f"lib{family}")
 
-    def _missing_libraries(self, dependency: Dependency, file: File, one: Link) -> Sequence[str]:
-        lacking = [name for name in self._need.libraries if name not in one.libraries]
-        if not (lacking := [name for name in lacking if self._is_its_library(dependency, name)]):
-            return []
-        audit, target = self._audit, self._job.target
+    def _missing_libraries(self, dependency: Dependency, file: File, one: Link) -> set[str]:
+        lacking = {name for name in self._need.scope if self._is_its_library(dependency, name)}
+        lacking -= {
+            *one.libraries,
+            *(name for d, held in self._held.items() if d != dependency for name in held),
+        }
+        if not lacking:
+            return lacking
+        audit, target, site = self._audit, self._job.target, self._need.site
+        self._split.add(file)  # until shown otherwise
         with audit.reading():
             theirs = [d for d in audit.metadata_of(file).dependencies(target).values() if not d.extras]
-            ours = self._job.served.metadata.dependencies(target).values()
-            elsewhere = providers.brought_in(audit, [*theirs, *ours], target, dependency.name)
-            for library in set(lacking) - elsewhere:
-                self._tally.missing("library", library, self._need.site, target, dependency, file)
-            for library in set(lacking) & elsewhere - {name for held in self._held.values() for name in held}:
-                self._tally.unknown(
-                    library, self._need.site, file, "Another package holds it, which was not read."
-                )
+            ours = [d for d in self._job.served.metadata.dependencies(target).values() if not d.extras]
+            moved = lacking & providers.brought_in(audit, [*theirs, *ours], target, dependency.name)
+            for library in (lacking - moved).intersection(self._need.libraries):
+                self._tally.missing("library", library, site, target, dependency, file)
+            for library in moved:
+                self._tally.unknown(library, site, file, "Another package holds it, which was not read.")
+            if not moved:
+                self._split.remove(file)
         return lacking

@@ -16,6 +16,7 @@ _LARGEST_FILE = 2**20
 _DEEPEST = 40
 _TOX_FACTOR = re.compile(r"(?<![a-z\d.])(?:py3\.?|3\.)(\d{1,2})(t?)(?![\w.])")
 _TOX_GROUP = re.compile(r"(?<![a-z])(py3?\.?|3\.)\{([^{}]*)\}(t?)")
+_OTHER_GROUP = re.compile(r"\w\{[^{}]*\}")  # such as django{3.2,4.1}
 _VERSION = re.compile(r"(?:py|cp|python)?3(?:\.|(?<=[a-z]3))(\d{1,2})(?:\.[\dx]+)?(t?)(?:-.*)?")
 _PYTHON_KEY = re.compile(r"(py(thon)?|cibw[-_]?python)([-_]?(ver|versions?))?", re.IGNORECASE)
 
@@ -56,7 +57,7 @@ def _tox(name: str, text: str) -> Iterator[Mention]:
         listed = _ini_list(text, "tox" if name == "tox.ini" else "tox:tox")
     key = re.search(r"^\s*env_?list\b", text, re.MULTILINE)
     site = f"{name}:{text.count(chr(10), 0, key.end()) + 1}" if key else name
-    for minor, threaded in _TOX_FACTOR.findall(_TOX_GROUP.sub(_expanded, listed)):
+    for minor, threaded in _TOX_FACTOR.findall(_OTHER_GROUP.sub("", _TOX_GROUP.sub(_expanded, listed))):
         yield Mention(python=Python(int(minor), bool(threaded)), site=site)
 
 

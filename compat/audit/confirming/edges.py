@@ -56,7 +56,7 @@ def _edges(true_range: DependencyRange) -> list[_Sides]:
     read: _Sides = {
         release: "fails" if status == "ruled-out" else "works"
         for release, status in statuses.items()
-        if status in ("ok", "unknown", "ruled-out")
+        if status in ("ok", "unknown", "warned", "ruled-out")
     }
     edges = [dict(pair) for pair in itertools.pairwise(read.items()) if pair[0][1] != pair[1][1]]
     return edges or [{release: "fails"} for release in list(read)[-1:] if read[release] == "fails"]
