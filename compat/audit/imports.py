@@ -11,7 +11,7 @@ from compat.audit.context import Audit
 from compat.audit.metadata import Dependency
 from compat.audit.names.answers import ask
 from compat.audit.names.verdicts import Answer, Need
-from compat.audit.providers import providers
+from compat.audit.readings import SAMPLE, Reading, is_sampled, read
 from compat.audit.spans import listed, spans
 from compat.audit.tally import Group, Tally, in_order
 from compat.audit.usage import versions
@@ -22,20 +22,6 @@ from compat.audit.usage.program import programs
 from compat.audit.usage.reach import DEPENDENCY_TESTS, Failure, Level, Reach
 from compat.audit.usage.records import Use, probed
 from compat.evidence.findings import Finding, Unknown
-from compat.index.files import File
-from compat.parallel import thread_map
-from compat.targets import Target
-
-_WORKERS = 6
-
-
-class _Reading(NamedTuple):
-    """One release's answers to one demand."""
-
-    demand: Demand
-    release: Version
-    targets: list[Target]
-    answers: Mapping[Need, Answer]
 
 
 class _Cause(NamedTuple):
@@ -45,73 +31,35 @@ class _Cause(NamedTuple):
 
 
 def check(audit: Audit) -> Iterator[Finding]:
-    by_project: defaultdict[str, list[Demand]] = defaultdict(list)
     for program in programs(audit):
         program.report_unscanned(audit, but=())
-        for demand in demands(audit, program):
-            by_project[demand.dependency.name].append(demand)
-    for name, group in sorted(by_project.items()):
-        readings = _read(audit, name, group)
-        _record_unknowns(audit, name, readings)
-        read = {reading.release for reading in readings}
-        yield from (_finding(audit, cause, found, read) for cause, found in _failures(readings).groups())
-    asked = {need for group in by_project.values() for demand in group for need in demand.sites}
+    wanted = [demand for program in programs(audit) for demand in demands(audit, program)]
+    sampled = []
+    for name, found in read(audit, wanted).items():
+        _record_unknowns(audit, name, found)
+        seen = {reading.release for reading in found}
+        is_whole = not any(_left_out(audit, demand, seen) for demand in {reading.demand for reading in found})
+        sampled += [] if is_whole else [name]
+        yield from (
+            _finding(audit, cause, group, seen, is_whole) for cause, group in _failures(found).groups()
+        )
+    if sampled:
+        yield Finding(
+            rule="import/sampled",
+            severity="note",
+            message=f"Of {listed(sampled)}, which only extras bring in, {SAMPLE} releases each were read.",
+            fix="To read every release of one, name it with --dep.",
+        )
+    asked = {need for demand in wanted for need in demand.sites}
     yield from _check_listed(audit, [need for need in map(probed, audit.imports) if need not in asked])
 
 
-def _read(audit: Audit, name: str, group: Sequence[Demand]) -> list[_Reading]:
-    """One wheel of a release is read for each system. The others hold the same Python files."""
-    wheels: dict[tuple[Version, str], File] = {}
-    plan: defaultdict[File, defaultdict[Demand, list[Target]]] = defaultdict(lambda: defaultdict(list))
-    for demand in sorted(group, key=lambda one: one.targets[0], reverse=True):
-        for target in demand.targets:
-            for file in audit.candidates(demand.dependency, target):
-                plan[wheels.setdefault((file.version, target.platform.system), file)][demand].append(target)
-    likely: set[str] = set()
-
-    def read(file: File) -> list[_Reading]:
-        audit.progress(f"import: {name} {file.version}")
-        needs: defaultdict[Target, set[Need]] = defaultdict(set)
-        for demand, targets in plan[file].items():
-            needs[targets[0]].update(demand.sites, demand.probes)
-        with audit.reading():
-            found = ask(audit.open(file), needs, likely)
-            audit.examined(file)
-            return [
-                _Reading(
-                    demand,
-                    file.version,
-                    targets,
-                    _allowing_for_requirements(audit, file, targets[0], found[targets[0]]),
-                )
-                for demand, targets in plan[file].items()
-            ]
-        return []
-
-    files = sorted(plan, key=lambda file: (file.version, file.filename), reverse=True)
-    first = [reading for file in files[:1] for reading in read(file)]  # it shows which files to fetch at once
-    return first + [reading for found in thread_map(read, files[1:], _WORKERS) for reading in found]
+def _left_out(audit: Audit, demand: Demand, seen: set[Version]) -> bool:
+    offered = {file.version for file in audit.candidates(demand.dependency, demand.targets[0])}
+    return is_sampled(audit, demand.dependency) and not offered <= seen
 
 
-def _allowing_for_requirements(
-    audit: Audit, file: File, target: Target, answers: dict[Need, Answer]
-) -> dict[Need, Answer]:
-    """A release may have moved a whole package into another distribution, and require that."""
-    gone = {answer.at for answer in answers.values() if answer.is_outside}
-    if not gone:
-        return answers
-    required = [one for one in audit.metadata_of(file).dependencies(target).values() if not one.extras]
-    moved = {module: found for module in gone if (found := providers(audit).having(required, module, target))}
-    return answers | {
-        need: Answer(
-            "unknown", answer.at, f"it comes from {moved[answer.at][0].name}, which {file.name} requires"
-        )
-        for need, answer in answers.items()
-        if answer.at in moved
-    }
-
-
-def _record_unknowns(audit: Audit, name: str, readings: Sequence[_Reading]) -> None:
+def _record_unknowns(audit: Audit, name: str, readings: Sequence[Reading]) -> None:
     releases: defaultdict[Need, set[Version]] = defaultdict(set)
     details: dict[Need, tuple[Demand, str]] = {}
     for reading in readings:
@@ -128,18 +76,24 @@ def _record_unknowns(audit: Audit, name: str, readings: Sequence[_Reading]) -> N
         )
 
 
-def _failures(readings: Sequence[_Reading]) -> Tally[_Cause]:
+def _failures(readings: Sequence[Reading]) -> Tally[_Cause]:
     tally: Tally[_Cause] = Tally()
-    somewhere = {
-        need for one in readings for need, answer in one.answers.items() if answer.state == "present"
-    }
+    first_in: dict[Need, Version] = {}
+    for reading in sorted(readings, key=lambda one: one.release, reverse=True):
+        first_in |= {
+            need: reading.release for need, answer in reading.answers.items() if answer.state == "present"
+        }
     judged: defaultdict[object, list[tuple[Conditions, list[tuple[_Cause, str, str]]]]] = defaultdict(list)
     for reading in readings:
         demand, target = reading.demand, reading.targets[0]
         lacking = {
             need: answer
             for need, answer in reading.answers.items()
-            if answer.state == "absent" or (answer.unlisted and need in somewhere)
+            if answer.state == "absent"
+            or (
+                need in first_in
+                and (answer.unlisted or (answer.untraced and first_in[need] < reading.release))
+            )
         }
         if lacking.keys().isdisjoint(demand.sites):
             continue
@@ -157,7 +111,7 @@ def _failures(readings: Sequence[_Reading]) -> Tally[_Cause]:
     return tally
 
 
-def _installed(reading: _Reading, lacking: Mapping[Need, Answer]) -> Installed:
+def _installed(reading: Reading, lacking: Mapping[Need, Answer]) -> Installed:
     def has(need: Need) -> bool | None:
         answer = reading.answers.get(need)
         return False if need in lacking else True if answer and answer.state == "present" else None
@@ -202,11 +156,11 @@ def _level(reach: Reach, file: SourceFile, use: Use) -> Level:
     return Level.CERTAIN if file is LISTED else reach.level(file, use.place)
 
 
-def _finding(audit: Audit, cause: _Cause, group: Group, read: set[Version]) -> Finding:
+def _finding(audit: Audit, cause: _Cause, group: Group, seen: set[Version], is_whole: bool) -> Finding:
     dependency = cause.dependency
     admitted = {
-        version for version in read if dependency.specifier.contains(version, prereleases=True)
-    } or read
+        version for version in seen if dependency.specifier.contains(version, prereleases=True)
+    } or seen
     where = f"{dependency.name} {spans(group.releases, admitted)}"
     if cause.rule == "unlisted-name":
         message = f"{where} may lack {group.names}: other releases declare it, and these do not."
@@ -222,6 +176,8 @@ def _finding(audit: Audit, cause: _Cause, group: Group, read: set[Version]) -> F
         if usable
         else "No release that was read has it: change the import."
     )
+    if not is_whole:
+        fix = f"Bound the extra's range: --dep {dependency.name} reads every release."
     return group.finding(
         f"import/{cause.rule}",
         cause.level.severity,

@@ -24,6 +24,7 @@ from compat.audit.names.values import (
     Defined,
     Globals,
     Listing,
+    Member,
     Module,
     NameIn,
     Opaque,
@@ -98,6 +99,10 @@ def attribute(owner: Value, name: str) -> Value:
         return Attribute(owner, name)
     if isinstance(owner, Defined) and name == "__name__":
         return owner.definition.name
+    if isinstance(owner, Defined) and name == "__members__":
+        return owner.members or UNKNOWN
+    if isinstance(owner, Member) and name == "name":
+        return owner.name
     return owner if isinstance(owner, Opaque) else UNKNOWN
 
 

@@ -5,6 +5,7 @@ from compat.audit.names.values import (
     UNKNOWN,
     Attribute,
     Collection,
+    Defined,
     Globals,
     Module,
     NameIn,
@@ -29,6 +30,8 @@ def as_collection(value: Value, run: Run) -> Collection:
     value = run.force(value)
     if isinstance(value, Globals):
         return Collection({NameIn(value.module): UNKNOWN}, is_mapping=True, loose=True)
+    if isinstance(value, Defined) and (members := value.members):
+        return Collection(dict.fromkeys(members.entries.values()), loose=True)
     if not isinstance(value, Collection):
         return Collection({UNKNOWN: UNKNOWN}, loose=True)
     registry = value.home and (value.home[0].may_add_to(value.home[1]) or (run.asked and not value.entries))
@@ -64,7 +67,11 @@ def get_item(container: Value, key: Value, run: Run) -> Value:
     if isinstance(container, Attribute) and run.thorough:
         container = run.force(container)
     if isinstance(container, Globals) and isinstance(key, str):
-        return run.force(Attribute(Module(container.module), key))
+        if run.asked is None:
+            own = run.namespace.names if container.module == run.namespace.module else {}
+            return own.get(key, Attribute(Module(container.module), key))
+        has, value = run.world.attribute(container.module, key, run)
+        return run.fail("KeyError") if has is False else value
     if isinstance(container, Collection) and container.is_mapping and isinstance(key, str):
         if contains(container, key, run) is False:
             return run.fail("KeyError")

@@ -203,6 +203,8 @@ def _compare(left: Value, op: ast.cmpop, right: Value, run: Run) -> bool | None:
         holds = contains(right, left, run)
         return None if holds is None else holds == isinstance(op, ast.In)
     if isinstance(op, ast.Is | ast.IsNot):
+        if left is right and isinstance(left, Opaque) and left.parts == (Outside("builtins.object"),):
+            return isinstance(op, ast.Is)  # a sentinel
         known = right is None and (is_constant(left) or isinstance(left, Collection | Module | Defined))
         return (left is None) == isinstance(op, ast.Is) if known else None
     sides = [side.order if isinstance(side, Collection) and side.order else (side,) for side in (left, right)]

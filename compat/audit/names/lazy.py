@@ -42,6 +42,8 @@ def from_getter(resolver: "Resolver", namespace: Namespace, getter: Value, name:
     undecided = unknown(f"{namespace.module}.__getattr__ may give it")
     if not isinstance(getter, Defined):
         return undecided
+    if getter.is_class:  # a decorator turns its attributes into the module's
+        return present() if re.search(rf"\b{re.escape(name)}\b", getter.text) else ABSENT
     try:
         value = resolver.invoke(getter, [name], {}, run)
     except Raised:

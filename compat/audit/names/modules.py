@@ -51,6 +51,9 @@ def _allow_for_unread_code(namespace: Namespace) -> None:
     texts = (text for word in ("globals()", "sys.modules[") for text in namespace.unread(word))
     if any(map(_WRITES.search, texts)):
         namespace.bind(UNKNOWN)
+    own = rf"setattr\(\s*(?:\w+\.)*{re.escape(namespace.module.rpartition('.')[2])},"
+    if any(re.search(own, text) for text in namespace.unread("setattr(") if "import " in text):
+        namespace.bind(UNKNOWN)
     if any(map(_HOOKS.search, namespace.unread("meta_path"))):
         namespace.hooked.add(namespace.module + ".")
 

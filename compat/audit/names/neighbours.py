@@ -1,38 +1,62 @@
 """The last look before a name is called absent: does a module that is imported along with it put it there?"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from compat.audit.names.namespace import Namespace
 from compat.audit.names.release import Release
 from compat.audit.names.verdicts import ABSENT, Verdict, unknown
+from compat.audit.source.layout import ModuleFiles
 
 
-def may_set(release: Release, importers: Iterable[Namespace], module: str, name: str) -> Verdict:
+def may_set(release: Release, importers: Sequence[Namespace], module: str, name: str) -> Verdict:
     owner, word = re.escape(module.rpartition(".")[2]), re.escape(name)
     holder = rf"""(?:\b{owner}(?:_?mod(?:ule)?)?|sys\.modules\[["'][\w.]*\b{owner}["']\])"""
     writes = rf"""{holder}\.{word} *=[^=]|setattr\(\s*{holder},\s*(?:["']{word}["']|[^"'\s])"""
     writes += rf"""|{holder}\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"""
     cues = (b"setattr(", b"__dict__", f".{name} =".encode())
-    return _search(release, importers, cues, writes, f"may add it to {module}")
+    near = _near(release, importers)
+    # Native code can write to any module. What it has to give is in its stub.
+    stubs = sorted(files.stub for files in near if files.stub and files.compiled and not files.source)
+    declares = rf"\n(?:class |def )?{word} *[(:]"
+    found = _search(
+        release, stubs, (name.encode(),), declares, f"describes native code that may add it to {module}"
+    )
+    return (
+        _search(release, _sources(near), cues, writes, f"may add it to {module}")
+        if found is ABSENT
+        else found
+    )
 
 
-def may_register(release: Release, importers: Iterable[Namespace], module: str) -> Verdict:
+def may_register(release: Release, importers: Sequence[Namespace], module: str) -> Verdict:
     word = re.escape(module.rpartition(".")[2])
     registers = r"sys\.modules(?:\[[^\n=]+\] *=[^=]|\.setdefault\(|\.update\()"
     pattern = rf"""meta_path\.(?:append|insert)\(|\A(?=[\s\S]*?[."']{word}["'])[\s\S]*?{registers}"""
-    return _search(release, importers, (b"meta_path", b"sys.modules"), pattern, "may make it importable")
+    return _search(
+        release,
+        _sources(_near(release, importers)),
+        (b"meta_path", b"sys.modules"),
+        pattern,
+        "may make it importable",
+    )
 
 
-def _search(
-    release: Release, importers: Iterable[Namespace], cues: tuple[bytes, ...], pattern: str, effect: str
-) -> Verdict:
-    importers = list(importers)
+def _near(release: Release, importers: Sequence[Namespace]) -> list[ModuleFiles]:
     names = {name for namespace in importers for name in namespace.imported}
     names = (names | {name.rpartition(".")[0] for name in names}) - {
         importer.module for importer in importers
     }
-    members = sorted({source for name in names if name and (source := release.layout.find(name).source)})
+    return [release.layout.find(name) for name in names if name]
+
+
+def _sources(modules: Iterable[ModuleFiles]) -> list[str]:
+    return sorted({files.source for files in modules if files.source})
+
+
+def _search(
+    release: Release, members: list[str], cues: tuple[bytes, ...], pattern: str, effect: str
+) -> Verdict:
     release.fetch(members)
     for member in members:
         content = release.content(member)

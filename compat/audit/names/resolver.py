@@ -1,9 +1,10 @@
 """Looks up modules and names in one release, as the import system would on one target."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from compat.audit.names import lazy, modules, neighbours, statements
+from compat.audit.names import compiled, lazy, modules, neighbours, statements
 from compat.audit.names.containers import as_collection, may_be, module_named
 from compat.audit.names.namespace import Namespace, Run, Star
 from compat.audit.names.release import Release
@@ -40,6 +41,7 @@ class Resolver:
         self._verdicts: dict[tuple[str, str, bool], Verdict] = {}
         self._asking: set[tuple[str, str, bool]] = set()
         self._importing: list[Namespace] = []
+        self._reads_binaries = False
 
     def answer(self, need: Need) -> Answer:
         try:
@@ -60,12 +62,31 @@ class Resolver:
             if not isinstance(value := run.force(value), Module):
                 break
             at, verdict = f"{at}.{name}", self.lookup(value.name, name)
+            if verdict.in_binary:
+                verdict = self._with_binaries(value.name, name)
+            untraced = verdict.state == "unknown" and self._is_untraced(value.name, name)
             if verdict.state == "absent":
                 verdict = neighbours.may_set(self.release, self._lineage(value.name), value.name, name)
             if verdict.state != "present":
-                return Answer(verdict.state, at, verdict.reason, verdict.unlisted)
+                return Answer(verdict.state, at, verdict.reason, verdict.unlisted, untraced=untraced)
             value = verdict.value if position + 1 < len(need.attributes) else None
         return Answer("present")
+
+    def _is_untraced(self, module: str, name: str) -> bool:
+        namespace, source = self._runtime(module), self.release.layout.find(module).source
+        if not source or namespace.problem or namespace.stars or modules.replacement(namespace) is not None:
+            return False
+        trace = rf"""(?:def |class |self\.|["'.]){re.escape(name)}(?:["'(:]| =)|\s{re.escape(name)} *[:=]"""
+        is_lazy = "__getattr__" in namespace.names
+        return not is_lazy and not re.search(trace.encode(), self.release.content(source))
+
+    def _with_binaries(self, module: str, name: str) -> Verdict:
+        """They are large, so they are read last."""
+        self._reads_binaries, verdicts, self._verdicts = True, self._verdicts, {}
+        try:
+            return self.lookup(module, name)
+        finally:
+            self._reads_binaries, self._verdicts = False, verdicts
 
     def _module(self, module: str, parent: Value) -> Verdict:
         files, above = self.release.layout.find(module), module.rpartition(".")[0]
@@ -118,13 +139,19 @@ class Resolver:
         namespace = self._runtime(module)
         found = self._bound(namespace, name)
         if found.state == "present":
-            return found
+            return self._beside_submodule(namespace, name, found)
         found = any_of([found, *self._added(namespace, name)])
         if found.state == "present" or not namespace.finished:
             return any_of([found, unknown(f"{module} imports itself")])
         dynamic = on_demand and self._on_demand(namespace, name)
         if not dynamic and found is ABSENT:
-            return ABSENT
+            stated = (
+                isinstance(self._namespace(module, files.stub).names.get(name), Defined) and name[0] != "_"
+            )
+            listed = (
+                isinstance(exports := namespace.names.get("__all__"), Collection) and name in exports.entries
+            )
+            return unknown(f"{module} lists it, and does not bind it") if stated or listed else ABSENT
         if dynamic and dynamic.state == "present":
             return dynamic
         if dynamic is lazy.REFUSED:
@@ -141,6 +168,12 @@ class Resolver:
             return declared
         return replace(found, unlisted=found.unlisted or declared.unlisted or bool(files.stub))
 
+    def _beside_submodule(self, namespace: Namespace, name: str, found: Verdict) -> Verdict:
+        """Where a submodule has the name too, whichever is imported last takes it."""
+        own = Module(f"{namespace.module}.{name}")
+        rival = isinstance(found.value, Module) and found.value != own and self.has_file(own.name)
+        return present() if rival else found
+
     def _without_source(self, module: str, name: str) -> Verdict:
         files = self.release.layout.find(module)
         if self.has_file(f"{module}.{name}"):
@@ -148,8 +181,18 @@ class Resolver:
         if files.is_namespace and not files.stub:
             return ABSENT if self._is_in_package(module) else unknown(f"{module} is a namespace package")
         found = self.declared(module, name)
-        kind = "is compiled" if files.compiled or files.stub else "has no file"
-        return found if found.state == "present" else unknown(f"{module} {kind}", unlisted=bool(files.stub))
+        if found.state == "present":
+            return found
+        if not files.compiled:
+            return unknown(f"{module} is made by other code", unlisted=bool(files.stub))
+        if self._reads_binaries and not name.startswith("__"):
+            stub = self._namespace(module, files.stub).names.items()
+            functions = [key for key, value in stub if isinstance(value, Defined) and not value.is_class]
+            if compiled.lacks(self.release, files.compiled, name, functions):
+                return ABSENT
+        return Verdict(
+            state="unknown", reason=f"{module} is compiled", unlisted=bool(files.stub), in_binary=True
+        )
 
     def _bound(self, namespace: Namespace, name: str) -> Verdict:
         """By a statement of the module, or a star import."""
@@ -172,6 +215,11 @@ class Resolver:
         for importer in importers:
             if f"{module}.{name}" in importer.registered:
                 yield present(importer.registered[f"{module}.{name}"])
+            near = (
+                prefix for prefix in importer.hooked if importer is namespace or len(prefix) > len(module)
+            )
+            if namespace.package == module and any(map(f"{module}.{name}".startswith, near)):
+                yield unknown(f"{importer.module} changes how modules are found")
         for part in [namespace, *(n.patches[module] for n in importers if module in n.patches)]:
             if part is not namespace:
                 yield self._bound(part, name)
@@ -198,9 +246,12 @@ class Resolver:
         if namespace.names.get("__all__", DELETED) is DELETED:
             if modules.replacement(namespace) is not None:
                 return self.lookup(module, name)
-            listed = any(other.everything for other in namespace.stars) or "" in namespace.computed
-            hidden = name.startswith("_") and not listed and bool(self.release.layout.find(module).source)
-            return ABSENT if hidden else self.lookup(module, name, on_demand=False)
+            found = self.lookup(module, name, on_demand=False)
+            if not name.startswith("_") or found.state == "absent":
+                return found
+            # Only an `__all__` that cannot be seen would export a private name.
+            hidden = self.release.layout.find(module).source and "" not in namespace.computed
+            return ABSENT if hidden else unknown(f"{module} may export it", unlisted=found.unlisted)
         run = Run(world=self, namespace=Namespace(module=module, package=namespace.package))
         words = as_collection(namespace.names["__all__"], run).entries
         if name in words:

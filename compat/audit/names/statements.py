@@ -8,10 +8,21 @@ from compat.audit.names import calls
 from compat.audit.names.containers import as_collection, escape, extend, module_named, remove
 from compat.audit.names.expressions import assign, combine, decide, evaluate, store
 from compat.audit.names.namespace import Frame, Raised, Run, Star
-from compat.audit.names.values import DELETED, UNKNOWN, Collection, Defined, Module, Value, either
+from compat.audit.names.values import (
+    DELETED,
+    UNKNOWN,
+    Collection,
+    Defined,
+    Module,
+    Opaque,
+    Outside,
+    Value,
+    either,
+)
 from compat.audit.source.layout import absolute
 from compat.audit.source.outline import Definition
 from compat.audit.source.parsing import dotted_name, is_type_checking
+from compat.audit.stdlib import table
 
 _CATCH_ALL = {"Exception", "BaseException"}
 _PARENTS = {"KeyError": "LookupError", "ModuleNotFoundError": "ImportError"}
@@ -106,7 +117,7 @@ def _execute(node: ast.stmt, frame: Frame, run: Run) -> Flow:
         case ast.AugAssign():
             _augment(node, frame, run)
         case ast.Expr():
-            evaluate(node.value, frame, run)
+            _discard(evaluate(node.value, frame, run), run)
         case ast.If():
             return _if(node, frame, run)
         case ast.Try() | ast.TryStar():
@@ -135,6 +146,19 @@ def _execute(node: ast.stmt, frame: Frame, run: Run) -> Flow:
         case _ if isinstance(alias_name := getattr(node, "name", None), ast.Name):  # `type X = ...`
             store(alias_name.id, UNKNOWN, frame)
     return Flow.NEXT
+
+
+def _discard(result: Value, run: Run) -> None:
+    """A call that is given the module's name, and made for its effect alone, may well rebuild the module."""
+    callee, *arguments = result.parts if isinstance(result, Opaque) and result.parts else [None]
+    is_standard = isinstance(callee, Outside) and table.is_module(callee.dotted.partition(".")[0])
+    if (
+        arguments[:1] == [run.namespace.module]
+        and not is_standard
+        and any(isinstance(a, Collection) for a in arguments)
+    ):
+        run.namespace.bind(UNKNOWN)
+        run.namespace.hooked.add(run.namespace.module + ".")
 
 
 def _define(

@@ -70,6 +70,13 @@ class Prefixed:
     prefix: str
 
 
+@dataclass(frozen=True, slots=True)
+class Member:
+    """Of an enumeration."""
+
+    name: str
+
+
 @dataclass(eq=False, slots=True)
 class Collection:
     """A list, tuple or set, whose values are all None, or a dictionary.
@@ -118,6 +125,25 @@ class Defined:
         found = self.definition
         return found.text if isinstance(found, Definition) else ast.unparse(found)
 
+    @property
+    def members(self) -> "Collection | None":
+        """By name, if it is an enumeration."""
+        found = self.definition
+        node = (
+            (found.node if "Enum" in found.text or "Flag" in found.text else None)
+            if isinstance(found, Definition)
+            else found
+        )
+        if not isinstance(node, ast.ClassDef) or not any(
+            ast.unparse(b).endswith(("Enum", "Flag")) for b in node.bases
+        ):
+            return None
+        stored = (n for part in node.body for n in ast.walk(part) if isinstance(n, ast.Name))
+        names = [name.id for name in stored if isinstance(name.ctx, ast.Store)]
+        return (
+            Collection({name: Member(name) for name in names}, is_mapping=True, loose=True) if names else None
+        )
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Listing:
@@ -136,6 +162,7 @@ Value: TypeAlias = (
     | Globals
     | NameIn
     | Prefixed
+    | Member
     | Collection
     | Defined
     | Listing

@@ -1,7 +1,7 @@
 """Questions about a release, and their answers."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from compat.audit.names.values import UNKNOWN, Value
@@ -31,6 +31,8 @@ class Answer(NamedTuple):
     """Whether `at` is a module."""
     is_outside: bool = False
     """Whether that module is absent and in no regular package, so that another wheel could hold it."""
+    untraced: bool = False
+    """Whether it is unknown although nothing in the module's text could be its definition."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -41,6 +43,8 @@ class Verdict:
     value: Value = UNKNOWN
     reason: str = ""
     unlisted: bool = False
+    in_binary: bool = False
+    """Whether compiled modules are all that leaves it unknown."""
 
 
 ABSENT = Verdict(state="absent")
@@ -60,6 +64,9 @@ def any_of(verdicts: Iterable[Verdict]) -> Verdict:
     for verdict in verdicts:
         if verdict.state == "present":
             return verdict
-        if verdict.state == "unknown" and (result is ABSENT or verdict.unlisted > result.unlisted):
+        if verdict.state == "unknown" and result is ABSENT:
             result = verdict
+        elif verdict.state == "unknown":
+            both = result.in_binary and verdict.in_binary
+            result = replace(verdict if verdict.unlisted > result.unlisted else result, in_binary=both)
     return result
