@@ -1,7 +1,7 @@
-# yaml-language-server: $schema=compat/config/matrix.schema.json
+# TorchRL's matrix. In a checkout of TorchRL, make the subject `.`.
 subject: torchrl==0.15.0
 index:
-  as-of: 2026-12-24
+  as-of: 2026-12-24  # later uploads are ignored, so that this file keeps its meaning
 
 # The quick default: three cells.
 matrix:

@@ -35,6 +35,9 @@ as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document; progress goes to stderr."
 )
 refresh = click.option("--refresh", is_flag=True, help="Ask the indexes and resolve again.")
+dist = click.option(
+    "--dist", type=click.Path(path_type=Path), help="Test these wheels, in place of building any."
+)
 tests_from = click.option(
     "--tests-from", metavar="PATH_OR_GIT_URL", help="Where `subject:` suites come from."
 )

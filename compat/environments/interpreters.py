@@ -48,17 +48,27 @@ class Interpreter:
 def find(python: Python) -> Interpreter:
     with _searching:
         if python not in _found:
-            _found[python] = _first(python, _installed(python)) or _from_uv(python)
+            _found[python] = installed(python) or _downloaded(python)
     if isinstance(found := _found[python], InconclusiveError):
         raise found
     return found
+
+
+def installed(python: Python) -> Interpreter | None:
+    """The Python, if it is on this machine already."""
+    if found := _first(python, _candidates(python)):
+        return found
+    answer = uv.run(
+        "python", "find", "--no-project", "--system", "--no-python-downloads", f"cpython@{python}"
+    )
+    return _first(python, map(Path, answer.output.splitlines()[-1:])) if answer.ok else None
 
 
 def _first(python: Python, candidates: Iterator[Path]) -> Interpreter | None:
     return next(filter(None, (_inspect(python, path) for path in candidates if path.is_file())), None)
 
 
-def _installed(python: Python) -> Iterator[Path]:
+def _candidates(python: Python) -> Iterator[Path]:
     if sys.version_info[1] == python.minor:
         yield Path(getattr(sys, "_base_executable", sys.executable))
     name = f"python{python}{'.exe' * (os.name == 'nt')}"
@@ -86,19 +96,11 @@ def _prefixes() -> Iterator[Path]:
         yield from map(Path, (home / ".conda/environments.txt").read_text(encoding="utf-8").splitlines())
 
 
-def _from_uv(python: Python) -> Interpreter | InconclusiveError:
-    def located() -> Interpreter | None:
-        answer = uv.run(
-            "python", "find", "--no-project", "--system", "--no-python-downloads", f"cpython@{python}"
-        )
-        return _first(python, map(Path, answer.output.splitlines()[-1:])) if answer.ok else None
-
-    if found := located():
-        return found
+def _downloaded(python: Python) -> Interpreter | InconclusiveError:
     why = "UV_PYTHON_DOWNLOADS forbids downloading it"
     if os.environ.get("UV_PYTHON_DOWNLOADS") not in ("never", "manual"):
         fetched = uv.run("python", "install", "--no-bin", "--no-registry", f"cpython@{python}")
-        if fetched.ok and (found := located()):
+        if fetched.ok and (found := installed(python)):
             return found
         why = f"uv could not download it ({uv.complaint(fetched)[-120:]})"
     return InconclusiveError(

@@ -1,0 +1,1 @@
+"""Writes a first matrix.yaml from what a project already says about itself."""

@@ -1,0 +1,81 @@
+"""A survey, written as a commented matrix.yaml."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from compat.adopt.survey import Survey
+
+NOXFILE = "import compat.nox\n\ncompat.nox.add_sessions()\n"
+
+
+def render(survey: Survey) -> str:
+    blocks = (_head(survey), _matrix(survey), _suites(survey), _profiles(survey))
+    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
+
+
+def _head(survey: Survey) -> Iterator[str]:
+    yield "# `compat run` checks the package's claims, builds its wheel, and tests that wheel in every cell."
+    yield "subject: ."
+    if survey.needs_torch_to_build:
+        yield "build: {requires: [torch]}  # setup.py imports it"
+
+
+def _matrix(survey: Survey) -> Iterator[str]:
+    yield "matrix:"
+    yield "  # The oldest and the newest supported Python on this machine. `claimed` means all that you claim."
+    yield f"  python: {_listed(survey.pythons)}"
+    yield from _shared_axes(survey, "  ")
+    yield "  # A dependency takes versions, specifiers, lowest, latest, all, paths and git URLs:"
+    yield f"  # deps: {{{next(iter(survey.bounded), 'numpy')}: [lowest, latest]}}"
+
+
+def _shared_axes(survey: Survey, indent: str) -> Iterator[str]:
+    if survey.backend:
+        yield f"{indent}backend: [{survey.backend}]  # add cuda for torch's CUDA build"
+    if survey.testing.extras:
+        yield f"{indent}extras: {_listed(['+'.join(survey.testing.extras)])}"
+
+
+def _suites(survey: Survey) -> Iterator[str]:
+    tests = survey.testing
+    if tests.install:
+        yield "# What the tests need, besides pytest."
+        yield "install:"
+        yield from (f"  - {_scalar(line)}" for line in tests.install)
+        yield ""
+    if not tests.folders:
+        yield "# No tests were found, so each cell only imports the package. To add some:"
+        yield "# suites:\n#   unit: {pytest: tests}"
+        return
+    yield "suites:"
+    for folder in tests.folders:
+        name = re.sub(r"[^\w]+", "-", folder.removesuffix(".py"), flags=re.ASCII).strip("-")[-60:].lstrip("-")
+        yield f"  {_scalar(name or 'tests')}: {{pytest: {_scalar(folder)}}}"
+
+
+def _profiles(survey: Survey) -> Iterator[str]:
+    yield "profiles:"
+    if survey.bounded:
+        yield "  # `compat run -p oldest`: are your lower bounds true?"
+        yield "  oldest:\n    matrix:"
+        yield f"      python: {_listed(survey.pythons[:1])}"
+        yield from _shared_axes(survey, "      ")
+        yield f"      deps: {{{', '.join(f'{name}: lowest' for name in survey.bounded)}}}\n"
+    yield "  # All that you claim, for `compat export github` and `compat gate`."
+    yield "  release:\n    matrix:"
+    yield f"      python: {_listed(survey.supported)}"
+    yield f"      os: {_listed(survey.systems)}"
+    yield from _shared_axes(survey, "      ")
+    if survey.bounded:
+        yield "      deps:"
+        yield from (f"        {name}: [lowest, latest]" for name in survey.bounded)
+        yield "      reduce: pairwise  # every pair of values, in far fewer cells"
+
+
+def _scalar(text: str) -> str:
+    return text if re.fullmatch(r"\w[\w./+-]*", text) and text != "null" else json.dumps(text)
+
+
+def _listed(items: Iterable[str]) -> str:
+    return f"[{', '.join(map(_scalar, items))}]"

@@ -1,0 +1,1 @@
+"""The matrix as the configuration of other tools."""

@@ -1,0 +1,137 @@
+"""A plan as a tox configuration: one environment for each cell, with every locked version pinned."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from compat.config.model import Suite
+from compat.evidence.plans import PlannedCell
+from compat.index.files import File, best_wheel
+from compat.index.settings import local_path
+from compat.locks.lock import Lock
+from compat.plan.planner import LockedPlan, Planner
+from compat.runner import suites
+from compat.wheels import git, pyproject
+from compat.wheels.subject import Subject
+
+HEADER = "# Written by `compat export tox`. Export again after changing the matrix.\n"
+
+
+class ToxExport:
+    def __init__(self, planner: Planner, folder: Path, tests_from: str | None) -> None:
+        """Paths in the configuration are relative to the folder that it will lie in."""
+        self._planner, self._folder, self._tests_from = planner, folder, tests_from
+
+    def render(self, locked: LockedPlan) -> str:
+        settings = self._planner.settings
+        environments = {
+            _name(cell): self._environment(cell, locked.locks[cell.lock])
+            for cell in locked.plan.cells
+            if cell.lock
+        }
+        imports = [
+            f"from {m} import {n.partition('.')[0]}" if n else f"import {m}"
+            for m, _, n in _parts(settings.imports)
+        ]
+        commands = [["python", "-I", "-c", line] for line in imports]
+        commands += [self._command(name, suite) for name, suite in settings.suites.items()]
+        variables = {name: value for suite in settings.suites.values() for name, value in suite.env.items()}
+        base = {
+            "package": "skip",
+            "change_dir": self._path(self._planner.workshop.config.folder),
+            "pass_env": list(settings.pass_env),
+            "set_env": {
+                k: _literal(v) for k, v in {**settings.build.env, **settings.env, **variables}.items()
+            },
+            "allowlist_externals": [suite.run[0] for suite in settings.suites.values() if suite.run],
+            "commands": commands,
+        }
+        top = {"requires": ["tox>=4.22"], "env_list": list(environments), "skip_missing_interpreters": False}
+        return HEADER + tomli_w.dumps({**top, "env_run_base": base, "env": environments})
+
+    def _environment(self, cell: PlannedCell, lock: Lock) -> dict[str, Any]:
+        """Source is built inside the environment, without isolation, so that it meets the cell's torch."""
+        projects = [*self._planner.located(cell).values(), self._planner.subject]
+        sources = [project for project in projects if not best_wheel(project.files, cell.target)]
+        deps = [*self._index_options(), *map(_pin, (files[0] for files in lock.releases.values()))]
+        deps += [self._wheel(wheel) for p in projects if (wheel := best_wheel(p.files, cell.target))]
+        for source in filter(None, map(self._planner.workshop.source_of, sources)):
+            needed = [*pyproject.build_requirements(source.folder), *self._planner.settings.build.requires]
+            deps += map(_literal, needed)
+        install = [
+            "python",
+            "-I",
+            "-m",
+            "pip",
+            "install",
+            "--no-deps",
+            "--no-build-isolation",
+            "--force-reinstall",
+        ]
+        return {
+            "description": cell.id,
+            "base_python": [f"python{cell.python}"],
+            "platform": cell.target.markers()["sys_platform"],
+            "deps": [*deps, *["pip"] * bool(sources)],
+            "commands_pre": [[*install, self._source(project)] for project in sources],
+        }
+
+    def _index_options(self) -> Iterator[str]:
+        """Only what matrix.yaml adds to pip's own settings, and never a credential."""
+        index, settings = self._planner.settings.index, self._planner.workshop.index.settings
+        yield from ["--no-index"] * bool(index.no_index)
+        yield from [f"--index-url {settings.default}"] * bool(index.url)
+        for url in settings.find_links[: len(index.find_links)]:
+            yield f"--find-links {self._path(path) if (path := local_path(url)) else url}"
+
+    def _wheel(self, wheel: File) -> str:
+        return self._path(wheel.path) if wheel.path else _pin(wheel)
+
+    def _source(self, project: Subject) -> str:
+        if git.is_url(project.spec):
+            return "git+" + project.spec.removeprefix("git+")
+        if project.source and project.source.is_users:
+            return self._path(project.source.folder)
+        sdist = next(file for file in project.files if not file.is_wheel)
+        return self._path(sdist.path) if sdist.path else sdist.url
+
+    def _command(self, name: str, suite: Suite) -> list[str]:
+        if suite.run:
+            return list(map(_literal, suite.run))
+        folder, target, _ = suites.origin(
+            self._planner.workshop, self._planner.subject, name, suite, self._tests_from
+        )
+        return ["pytest", self._path(folder / target), *map(_literal, suite.args)]
+
+    def _path(self, path: Path) -> str:
+        inside = path.is_relative_to(self._planner.workshop.config.folder)
+        return (
+            "{tox_root}/" + _literal(Path(os.path.relpath(path, self._folder)).as_posix())
+            if inside
+            else _literal(path.as_posix())
+        )
+
+
+def _name(cell: PlannedCell) -> str:
+    """tox reads a Python's version, and more, out of the parts between dashes."""
+    first, _, rest = cell.id.partition("-")
+    return first + "-" + re.sub(r"[^\w.]", "_", rest)
+
+
+def _pin(file: File) -> str:
+    if file.version.local and not file.path:  # from PyTorch's index, which pip is not told about
+        return f"{file.name} @ {file.url}"
+    return f"{file.name}{'===' if file.name == 'torch' else '=='}{file.version}"
+
+
+def _parts(imports: Iterable[str]) -> Iterator[tuple[str, str, str]]:
+    return (spec.partition(":") for spec in imports)
+
+
+def _literal(text: str) -> str:
+    """Braces are tox's substitutions."""
+    return re.sub(r"[{}]", r"\\\g<0>", text)

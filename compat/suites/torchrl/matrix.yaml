@@ -1,0 +1,56 @@
+# TorchRL's matrix. In a checkout of TorchRL, make the subject `.`.
+subject: torchrl==0.15.0
+index:
+  as-of: 2026-12-24  # later uploads are ignored, so that this file keeps its meaning
+
+# The quick default: three cells.
+matrix:
+  python: [3.11]
+  backend: [cpu]
+  deps:
+    torch: [2.13.0]
+    tensordict: [lowest, latest]
+  include:
+    - {python: 3.12, backend: cuda, torch: 2.15.0, tensordict: latest}
+
+imports:
+  - tensordict.tensorclass:NonTensorStack
+  - torchrl.objectives.utils:ValueEstimators
+
+suites:
+  env: {pytest: "builtin:torchrl/env", timeout: 900}
+  loss: {pytest: "builtin:torchrl/loss", timeout: 900}
+  buffer: {pytest: "builtin:torchrl/buffer", timeout: 900}
+benchmarks: {pytest: "builtin:torchrl/benchmarks"}
+
+profiles:
+  # The oldest Python and dependencies that TorchRL admits.
+  oldest:
+    matrix:
+      python: [3.10]
+      backend: [cuda]
+      deps: {torch: [lowest], tensordict: [lowest]}
+
+  # All that a release claims. Each system runs its own cells, and `compat gate` reads them together.
+  release:
+    matrix:
+      python: claimed
+      os: [linux, macos, windows]
+      backend: [cpu, cuda]
+      deps:
+        torch: [lowest, latest]
+        tensordict: [lowest, latest]
+      exclude:
+        - {os: macos, backend: cuda}
+
+  # TorchRL's own tests, from --subject with a checkout, or from --tests-from for a released wheel.
+  full:
+    matrix:
+      python: [3.11]
+      backend: [cpu]
+      deps: {torch: [2.13.0], tensordict: [latest]}
+    install: [pyyaml]
+    suites:
+      envs: {pytest: "subject:test/envs", timeout: 7200}
+      objectives: {pytest: "subject:test/objectives", timeout: 7200}
+      rb: {pytest: "subject:test/rb", timeout: 7200}
