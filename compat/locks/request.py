@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from compat.errors import BrokenError
+from compat.locks.lock import Lock
 from compat.targets import Target
 
 
@@ -70,6 +71,8 @@ class Request:
     """By name: a version, a specifier, `lowest` or `latest`. A pin constrains, and installs nothing."""
     backend: str | None = None
     pre: bool = False
+    near: Lock | None = None
+    """A lock whose versions are kept wherever the rest of the request allows."""
 
     def admitted(self, name: str) -> SpecifierSet:
         """The releases of a dependency that the subject admits."""

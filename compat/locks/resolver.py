@@ -113,6 +113,8 @@ def _compile(index: Index, request: Request, constraints: list[str], links: Sequ
         requirements = [*(_stand_in(project, work) for project in request.projects), *request.requirements]
         (work / "requirements.in").write_text("\n".join(requirements), encoding="utf-8")
         (work / "constraints.txt").write_text("\n".join(constraints), encoding="utf-8")
+        if request.near:  # uv prefers what its output file holds already
+            (work / "pylock.toml").write_text(request.near.text, encoding="utf-8")
         finished = uv.run(
             *("pip", "compile", "--quiet", "--no-sources", work / "requirements.in"),
             *("--constraints", work / "constraints.txt", "--output-file", work / "pylock.toml"),

@@ -42,7 +42,8 @@ def _pinned(request: Request) -> set[str]:
 def _key(index: Index, request: Request) -> str:
     projects = [(p.name, p.version, p.extras, p.requirements(request.target)) for p in request.projects]
     asked = (request.target, request.requirements, projects, request.pins, request.backend, request.pre)
-    return digest(__version__, asked, index.settings, _local_state(index.settings))
+    near = [request.near.id] if request.near else []
+    return digest(__version__, asked, *near, index.settings, _local_state(index.settings))
 
 
 def _local_state(settings: IndexSettings) -> dict[str, folders.Stamp]:

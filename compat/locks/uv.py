@@ -8,9 +8,11 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from compat.cache import entries
+from compat.files import remove
 from compat.index.client import public_index
 from compat.index.settings import IndexSettings
 from compat.processes import command, variables
+from compat.processes.session import scratch
 
 _PASSED_ON = (
     *variables.TOOLCHAIN,
@@ -18,6 +20,7 @@ _PASSED_ON = (
     *("UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_OFFLINE", "UV_HTTP_RETRIES", "UV_CREDENTIALS_DIR"),
     *("UV_PYTHON_DOWNLOADS", "UV_PYTHON_INSTALL_DIR", "UV_PYTHON_INSTALL_MIRROR"),
 )
+_DAMAGED_CACHE = re.compile(r"cache entry|(from|to) the (\w+ )?cache")
 
 
 def run(
@@ -28,9 +31,16 @@ def run(
     env: Mapping[str, str] | None = None,
     log: Path | None = None,
 ) -> command.Finished:
-    """Run uv with a cache that is ours, never the user's. `links` are more find-links."""
-    cache = cache or entries.area("uv") / "cache"
-    entries.touch(cache)
+    """Run uv with a cache that is ours, never the user's, and that is dropped if damaged. `links` are more find-links."""
+    if cache is None:
+        shared = entries.area("uv") / "cache"
+        entries.touch(shared)
+        finished = run(*arguments, settings=settings, links=links, cache=shared, env=env, log=log)
+        if finished.ok or not (_DAMAGED_CACHE.search(finished.output) or str(shared) in finished.output):
+            return finished
+        remove(shared)
+        with scratch() as empty:
+            return run(*arguments, settings=settings, links=links, cache=empty, env=env, log=log)
     return command.run(
         [find_uv_bin(), *arguments, *["--no-index"] * bool(settings and settings.no_index)],
         env={

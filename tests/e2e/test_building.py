@@ -1,0 +1,151 @@
+import json
+import os
+import subprocess
+import tarfile
+
+import pytest
+from project_kit import Project, failures, fake_torch
+
+
+@pytest.fixture
+def diary(tmp_path):
+    """The backend's setting, and a function that counts the wheels built."""
+    path = tmp_path / "diary"
+    return f"[tool.backend]\ndiary = {json.dumps(str(path))}\n", lambda: len(path.read_text().splitlines())
+
+
+def commit(folder):
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "first"], ["tag", "v1"]):
+        subprocess.run(
+            ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *command], cwd=folder, check=True
+        )
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_a_pure_wheel_is_built_once_and_the_tree_is_untouched(project, diary, tmp_path):
+    for version in "12":
+        project.dependency("dep", version)
+    project.source(requires=["dep"], extra=diary[0])
+    project.write(
+        {
+            "tests/helper.py": "",
+            "tests/test_it.py": "import demo, helper\ndef test_it(cache): cache.set('a', 1)",
+        }
+    )
+    project.matrix("matrix: {deps: {dep: [1, 2]}}\nsuites: {unit: tests}", subject=".")
+    before = snapshot(project.root)
+    project.run("--out", tmp_path / "evidence", status=0)
+    assert snapshot(project.root) == before
+    project.run("--rerun", status=0)
+    assert diary[1]() == 1
+
+
+@pytest.mark.parametrize(
+    ("build", "against"), [("", ["2.1.0", "2.2.0"]), ("build: {torch: lowest}", ["2.1.0"] * 2)]
+)
+def test_which_torch_a_wheel_is_built_against(project, diary, build, against):
+    for version in ("2.0.0", "2.1.0", "2.2.0", "2.3.0"):
+        fake_torch(project.wheels, version)
+    project.source(requires=["torch>=2.1"], build_requires=["torch"], extra=diary[0])
+    show = "suites: {show: {run: [python, -c, 'import demo.built; exit(demo.built.TORCH)']}}"
+    project.matrix(f"matrix: {{deps: {{torch: [2.1.0, 2.2.0]}}}}\n{show}\n{build}", subject=".")
+    cells = project.run(status=1).json["cells"]
+    assert [failures(cell)["show"][-5:] for cell in cells] == against
+    assert [cell["wheel"]["built_against"] for cell in cells] == against
+    wheels = project.compat("build", "--json", "--out", project.root.parent / "out", status=0).json["wheels"]
+    assert {wheel["sha256"] for wheel in wheels} == {cell["wheel"]["sha256"] for cell in cells}
+    assert len({wheel["path"] for wheel in wheels}) == diary[1]() == len(set(against))
+
+
+def test_the_build_goes_through_the_sdist_when_there_is_one(project):
+    project.source(extra="[tool.backend]\nleave-out = ['demo']")
+    project.matrix(subject=".")
+    (cell,) = project.run(status=1).json["cells"]
+    assert "demo/ is missing" in cell["reason"]
+    assert "built from the sdist" in cell["reason"]
+    project.source(extra="[tool.backend]\nsdist = false")
+    project.run(status=0)
+
+
+def test_what_git_ignores_stays_out_and_uncommitted_work_goes_in(project):
+    project.source()
+    project.write({".gitignore": "ignored.py"})
+    commit(project.root)
+    project.write({"demo/ignored.py": "", "demo/new.py": ""})
+    project.matrix("imports: [demo.ignored, demo.new]", subject=".")
+    assert list(failures(project.run(status=1).json["cells"][0])) == ["import:demo.ignored"]
+
+
+def test_every_form_of_subject_with_its_own_tests(project, tmp_path):
+    other = Project(tmp_path / "other", None, None)
+    other.source()
+    other.write({"test/test_it.py": "import demo\ndef test_it(): pass", "VERSION": "1.0"})
+    text = (other.root / "pyproject.toml").read_text()
+    other.write({"pyproject.toml": text.replace("version = '1.0'", "dynamic = ['version']")})
+    with tarfile.open(tmp_path / "demo-1.0.tar.gz", "w:gz") as sdist:
+        sdist.add(other.root, "demo-1.0")
+    commit(other.root)
+    url = f"git+{other.root.as_uri()}@v1"
+    wheel = project.dependency("demo", "1.0")
+    project.matrix("suites: {own: 'subject:test'}")
+    for subject in (other.root, url, tmp_path / "demo-1.0.tar.gz"):
+        assert project.run("--subject", subject, status=0).json["cells"][0]["tests"]["passed"] == 1
+    assert "--tests-from" in project.run("--subject", wheel, status=2).stderr
+    assert (
+        project.run("--subject", "demo==1.0", "--tests-from", url, status=0).json["cells"][0]["tests"][
+            "passed"
+        ]
+        == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("subject", "why"),
+    [
+        ("./absent", "does not exist"),
+        ("demo==7", "no release ==7"),
+        ("nothing", "No index has"),
+        ("a b", "not a subject"),
+    ],
+)
+def test_a_subject_that_is_not_there(project, subject, why):
+    project.dependency("demo", "1.0")
+    project.matrix(subject=subject)
+    assert why in project.plan(status=2).stderr
+
+
+def test_an_unreleased_dependency_from_a_path_or_git(project, tmp_path):
+    unreleased = Project(tmp_path / "dep", None, None)
+    unreleased.source()
+    text = (unreleased.root / "pyproject.toml").read_text()
+    unreleased.write(
+        {"pyproject.toml": text.replace("demo", "dep").replace("1.0", "2.dev0"), "dep/__init__.py": "New = 1"}
+    )
+    commit(unreleased.root)
+    project.dependency("dep", "1")
+    project.subject(requires=["dep"])
+    project.matrix(
+        f"matrix: {{deps: {{dep: [latest, ../dep, 'git+{unreleased.root.as_uri()}']}}}}\nimports: dep:New"
+    )
+    cells = project.run(status=1).json["cells"]
+    assert [cell["status"] for cell in cells] == ["failed", "passed", "passed"]
+    assert "cannot import name 'New' from 'dep'" in cells[0]["reason"]
+
+
+def test_a_repair_step_follows_the_build(project):
+    fake_torch(project.wheels, "2.0")
+    project.source(build_requires=["torch"])
+    rename = "import os, shutil, sys; shutil.copy(sys.argv[1], os.path.join(sys.argv[2], 'demo-1.0-7-py3-none-any.whl'))"
+    project.matrix(f"build: {{repair: [python, -c, \"{rename}\", '{{wheel}}', '{{out}}']}}", subject=".")
+    assert project.run(status=0).json["cells"][0]["wheel"]["filename"] == "demo-1.0-7-py3-none-any.whl"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="uses sh")
+def test_the_shell_opens_the_cell(project):
+    project.dependency("dep", "3")
+    project.matrix("matrix: {deps: {dep: 3}}")
+    typed = "python -c 'import demo, dep; print(dep.__version__)'; exit 5"
+    assert project.compat("shell", "*dep@3", input=typed, env={"SHELL": "sh"}, status=5).stdout == "3\n"
