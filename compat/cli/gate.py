@@ -12,6 +12,7 @@ from compat.cli.output import Progress, show, show_json
 from compat.config.config import Config
 from compat.config.load import load_config
 from compat.evidence import store
+from compat.evidence.benchmarks import Comparison
 from compat.evidence.plans import Cell
 from compat.evidence.release import Dist
 from compat.files import write_atomically
@@ -58,11 +59,13 @@ def command(
         dist.check_is_empty(out)
     config = load_config(config_file, subject=str(dist_folder.absolute()))
     evidence, unreadable = _read(folders or [config.folder / ".compat" / "evidence"])
+    comparisons = _comparisons(folders or [config.folder / ".compat" / "bench"], unreadable)
     if profile := profile or _only_profile(config, evidence):
         config = load_config(config_file, subject=config.settings.subject, profile=profile)
     case = Case(
         dist=files,
         evidence=evidence,
+        comparisons=comparisons,
         unreadable=unreadable,
         settings=config.settings,
         called_for=list(_called_for(config, files, evidence)),
@@ -102,6 +105,16 @@ def _read(paths: Sequence[Path]) -> tuple[list[store.Evidence], list[str]]:
             except store.UnreadableEvidence as error:
                 unreadable.append(str(error))
     return evidence, unreadable
+
+
+def _comparisons(paths: Sequence[Path], unreadable: list[str]) -> list[Comparison]:
+    found = []
+    for file in (file for path in paths for file in store.comparisons_in(path)):
+        try:
+            found.append(store.read_record(file, Comparison))
+        except store.UnreadableEvidence as error:
+            unreadable.append(str(error))
+    return found
 
 
 def _only_profile(config: Config, evidence: Sequence[store.Evidence]) -> str | None:

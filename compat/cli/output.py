@@ -4,11 +4,13 @@ import json
 import sys
 import threading
 import time
+from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 import click
 
+from compat.errors import UsageError
 from compat.redact import redact
 from compat.report import text
 
@@ -37,6 +39,15 @@ def show(renderable: "RenderableType", *, err: bool = False) -> None:
 def show_json(document: Any) -> None:
     json.dump(document, sys.stdout, indent=1)
     sys.stdout.write("\n")
+
+
+def write_report(path: Path, content: str) -> None:
+    """In place, since the path may be a device, or a file that a CI holds open."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode(errors="backslashreplace"))
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
 class Progress:

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import click
 
-from compat.cli import bases, options
-from compat.cli.output import show, show_json
-from compat.errors import UsageError
+from compat.cli import bases, comparisons, options
+from compat.cli.output import show, show_json, write_report
 from compat.evidence import store
+from compat.evidence.benchmarks import Comparison
 from compat.judge import verdict
+from compat.judge.benchmarks import judge
 from compat.judge.merge import merge
 from compat.judge.triage import triage
 from compat.report import annotations, document, terminal
@@ -40,23 +41,20 @@ def command(
 
     Each DIR is an evidence folder, or a folder of them.
     """
+    paths = dict.fromkeys(path.resolve() for folder in folders for path in store.comparisons_in(folder))
+    benchmarks = [judge(store.read_record(path, Comparison)) for path in paths]
+    wanted = {name: path for name, path in files.items() if path}
+    alone = len(paths) == 1 and not any(map(store.folders_in, folders))
+    if alone and not base and not annotate and wanted.keys() <= {"markdown", "html"}:
+        comparisons.show_and_exit(benchmarks[0], next(iter(paths)).parent, wanted, as_json)
     merged = merge(store.read_all(folders))
-    result = triage(merged, bases.stored(base, merged.plan.subject.name) if base else bases.kept(merged))
-    for name, path in files.items():
-        if path:
-            _write(path, importlib.import_module(f"compat.report.{_MODULES[name]}").render(result))
+    against = bases.stored(base, merged.plan.subject.name) if base else bases.kept(merged)
+    result = triage(merged, against, benchmarks)
+    for name, path in wanted.items():
+        write_report(path, importlib.import_module(f"compat.report.{_MODULES[name]}").render(result))
     if as_json:
         show_json(document.document(result))
     show(terminal.render(result), err=as_json)
     for line in annotations.render(result, Path.cwd()) if annotate else ():
         click.echo(line, err=as_json)
     raise click.exceptions.Exit(verdict.EXIT_STATUS[result.verdict])
-
-
-def _write(path: Path, content: str) -> None:
-    """In place, since the path may be a device, or a file that a CI holds open."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode(errors="backslashreplace"))
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None

@@ -174,7 +174,7 @@ class Benchmarks(Section):
     args: Words = _key((), "More arguments for pytest.")
     env: dict[str, str] = _key({}, "Environment variables for the benchmarks.")
     timeout: Seconds = _key(900, "Seconds, for one benchmark in one process.")
-    budget: Seconds = _key(420, "Seconds, after which what is undecided stays so.")
+    budget: Seconds = _key(480, "Seconds, after which what is undecided stays so.")
     min_effect: Annotated[Share, Field(gt=0)] = _key(0.05, "The smallest change that counts, such as 5%.")
 
     @model_validator(mode="before")

@@ -49,7 +49,14 @@ def read(folder: Path) -> Evidence:
 
 def read_all(paths: Iterable[Path]) -> list[Evidence]:
     """Each path is an evidence folder, or a folder of them."""
-    return [read(folder) for path in paths for folder in folders_in(path)]
+    if evidence := [read(folder) for path in paths for folder in folders_in(path)]:
+        return evidence
+    raise UnreadableEvidence("There are only benchmarks there. Give the --out folder of a `compat run` too.")
+
+
+def comparisons_in(path: Path) -> list[Path]:
+    """What `compat bench` left in or below the folder."""
+    return sorted(path.rglob("bench.json"))
 
 
 def folders_in(path: Path) -> list[Path]:
@@ -61,7 +68,7 @@ def folders_in(path: Path) -> list[Path]:
         if "run.json" in files or ("plan.json" not in files and {"cells", "locks"} & set(folders)):
             found.append(Path(parent))
             folders.clear()
-    if not found:
+    if not found and not comparisons_in(path):
         raise UnreadableEvidence(f"{path} holds no evidence. Give the --out folder of a `compat run`.")
     return sorted(found)
 

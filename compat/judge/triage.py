@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from compat.evidence.findings import Finding
 from compat.evidence.plans import SubjectRecord
@@ -11,6 +12,9 @@ from compat.judge.causes import Cause, find_causes
 from compat.judge.classes import BLOCKING, Base, Change, Class, Classified, classify
 from compat.judge.merge import Merged
 from compat.judge.outcomes import Outcomes
+
+if TYPE_CHECKING:
+    from compat.judge.benchmarks import Judgement
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +29,7 @@ class Triage:
     errors: Mapping[Finding, Class]
     """The class of each error of the static check that is neither waived nor known."""
     changes: tuple[Change, ...]
+    benchmarks: tuple["Judgement", ...] = ()
     faults: tuple[str, ...]
     """What fails the run and belongs to no cell."""
     doubts: tuple[str, ...]
@@ -43,7 +48,7 @@ class Triage:
         return (*self.faults, *self.doubts)
 
 
-def triage(merged: Merged, against: Merged | None = None) -> Triage:
+def triage(merged: Merged, against: Merged | None = None, benchmarks: Sequence["Judgement"] = ()) -> Triage:
     subject = merged.runs[-1].subject
     base = Base(against, subject) if against else None
     cells = [Outcomes(cell) for cell in merged.cells]
@@ -53,10 +58,12 @@ def triage(merged: Merged, against: Merged | None = None) -> Triage:
     policies = {run.flaky or ("pass" if base else "fail") for run in merged.runs}
     blocking: tuple[Class, ...] = (*BLOCKING, "flaky") if "fail" in policies else BLOCKING
     faults = tuple(dict.fromkeys(problem for run in merged.runs for problem in run.problems))
+    faults += tuple(fault for one in benchmarks for fault in one.faults)
     broken = bool(faults) or not {*(one.label for one in failures), *errors.values()}.isdisjoint(blocking)
     broken |= base is None and any(map(verdict.cell_fails, merged.cells))
     doubts = [*merged.problems, *verdict.doubts(merged.runs, merged.cells)]
     doubts += [problem for run in against.runs if run.base_ref for problem in run.problems] if against else []
+    doubts += [doubt for one in benchmarks for doubt in one.doubts]
     doubts += () if broken or doubts else _unshown(merged.cells, failures)
     return Triage(
         merged=merged,
@@ -67,6 +74,7 @@ def triage(merged: Merged, against: Merged | None = None) -> Triage:
         causes=tuple(find_causes(failures, cells, findings)),
         errors=errors,
         changes=tuple(base.changes(cells, merged.plan.suites) if base else ()),
+        benchmarks=tuple(benchmarks),
         faults=faults,
         doubts=tuple(dict.fromkeys(doubts)),
     )

@@ -28,11 +28,20 @@ def document(triage: Triage) -> dict[str, Any]:
             {**finding.model_dump(mode="json"), "class": triage.errors.get(finding)}
             for finding in triage.findings
         ],
+        "comparisons": _comparisons(triage),
         "cells": [
             cell.model_dump(mode="json", exclude={"stages": {"__all__": {"tests"}}})
             for cell in triage.merged.cells
         ],
     }
+
+
+def _comparisons(triage: Triage) -> list[dict[str, Any]]:
+    if not triage.benchmarks:
+        return []
+    from compat.report.bench import document
+
+    return list(map(document.document, triage.benchmarks))
 
 
 def _cause(triage: Triage, cause: Cause) -> dict[str, Any]:

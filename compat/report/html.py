@@ -15,6 +15,7 @@ from compat.evidence.results import CellResult, Stage
 from compat.judge.causes import Cause
 from compat.judge.triage import Triage
 from compat.report import grid, pivot, strips, text, wording
+from compat.report.bench import plot, tables
 
 _PARTS = Path(__file__).with_name("page")
 _STATUSES = ("failed", "impossible", "error", "known", "passed", "elsewhere")
@@ -26,14 +27,14 @@ _OPEN, _CLOSE = "\x02", "\x03"
 
 def render(triage: Triage) -> str:
     cells = triage.merged.cells
-    style, script = ((_PARTS / name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
+    style, script = part("page.css"), part("page.js")
     causes_in: dict[str, list[Cause]] = {}
     for cause in triage.causes:
         for cell in cause.cells:
             causes_in.setdefault(cell.id, []).append(cause)
     counts = Counter[str](cell.status for cell in cells)
     troubled = sum(bool(stage.failures) for cell in cells for stage in cell.stages)
-    return _template().render(
+    return template("page.html").render(
         triage=triage,
         cells=sorted(cells, key=lambda cell: _STATUSES.index(cell.status)),
         statuses={status: counts[status] for status in _STATUSES if counts[status]},
@@ -43,13 +44,17 @@ def render(triage: Triage) -> str:
         layout=pivot.pivot(cells),
         strips=strips.strips(triage.merged),
         log_end=functools.partial(_log_end, triage, min(_LONGEST_LOG, _ROOM_FOR_LOGS // max(1, troubled))),
-        style=Markup(style),
-        script=Markup(script),
+        style=style,
+        script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def _template() -> jinja2.Template:
+def part(name: str) -> Markup:
+    return Markup((_PARTS / name).read_text(encoding="utf-8"))
+
+
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PARTS),
         autoescape=True,
@@ -60,7 +65,8 @@ def _template() -> jinja2.Template:
     )
     helpers: dict[str, Callable[..., object]] = {"quote": _quote, "marked": _marked}
     environment.globals.update(helpers, grid=grid, pivot=pivot, text=text, wording=wording)
-    return environment.get_template("page.html")
+    environment.globals.update(bench=tables, bench_axis=plot.Axis.around)
+    return environment.get_template(name)
 
 
 def _plain(value: object) -> object:

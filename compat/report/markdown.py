@@ -6,6 +6,7 @@ from compat.evidence.results import CellResult, Stage
 from compat.judge.causes import Cause
 from compat.judge.triage import Triage
 from compat.report import grid, text, wording
+from compat.report.bench import markdown as bench
 from compat.report.markup import block, code, heading, prose, row
 
 MARKER = "<!-- compat report -->"
@@ -16,8 +17,7 @@ _MOST_IN_FULL = 10
 _MOST_UNFOLDED = 12
 
 
-def render(triage: Triage, more: str = "") -> str:
-    """`more` is Markdown that is short enough already, and goes before the cells."""
+def render(triage: Triage) -> str:
     shown = [cause for cause in triage.causes if cause.label not in ("known", "flaky")]
     parts = [
         _head(triage),
@@ -27,9 +27,11 @@ def render(triage: Triage, more: str = "") -> str:
         _section("### Known faults", _known(triage), 6_000),
         _section("### Static check", _findings(triage), 6_000),
         _section("### Since the base", _changes(triage), 4_000),
-        more,
     ]
     made = "\n\n".join(filter(None, parts))
+    for judgement in triage.benchmarks:
+        room = (LIMIT - len(made.encode())) // (len(triage.benchmarks) + 1)
+        made += f"\n\n{bench.section(judgement, room)}"
     return f"{made}\n\n{_cells(triage, LIMIT - len(made.encode()) - 200)}\n"
 
 

@@ -22,6 +22,10 @@ def render(triage: Triage) -> RenderableType:
     for lines in (_cells(triage), _changes(triage), *_causes(triage)):
         block = list(lines)
         parts += [*block, Text()] if block else []
+    for judgement in triage.benchmarks:
+        from compat.report.bench import terminal
+
+        parts += [terminal.section(judgement), Text()]
     parts += [_line("problem", sentence, "yellow", indent=0) for sentence in triage.problems]
     return Group(*parts, *_summary(triage))
 

@@ -14,6 +14,7 @@ from compat.evidence.results import Stage
 from compat.files import digest
 from compat.judge import known, verdict
 from compat.parallel import cancelled
+from compat.processes import quiet
 from compat.processes.output import append
 from compat.runner import reuse
 from compat.runner.command_suite import run_command
@@ -122,6 +123,9 @@ class Stages:
 
     def _workspace(self) -> Workspace:
         if self._space is None:
+            self._open.enter_context(
+                quiet.among_cells(lambda: self.progress("waiting for benchmarks to finish"))
+            )
             self.progress("installing")
             made = workspace(self.recipe, private=self._private, log=self.logs / "install.log")
             self._space = self._open.enter_context(made)

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 from compat.config import values
 from compat.config.model import Settings
+from compat.evidence.benchmarks import Comparison
 from compat.evidence.plans import Cell, Plan
 from compat.evidence.release import Dist
 from compat.evidence.results import CellResult
@@ -49,6 +50,7 @@ class Planned:
 class Case:
     dist: Dist
     evidence: Sequence[Evidence]
+    comparisons: Sequence[Comparison] = ()
     unreadable: Sequence[str] = ()
     """A sentence for each evidence folder that could not be read."""
     settings: Settings

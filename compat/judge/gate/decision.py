@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from compat.config.model import GateWaiver
 from compat.evidence.release import Edge
-from compat.judge.gate import files, runs, support
+from compat.judge.gate import files, runs, speed, support
 from compat.judge.gate.case import Case
 from compat.judge.gate.claims import Claim, Decision, some
 
@@ -24,6 +24,7 @@ def decide(case: Case, edges: Sequence[Edge]) -> Decision:
         *(support.gpus(case) if policy.gpu else ()),
         *support.dependencies(case, edges),
         *(runs.age(case, policy.max_age) if policy.max_age is not None else ()),
+        *speed.benchmarks(case),
         *_waivers(case),
         *runs.cells(case),
     ]

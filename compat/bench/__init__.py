@@ -1,0 +1,1 @@
+"""Times two sides of a comparison against each other."""

@@ -1,0 +1,64 @@
+"""What `--base` names."""
+
+import contextlib
+import dataclasses
+from pathlib import Path
+from urllib.parse import quote
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from compat.config import values
+from compat.config.load import is_project
+from compat.errors import BrokenError, InconclusiveError, UsageError
+from compat.plan.planner import Planner
+from compat.wheels import git
+from compat.wheels.subject import Subject
+from compat.wheels.trees import BUILD_FILES
+
+
+def load(planner: Planner, text: str) -> Subject:
+    """Any form of subject, a git ref of the subject's repository, or just a version of the subject."""
+    try:
+        return dataclasses.replace(_load(planner, text), spec=values.label(text))
+    except BrokenError as error:
+        raise InconclusiveError(f"The base is broken, so there is nothing to compare with. {error}") from None
+
+
+def _load(planner: Planner, text: str) -> Subject:
+    workshop = planner.workshop
+    if "://" in text or git.is_url(text):
+        return workshop.load(text)
+    path = Path(text).expanduser().absolute()
+    if path.is_file() or is_project(text):
+        return workshop.load(str(path))
+    if url := _commit_url(planner, text):
+        return workshop.load(url)
+    with contextlib.suppress(InvalidVersion):
+        return workshop.load(f"{planner.subject.name}=={Version(text)}")
+    if path.is_dir() and canonicalize_name(text) != planner.subject.name:
+        return workshop.load(str(path))
+    # A mistyped branch must not install whichever project has that name.
+    with contextlib.suppress(InvalidRequirement):
+        wanted = Requirement(text)
+        if wanted.specifier or canonicalize_name(wanted.name) == planner.subject.name:
+            return workshop.load(text)
+    raise UsageError(
+        f"--base {text} is no file, folder or git ref here. For a release, write {planner.subject.name}==VERSION. "
+        "In a shallow clone, fetch the ref first."
+    )
+
+
+def _commit_url(planner: Planner, ref: str) -> str | None:
+    source = planner.subject.source
+    folder = source.folder if source and not source.is_sdist else planner.workshop.config.folder
+    commit = git.ask(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    top = commit and git.ask(folder, "rev-parse", "--show-toplevel")
+    if not top:
+        return None
+    inside = git.ask(folder, "rev-parse", "--show-prefix") or ""
+    has_project = any((folder / name).is_file() for name in BUILD_FILES)
+    return f"git+{Path(top).as_uri()}@{commit}" + f"#subdirectory={quote(inside)}" * bool(
+        inside and has_project
+    )

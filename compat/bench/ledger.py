@@ -1,0 +1,73 @@
+"""Adds up what the rounds have shown of each benchmark."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from compat.bench.rounds import Outcome
+from compat.bench.turns import Timing, durations
+from compat.evidence.benchmarks import SIDES, Absence, Benchmark, SideName, Times
+from compat.judge.benchmark_statistics import Turns, pair_ratio
+from compat.runner.events import clean
+
+
+@dataclass(kw_only=True)
+class _Sum:
+    seconds: float = 0
+    rounds: int = 0
+    longest: float = 0
+
+    def add(self, turns: Turns) -> None:
+        rounds = [seconds for turn in turns for seconds in turn]
+        self.seconds += sum(rounds)
+        self.rounds += len(rounds)
+        self.longest = max(self.longest, *rounds)
+
+
+@dataclass(kw_only=True)
+class _Entry:
+    device: str = "cpu"
+    sums: dict[SideName, _Sum] = field(default_factory=dict)
+    absences: dict[SideName, Absence] = field(default_factory=dict)
+    collected: set[SideName] = field(default_factory=set)
+    ratios: list[float] = field(default_factory=list)
+
+    def side(self, side: SideName) -> Times | Absence:
+        """A failure in any round outweighs the times of the others."""
+        absence, total = self.absences.get(side), self.sums.get(side)
+        if total and not (absence and absence.kind == "failed"):
+            return Times(mean=total.seconds / total.rounds, max=total.longest)
+        return absence or Absence(kind="not-run" if side in self.collected else "missing")
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._entries: dict[str, _Entry] = {}
+
+    def found(self, side: SideName, names: Collection[str]) -> None:
+        for name in names:
+            self._entries.setdefault(name, _Entry()).collected.add(side)
+
+    def add(self, name: str, outcome: Outcome) -> None:
+        entry = self._entries.setdefault(name, _Entry())
+        turns = durations({side: timing for side, timing in outcome.items() if isinstance(timing, Timing)})
+        for side, result in outcome.items():
+            if isinstance(result, Absence):
+                entry.absences.setdefault(side, result)
+            else:
+                entry.device = result.device
+                entry.sums.setdefault(side, _Sum()).add(turns[side])
+        if len(turns) == len(SIDES):
+            entry.ratios.append(pair_ratio(turns["base"], turns["subject"]))
+
+    def benchmarks(self) -> dict[str, Benchmark]:
+        """By the name that pytest knows."""
+        return {
+            name: Benchmark(
+                name=clean(name),
+                device=clean(entry.device),
+                base=entry.side("base"),
+                subject=entry.side("subject"),
+                ratios=tuple(entry.ratios),
+            )
+            for name, entry in self._entries.items()
+        }

@@ -1,0 +1,115 @@
+"""One round: a new process for each side, and every benchmark that is asked for."""
+
+import contextlib
+import random
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from compat.bench.process import Lost, Process, Stand
+from compat.bench.turns import Duel, Timing
+from compat.errors import InconclusiveError
+from compat.evidence.benchmarks import WHOLE_SUITE, Absence, SideName
+from compat.evidence.results import Failure
+from compat.runner.events import clean
+
+Outcome = dict[SideName, Timing | Absence]
+
+
+@dataclass(kw_only=True)
+class Round:
+    stands: Mapping[SideName, Stand]
+    only: Collection[str] | None
+    chance: random.Random
+    found: Callable[[SideName, Collection[str]], None] = lambda side, names: None
+    """Is told the benchmarks that a side has collected."""
+    may_go_on: Callable[[], bool] = lambda: True
+    _done: set[str] = field(default_factory=set, init=False)
+    _broken: set[tuple[SideName, str]] = field(default_factory=set, init=False)
+    """The benchmarks and files, or the whole suite, that took a process of that side down."""
+
+    def run(self) -> Generator[tuple[str, Outcome]]:
+        """A process that is lost takes one benchmark or file with it, and a new pair takes over."""
+        while (yield from self._pair()) and self.may_go_on():
+            pass
+
+    def _pair(self) -> Generator[tuple[str, Outcome], None, bool]:
+        """Returns whether another pair is needed."""
+        with contextlib.ExitStack() as running:
+            processes = self._start(running)
+            sides = {process: side for side, process in processes.items()}
+            name = None
+            try:
+                collected = {side: _collected(process) for side, process in processes.items()}
+                for side, process in processes.items():
+                    yield from self._uncollected(side, process)
+                names = self._agree(processes, collected)
+                for name in takewhile(lambda _: self.may_go_on(), names):
+                    yield name, self._time({s: processes[s] for s in processes if name in collected[s]})
+                    self._done.add(name)
+            except Lost as lost:
+                side, failure = sides[lost.process], lost.process.post_mortem()
+                name = name or failure.test or WHOLE_SUITE
+                name = WHOLE_SUITE if (side, name) in self._broken else name
+                self._broken.add((side, name))
+                yield name, {side: _failed(failure)}
+                return True
+            for side, process in processes.items():
+                for failure in process.finish():
+                    yield WHOLE_SUITE, {side: _failed(failure)}
+            return False
+
+    def _start(self, running: contextlib.ExitStack) -> dict[SideName, Process]:
+        """Both get the same hash seed, and a new one each time. They import at once, since that is not timed."""
+        seed, processes = self.chance.randrange(1, 2**32), {}
+        sides = [side for side in self.stands if (side, WHOLE_SUITE) not in self._broken]
+        for side in self.chance.sample(sides, len(sides)):
+            broken = [name for owner, name in self._broken if owner == side]
+            processes[side] = Process(self.stands[side], only=self.only, done=broken, seed=seed)
+            running.callback(processes[side].end)
+            processes[side].tell(True)
+        return processes
+
+    def _uncollected(self, side: SideName, process: Process) -> Iterator[tuple[str, Outcome]]:
+        for failure in process.failures():
+            yield failure.test or WHOLE_SUITE, {side: _failed(failure)}
+        for name, reason in process.skipped().items():
+            yield name, {side: Absence(kind="skipped", reason=reason)}
+
+    def _agree(
+        self, processes: Mapping[SideName, Process], collected: Mapping[SideName, Collection[str]]
+    ) -> list[str]:
+        """The benchmarks to run, in pytest's order, which sets each fixture up once."""
+        everything = dict.fromkeys(
+            name for side in sorted(collected, reverse=True) for name in collected[side]
+        )
+        names = [name for name in everything if name not in self._done]
+        for side, process in processes.items():
+            self.found(side, collected[side])
+            with process.turn():
+                process.tell([name for name in names if name in collected[side]])
+                process.hear()
+        return names
+
+    def _time(self, processes: Mapping[SideName, Process]) -> Outcome:
+        known = {side: len(process.failures()) for side, process in processes.items()}
+        outcome: Outcome = {}
+        for side, timing in Duel(processes, self.chance).run().items():
+            if failures := processes[side].failures()[known[side] :]:
+                outcome[side] = _failed(failures[0])
+            elif timing.skipped is not None or not timing.turns:
+                outcome[side] = Absence(kind="skipped", reason=clean(timing.skipped or "It timed nothing."))
+            else:
+                outcome[side] = timing
+        return outcome
+
+
+def _collected(process: Process) -> dict[str, None]:
+    with process.turn():
+        return dict.fromkeys(process.hear()["names"])
+
+
+def _failed(failure: Failure) -> Absence:
+    if failure.infrastructure:
+        raise InconclusiveError(f"The benchmarks could not run: {failure.headline}")
+    return Absence(kind="failed", reason=failure.headline)

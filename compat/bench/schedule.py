@@ -1,0 +1,38 @@
+"""Which benchmarks the next round is spent on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from compat.judge.benchmark_statistics import FEWEST_ROUNDS, MOST_ROUNDS
+from compat.judge.benchmarks import Row
+
+_ROUNDS_FOR_A_SUSPECT = 18
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pace:
+    """The seconds that a round takes."""
+
+    start_up: float
+    each: float
+
+    def of(self, rows: Sequence[Row]) -> float:
+        return self.start_up + self.each * len(rows)
+
+
+def next_round(rows: Sequence[Row], min_effect: float, pace: Pace, time_left: float) -> list[Row]:
+    """All that are undecided. When time is short, those that look changed come before those that do not."""
+    undecided = [row for row in rows if row.verdict == "inconclusive" and row.pairs < MOST_ROUNDS]
+    suspects = [
+        row
+        for row in undecided
+        if FEWEST_ROUNDS <= row.pairs < _ROUNDS_FOR_A_SUSPECT
+        and max(row.estimate.ratio, 1 / row.estimate.ratio) >= 1 + min_effect
+    ]
+    if time_left < pace.start_up + pace.each:
+        return []
+    if suspects:
+        reserve = (_ROUNDS_FOR_A_SUSPECT - max(row.pairs for row in suspects)) * pace.of(suspects)
+        if time_left - pace.of(undecided) < reserve:
+            return suspects
+    return undecided

@@ -1,0 +1,126 @@
+"""`compat bench`."""
+
+from pathlib import Path
+
+import click
+
+from compat.bench import bases, saved, sides
+from compat.bench.comparison import Contest
+from compat.cli import comparisons, options
+from compat.cli.output import Progress
+from compat.cli.planning import planner_for
+from compat.config.config import Config
+from compat.config.model import Benchmarks
+from compat.errors import UsageError
+from compat.evidence import store
+from compat.evidence.benchmarks import FILE_NAME, Comparison
+from compat.judge.benchmarks import judge
+from compat.plan.planner import Planner
+from compat.plan.selection import Selection
+from compat.runner import suites
+
+_LOGS = "bench-logs"
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("bench")
+@click.option("--base", metavar="SUBJECT", help="A release, wheel, folder or git ref to compare with.")
+@click.option("--base-cell", metavar="ID", help="Run the base in this other cell.")
+@options.configured
+@options.selecting
+@click.option("-k", "keyword", metavar="EXPRESSION", help="Only the benchmarks that pytest's -k picks.")
+@click.option("--budget", type=click.IntRange(1, 604_800), metavar="SECONDS", help="Time to decide in [480].")
+@options.tests_from
+@options.refresh
+@click.option("--out", type=click.Path(path_type=Path), help="The folder for bench.json [.compat/bench].")
+@click.option("--markdown", type=_FILE, help="Write Markdown that fits a pull-request comment.")
+@click.option("--html", type=_FILE, help="Write one self-contained page.")
+@options.as_json
+def command(
+    *,
+    config: Config,
+    base: str | None,
+    base_cell: str | None,
+    selection: Selection,
+    keyword: str | None,
+    budget: int | None,
+    tests_from: str | None,
+    refresh: bool,
+    out: Path | None,
+    as_json: bool,
+    **reports: Path | None,
+) -> None:
+    """Compare the subject's benchmarks with a base's, in the first cell that is picked.
+
+    With pytest-benchmark's JSON files as --base and --subject, it compares those and runs nothing.
+    """
+    folder = (out or config.folder / ".compat" / "bench").absolute()
+    if saved.is_saved(base) or saved.is_saved(config.settings.subject):
+        if base_cell or keyword or budget or tests_from or selection != Selection():
+            raise UsageError("Saved files are compared whole, in no cell. Leave out the options for running.")
+        comparison = _from_files(config, base)
+        with store.claim(folder, or_sibling=out is None, replacing=(FILE_NAME, _LOGS)) as claimed:
+            store.write_record(claimed / FILE_NAME, comparison)
+    else:
+        if not base and not base_cell:
+            raise UsageError("Say what to compare with: --base SUBJECT, or --base-cell ID for another cell.")
+        settings = _settings(config, keyword, budget)
+        with (
+            store.claim(folder, or_sibling=out is None, replacing=(FILE_NAME, _LOGS)) as claimed,
+            Progress() as progress,
+        ):
+            planner = planner_for(sides.with_tools(config), progress, refresh=refresh)
+            wanted = {"benchmarks": settings.suite}
+            with suites.locate(planner.workshop, planner.subject, wanted, tests_from) as (suite,):
+                old, new = _contenders(planner, base, base_cell, selection, progress)
+                comparison = Contest(
+                    base=old,
+                    subject=new,
+                    suite=suite,
+                    settings=settings,
+                    slowdown=config.settings.policy.slowdown,
+                    logs=claimed / _LOGS,
+                    progress=lambda doing: progress.update("bench", doing),
+                ).run()
+            comparison = comparison.model_copy(update={"narrowed": bool(keyword)})
+            store.write_record(claimed / FILE_NAME, comparison)
+    comparisons.show_and_exit(judge(comparison), claimed, reports, as_json)
+
+
+def _settings(config: Config, keyword: str | None, budget: int | None) -> Benchmarks:
+    if not (settings := config.settings.benchmarks):
+        raise UsageError("There are no benchmarks to run. Add `benchmarks: {pytest: FOLDER}` to matrix.yaml.")
+    arguments = (*settings.args, "-k", keyword) if keyword else settings.args
+    return settings.model_copy(update={"args": arguments, "budget": budget or settings.budget})
+
+
+def _from_files(config: Config, base: str | None) -> Comparison:
+    settings = config.settings
+    if not (base and saved.is_saved(base) and saved.is_saved(settings.subject)):
+        raise UsageError(
+            "A saved file is compared with another one. Pass --base OLD.json --subject NEW.json."
+        )
+    effect = (settings.benchmarks or Benchmarks(pytest=".")).min_effect
+    return saved.compare(
+        Path(base), Path(settings.subject), min_effect=effect, slowdown=settings.policy.slowdown
+    )
+
+
+def _contenders(
+    planner: Planner, base: str | None, base_cell: str | None, selection: Selection, progress: Progress
+) -> tuple[sides.Contender, sides.Contender]:
+    old = Planner(planner.workshop, bases.load(planner, base)) if base else planner
+    picked = sides.candidates(planner, selection)
+    other = sides.candidates(planner, Selection(ids=(base_cell,))) if base_cell else []
+    if len(other) > 1:
+        raise UsageError(
+            f"{base_cell} matches several cells, such as {other[0].id} and {other[1].id}. Name one."
+        )
+    picked = [cell for cell in picked if cell not in other] or picked
+    cell = sides.first_ready(planner, picked)
+    if len(picked) > 1:
+        progress.say(f"Using {cell.id}, of {len(picked):,} cells. --cell picks another.")
+    progress.update("bench", "getting the wheels")
+    return (
+        sides.in_two_cells(old, planner, other[0], cell) if other else sides.in_one_cell(old, planner, cell)
+    )

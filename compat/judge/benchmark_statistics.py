@@ -1,0 +1,117 @@
+"""From timings to one ratio for each pair of processes, and from those ratios to an interval."""
+
+import functools
+import itertools
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+Turns = Sequence[Sequence[float]]
+"""The seconds of each timed round, turn by turn."""
+ALPHA = 0.05
+"""The chance that any interval of a comparison, after any round, misses its true ratio."""
+FEWEST_ROUNDS, MOST_ROUNDS = 3, 30
+_USUAL_ROUNDS = 8
+_STEADY = 0.012
+# Timings that agree by luck, or through a coarse timer, must not give an interval without width.
+_LEAST_SPREAD = 0.002
+_LEAST_RUN_SPREAD = 0.01
+_FEWEST_ROWS, _MOST_ROWS = 8, 500
+_WIDEST = 50.0
+
+
+class Estimate(NamedTuple):
+    ratio: float
+    """The subject's time over the base's."""
+    interval: tuple[float, float] | None
+    """None while there are too few processes for one."""
+
+
+def pair_ratio(base: Turns, subject: Turns) -> float:
+    """Each turn against its partner, and the mean of the middle half of those."""
+    logs = sorted(_turn_logs(base, subject))
+    cut = len(logs) // 4
+    return math.exp(statistics.fmean(logs[cut : len(logs) - cut]))
+
+
+def is_steady(base: Turns, subject: Turns) -> bool:
+    """Whether more turns would add little, beside what differs between processes anyway."""
+    logs = _turn_logs(base, subject)
+    if len(logs) < 2:
+        return False
+    low, _, high = statistics.quantiles(logs)
+    return 0.8 * (high - low) / math.sqrt(len(logs)) <= _STEADY
+
+
+def _turn_logs(base: Turns, subject: Turns) -> list[float]:
+    """Over equally many rounds, since the first of a turn finds the caches cold."""
+    return [
+        math.log(sum(new[: len(old)]) / sum(old[: len(new)])) for old, new in zip(base, subject, strict=False)
+    ]
+
+
+def across_processes(ratios: Sequence[float], family: int) -> Estimate:
+    """Student's interval on the logarithms.
+
+    ALPHA is divided among the benchmarks of the family and among the rounds, so the intervals all hold
+    however often they are looked at, and whatever decides that a benchmark gets another round.
+    """
+    logs, count = [math.log(ratio) for ratio in ratios], len(ratios)
+    middle = statistics.fmean(logs)
+    if count < FEWEST_ROUNDS:
+        return Estimate(math.exp(middle), None)
+    error = max(statistics.stdev(logs), _LEAST_SPREAD) / math.sqrt(count)
+    return _around(middle, error * t_quantile(ALPHA * share_of_round(count) / family, count - 1))
+
+
+@functools.cache
+def share_of_round(count: int) -> float:
+    """They add up to one. Late rounds get little, since with many ratios the share hardly matters."""
+    weights = {n: max(n, _USUAL_ROUNDS) ** -2 for n in range(FEWEST_ROUNDS, MOST_ROUNDS + 1)}
+    return float(weights[min(count, MOST_ROUNDS)] / sum(weights.values()))
+
+
+def across_rows(rows: Sequence[tuple[float, float]]) -> list[Estimate]:
+    """For one run of each side, given each row's ratio and the error of its logarithm within those runs.
+
+    What differs between runs was not measured, so it is guessed from how much the rows scatter.
+    """
+    logs = [math.log(ratio) for ratio, _ in rows]
+    between = max(_scatter(logs), _LEAST_RUN_SPREAD)
+    quantile = -statistics.NormalDist().inv_cdf(ALPHA / 2 / max(1, len(rows)))
+    return [_around(math.log(ratio), quantile * math.hypot(error, between)) for ratio, error in rows]
+
+
+def _scatter(logs: Sequence[float]) -> float:
+    """Rousseeuw and Croux's Qn, a standard deviation that holds up when many rows have really changed."""
+    if len(logs) < _FEWEST_ROWS:
+        return 0
+    some = logs[:: math.ceil(len(logs) / _MOST_ROWS)]
+    return 2.22 * statistics.quantiles(abs(one - other) for one, other in itertools.combinations(some, 2))[0]
+
+
+def _around(log: float, reach: float) -> Estimate:
+    return Estimate(
+        math.exp(log), (math.exp(log - reach), math.exp(log + reach)) if reach < _WIDEST else None
+    )
+
+
+@functools.cache
+def t_quantile(tails: float, freedom: int) -> float:
+    """The value that Student's t exceeds in size with that chance."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(60):
+        angle = (low + high) / 2
+        low, high = (angle, high) if 1 - _t_within(angle, freedom) > tails else (low, angle)
+    return math.sqrt(freedom) * math.tan(high)
+
+
+def _t_within(angle: float, freedom: int) -> float:
+    """The chance that |t| is below sqrt(freedom) * tan(angle): a finite series for whole degrees of freedom."""
+    odd = freedom % 2
+    term, total = math.cos(angle) ** odd, 0.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    return (angle + math.sin(angle) * total) * 2 / math.pi if odd else math.sin(angle) * total

@@ -1,0 +1,163 @@
+"""Verdicts on benchmarks. A change is called only when it is both shown and large enough to count."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from compat.evidence.benchmarks import Absence, Benchmark, Comparison, Times
+from compat.evidence.results import Failure
+from compat.judge.benchmark_statistics import Estimate, across_processes, across_rows
+from compat.judge.signatures import signature
+from compat.judge.verdict import Verdict
+
+RowVerdict = Literal["faster", "slower", "same", "inconclusive"]
+GapKind = Literal["failed", "added", "removed", "skipped"]
+ROW_VERDICTS: tuple[RowVerdict, ...] = ("slower", "faster", "inconclusive", "same")
+GAP_KINDS: tuple[GapKind, ...] = ("failed", "added", "removed", "skipped")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """A benchmark that both sides timed."""
+
+    name: str
+    device: str
+    base: Times
+    subject: Times
+    pairs: int
+    estimate: Estimate
+    verdict: RowVerdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gap:
+    """A benchmark that could not be compared."""
+
+    benchmark: Benchmark
+    kind: GapKind
+    reason: str
+    new: bool = False
+    """Whether it fails on the subject, and not in the same way on the base."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judgement:
+    comparison: Comparison
+    rows: tuple[Row, ...]
+    gaps: tuple[Gap, ...]
+    faults: tuple[str, ...]
+    """Why it fails."""
+    doubts: tuple[str, ...]
+    """Why it cannot pass even if nothing fails."""
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        return (*self.faults, *self.doubts)
+
+    @property
+    def verdict(self) -> Verdict:
+        return "failed" if self.faults else "incomplete" if self.doubts else "passed"
+
+
+def judge(comparison: Comparison) -> Judgement:
+    rows = rows_of(comparison)
+    compared = {row.name for row in rows}
+    gaps = [_gap(benchmark) for benchmark in comparison.benchmarks if benchmark.name not in compared]
+    return Judgement(
+        comparison=comparison,
+        rows=tuple(rows),
+        gaps=tuple(gaps),
+        faults=tuple(_faults(comparison, rows, gaps)),
+        doubts=tuple(_doubts(comparison, rows, gaps)),
+    )
+
+
+def rows_of(comparison: Comparison) -> list[Row]:
+    """One that failed in a later round still counts towards the correction, which so stays fixed."""
+    paired = [benchmark for benchmark in comparison.benchmarks if benchmark.ratios]
+    if comparison.method == "files":
+        estimates = across_rows([(benchmark.ratios[0], benchmark.error or 0) for benchmark in paired])
+    else:
+        estimates = [across_processes(benchmark.ratios, len(paired)) for benchmark in paired]
+    return [
+        Row(
+            name=benchmark.name,
+            device=benchmark.device,
+            base=benchmark.base,
+            subject=benchmark.subject,
+            pairs=len(benchmark.ratios),
+            estimate=estimate,
+            verdict=verdict_on(estimate, comparison.min_effect),
+        )
+        for benchmark, estimate in zip(paired, estimates, strict=True)
+        if isinstance(benchmark.base, Times) and isinstance(benchmark.subject, Times)
+    ]
+
+
+def verdict_on(estimate: Estimate, min_effect: float) -> RowVerdict:
+    """Swapping the sides swaps `faster` and `slower`, and changes nothing else."""
+    if estimate.interval is None:
+        return "inconclusive"
+    (low, high), limit = estimate.interval, 1 + min_effect
+    if low > 1 and estimate.ratio >= limit:
+        return "slower"
+    if high < 1 and estimate.ratio <= 1 / limit:
+        return "faster"
+    return "same" if 1 / limit < low and high < limit else "inconclusive"
+
+
+def _gap(benchmark: Benchmark) -> Gap:
+    base, subject = (s if isinstance(s, Absence) else None for s in (benchmark.base, benchmark.subject))
+    if subject and subject.kind == "failed":
+        if base and base.kind == "failed" and _signature(base) == _signature(subject):
+            return Gap(benchmark=benchmark, kind="failed", reason=f"on both sides: {subject.reason}")
+        return Gap(benchmark=benchmark, kind="failed", reason=f"on the subject: {subject.reason}", new=True)
+    if base and base.kind == "failed":
+        return Gap(benchmark=benchmark, kind="failed", reason=f"on the base: {base.reason}")
+    if any(side and side.kind == "not-run" for side in (base, subject)) or not (base or subject):
+        return Gap(benchmark=benchmark, kind="skipped", reason="the sides never ran it together")
+    if base and subject:
+        return Gap(benchmark=benchmark, kind="skipped", reason=subject.reason or base.reason)
+    if base:
+        return Gap(benchmark=benchmark, kind="added", reason=_why_absent(base, "base"))
+    return Gap(benchmark=benchmark, kind="removed", reason=_why_absent(subject, "subject"))
+
+
+def _signature(failed: Absence) -> str:
+    kind, _, message = failed.reason.partition(": ")
+    return signature(Failure(type=kind, message=message))
+
+
+def _why_absent(absence: Absence | None, side: str) -> str:
+    return f"skipped on the {side}: {absence.reason}" if absence and absence.reason else ""
+
+
+def _faults(comparison: Comparison, rows: Sequence[Row], gaps: Sequence[Gap]) -> Iterable[str]:
+    if new := sum(gap.new for gap in gaps):
+        yield f"{_some(new)} failed on the subject, and not so on the base."
+    slower = sum(row.verdict == "slower" for row in rows)
+    if slower and comparison.slowdown != "report":
+        yield f"{_some(slower)} became slower, which the policy forbids."
+
+
+def _doubts(comparison: Comparison, rows: Sequence[Row], gaps: Sequence[Gap]) -> Iterable[str]:
+    if comparison.finished is None:
+        yield "The comparison of benchmarks was interrupted."
+    if not rows:
+        yield "No benchmark was measured on both sides."
+    elif all(row.verdict == "inconclusive" for row in rows):
+        more = " Give it a larger --budget, or a quieter machine." * (comparison.method == "interleaved")
+        yield f"No benchmark could be decided.{more}"
+    elif comparison.slowdown == "rule-out":
+        unmeasured = sum(gap.kind in ("failed", "removed") and not gap.new for gap in gaps)
+        if left := unmeasured + sum(_may_be_slower(row, comparison.min_effect) for row in rows):
+            yield f"A slowdown was not ruled out for {_some(left)}, as the policy asks."
+
+
+def _may_be_slower(row: Row, min_effect: float) -> bool:
+    interval = row.estimate.interval
+    return row.verdict == "inconclusive" and (interval is None or interval[1] >= 1 + min_effect)
+
+
+def _some(number: int) -> str:
+    return f"{number:,} benchmark{'s' * (number != 1)}"

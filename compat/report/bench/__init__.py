@@ -1,0 +1,1 @@
+"""A comparison of benchmarks, in each form."""

@@ -1,0 +1,68 @@
+"""Benchmarks in Markdown. What changed is in view, and the other rows are folded away."""
+
+from collections.abc import Iterator, Sequence
+
+from compat.judge.benchmarks import Judgement
+from compat.report import text
+from compat.report.bench import tables
+from compat.report.markup import code, prose, row
+
+MARKER = "<!-- compat bench -->"
+LIMIT = 60_000
+"""In bytes, which fits a pull-request comment."""
+_ICONS = {"slower": "🔴 ", "faster": "🟢 ", "inconclusive": "", "same": ""}
+_HEAD = f"{row(tables.HEADINGS)}\n{row(['---', *['---:'] * (len(tables.HEADINGS) - 2), '---'])}"
+_MOST_GROUPS = 8
+_MOST_TABLES = 8
+
+
+def render(judgement: Judgement) -> str:
+    problems = [*(f"- ❌ {s}\n" for s in judgement.faults), *(f"- ⚠️ {s}\n" for s in judgement.doubts)]
+    return f"{MARKER}\n{section(judgement, LIMIT - 1000)}\n\n{''.join(problems)}"
+
+
+def section(judgement: Judgement, room: int) -> str:
+    """Rows are left out, the least telling first, until it fits in so many bytes."""
+    most = len(judgement.rows)
+    while len((made := "\n\n".join(filter(None, _parts(judgement, most)))).encode()) > room and most:
+        most = most * 9 // 10
+    return made if len(made.encode()) <= room else "_The benchmarks did not fit here._"
+
+
+def _parts(judgement: Judgement, most: int) -> Iterator[str]:
+    comparison = judgement.comparison
+    yield f"### Benchmarks: {prose(tables.title(comparison))}"
+    yield f"**{tables.WEAK}**" * (comparison.method == "files")
+    yield prose(tables.differences(comparison), 1000)
+    for table in tables.tables(judgement)[:_MOST_TABLES]:
+        yield from _device(table, most)
+    groups = list(tables.gaps(judgement))
+    yield "\n".join(
+        f"- {prose(heading, 200)} — {text.some([code(name, 120) for name in names], 4)}"
+        for heading, names in groups[:_MOST_GROUPS]
+    )
+    yield _cut(sum(len(names) for _, names in groups[_MOST_GROUPS:]))
+    yield f"_{tables.method(comparison)}_"
+
+
+def _device(table: tables.Table, most: int) -> Iterator[str]:
+    kept = table.lines[:most]
+    changed = [line for line in kept if line.row.verdict in ("faster", "slower")]
+    yield f"**{prose(table.device, 40)}**, {table.totals}."
+    yield _table(changed)
+    if others := kept[len(changed) :]:
+        summary = f"{len(others):,} with no change shown"
+        yield f"<details><summary>{summary}</summary>\n\n{_table(others)}\n\n</details>"
+    yield _cut(len(table.lines) - len(kept))
+
+
+def _table(lines: Sequence[tables.Line]) -> str:
+    rows = [
+        row([code(line.cells[0]), *line.cells[1:-1], _ICONS[line.row.verdict] + line.cells[-1]])
+        for line in lines
+    ]
+    return "\n".join([_HEAD, *rows]) if rows else ""
+
+
+def _cut(left: int) -> str:
+    return f"_{left:,} more did not fit here. The HTML and JSON reports have all of them._" * bool(left)

@@ -1,0 +1,43 @@
+"""Benchmarks in the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from compat.judge.benchmarks import Judgement
+from compat.report import grid, text
+from compat.report.bench import tables
+
+_STYLES = {"slower": "bold red", "faster": "bold green", "inconclusive": "yellow", "same": ""}
+
+
+def render(judgement: Judgement) -> RenderableType:
+    faults = (Text(sentence, "bold red") for sentence in judgement.faults)
+    return Group(section(judgement), *faults, *(Text(sentence, "yellow") for sentence in judgement.doubts))
+
+
+def section(judgement: Judgement) -> RenderableType:
+    comparison = judgement.comparison
+    parts: list[RenderableType] = [
+        Text(f"Benchmarks: {text.one_line(tables.title(comparison), 600)}", "bold")
+    ]
+    parts += [Text(tables.WEAK, "yellow")] if comparison.method == "files" else []
+    parts += (
+        [Text(text.one_line(differences, 4000))] if (differences := tables.differences(comparison)) else []
+    )
+    for table in tables.tables(judgement):
+        parts += [Text(), *_table(table)]
+    for heading, names in tables.gaps(judgement):
+        parts += [Text(), Text(heading, "yellow"), *(Text(f"  - {name}") for name in names)]
+    return Group(*parts, Text(), Text(tables.method(comparison), "dim"))
+
+
+def _table(table: tables.Table) -> Iterator[RenderableType]:
+    made = grid.table(*tables.HEADINGS)
+    for column in made.columns[1:]:
+        column.no_wrap, column.justify = True, "left" if column is made.columns[-1] else "right"
+    for line in table.lines:
+        made.add_row(*map(Text, line.cells), style=_STYLES[line.row.verdict])
+    yield made
+    yield Text.assemble("On ", (text.one_line(table.device), "bold"), f", {table.totals}")
