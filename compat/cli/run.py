@@ -1,13 +1,13 @@
 """`compat run`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from compat.cli import bases, options
 from compat.cli.output import Progress, show, show_json
-from compat.cli.planning import planner_for
+from compat.cli.planning import planner_for, source_of_tests
 from compat.config.config import Config
 from compat.config.model import Suite
 from compat.errors import UsageError, did_you_mean
@@ -17,13 +17,11 @@ from compat.judge import verdict, views
 from compat.judge.triage import triage
 from compat.plan import shards
 from compat.plan.downloads import downloads
-from compat.plan.planner import Planner
 from compat.plan.selection import Selection
 from compat.redact import redact
 from compat.report import document, plan, terminal
 from compat.runner import merge_base, suites
 from compat.runner.run import Options, run_plan
-from compat.wheels.subject import Subject
 
 _REPEATED = {
     "config_file": "-c",
@@ -40,7 +38,7 @@ _REPEATED = {
 @options.selecting
 @click.option("--suite", "suite_names", multiple=True, metavar="NAME", help="Only this suite.")
 @options.tests_from
-@click.option("--dist", type=click.Path(path_type=Path), help="Test these wheels, in place of building any.")
+@options.dist
 @click.option("--no-check", is_flag=True, help="Leave out the static check.")
 @click.option("--rerun", is_flag=True, help="Reuse no earlier result.")
 @options.refresh
@@ -76,7 +74,7 @@ def command(
         planner = planner_for(config, progress, refresh=refresh, dist=dist)
         against = bases.stored(Path(base), planner.subject.name) if base and bases.is_stored(base) else None
         commit = merge_base.find(planner, base) if base and not against else None
-        tested = _source_of_tests(planner, chosen, tests_from)
+        tested = source_of_tests(planner, chosen, tests_from)
         with suites.locate(planner.workshop, tested, chosen, tests_from) as located:
             locked = shards.take(planner, plan_folder, selection, part)
             progress.say(plan.summary(locked.plan, downloads(locked, planner.subject)))
@@ -107,12 +105,6 @@ def _chosen_suites(config: Config, names: Sequence[str]) -> dict[str, Suite]:
         if name not in known:
             raise UsageError(f"There is no suite '{name}'. {did_you_mean(name, known)}")
     return {name: suite for name, suite in known.items() if not names or name in names}
-
-
-def _source_of_tests(planner: Planner, chosen: Mapping[str, Suite], tests_from: str | None) -> Subject:
-    """With --dist, `subject:` suites still come from the subject that the matrix file names."""
-    wanted = not tests_from and any((suite.pytest or "").startswith("subject:") for suite in chosen.values())
-    return planner.workshop.load(planner.settings.subject) if wanted else planner.subject
 
 
 def _same_command() -> tuple[str, ...]:

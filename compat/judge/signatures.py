@@ -65,6 +65,11 @@ def signature(failure: Failure) -> str:
     return _signature(failure.type, failure.message)
 
 
+def gist(failure: Failure) -> str:
+    """For a single failure: its own words, but without the paths that fill a failed import's."""
+    return signature(failure) if failure.type == "ImportError" else failure.headline
+
+
 def is_vague(text: str) -> bool:
     """Whether unrelated faults often share this signature, as with `assert False` or a timeout."""
     return bool(_SAYS_NOTHING.fullmatch(text))

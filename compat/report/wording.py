@@ -9,6 +9,7 @@ from compat.evidence.results import CellResult
 from compat.judge.causes import Cause
 from compat.judge.classes import CLASSES, Change, ChangeKind, Class
 from compat.judge.outcomes import Occurrence, Place
+from compat.judge.signatures import gist
 from compat.judge.triage import Triage
 from compat.report import text
 
@@ -37,7 +38,7 @@ def meaning(triage: Triage, name: Class) -> str:
 
 def title(cause: Cause) -> str:
     """A failure that happened once is best told in its own words."""
-    return cause.example.failure.headline if len(cause.failures) == 1 else cause.signature
+    return gist(cause.example.failure) if len(cause.failures) == 1 else cause.signature
 
 
 def where(cause: Cause, quote: Quote = str) -> str:

@@ -1,0 +1,1 @@
+"""Finds the dependency and the release that brought a failure."""

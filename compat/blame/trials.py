@@ -1,0 +1,124 @@
+"""Runs one test in one cell, on lock after lock."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from compat.blame.charges import Charge
+from compat.errors import InconclusiveError
+from compat.evidence.plans import PlannedCell
+from compat.evidence.results import CellResult
+from compat.judge.outcomes import Outcomes
+from compat.judge.signatures import gist, signature
+from compat.locks.lock import Lock
+from compat.locks.request import Request, Unresolvable
+from compat.locks.resolver import lock_for
+from compat.parallel import stop_if_cancelled
+from compat.plan.planner import Planner
+from compat.runner.cells import CellRunner
+from compat.runner.suites import LocatedSuite
+
+Outcome = Literal["passed", "failed", "untestable"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    lock: Lock | None
+    """None when what was asked for does not resolve."""
+    outcome: Outcome
+    reason: str = ""
+    log: Path | None = None
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return public_versions(self.lock.versions if self.lock else {})
+
+    @property
+    def fails(self) -> bool | None:
+        return None if self.outcome == "untestable" else self.outcome == "failed"
+
+
+def public_versions(versions: Mapping[str, str]) -> dict[str, str]:
+    """Without `+cpu` and the like: the cell's backend picks the build."""
+    return {name: version.partition("+")[0] for name, version in versions.items()}
+
+
+@dataclass(kw_only=True)
+class Trials:
+    planner: Planner
+    suites: Sequence[LocatedSuite]
+    """The one that holds the test, if it is in any."""
+    charge: Charge
+    folder: Path
+    progress: Callable[[str], None]
+    finished: Callable[[str, Trial], None]
+    done: dict[str, Trial] = field(default_factory=dict)
+    """By the id of the lock. Each ran in this process: no stored result stands in for one."""
+
+    @property
+    def request(self) -> Request:
+        return self.planner.request(self.charge.failure.cell)
+
+    def attempt(self, label: str, pins: Mapping[str, str], near: Lock) -> Trial:
+        """With these pins, and all else as in `near` as far as the pins allow."""
+        self.progress(f"resolving {label}")
+        torch = {"torch": near.versions["torch"]} if self.request.backend else {}
+        request = dataclasses.replace(self.request, pins={**torch, **pins}, near=near)
+        try:
+            return self.run(label, lock_for(self.planner.workshop.index, request))
+        except Unresolvable as failure:
+            self.finished(label, trial := Trial(lock=None, outcome="untestable", reason=str(failure)))
+            return trial
+
+    def run(self, label: str, lock: Lock) -> Trial:
+        if lock.id not in self.done:
+            self.done[lock.id] = self._judged(label, lock, self._execute(label, lock))
+            self.finished(label, self.done[lock.id])
+        return self.done[lock.id]
+
+    def _execute(self, label: str, lock: Lock) -> CellResult:
+        cell, place = self.charge.failure.cell, self.charge.failure.place
+        packages = {**lock.versions, **{project.name: project.version for project in self.request.projects}}
+        update = {
+            "id": f"trial-{len(self.done) + 1}",
+            "status": "ready",
+            "packages": packages,
+            "lock": lock.id,
+        }
+        runner = CellRunner(
+            planner=self.planner,
+            suites=self.suites,
+            folder=self.folder,
+            rerun=True,
+            progress=lambda _, doing: self.progress(f"{label}: {doing}"),
+        )
+        planned = PlannedCell.model_validate({**cell.model_dump(exclude={"stages"}), **update})
+        result = runner.run(planned, lock, {place.stage: [place.test]} if place.test else None)
+        stop_if_cancelled()
+        return result
+
+    def _judged(self, label: str, lock: Lock, result: CellResult) -> Trial:
+        outcomes, place = Outcomes(result), self.charge.failure.place
+        stage = outcomes.stage(place) or result.stages[-1]
+        trial = Trial(lock=lock, outcome="passed", log=self.folder / stage.log if stage.log else None)
+        failures = [failure for failure in outcomes.failures(place) if not failure.infrastructure]
+        if any(failure.flaky for failure in failures):
+            raise InconclusiveError(
+                f"{place} is flaky with {label}, so no release can be blamed. See {trial.log}."
+            )
+        ours = [f for f in failures if not self.charge.exact or signature(f) == self.charge.failure.signature]
+        if ours:
+            return dataclasses.replace(trial, outcome="failed", reason=gist(ours[0]))
+        if failures:
+            reason = f"It fails in another way. {gist(failures[0])}"
+        elif outcomes.outcome(place) == "passed":
+            return trial
+        else:
+            reason = (
+                "It was skipped."
+                if outcomes.outcome(place) == "skipped"
+                else result.reason or "It did not run."
+            )
+        return dataclasses.replace(trial, outcome="untestable", reason=reason)

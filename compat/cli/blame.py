@@ -1,0 +1,118 @@
+"""`compat blame`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from compat.blame import charges, edges
+from compat.blame.trials import Trial, Trials
+from compat.cli import bases, options
+from compat.cli.output import Progress, show, show_json
+from compat.cli.planning import planner_for, source_of_tests
+from compat.config import values
+from compat.config.config import Config
+from compat.errors import UsageError
+from compat.evidence import store
+from compat.judge.merge import Merged, merge
+from compat.judge.triage import triage
+from compat.report import blame, text
+from compat.runner import suites
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("blame")
+@options.configured
+@click.argument("name", metavar="TEST_OR_CAUSE")
+@click.option(
+    "--evidence",
+    "folders",
+    multiple=True,
+    metavar="DIR",
+    type=_PATH,
+    help="Where it failed [.compat/evidence].",
+)
+@click.option("--base", metavar="DIR", type=_PATH, help="Earlier evidence, in which it passed.")
+@click.option(
+    "--passing", multiple=True, metavar="NAME==VERSION", help="Start from this release, with which it passes."
+)
+@click.option("--cell", default="*", metavar="ID", help="The failing cell to work in; * and ? are wildcards.")
+@click.option("--scan", is_flag=True, help="Run every release between the two locks, to find holes.")
+@options.tests_from
+@options.dist
+@options.as_json
+def command(
+    config: Config,
+    name: str,
+    folders: tuple[Path, ...],
+    base: Path | None,
+    passing: tuple[str, ...],
+    cell: str,
+    scan: bool,
+    tests_from: str | None,
+    dist: Path | None,
+    as_json: bool,
+) -> None:
+    """Find the dependency and the release that brought a failure.
+
+    Name a failing test, a cause's id, or a piece of either's text, from the last `compat run`.
+    """
+    given, merged = _pins(passing), _evidence(config, folders)
+    subject = merged.plan.subject
+    charge = charges.find(triage(merged, bases.stored(base, subject.name) if base else None), name, cell)
+    failure = charge.failure
+    chosen = {n: suite for n, suite in config.settings.suites.items() if ("suite", n) == failure.place[:2]}
+    if failure.place.kind == "suite" and not chosen:
+        raise UsageError(f"The matrix has no suite '{failure.place.stage}'. Give the -c and -p of that run.")
+    lock = store.read_lock(merged.folder(failure.cell) or Path(), failure.cell.lock or "")
+    with Progress() as progress:
+
+        def finished(label: str, trial: Trial) -> None:
+            progress.say(text.one_line(f"with {label}: {trial.outcome}"))
+
+        planner = planner_for(config, progress, dist=dist)
+        if planner.subject.name != subject.name:
+            raise UsageError(f"The evidence is of {subject}, not of {planner.subject}. Give --subject.")
+        progress.say(text.one_line(f"blaming {failure.place} in {failure.cell.id}"))
+        tested = source_of_tests(planner, chosen, tests_from)
+        with (
+            suites.locate(planner.workshop, tested, chosen, tests_from) as located,
+            store.claim(
+                (config.folder / ".compat" / "blame").absolute(), or_sibling=True, replacing=["trials"]
+            ) as out,
+        ):
+            trials = Trials(
+                planner=planner,
+                suites=located,
+                charge=charge,
+                folder=out / "trials",
+                progress=lambda doing: progress.update("blame", doing),
+                finished=finished,
+            )
+            edge = edges.find(trials, lock, given, scan=scan)
+    if as_json:
+        show_json(blame.document(charge, edge, scanned=scan))
+    show(blame.render(charge, edge, scanned=scan), err=as_json)
+    raise click.exceptions.Exit(3 if edge.between else 0)
+
+
+def _evidence(config: Config, folders: Sequence[Path]) -> Merged:
+    last = config.folder / ".compat" / "evidence"
+    if not folders and not last.is_dir():
+        raise UsageError("There is no evidence of a failure yet. Run `compat run` first, or give --evidence.")
+    return merge(store.read_all(folders or [last]))
+
+
+def _pins(given: Sequence[str]) -> dict[str, str]:
+    pins = {}
+    for one in given:
+        name, pin = re.split(r"=(?!=)|(?=[<>=!~])|$", one, maxsplit=1)
+        try:
+            if values.is_location(pin) or pin == "all":
+                raise ValueError(pin)
+            pins[values.project_name(name)] = values.pin(pin)
+        except ValueError:
+            raise UsageError(f"--passing {one} names no release. Write it like numpy==1.26.4.") from None
+    return pins

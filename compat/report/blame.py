@@ -1,0 +1,72 @@
+"""What `compat blame` found, for the terminal and as JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from compat.blame.charges import Charge
+from compat.blame.edges import Edge
+from compat.evidence.base import FORMAT
+from compat.report import grid, text
+
+
+def document(charge: Charge, edge: Edge, *, scanned: bool) -> dict[str, Any]:
+    return {
+        "schema": FORMAT,
+        "test": str(charge.failure.place),
+        "cell": charge.failure.cell.id,
+        "dependency": edge.dependency,
+        "passes": edge.passes,
+        "fails": edge.fails,
+        "between": edge.between,
+        "along": [move._asdict() for move in edge.along],
+        "holes": edge.holes if scanned else None,
+        "releases": [
+            {
+                "version": version,
+                "outcome": trial.outcome if trial else "not-run",
+                "reason": trial.reason if trial else "",
+                "log": str(trial.log) if trial and trial.log else None,
+            }
+            for version, trial in edge.releases.items()
+        ],
+    }
+
+
+def render(charge: Charge, edge: Edge, *, scanned: bool) -> RenderableType:
+    table = grid.table(edge.dependency, "outcome", "")
+    for version, trial in list(edge.releases.items())[:: 1 if edge.upwards else -1]:
+        if trial:
+            style = "bold" if version in (edge.passes, edge.fails) else ""
+            table.add_row(
+                Text(version, style), grid.status_text(trial.outcome), Text(text.one_line(trial.reason, 160))
+            )
+    name, test = edge.dependency, text.one_line(str(charge.failure.place))
+    blamed = f"{name} {edge.fails} breaks" if edge.upwards else f"{name} before {edge.passes} breaks"
+    blamed = f"{name}, between {edge.passes} and {edge.fails}, breaks" if edge.between else blamed
+    lines = (Text(f"  {text.plain(line)}") for line in _notes(charge, edge, scanned))
+    return Group(table, Text(), Text(f"{blamed} {test}", "bold"), *lines)
+
+
+def _notes(charge: Charge, edge: Edge, scanned: bool) -> Iterator[str]:
+    name, ran = edge.dependency, sum(trial is not None for trial in edge.releases.values())
+    cell = charge.failure.cell
+    yield f"Both sides were run, on {cell.target}: it passes with {edge.passes} and fails with {edge.fails}."
+    if edge.between:
+        yield f"Between them, {text.some(edge.between, 8)} could not be tested."
+    if edge.along:
+        yield f"These have to move with it: {text.some(list(map(str, edge.along)), 6)}."
+    if not scanned and ran < len(edge.releases):
+        yield f"It did not look for holes: {ran} of {len(edge.releases)} releases were run. --scan runs them all."
+    elif not scanned:
+        yield "It did not look for holes beyond these releases, which are all that lie between the two locks."
+    elif edge.holes:
+        yield f"There are holes: it passes again with {', '.join(edge.holes)}."
+    else:
+        yield f"All {ran} releases between the two locks were tried, and none is a hole."
+    if not edge.holes:
+        bound = f"<{[*edge.between, edge.fails][0]}" if edge.upwards else f">={edge.passes}"
+        yield f"To keep clear of it, require {name}{bound}."
+    yield f"log: {edge.sides[1].log}"
