@@ -21,6 +21,10 @@ NO_INDEX = {
 }
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=5, help="how many seeded kills to survive")
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Each test has a cache of its own, and none of the machine's index settings: it reaches no index."""

@@ -43,7 +43,9 @@ def _key(index: Index, request: Request) -> str:
     projects = [(p.name, p.version, p.extras, p.requirements(request.target)) for p in request.projects]
     asked = (request.target, request.requirements, projects, request.pins, request.backend, request.pre)
     near = [request.near.id] if request.near else []
-    return digest(__version__, asked, *near, index.settings, _local_state(index.settings))
+    where = index.settings
+    sources = (where.default, where.extra, where.find_links, where.no_index, where.first_index, where.pytorch)
+    return digest(__version__, asked, *near, sources, where.as_of, _local_state(where))
 
 
 def _local_state(settings: IndexSettings) -> dict[str, folders.Stamp]:

@@ -31,7 +31,7 @@ def run(
     env: Mapping[str, str] | None = None,
     log: Path | None = None,
 ) -> command.Finished:
-    """Run uv with a cache that is ours, never the user's, and that is dropped if damaged. `links` are more find-links."""
+    """Run uv with a cache of ours, never the user's, which is dropped if damaged. `links` are more find-links."""
     if cache is None:
         shared = entries.area("uv") / "cache"
         entries.touch(shared)

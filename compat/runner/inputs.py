@@ -21,7 +21,9 @@ _SEEN_WHEN_READ = (".py", ".pyi", ".md", ".rst")
 _LARGEST_HASHED = 64 * 2**20
 _BYTECODE = re.compile(r"(.*)__pycache__[/\\]([^./\\]+)\..*\.pyc")
 # A conftest or test that does any of this may need to run before the subject is imported.
-_ORDER_MATTERS = re.compile(rb"environ\b|putenv|sys\.modules|--cov\b|register_assert_rewrite|pytest_plugins")
+_ORDER_MATTERS = re.compile(
+    rb"environ\b|putenv|sys\.modules|--cov\b|filterwarnings|-W ?error|register_assert_rewrite|pytest_plugins"
+)
 _CONFIGURATION = (
     "conftest.py",
     "pytest.ini",

@@ -14,6 +14,7 @@ _LEFTOVERS = re.compile(
     r"__pycache__|.*\.egg-info|\.(git|hg|svn|tox|nox|venv|compat|eggs|\w+_cache|hypothesis)"
 )
 _OUTPUTS = ("build", "dist", "wheelhouse")
+_RELEASE_FILE = re.compile(r"(dist|wheelhouse)/.*\.(whl|tar\.gz)")
 _LOOKS_UP = re.compile(r"""\.\.["'/]|[_-]scm\b|[_-]vcs\b|versioneer""")
 
 
@@ -25,7 +26,7 @@ def files_in(folder: Path) -> list[str]:
     names = []
     for name in {name.rstrip("/") for name in listed.split("\0") if name}:
         path = folder / name
-        if any(map(_LEFTOVERS.fullmatch, name.split("/")[:-1])):
+        if any(map(_LEFTOVERS.fullmatch, name.split("/")[:-1])) or _RELEASE_FILE.fullmatch(name):
             continue
         if path.is_symlink() or path.is_file():
             names.append(name)

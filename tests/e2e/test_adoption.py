@@ -66,7 +66,8 @@ def test_nox_lists_our_sessions_and_installs_nothing(project):
         ),
         (
             {
-                "tox.ini": "[testenv]\ndeps =\n -r needs.txt\n old: a<2\n b>1  # why\ncommands = pytest -v {posargs:checks}",
+                "tox.ini": "[testenv]\ndeps =\n -r needs.txt\n old: a<2\n b>1  # why\n"
+                "commands = pytest -v {posargs:checks}",
                 "needs.txt": "c==1.0\n",
                 "needs.in": "c\n-e .\ndemo[x]\npytest\n",
                 "checks/test_a.py": "",
@@ -76,7 +77,8 @@ def test_nox_lists_our_sessions_and_installs_nothing(project):
         ),
         (
             {
-                "pyproject.toml": "[dependency-groups]\nt = ['a', {include-group = 'u'}]\nu = ['b']\n[tool.tox.env_run_base]\ndependency_groups = ['t']"
+                "pyproject.toml": "[dependency-groups]\nt = ['a', {include-group = 'u'}]\nu = ['b']\n"
+                "[tool.tox.env_run_base]\ndependency_groups = ['t']"
             },
             ((), (), ("a", "b")),
         ),

@@ -138,7 +138,7 @@ def test_an_unreleased_dependency_from_a_path_or_git(project, tmp_path):
 def test_a_repair_step_follows_the_build(project):
     fake_torch(project.wheels, "2.0")
     project.source(build_requires=["torch"])
-    rename = "import os, shutil, sys; shutil.copy(sys.argv[1], os.path.join(sys.argv[2], 'demo-1.0-7-py3-none-any.whl'))"
+    rename = "import shutil, sys; shutil.copy(sys.argv[1], sys.argv[2] + '/demo-1.0-7-py3-none-any.whl')"
     project.matrix(f"build: {{repair: [python, -c, \"{rename}\", '{{wheel}}', '{{out}}']}}", subject=".")
     assert project.run(status=0).json["cells"][0]["wheel"]["filename"] == "demo-1.0-7-py3-none-any.whl"
 

@@ -80,6 +80,13 @@ def test_a_conftest_that_sets_variables_runs_before_the_subject_is_imported(proj
     project.run(status=0)
 
 
+def test_a_warning_on_import_still_meets_the_projects_own_filter(project):
+    project.subject({"demo/__init__.py": "import warnings; warnings.warn('old')"})
+    project.suite("import demo\ndef test_it(): pass")
+    project.write({"pytest.ini": "[pytest]\nfilterwarnings = error"})
+    assert failures(project.run(status=1).json["cells"][0]) == {"tests/test_it.py": "UserWarning: old"}
+
+
 KNOWN = """
     matrix: {deps: {dep: [1, 2]}}
     imports: dep:New

@@ -24,7 +24,8 @@ def hanging(tmp_path):
         def test_before(): pass
         def test_hangs():
             daemon = "import time; time.sleep(600)  # {token}"
-            start = f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {{daemon!r}}], start_new_session=True)"
+            words = [sys.executable, "-c", daemon]
+            start = f"import subprocess; subprocess.Popen({{words!r}}, start_new_session=True)"
             subprocess.run([sys.executable, "-c", start])
             pathlib.Path({str(mark)!r}).touch()
             waiting_forever()
