@@ -89,7 +89,9 @@ def _usual_folders(folder: Path) -> list[str]:
             name for name in names if _holds_tests(folder, name) and not name.startswith((".", "build/"))
         ]:
             return found
-    return sorted(path.name for path in folder.glob("test*.py"))
+    beside_code = {path.parent for up in ("", "src/") for path in folder.glob(f"{up}*/test_*.py")}
+    packages = [path for path in beside_code if (path / "__init__.py").is_file()]
+    return sorted(path.relative_to(folder).as_posix() for path in [*folder.glob("test*.py"), *packages])
 
 
 def _in_groups(groups: dict[str, list[str | dict[str, str]]], names: Iterable[str]) -> list[str]:

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import signal
 import sys
 import time
@@ -25,7 +26,8 @@ from compat.targets import Python
 
 INCELL = Path(__file__).with_name("incell")
 _THREADS = ("OMP", "MKL", "OPENBLAS", "NUMEXPR")
-_TEST_FOLDERS = ("test", "tests", "testing")
+# Not `testing`, which is a part of many libraries.
+_TEST_NAME = re.compile(r"tests?|test_\w+|\w+_test|conftest")
 # Not `-m`, which would put the working folder on the path.
 _START = (
     "import sys; sys.path[:] = filter(None, sys.path); import _compat_main; sys.exit(_compat_main.main())"
@@ -122,13 +124,22 @@ def workspace(recipe: Recipe, *, private: bool = False, log: Path | None = None)
 
 
 def _tests_inside_the_package(suite: LocatedSuite, layout: Layout) -> dict[str, str]:
-    """`pkg/tests` comes from the source tree, while `pkg` still comes from the wheel."""
+    """`pkg/tests` and `pkg/test_it.py` come from the source tree, while `pkg` still comes from the wheel."""
     parts = suite.path.parts
-    for start in (n for n in range(len(suite.root.parts), len(parts)) if parts[n] in layout.top_levels):
-        for end in range(start + 1, len(parts)):
-            if parts[end] in _TEST_FOLDERS:
-                return {".".join(parts[start : end + 1]): str(Path(*parts[:end]))}
-    return {}
+    start = next((n for n in range(len(suite.root.parts), len(parts)) if parts[n] in layout.top_levels), None)
+    if start is None:
+        return {}
+    files = [
+        *suite.path.rglob("*.py"),
+        suite.path,
+        *(folder / "conftest.py" for folder in suite.path.parents),
+    ]
+    pins = {}
+    for names in (file.with_suffix("").parts for file in files if file.is_file()):
+        end = next((n for n in range(start + 1, len(names)) if _TEST_NAME.fullmatch(names[n])), None)
+        if end is not None:
+            pins[".".join(names[start : end + 1])] = str(Path(*names[:end]))
+    return pins
 
 
 def _ask_for_stacks(group: int) -> None:

@@ -82,6 +82,7 @@ def test_nox_lists_our_sessions_and_installs_nothing(project):
             },
             ((), (), ("a", "b")),
         ),
+        ({"demo/__init__.py": "", "demo/test_a.py": ""}, (("demo",), ("tests",), ())),
         ({"tox.ini": "[testenv]\nnot ini"}, ((), ("tests",), ())),
     ],
 )

@@ -170,12 +170,11 @@ def test_the_source_tree_shadows_the_wheel_by_no_route(project):
 
 
 def test_tests_inside_the_package_run_against_the_wheel(project):
-    test = "from .. import __version__\ndef test_it(): assert __version__ == '1.0'"
-    project.write(
-        {"demo/__init__.py": "__version__ = 0", "demo/tests/__init__.py": "", "demo/tests/test_it.py": test}
-    )
-    project.matrix("suites: {unit: demo/tests}")
-    assert project.run(status=0).json["cells"][0]["tests"]["passed"] == 1
+    test = "import demo\ndef test_it(): assert demo.__version__ == '1.0'"
+    project.write(dict.fromkeys(["demo/__init__.py", "demo/conftest.py", "demo/tests/__init__.py"], ""))
+    project.write({"demo/tests/test_it.py": test, "demo/test_beside.py": test})
+    project.matrix("suites: {folder: demo/tests, package: demo}")
+    assert project.run(status=0).json["cells"][0]["tests"]["passed"] == 3
 
 
 def test_a_source_module_that_is_forced_in_is_reported(project):
