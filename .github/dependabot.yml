@@ -1,0 +1,12 @@
+# A change to a pin here also goes into compat/export/workflows/, which a test holds equal.
+version: 2
+updates:
+  - package-ecosystem: github-actions
+    directory: /
+    schedule:
+      interval: monthly
+    cooldown:
+      default-days: 7
+    groups:
+      actions:
+        patterns: ["*"]

@@ -1,0 +1,15 @@
+# compat's own package, which has to pass its own gate to be released.
+subject: ..
+matrix:
+  python: claimed
+  os: [linux, macos, windows]
+  # Those whose interfaces compat leans on most.
+  deps:
+    packaging: [lowest, latest]
+    pydantic: [lowest, latest]
+    uv: [lowest, latest]
+  reduce: pairwise
+imports: [compat.cli.run, compat.cli.check, compat.cli.gate, compat.cli.report]
+suites:
+  # The installed command checks a wheel from the index.
+  command: {run: [compat, --version]}

@@ -1,0 +1,363 @@
+# Plans a matrix once, builds and tests it on every system, and judges the evidence.
+# Written by `compat export github`. Require its last job, `report`, in branch protection.
+name: compat
+
+on:
+  workflow_call:
+    inputs:
+      install:
+        description: Where compat itself comes from, as a path, a wheel or a git URL.
+        type: string
+        required: true
+      config:
+        description: The matrix file.
+        type: string
+        default: matrix.yaml
+      profile:
+        description: A profile of the matrix file.
+        type: string
+        default: ""
+      newest:
+        description: Ignore index.as-of, and let `latest` and unpinned dependencies be pre-releases.
+        type: boolean
+        default: false
+      dist:
+        description: >-
+          A pattern for artifacts from any builder, such as cibw-*. Their wheels are tested as they are, and
+          nothing is built. An sdist alone joins the wheels that are built here.
+        type: string
+        default: ""
+      shards:
+        description: The most jobs that test at once.
+        type: number
+        default: 16
+      bench-base:
+        description: A git commit or a release to benchmark against.
+        type: string
+        default: ""
+      gate:
+        description: Run the release gate, and pass on the files that it approves.
+        type: boolean
+        default: false
+      tag:
+        description: The tag that has to name the version of those files.
+        type: string
+        default: ""
+      name:
+        description: What the names of artifacts start with. Two calls in one run need two names.
+        type: string
+        default: compat
+    outputs:
+      checksums:
+        description: What sha256sum prints for the files that the gate passed. They are the artifact NAME-passed.
+        value: ${{ jobs.report.outputs.checksums }}
+
+permissions: {}
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  CONFIG: ${{ inputs.config }}
+  PROFILE: ${{ inputs.profile }}
+  NEWEST: ${{ inputs.newest && 'yes' || '' }}
+  # A pull request is only failed by what the default branch does not have too. A release has no such excuse.
+  COMPARE: ${{ github.event_name == 'pull_request' && !inputs.gate && 'yes' || '' }}
+  HISTORY: ${{ inputs.name }}-history-${{ inputs.config }}-${{ inputs.profile }}-${{ inputs.newest }}
+
+jobs:
+  plan:
+    name: plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    outputs:
+      builds: ${{ steps.plan.outputs.builds }}
+      jobs: ${{ steps.plan.outputs.jobs }}
+      # Jobs that are rerun keep this prefix. A new plan has another, and so meets no older evidence.
+      prefix: ${{ inputs.name }}-${{ github.run_attempt }}
+    steps:
+      - &checkout
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0 # builds may take their version from git
+          submodules: recursive
+          persist-credentials: false
+      - &uv
+        uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        with:
+          enable-cache: false
+      - &install
+        name: Install compat
+        env:
+          SOURCE: ${{ inputs.install }}
+        run: |
+          case "$SOURCE" in
+            . | ./* | ../* | /* | git+* | https://*) ;;
+            *)
+              echo "::error::'install' takes a ./path, a git+ URL or an https URL, and never a name on an index."
+              exit 2
+              ;;
+          esac
+          export UV_TOOL_DIR="$RUNNER_TEMP/tool" UV_TOOL_BIN_DIR="$RUNNER_TEMP/bin"
+          uv tool install --quiet --no-config --python '>=3.11' "$SOURCE"
+          echo "$UV_TOOL_BIN_DIR" >> "$GITHUB_PATH"
+      - &handed
+        name: Fetch the files of another builder
+        if: inputs.dist != ''
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ${{ inputs.dist }}
+          path: ${{ runner.temp }}/files/handed
+      - &gather
+        name: Gather the files to test
+        # Every system builds a pure wheel under one name. All jobs take the first, so that all test one file.
+        run: |
+          cd "$RUNNER_TEMP"
+          mkdir -p files/built files/handed dist
+          shopt -s nullglob
+          for file in files/built/*/*.whl files/built/*/*/*.whl; do
+            target="dist/${file#files/built/*/}"
+            mkdir -p "${target%/*}"
+            [ -e "$target" ] || cp "$file" "$target"
+          done
+          find files/handed -type f \( -name '*.whl' -o -name '*.tar.gz' \) | sort | while read -r file; do
+            [ -e "dist/${file##*/}" ] || cp "$file" dist/
+          done
+          if [ -n "$(find dist -name '*.whl')" ]; then
+            echo "DIST=$RUNNER_TEMP/dist" >> "$GITHUB_ENV"
+          fi
+      - name: Fetch the last evidence of the default branch
+        if: ${{ !inputs.gate }}
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/evidence
+          key: ${{ env.HISTORY }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: ${{ env.HISTORY }}-
+      - name: Plan
+        id: plan
+        env:
+          HANDED: ${{ inputs.dist }}
+          SHARDS: ${{ inputs.shards }}
+        run: |
+          if [ -n "$HANDED" ] && [ -z "$(ls "$RUNNER_TEMP/dist")" ]; then
+            echo "::error::No artifact that 'dist' names holds a wheel or an sdist."
+            exit 2
+          fi
+          earlier="$RUNNER_TEMP/evidence" shared="$RUNNER_TEMP/shared" plan="$RUNNER_TEMP/plan.json"
+          if [ ! -d "$earlier" ] || [ -z "$(compat report "$earlier" --json 2> /dev/null)" ]; then
+            earlier=""
+          fi
+          # A cell that does not resolve stops no other. It is in the plan, and fails the report.
+          compat plan -c "$CONFIG" ${PROFILE:+-p "$PROFILE"} ${NEWEST:+--as-of now --pre} \
+            ${DIST:+--subject "$DIST"} ${earlier:+--durations "$earlier"} \
+            --shards "$SHARDS" --out "$shared/plan" --json > "$plan" || [ -s "$plan" ]
+          if [ "$(jq '.jobs | length' "$plan")" = 0 ]; then
+            echo "::error::The matrix has no cell."
+            exit 3
+          fi
+          if [ -n "$COMPARE" ] && [ -n "$earlier" ]; then
+            mv "$earlier" "$shared/base"
+          fi
+          jq -r '"builds=\(.builds | tojson)", "jobs=\(.jobs | tojson)"' "$plan" >> "$GITHUB_OUTPUT"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ inputs.name }}-${{ github.run_attempt }}-plan
+          path: ${{ runner.temp }}/shared
+          if-no-files-found: error
+
+  build:
+    name: build ${{ matrix.name }}
+    needs: plan
+    if: needs.plan.outputs.builds != '[]'
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.builds) }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 360
+    permissions:
+      contents: read
+    steps:
+      - *checkout
+      - *uv
+      - *install
+      - &plan
+        name: Fetch the plan
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: ${{ needs.plan.outputs.prefix }}-plan
+          path: ${{ runner.temp }}/shared
+      - name: Build
+        env:
+          SYSTEM: ${{ matrix.os }}
+        run: |
+          compat build -c "$CONFIG" ${PROFILE:+-p "$PROFILE"} ${NEWEST:+--as-of now --pre} \
+            --plan "$RUNNER_TEMP/shared/plan" --os "$SYSTEM" --out "$RUNNER_TEMP/built/$SYSTEM"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ needs.plan.outputs.prefix }}-wheels-${{ matrix.os }}
+          path: ${{ runner.temp }}/built
+          overwrite: true
+
+  wheel-test:
+    name: wheel-test ${{ matrix.name }}
+    needs: [plan, build]
+    # Also when nothing had to be built, and when the build for another system failed.
+    if: ${{ !cancelled() && needs.plan.result == 'success' }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.jobs) }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 360
+    permissions:
+      contents: read
+    steps:
+      - *checkout
+      - *uv
+      - *install
+      - *plan
+      - *handed
+      - &built
+        name: Fetch the wheels that were built
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ${{ needs.plan.outputs.prefix }}-wheels-*
+          path: ${{ runner.temp }}/files/built
+          merge-multiple: true
+      - *gather
+      - name: Test
+        env:
+          SHARD: ${{ matrix.shard }}
+          NO_CHECK: ${{ !matrix.check && 'yes' || '' }}
+        run: |
+          base="$RUNNER_TEMP/shared/base"
+          [ -d "$base" ] || base=""
+          compat run -c "$CONFIG" ${PROFILE:+-p "$PROFILE"} ${NEWEST:+--as-of now --pre} \
+            --plan "$RUNNER_TEMP/shared/plan" --shard "$SHARD" ${DIST:+--dist "$DIST"} \
+            ${NO_CHECK:+--no-check} ${base:+--base "$base"} \
+            --out "$RUNNER_TEMP/evidence/shard-${SHARD%/*}-attempt-$GITHUB_RUN_ATTEMPT"
+      - if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ needs.plan.outputs.prefix }}-evidence-${{ strategy.job-index }}-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/evidence
+
+  bench:
+    name: bench
+    needs: plan
+    if: inputs.bench-base != ''
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    steps:
+      - *checkout
+      - *uv
+      - *install
+      - name: Compare with the base
+        env:
+          BASE: ${{ inputs.bench-base }}
+        run: |
+          compat bench -c "$CONFIG" ${PROFILE:+-p "$PROFILE"} ${NEWEST:+--as-of now --pre} \
+            --base "$BASE" --out "$RUNNER_TEMP/evidence/bench" --markdown "$RUNNER_TEMP/bench.md" || status=$?
+          [ ! -f "$RUNNER_TEMP/bench.md" ] || cat "$RUNNER_TEMP/bench.md" >> "$GITHUB_STEP_SUMMARY"
+          exit "${status:-0}"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ needs.plan.outputs.prefix }}-evidence-bench
+          path: ${{ runner.temp }}/evidence
+          overwrite: true
+
+  report:
+    name: report
+    needs: [plan, build, wheel-test, bench]
+    # A skipped job would satisfy a required check, so this one runs whatever became of the others.
+    if: always()
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    outputs:
+      checksums: ${{ steps.passed.outputs.checksums }}
+    steps:
+      - *checkout
+      - *uv
+      - *install
+      - *plan
+      - name: Fetch the evidence
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ${{ needs.plan.outputs.prefix }}-evidence-*
+          path: ${{ runner.temp }}/evidence
+          merge-multiple: true
+      - *handed
+      - *built
+      - *gather
+      - name: Report
+        id: report
+        run: |
+          base="$RUNNER_TEMP/shared/base" out="$RUNNER_TEMP/report"
+          [ -d "$base" ] || base=""
+          mkdir -p "$out" "$RUNNER_TEMP/evidence"
+          compat report "$RUNNER_TEMP/evidence" ${base:+--base "$base"} --annotations \
+            --markdown "$out/report.md" --html "$out/report.html" --junit "$out/junit.xml"
+      - name: Gate
+        if: ${{ !cancelled() && inputs.gate && steps.report.outcome != 'skipped' }}
+        env:
+          TAG: ${{ inputs.tag }}
+        run: |
+          compat gate "$RUNNER_TEMP/evidence" -c "$CONFIG" ${PROFILE:+-p "$PROFILE"} ${TAG:+--tag "$TAG"} \
+            --dist "$RUNNER_TEMP/dist" --out "$RUNNER_TEMP/passed" --markdown "$RUNNER_TEMP/report/gate.md"
+      - name: Require every job, and write the summary
+        if: always()
+        env:
+          PLAN: ${{ needs.plan.result }}
+          BUILD: ${{ needs.plan.outputs.builds == '[]' && 'success' || needs.build.result }}
+          TEST: ${{ needs.wheel-test.result }}
+          BENCH: ${{ inputs.bench-base == '' && 'success' || needs.bench.result }}
+        run: |
+          mkdir -p "$RUNNER_TEMP/report" && cd "$RUNNER_TEMP/report"
+          [ -f report.md ] || printf '<!-- compat report -->\n## compat: no report\n' > report.md
+          for job in "plan: $PLAN" "build: $BUILD" "wheel-test: $TEST" "bench: $BENCH"; do
+            [[ "$job" == *": success" ]] || failed="${failed:+$failed, }$job"
+          done
+          if [ -n "${failed:-}" ]; then
+            echo "::error::Not every job succeeded ($failed)."
+            printf '\n**Not every job succeeded (%s).**\n' "$failed" >> report.md
+          fi
+          cat ./*.md >> "$GITHUB_STEP_SUMMARY"
+          [ -z "${failed:-}" ]
+      - if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ inputs.name }}-report
+          path: ${{ runner.temp }}/report
+          overwrite: true
+      - name: Keep the evidence, as the next base and for its durations
+        if: >-
+          !cancelled() && !inputs.gate && steps.report.outcome != 'skipped' &&
+          (github.event_name == 'schedule' ||
+          github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/evidence
+          key: ${{ env.HISTORY }}-${{ github.run_id }}-${{ github.run_attempt }}
+      - name: List the files that passed
+        id: passed
+        if: inputs.gate
+        run: |
+          cd "$RUNNER_TEMP/passed"
+          { echo "checksums<<END"; sha256sum -- *; echo END; } >> "$GITHUB_OUTPUT"
+      - if: inputs.gate
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ inputs.name }}-passed
+          path: ${{ runner.temp }}/passed
+          if-no-files-found: error
+          overwrite: true
