@@ -10,6 +10,8 @@ matrix:
     uv: [lowest, latest]
   reduce: pairwise
 imports: [compat.cli.run, compat.cli.check, compat.cli.gate, compat.cli.report]
+install: [hypothesis, jsonschema]
 suites:
-  # The installed command checks a wheel from the index.
-  command: {run: [compat, --version]}
+  unit: subject:tests/unit
+  # Real runs of the installed package, from the plan to the gate.
+  gate: subject:tests/release/test_gate.py
