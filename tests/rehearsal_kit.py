@@ -169,7 +169,7 @@ class Job:
         self.workspace, self.temp, self.tools = (self.folder / part for part in ("work", "temp", "tools"))
         for folder in (self.workspace, self.temp, self.tools):
             folder.mkdir(parents=True)
-        for area in ("packages", "interpreters", "uv") if name.endswith("wheel-test") else ():
+        for area in ("packages", "interpreters", "uv") if name.endswith(("wheel-test", "bench")) else ():
             shutil.copytree(
                 rehearsal.warm_cache / "v1" / area, self.folder / "cache/v1" / area, symlinks=True
             )

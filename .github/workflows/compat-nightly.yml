@@ -21,4 +21,5 @@ jobs:
     with:
       install: "."
       config: "matrix.yaml"
+      profile: "nightly"
       newest: true

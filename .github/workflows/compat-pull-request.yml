@@ -24,7 +24,7 @@ jobs:
       install: "."
       config: "matrix.yaml"
       # The subject is a release, so it is timed against an earlier one.
-      bench-base: ${{ github.event_name == 'pull_request' && 'torchrl==0.14.0' || '' }}
+      bench-base: ${{ github.event_name == 'pull_request' && 'torchrl==0.14.1' || '' }}
   # This job runs none of the pull request's code. A fork has no token that may write, and gets the summary alone.
   comment:
     name: comment

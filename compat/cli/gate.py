@@ -8,14 +8,13 @@ from pathlib import Path
 import click
 
 from compat.cli import options
-from compat.cli.output import Progress, show, show_json
+from compat.cli.output import Progress, show, show_json, write_report
 from compat.config.config import Config
 from compat.config.load import load_config
 from compat.evidence import store
 from compat.evidence.benchmarks import Comparison
 from compat.evidence.plans import Cell
 from compat.evidence.release import Dist
-from compat.files import write_atomically
 from compat.index.client import Index
 from compat.judge.gate.case import Case, Planned
 from compat.judge.gate.decision import decide
@@ -70,6 +69,7 @@ def command(
         settings=config.settings,
         called_for=list(_called_for(config, files, evidence)),
         options=("-c", str(config_file)) if config_file else (),
+        profile=config.profile,
         tag=tag,
         now=datetime.now(UTC),
     )
@@ -80,7 +80,7 @@ def command(
     if out and decision.verdict == "passed":
         dist.copy(files, out)
     if markdown:
-        write_atomically(markdown, report.markdown(decision))
+        write_report(markdown, report.markdown(decision))
     if as_json:
         show_json(report.document(decision))
     show(report.render(decision), err=as_json)

@@ -12,10 +12,11 @@ import jinja2
 
 from compat.config import values
 from compat.config.config import Config
+from compat.config.load import load_config
 from compat.config.model import Settings
 from compat.errors import UsageError
 from compat.redact import split_credentials
-from compat.wheels import git
+from compat.wheels import git, pyproject
 from compat.wheels.trees import BUILD_FILES
 
 TEMPLATES = Path(__file__).with_name("workflows")
@@ -78,12 +79,23 @@ class GitHubExport:
             "branch": self.branch,
             "source": self.source,
             "profile": profile,
+            "last_release": self._last_release(),
             "nightly_profile": _named(settings, "nightly") or profile,
             "release_profile": _named(settings, "release") or profile,
         }
         quoted = {name: text and _scalar(text) for name, text in texts.items()}
         bench = "${{ github.event.pull_request.base.sha }}"
         return {**quoted, "bench": bench if settings.benchmarks and self.source else None}
+
+    def _last_release(self) -> str | None:
+        """What a release is timed against, if the gate will ask for that: the newest that the index has."""
+        if not self.source:
+            return None
+        profile = _named(self.config.settings, "release") or self.config.profile
+        if load_config(self.config.path, profile=profile).settings.policy.slowdown == "report":
+            return None
+        name: str | None = pyproject.read(self.root / self.source).get("project", {}).get("name")
+        return name
 
 
 def _named(settings: Settings, profile: str) -> str | None:

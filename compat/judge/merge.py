@@ -64,7 +64,7 @@ def merge(evidence: Sequence[Evidence]) -> Merged:
             pieces.setdefault(result.id, []).append(Piece(evidence=one, result=result))
     joined = {cell_id: join(found) for cell_id, found in pieces.items()}
     runs = [one.run for one in sifted.counted]
-    problems = [*sifted.problems, *_cancelled(sifted.counted)]
+    problems = [*sifted.problems, *_cancelled(sifted.counted), *_other_subjects(sifted.counted)]
     for problem, cells in _missing(runs):
         problems.append(problem)
         for cell in cells:
@@ -84,6 +84,21 @@ def _cancelled(evidence: Sequence[Evidence]) -> Iterator[str]:
     for one in evidence:
         if one.run.finished is None and one.run.shard:
             yield f"{attempts.name(one.run)} in {one.folder} was cancelled before it finished."
+
+
+def _other_subjects(evidence: Sequence[Evidence]) -> Iterator[str]:
+    """Shards of one plan may be handed different wheels, but on one system never two under one name."""
+    first: dict[tuple[str, str], tuple[Evidence, str]] = {}
+    for one in (one for one in evidence if one.run.shard):
+        wheels = {(cell.os, cell.wheel.filename): cell.wheel.sha256 for cell in one.cells if cell.wheel}
+        for (system, name), sha256 in wheels.items():
+            other, its = first.setdefault((system, name), (one, sha256))
+            if its != sha256 and other.run.subject.content != one.run.subject.content:
+                yield (
+                    f"{attempts.name(one.run)} in {one.folder} is foreign to {other.folder}: "
+                    f"the two tested different subjects as {name}."
+                )
+                break
 
 
 def _missing(runs: Sequence[Run]) -> Iterator[tuple[str, list[Cell]]]:

@@ -198,6 +198,20 @@ def test_a_cuda_claim_tested_only_on_a_cpu(honest):
     gate(status=0)
 
 
+def test_the_profile_is_that_of_the_evidence_unless_one_is_named(honest):
+    honest.matrix(MATRIX + "profiles: {release: {policy: {gpu: true}}}")
+    gate(status=0)
+    assert claim_of(honest, "lowest").replace("cell:", "cell:release/") in gate("-p", "release")
+    edit(record(honest), lambda run: run["plan"].update(profile="release"))
+    assert "-p release" in gate()["gpu:cuda"]["command"]
+
+
+def test_a_dependency_from_a_path_proves_nothing_about_a_release(honest):
+    honest.matrix("matrix: {deps: {dep: [wheels/dep-2.0-py3-none-any.whl]}}")
+    invoke("run", status=0)
+    assert {f"wheel:{WHEEL}", f"python:{PYTHON}", "dep:dep:latest"} <= gate().keys()
+
+
 def test_a_gpu_is_wanted_and_no_cell_has_cuda(honest):
     honest.matrix(MATRIX + "policy: {gpu: true}")
     assert gate().keys() == {"gpu:cuda"}

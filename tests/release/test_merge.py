@@ -1,5 +1,6 @@
 """Merging, on records."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -106,6 +107,16 @@ def test_a_foreign_shard_is_left_out(change, words):
     foreign, missing = merged.problems
     assert ("is foreign" in foreign, words in foreign, missing) == (True, True, "Shard 1/3 is missing.")
     assert statuses(merged)["a"] == "error"
+
+
+def test_a_shard_that_ran_the_plan_on_another_subject():
+    """Two builds of one source may differ, and so may the files that each system is handed."""
+    other = shard(2, wheel="2", minute=1)
+    assert not merge([shard(1), other, shard(3)]).problems
+    subject = other.run.subject.model_copy(update={"content": "y"})
+    other = replace(other, run=other.run.model_copy(update={"subject": subject}))
+    (problem,) = merge([shard(1), other, shard(3)]).problems
+    assert problem.startswith("Shard 2/3 in b-1 is foreign")
 
 
 def test_a_shard_that_ran_on_the_wrong_system():

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from packaging_kit import make_wheel
+from packaging_kit import make_wheel, repack
 from project_kit import PYTHON
 from rehearsal_kit import Rehearsal
 
@@ -150,6 +150,28 @@ def test_a_pull_request_is_judged_against_its_base_in_one_comment(
 
     run.github = pull_request("fork/demo")
     assert run.run("compat-pull-request.yml", only=["comment"])["comment"] == "skipped"
+
+
+def test_a_slowdown_against_the_base_commit_reaches_the_report(rehearse, repository):
+    repack(repository.wheels, "pytest-benchmark")
+    suite = "benchmarks: {pytest: speed, args: --benchmark-max-time=0.01}\npolicy: {slowdown: fail}"
+    repository.matrix(suite, subject=".")
+    timed = "import demo\ndef test_sum(benchmark): benchmark(sum, range(demo.SIZE))"
+    repository.write({"speed/test_sum.py": timed, "demo/__init__.py": "SIZE = 1000"})
+    (repository.root / ".github/workflows/compat-pull-request.yml").unlink()
+    repository.compat("export", "github", "--install", next(repository.root.glob("tools/*")), status=0)
+    rehearse(MAIN)
+    github = pull_request("fork/demo")
+    base = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=repository.root, text=True).strip()
+    github["event"]["pull_request"]["base"] = {"sha": base}
+    repository.write({"demo/__init__.py": "SIZE = 20_000"})
+    results = (run := rehearse(github)).run("compat-pull-request.yml")
+    assert [results[f"matrix/{job}"] for job in ("wheel-test", "bench", "report")] == [
+        "success",
+        "failure",
+        "failure",
+    ]
+    assert "1 benchmark became slower" in run.last("matrix/report").summary, run.log
 
 
 def test_the_nightly_run_meets_a_pre_release(rehearse, repository):

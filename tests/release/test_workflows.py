@@ -19,7 +19,7 @@ from compat.export.github import GitHubExport
 ROOT = Path(__file__).parents[2]
 OURS = ROOT / ".github" / "workflows"
 URL = "git+https://example.invalid/compat@0123abc"
-MATRIX = "subject: ..\nbenchmarks: {pytest: benchmarks}\nprofiles: {release: {}, quick: {}}\n"
+MATRIX = "subject: ..\nbenchmarks: {pytest: benchmarks}\nprofiles: {release: {policy: {slowdown: fail}}, quick: {}}\n"
 
 
 def export(*arguments, status=0):
@@ -33,7 +33,7 @@ def repository(tmp_path, monkeypatch):
     """With the project in a subfolder, and the matrix file below that."""
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     (tmp_path / "the lib/ci").mkdir(parents=True)
-    (tmp_path / "the lib/pyproject.toml").touch()
+    (tmp_path / "the lib/pyproject.toml").write_text("[project]\nname = 'lib'")
     (tmp_path / "the lib/ci/matrix.yaml").write_text(MATRIX)
     monkeypatch.chdir(tmp_path / "the lib/ci")
     return tmp_path
@@ -91,6 +91,7 @@ def test_export_follows_the_project_and_overwrites_nothing(repository):
     assert given["pull-request"]["matrix"]["with"] == common | bench
     assert given["nightly"]["matrix"]["with"] == common | {"newest": True}
     assert given["release"]["matrix"]["with"]["profile"] == "release"
+    assert given["release"]["matrix"]["with"]["bench-base"] == "lib"
     assert given["release"]["sdist"]["steps"][2]["env"] == {"SOURCE": "the lib"}
     (folder / "compat-nightly.yml").write_text("# mine")
     shown = export("--install", URL, "-p", "quick")

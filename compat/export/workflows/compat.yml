@@ -63,7 +63,7 @@ env:
   PROFILE: ${{ inputs.profile }}
   NEWEST: ${{ inputs.newest && 'yes' || '' }}
   # A pull request is only failed by what the default branch does not have too. A release has no such excuse.
-  COMPARE: ${{ github.event_name == 'pull_request' && !inputs.gate && 'yes' || '' }}
+  COMPARE: ${{ (github.event_name == 'pull_request' || github.event_name == 'merge_group') && !inputs.gate && 'yes' || '' }}
   HISTORY: ${{ inputs.name }}-history-${{ inputs.config }}-${{ inputs.profile }}-${{ inputs.newest }}
 
 jobs:
@@ -249,8 +249,8 @@ jobs:
 
   bench:
     name: bench
-    needs: plan
-    if: inputs.bench-base != ''
+    needs: [plan, build]
+    if: ${{ !cancelled() && needs.plan.result == 'success' && inputs.bench-base != '' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     permissions:
@@ -259,14 +259,17 @@ jobs:
       - *checkout
       - *uv
       - *install
+      - *handed
+      - *built
+      - *gather
       - name: Compare with the base
         env:
           BASE: ${{ inputs.bench-base }}
+          # The gate wants its very wheels timed. A commit can only be compared with source.
+          SUBJECT: ${{ inputs.gate && env.DIST || '' }}
         run: |
           compat bench -c "$CONFIG" ${PROFILE:+-p "$PROFILE"} ${NEWEST:+--as-of now --pre} \
-            --base "$BASE" --out "$RUNNER_TEMP/evidence/bench" --markdown "$RUNNER_TEMP/bench.md" || status=$?
-          [ ! -f "$RUNNER_TEMP/bench.md" ] || cat "$RUNNER_TEMP/bench.md" >> "$GITHUB_STEP_SUMMARY"
-          exit "${status:-0}"
+            --base "$BASE" ${SUBJECT:+--subject "$SUBJECT"} --out "$RUNNER_TEMP/evidence/bench"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:

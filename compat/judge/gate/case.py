@@ -54,6 +54,8 @@ class Case:
     unreadable: Sequence[str] = ()
     """A sentence for each evidence folder that could not be read."""
     settings: Settings
+    profile: str | None = None
+    """The one that the settings have applied."""
     called_for: Sequence[Planned] = ()
     """The cells of the matrix file as it is now."""
     options: tuple[str, ...] = ()
@@ -165,7 +167,7 @@ class Case:
         return claim.being("unproven", reason, command=self.command(claim, fitting[0]))
 
     def command(self, claim: Claim, planned: Planned | None = None, *more: str) -> str:
-        profile = planned.profile if planned else next((one.profile for one in self.planned), None)
+        profile = planned.profile if planned else self.profile
         name = planned.name if planned else claim.id.partition(":")[0]
         words = ["compat", "run", *self.options, *(("-p", profile) if profile else ())]
         words += ["--dist", self.dist.folder.as_posix()]

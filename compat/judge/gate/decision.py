@@ -67,6 +67,8 @@ def _waivers(case: Case) -> Iterator[Claim]:
 
 def _remarks(case: Case, edges: Sequence[Edge], claims: Sequence[Claim]) -> Iterator[str]:
     """What a pass does not say."""
+    if case.profile:
+        yield f"The matrix and the policy are those of the profile {case.profile}."
     if sdists := [file.filename for file in case.dist.files if not file.is_wheel]:
         yield f"Of {some(sdists)}, only the name and version were checked."
     if case.dist.others:

@@ -34,7 +34,10 @@ def _tested(case: Case, wheel: File) -> Claim:
     if namesakes and wheel.sha256 not in namesakes:
         reason = f"It was rebuilt after testing: the cells had hash {some(h[:12] for h in namesakes)}."
         return claim.being(
-            "refuted", reason, fix="Publish the tested wheel, or test this one.", command=shown.command
+            "refuted",
+            reason,
+            fix="Publish the tested wheel, which `compat build` copies out, or test this one.",
+            command=shown.command,
         )
     return shown
 

@@ -31,6 +31,14 @@ profiles:
       backend: [cuda]
       deps: {torch: [lowest], tensordict: [lowest]}
 
+  # The newest of everything. The nightly workflow runs it with --as-of now --pre.
+  nightly:
+    matrix:
+      python: [3.13]
+      os: [linux, macos, windows]
+      backend: [cpu]
+      deps: {torch: [latest], tensordict: [latest]}
+
   # All that a release claims. Each system runs its own cells, and `compat gate` reads them together.
   release:
     matrix:
