@@ -49,6 +49,7 @@ jobs:
     with:
       install: "."
       config: ".github/matrix.yaml"
+      profile: "release"
       dist: dist-*
       gate: true
       tag: ${{ github.ref_name }}

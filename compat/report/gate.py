@@ -32,7 +32,9 @@ def document(decision: Decision) -> dict[str, Any]:
 
 def render(decision: Decision) -> RenderableType:
     """What holds comes first, so that what does not is left on the screen."""
-    lines = [line for claim in _holding(decision) + decision.unproven for line in _lines(claim)]
+    claims = _holding(decision) + decision.unproven
+    first = {claim.command: claim for claim in reversed(claims)}
+    lines = [line for claim in claims for line in _lines(claim, first[claim.command])]
     notes = [Text(text.plain(remark), "dim") for remark in _remarks(decision)]
     return Group(
         *lines, Text(), *notes, Text.assemble(status_text(decision.verdict), f": {_summary(decision)}")
@@ -73,10 +75,12 @@ def _holding(decision: Decision) -> list[Claim]:
     return [*(claim for claim in holding if claim.id not in cells), folded]
 
 
-def _lines(claim: Claim) -> Iterator[Text]:
+def _lines(claim: Claim, first: Claim) -> Iterator[Text]:
+    """`first` is the first claim with this command."""
+    command = f"run: {claim.command}" if claim is first else f"run: as for {first.id}"
     status = (f"{claim.status:<9}", _STYLES.get(claim.status, "yellow"))
     yield Text.assemble(status, (text.one_line(claim.id), "bold"), f"  {text.one_line(claim.claim)}")
-    details = [claim.reason, claim.fix, f"run: {claim.command}" if claim.command else ""]
+    details = [claim.reason, claim.fix, command if claim.command else ""]
     for detail in filter(None, details):
         yield Text(
             " " * 9 + text.one_line(detail, _LONGEST_REASON), "dim" if claim.status == "proven" else ""
