@@ -19,6 +19,8 @@ def recall(index: Index, key: str) -> CheckResult | None:
     as_of = index.settings.as_of
     fixed = as_of is not None and as_of.timestamp() <= kept["time"]
     trusted = not index.refresh and (fixed or 0 <= time.time() - kept["time"] < FRESH_SECONDS)
+    if not trusted and kept["unhashed"]:  # such a wheel may have changed behind an unchanged page
+        return None
     state = kept["local" if trusted else "all"]
     try:
         if _fingerprints(index, state, remote=not trusted) != state:
@@ -41,7 +43,14 @@ def keep(index: Index, key: str, result: CheckResult) -> None:
     except IndexFailure:
         return
     entries.save_json(
-        "checks", key, {**state, "time": 0 if index.stale else time.time(), "result": result.model_dump()}
+        "checks",
+        key,
+        {
+            **state,
+            "unhashed": bool(index.unhashed),
+            "time": 0 if index.stale else time.time(),
+            "result": result.model_dump(),
+        },
     )
 
 

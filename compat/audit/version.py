@@ -1,6 +1,7 @@
 """What identifies the rules themselves, so that no verdict outlives the code that gave it."""
 
 import functools
+import importlib.util
 import os
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from compat.files import digest
 
 @functools.cache
 def rules_version() -> str:
-    """Changes with the release and, in a checkout, with any edit under this package."""
+    """Changes with the release, with the list of classifiers and, in a checkout, with any edit under this package."""
     stamps = [
         (name, status.st_size, status.st_mtime_ns)
         for folder, _, names in os.walk(Path(__file__).parent)
@@ -18,4 +19,6 @@ def rules_version() -> str:
         for name in names
         for status in [Path(folder, name).stat()]
     ]
-    return digest(__version__, sorted(stamps))
+    classifiers = importlib.util.find_spec("trove_classifiers")
+    listed = Path(classifiers.origin).stat().st_size if classifiers and classifiers.origin else 0
+    return digest(__version__, sorted(stamps), listed)

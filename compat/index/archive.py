@@ -47,6 +47,7 @@ class Wheel:
 
     def __init__(self, index: Index, file: File) -> None:
         self.file = file
+        self._index = index
         self._source = Ranges(index, file)
         self._lock = threading.RLock()
         self._members: dict[str, Member] | None = None
@@ -61,9 +62,7 @@ class Wheel:
             if self._key is None and (path := self.file.path):
                 self._key = _remembered_hash(path)
             if self._key is None:
-                start, listing = directory.fetch(self._source)
-                self._members = directory.parse(start, listing)
-                self._key = hashlib.sha256(listing).hexdigest()
+                self._key = self._index.unhashed.get(self.file.url) or self._identify()
             return self._key if self._key.isalnum() else digest(self._key)
 
     @property
@@ -158,13 +157,30 @@ class Wheel:
             yield self._source.read(at, at + step)
             at += step
 
+    def _identify(self) -> str:
+        """The file behind an address may change, so it is asked anew unless its server is away."""
+        url = self.file.url
+        try:
+            start, listing = directory.fetch(self._source)
+        except IndexFailure:
+            if not self._index.stale_ok or not isinstance(
+                key := entries.load_json("hashes", digest(url)), str
+            ):
+                raise
+            self._index.stale.add(url)
+        else:
+            key = hashlib.sha256(listing).hexdigest()
+            entries.save_bytes("listings", key, _packed(start, listing))
+            entries.save_json("hashes", digest(url), key)
+        return self._index.unhashed.setdefault(url, key)
+
     def _directory(self) -> tuple[int, bytes]:
-        if self.file.path or not self.file.sha256:
+        if self.file.path:
             return directory.fetch(self._source)
         if kept := entries.load_bytes("listings", self.key):
             return int.from_bytes(kept[:8]), zlib.decompress(kept[8:])
         start, listing = directory.fetch(self._source)
-        entries.save_bytes("listings", self.key, start.to_bytes(8) + zlib.compress(listing, 1))
+        entries.save_bytes("listings", self.key, _packed(start, listing))
         return start, listing
 
     def _kept(self, name: str) -> bytes | None:
@@ -221,6 +237,10 @@ def _remembered_hash(path: Path) -> str:
     if not isinstance(found := entries.load_json("hashes", key), str):
         entries.save_json("hashes", key, found := sha256_of(path))
     return found
+
+
+def _packed(start: int, listing: bytes) -> bytes:
+    return start.to_bytes(8) + zlib.compress(listing, 1)
 
 
 def _check_sizes(wanted: dict[str, Member]) -> None:

@@ -39,7 +39,9 @@ class Index:
         self.stale: set[str] = set()
         self.downloaded: Counter[str] = Counter()
         """Bytes of wheels that were read remotely, by project."""
-        self._stale_ok = stale_ok
+        self.unhashed: dict[str, str] = {}
+        """By URL, what identifies each remote wheel that was opened and whose index gives no hash."""
+        self.stale_ok = stale_ok
         self._pages: dict[str, list[pages.Row] | IndexFailure] = {}
         self._files: dict[str, list[File]] = {}
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -176,7 +178,7 @@ class Index:
                 stored = {"time": time.time(), "rows": pages.read_remote(self.http, url, missing=missing)}
                 entries.save_json("pages", digest(url), stored)
             except IndexFailure:
-                if stored is None or not self._stale_ok:
+                if stored is None or not self.stale_ok:
                     raise
                 self.stale.add(url)
         return [pages.Row(*row) for row in stored["rows"]]

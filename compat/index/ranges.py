@@ -43,7 +43,7 @@ class Ranges:
             return b""
         # Until the server has shown that it serves ranges, each request may bring the whole file.
         with contextlib.nullcontext() if self._answered else self._first_request:
-            if self._path is None and self._file.sha256 and self._copy().is_file():
+            if self._path is None and self._is_known() and self._copy().is_file():
                 entries.touch(self._copy())
                 self._path = self._copy()
             if self._path is None:
@@ -55,6 +55,10 @@ class Ranges:
         with self._path.open("rb") as file:
             file.seek(start)
             return file.read(end - start)
+
+    def _is_known(self) -> bool:
+        """Without a hash, a copy is current only if the file was seen in this run."""
+        return bool(self._file.sha256) or self._file.url in self._index.unhashed
 
     def _copy(self) -> Path:
         return entries.root() / "unranged" / digest(self._file.sha256 or self._file.url)

@@ -129,7 +129,14 @@ def test_fix_in_a_source_folder_with_workflows(compat, tmp_path):
         project.dependency("dep", version, {"dep.py": "name = 1" * (version != "1")})
     project.source(requires=["dep"], extra="requires-python = '>=3.10'\n")
     workflow = "jobs: {a: {strategy: {matrix: {python: [3.9, 3.10]}}}}"
-    project.write({"demo/__init__.py": "from dep import name\n", ".github/workflows/a.yml": workflow})
+    settings = (project.root / "pyproject.toml").read_text().replace("'demo'", "'app'")
+    project.write(
+        {
+            "app/__init__.py": "from dep import name\n",
+            ".github/workflows/a.yml": workflow,
+            "pyproject.toml": settings,
+        }
+    )
     document = project.compat(
         "check", "--fix", "--json", env={"PIP_FIND_LINKS": str(project.wheels)}, status=0
     ).json

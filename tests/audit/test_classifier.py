@@ -70,8 +70,7 @@ def test_one_wheel_is_not_the_whole_release(index):
 
 
 def test_pythons_that_are_only_admitted_or_lack_a_classifier(index):
-    for path in app(index, ["3.10"], native("10", "11"), python=">=3.10"):
-        index.details[path.name] = {"upload-time": "2024-03-01T00:00:00Z"}
+    app(index, ["3.10"], native("10", "11"), python=">=3.10,<3.13")
     assert found(without=()) == [
         ("admitted-python", "warning", ("3.12",)),
         ("unlisted-python", "warning", ("3.11",)),
@@ -135,7 +134,7 @@ def test_the_matrix_in_both_directions(index):
 def test_a_dependency_of_a_dependency_needs_a_later_python(index):
     make_wheel(index.folder, "dep", requires=["deep; extra == 'more'"], metadata=["Provides-Extra: more"])
     make_wheel(index.folder, "deep", python=">=3.10,<3.12")
-    app(index, ["3.9", "3.10", "3.11", "3.12"], requires=["dep[more]"])
+    app(index, ["3.9", "3.10", "3.11", "3.12"], requires=["dep[more]"], python="<3.13")
     (finding,) = loud(check("app", "classifier"))
     assert (finding.rule, finding.severity, finding.pythons) == (
         "classifier/unresolvable",
@@ -150,8 +149,8 @@ def test_a_conflict_is_found_and_an_older_release_is_tried(index):
     make_wheel(index.folder, "base", "2")
     make_wheel(index.folder, "dep", "1", requires=["base"], python="<3.11")
     make_wheel(index.folder, "dep", "2", requires=["base>=2"])
-    app(index, ["3.10", "3.11"], requires=["dep", "base<2"])
-    assert found() == [("unresolvable", "error", ("3.11",))]
+    app(index, ["3.10", "3.11"], requires=["dep", "base<2"], python="<3.13")
+    assert found() == [("unresolvable", "error", ("3.11",)), ("unresolvable", "warning", ("3.12",))]
 
 
 @pytest.mark.parametrize(
@@ -160,7 +159,7 @@ def test_a_conflict_is_found_and_an_older_release_is_tried(index):
 def test_a_dependency_that_one_system_lacks(index, classifiers, severity):
     for platform in (LINUX, "macosx_11_0_x86_64"):
         make_wheel(index.folder, "dep", tag=f"py3-none-{platform}")
-    app(index, ["3.11"], classifiers=classifiers, requires=["dep"])
+    app(index, ["3.11"], classifiers=classifiers, requires=["dep"], python="<3.12")
     assert [(f.severity, f.platforms) for f in loud(check("app", "classifier"))] == [(severity, ("windows",))]
 
 

@@ -86,6 +86,10 @@ def test_a_wheel_without_a_hash_is_known_by_its_content(index):
         assert remote(index).read("lib.py") == text.encode()
         keys.add(remote(index).key)
     assert len(keys) == 2
+    client = Index(discover(index.folder), stale_ok=True)
+    index.fault = lambda path: 503
+    assert open_wheel(client, client.files("lib")[0]).read("lib.py") == b"b"
+    assert client.stale
 
 
 @pytest.mark.parametrize("broken", [False, True])

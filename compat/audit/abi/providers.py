@@ -24,7 +24,9 @@ def providers(audit: Audit, served: Served, target: Target, needs: Sequence[Need
     declared = audit.dependencies(served, target)
     found: list[Dependency] = []
     held: set[str] = set()
-    unlinked = [need for need in needs if not need.scope and any(map(is_cpp, need.symbols))]
+    unlinked = [
+        need for need in needs if all(map(system.is_runtime, need.scope)) and any(map(is_cpp, need.symbols))
+    ]
 
     def ask(dependency: Dependency) -> None:
         with audit.reading():

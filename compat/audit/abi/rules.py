@@ -102,11 +102,8 @@ class _Judge:
             for file, one in links.items():
                 explained |= {*one.libraries, *self._missing_libraries(dependency, file, one)}
             settled |= self._seen[dependency] | self._missing_symbols(dependency)
-        if self._audit.scope.deps or self._audit.scope.beyond:
-            if self._links:
-                self._leftovers(settled, [])
-            return
-        self._leftovers(settled, [name for name in self._need.libraries if name not in explained])
+        whole = not self._audit.scope.deps
+        self._leftovers(settled, [name for name in self._need.libraries if whole and name not in explained])
 
     def _leftovers(self, settled: set[str], libraries: list[str]) -> None:
         for library in libraries:
@@ -140,11 +137,12 @@ class _Judge:
 
     def _is_its(self, dependency: Dependency, symbol: str) -> bool:
         """Whether a symbol that its name does not mark can only be meant for this dependency."""
-        others = [name for name in self._need.scope if not self._is_its_library(dependency, name)]
+        alone = bool(self._held[dependency]) and all(
+            self._is_its_library(dependency, name) or system.is_known_not_to_define(name, symbol)
+            for name in self._need.scope
+        )
         seen = symbol in self._seen[dependency]
-        if is_cpp(symbol):
-            return seen or (bool(self._held[dependency]) and all(map(system.is_runtime, others)))
-        return seen and bool(self._held[dependency]) and not others
+        return seen or alone if is_cpp(symbol) else seen and alone
 
     def _is_its_library(self, dependency: Dependency, library: str) -> bool:
         """It holds the library in some release, or is named like it, or holds one that is."""

@@ -2,6 +2,8 @@
 
 import re
 
+from compat.audit.binaries.demangling import is_cpp
+
 # On Linux these version their symbols, so a symbol without a version is not meant for them.
 _BASE = re.compile(
     r"lib(c|m|mvec|dl|rt|util|pthread|resolv|nsl|anl|atomic|gcc_s|stdc\+\+|python3.*)\.(so|dylib)|ld-linux|Python$"
@@ -19,9 +21,11 @@ _RUNTIME = re.compile(
     r"|roc(blas|tx|tracer)|miopen|rccl|sycl|opencl|mpi[._])",
     re.IGNORECASE,
 )
+_VERSIONED = re.compile(r"lib(gomp|cu[a-z]+|nv[a-zA-Z]+|npp[a-z]+|nccl)\.so")
 _SYMBOL = re.compile(
     r"_{0,2}Py[A-Z_]|_?(GOMP|omp|kmp|__kmpc|__cxa|__gxx|_Unwind)_|dyld_stub_binder|_?_?_?cu(da)?[A-Z]"
     r"|_?_Z(T[VISTCH]|GV|Thn\d+_|Tv\d+_n\d+_)?(Z?N[KVRO]*|P?K?)(S[tabsiod]|9__gnu_cxx|10__cxxabiv1)"
+    r"|dl(open|close|sym|error|addr|info)$|pthread_|shm_(open|unlink)$|clock_get"
     r"|_?_Z(n[wa]|d[la])|_?_ZT[IS]P?K?[a-z]$"
 )
 _VARIANT = re.compile(r"(-[0-9a-f]{8,32})?(\.\d+)*\.(so|dylib|dll|pyd)\b.*")
@@ -35,6 +39,11 @@ def is_base(library: str) -> bool:
 def is_runtime(library: str) -> bool:
     """Whether it may come from the machine, even if some wheels bundle it."""
     return bool(_RUNTIME.match(library))
+
+
+def is_known_not_to_define(library: str, symbol: str) -> bool:
+    """Of a symbol without a version. Runtimes have no C++ interface, and CUDA's version their symbols."""
+    return is_runtime(library) if is_cpp(symbol) else bool(_VERSIONED.match(library))
 
 
 def is_system_symbol(symbol: str) -> bool:

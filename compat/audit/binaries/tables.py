@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 _SUFFIXES = {
     "linux": re.compile(r"\.so(\.\d[\w.]*)?$"),
-    "macos": re.compile(r"\.(so|dylib)$"),
+    "macos": re.compile(r"\.(so|dylib)$|/([^/]+)\.framework/(Versions/[^/]+/)?\2$"),
     "windows": re.compile(r"\.(pyd|dll)$", re.IGNORECASE),
 }
 _MAGIC: dict[str, bytes | tuple[bytes, ...]] = {"linux": elf.MAGIC, "macos": macho.MAGIC, "windows": pe.MAGIC}

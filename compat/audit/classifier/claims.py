@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from packaging.tags import Tag
 
@@ -51,6 +52,14 @@ class Claims:
     def classified(self) -> list[Python]:
         named = (re.fullmatch(rf"{PYTHON}3\.(\d{{1,2}})", text) for text in self.metadata.classifiers)
         return sorted({Python(int(match[1])) for match in named if match})
+
+    @functools.cached_property
+    def admitted(self) -> list[Python]:
+        """The claimed Pythons, and those after the oldest of them that are out and that nothing excludes."""
+        today = datetime.now(UTC)
+        newest = today.year - 2011 - (today.month < 11)  # one each October, since 3.8 in 2019
+        later = map(Python, range(self.pythons[0].minor, newest + 1)) if self.pythons else ()
+        return sorted(filter(self.admits, {*self.pythons, *later}))
 
     @functools.cached_property
     def tags(self) -> set[Tag]:

@@ -22,7 +22,7 @@ def check(
     """For the Pythons and platforms asked for or, where none are, the claimed ones."""
     targets = [
         Target(python, platform)
-        for python in pythons or _pythons(claims)
+        for python in pythons or claims.admitted
         for platform in platforms or _platforms(claims)
         if claims.admits(python) and (not claims.wheels or claims.is_shipped(python, platform))
     ]
@@ -36,12 +36,6 @@ def check(
         reason = f"The search for a solution was given up for {listed(undecided)}."
         audit.count(1)
         audit.unknown(Unknown(symbol="Requires-Dist", sites=(claims.metadata.path,), reason=reason))
-
-
-def _pythons(claims: Claims) -> list[Python]:
-    """The claimed ones, and those between them."""
-    minors = [python.minor for python in claims.pythons]
-    return sorted({*claims.pythons, *map(Python, range(min(minors, default=0), max(minors, default=0)))})
 
 
 def _platforms(claims: Claims) -> list[Platform]:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from compat.audit.classifier.claims import PYTHON, SYSTEM_NAMES, Claims, systems_of, texts
 from compat.audit.context import Audit
@@ -38,7 +37,7 @@ def _no_wheel(claims: Claims) -> Iterator[Finding]:
         yield Finding(
             rule="classifier/no-wheel",
             severity=_severity(claims),
-            message=f"Python {listed(lacking)} is claimed, but no wheel is for it, {_consequence(claims)}.",
+            message=f"The package claims Python {listed(lacking)}, but no wheel is for it, {_consequence(claims)}.",
             fix="Build the wheels, or drop the claim from the classifiers and Requires-Python.",
             symbols=tuple(f"{PYTHON}{python}" for python in lacking if python in claims.classified),
             sites=claims.sites(lacking),
@@ -47,14 +46,7 @@ def _no_wheel(claims: Claims) -> Iterator[Finding]:
 
 
 def _unclaimed_without_wheel(claims: Claims) -> Iterator[Finding]:
-    """Pythons above the lowest claimed one that are admitted, and that were out when the wheels were made."""
-    made = max((file.uploaded for file in claims.wheels if file.uploaded), default=datetime.now(UTC))
-    newest = made.year - 2011 - (made.month < 11)  # one each October, since 3.8 in 2019
-    lowest = min((python.minor for python in claims.pythons), default=newest)
-    admitted = [p for p in map(Python, range(lowest, newest + 1)) if claims.admits(p)]
-    if lacking := [
-        python for python in admitted if python not in claims.pythons and not claims.tags_for(python)
-    ]:
+    if lacking := [p for p in claims.admitted if p not in claims.pythons and not claims.tags_for(p)]:
         yield Finding(
             rule="classifier/admitted-python",
             severity="note" if claims.has_sdist else "warning",
@@ -100,7 +92,7 @@ def _gaps(claims: Claims) -> Iterator[Finding]:
         yield Finding(
             rule="classifier/platform-gap",
             severity=severity,
-            message=f"Python {listed(group)} has wheels, but unlike other Pythons none for {listed(platforms)}, "
+            message=f"There are wheels for Python {listed(group)}, but none for {listed(platforms)}, "
             f"{_consequence(claims)}.",
             fix="Build the missing wheels, or drop that Python.",
             symbols=tuple(sorted({str(tag) for python in group for tag in claims.tags_for(python)})),

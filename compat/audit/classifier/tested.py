@@ -40,7 +40,7 @@ def _compare(claims: Claims, tester: str, mentions: Sequence[ci.Mention]) -> Ite
         yield Finding(
             rule="classifier/untested",
             severity="warning",
-            message=f"Python {listed(untested)} is claimed, and not tested by {tester}.",
+            message=f"Claimed, and not tested by {tester}: Python {listed(untested)}.",
             fix="Test it, or drop the claim.",
             sites=(*claims.sites(untested), *_sites(varied)[:1]),
             pythons=texts(untested),
@@ -51,14 +51,14 @@ def _compare(claims: Claims, tester: str, mentions: Sequence[ci.Mention]) -> Ite
         m for m in varied if claims.classified and m not in excluded and m.python.minor not in claimed
     ]
     for group, but in (
-        (excluded, "Requires-Python excludes it"),
-        (unclaimed, "the package does not claim it"),
+        (excluded, "excluded by Requires-Python"),
+        (unclaimed, "not claimed"),
     ):
         if pythons := sorted({mention.python for mention in group}):
             yield Finding(
                 rule="classifier/unclaimed",
                 severity="warning",
-                message=f"Python {listed(pythons)} is tested by {tester}, but {but}.",
+                message=f"Tested by {tester}, but {but}: Python {listed(pythons)}.",
                 fix="Claim it, or stop testing it.",
                 sites=_sites(group) or (claims.metadata.path,),
                 pythons=texts(pythons),
@@ -68,11 +68,11 @@ def _compare(claims: Claims, tester: str, mentions: Sequence[ci.Mention]) -> Ite
 def _systems(claims: Claims, tested: set[str]) -> Iterator[Finding]:
     claimed = {*claims.classified_systems, *(() if claims.is_pure else systems_of(claims.tags))}
     for rule, systems, text, fix in (
-        ("untested", claimed - tested, "is claimed, and not tested by the matrix", "Add it to matrix.os"),
+        ("untested", claimed - tested, "Claimed, and not tested by the matrix", "Add it to matrix.os"),
         (
             "unclaimed",
             tested - claimed if claimed else (),
-            "is tested by the matrix, but not claimed",
+            "Tested by the matrix, but not claimed",
             "Claim it",
         ),
     ):
@@ -80,7 +80,7 @@ def _systems(claims: Claims, tested: set[str]) -> Iterator[Finding]:
             yield Finding(
                 rule=f"classifier/{rule}",
                 severity="warning",
-                message=f"{listed(SYSTEM_NAMES.get(system, system) for system in sorted(systems))} {text}.",
+                message=f"{text}: {listed(SYSTEM_NAMES.get(system, system) for system in sorted(systems))}.",
                 fix=f"{fix}, or {'drop the claim' if rule == 'untested' else 'stop testing it'}.",
                 sites=(claims.metadata.path,),
                 platforms=tuple(sorted(systems)),
