@@ -34,7 +34,12 @@ def _load(planner: Planner, text: str) -> Subject:
     if path.is_file() or is_project(text):
         return workshop.load(str(path))
     if url := _commit_url(planner, text):
-        return workshop.load(url)
+        if (found := workshop.load(url)).name != planner.subject.name:
+            raise UsageError(
+                f"The git ref {text} holds {found.name}, not {planner.subject.name}. "
+                f"For a release, write {planner.subject.name}==VERSION."
+            )
+        return found
     with contextlib.suppress(InvalidVersion):
         return workshop.load(f"{planner.subject.name}=={Version(text)}")
     if path.is_dir() and canonicalize_name(text) != planner.subject.name:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from compat.bench.rounds import Outcome
 from compat.bench.turns import Timing, durations
@@ -31,12 +32,9 @@ class _Entry:
     collected: set[SideName] = field(default_factory=set)
     ratios: list[float] = field(default_factory=list)
 
-    def side(self, side: SideName) -> Times | Absence:
-        """A failure in any round outweighs the times of the others."""
-        absence, total = self.absences.get(side), self.sums.get(side)
-        if total and not (absence and absence.kind == "failed"):
-            return Times(mean=total.seconds / total.rounds, max=total.longest)
-        return absence or Absence(kind="not-run" if side in self.collected else "missing")
+    def failure(self, side: SideName) -> Absence | None:
+        absence = self.absences.get(side)
+        return absence if absence and absence.kind == "failed" else None
 
 
 class Ledger:
@@ -52,7 +50,7 @@ class Ledger:
         turns = durations({side: timing for side, timing in outcome.items() if isinstance(timing, Timing)})
         for side, result in outcome.items():
             if isinstance(result, Absence):
-                entry.absences.setdefault(side, result)
+                entry.absences[side] = entry.failure(side) or result
             else:
                 entry.device = result.device
                 entry.sums.setdefault(side, _Sum()).add(turns[side])
@@ -65,9 +63,26 @@ class Ledger:
             name: Benchmark(
                 name=clean(name),
                 device=clean(entry.device),
-                base=entry.side("base"),
-                subject=entry.side("subject"),
+                base=self._side(name, "base"),
+                subject=self._side(name, "subject"),
                 ratios=tuple(entry.ratios),
             )
             for name, entry in self._entries.items()
         }
+
+    def _side(self, name: str, side: SideName) -> Times | Absence:
+        """A failure in any round outweighs the times of the others."""
+        entry = self._entries[name]
+        if (total := entry.sums.get(side)) and not entry.failure(side):
+            return Times(mean=total.seconds / total.rounds, max=total.longest)
+        if side in entry.absences:
+            return entry.absences[side]
+        if side in entry.collected:
+            return Absence(kind="not-run", reason=f"it did not get its turn on the {side}")
+        file = PurePosixPath(name.partition("::")[0])
+        around = (
+            self._entries.get(str(path)) for path in (file, *file.parents)
+        )  # the last is the whole suite
+        if any(outer and outer.failure(side) for outer in around):
+            return Absence(kind="not-run", reason=f"it could not be collected on the {side}")
+        return Absence(kind="missing")

@@ -18,7 +18,7 @@ from typing import Any
 
 from compat.errors import InconclusiveError
 from compat.evidence.results import Failure
-from compat.parallel import stop_if_cancelled
+from compat.parallel import cancelled, stop_if_cancelled
 from compat.processes.command import Finished
 from compat.processes.output import append
 from compat.runner.events import Listener, Tally
@@ -106,6 +106,7 @@ class Process:
                     self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     return int(hello["pid"])
         stop_if_cancelled()
+        cancelled.set()  # which is the only way to end a process that has not told us its id
         raise InconclusiveError(f"A benchmark process did not start. Its log is {self._stand.log}.")
 
     def renew_timeout(self) -> None:

@@ -27,10 +27,16 @@ class Timing:
 
 
 def durations(timings: Mapping[SideName, Timing]) -> dict[SideName, Turns]:
-    """Both sides go by the same measure: CPU time if that is true of both, and else the clock."""
+    """Both sides go by the same measure: CPU time if that is true of both, and else the clock.
+
+    The CPU time includes reading it, so for a very short round the clock's is the closer one.
+    """
     on_cpu = all(timing.alone for timing in timings.values())
     return {
-        side: [[max(_SHORTEST, cpu if on_cpu else clock) for clock, cpu in turn] for turn in timing.turns]
+        side: [
+            [max(_SHORTEST, min(cpu, clock) if on_cpu else clock) for clock, cpu in turn]
+            for turn in timing.turns
+        ]
         for side, timing in timings.items()
     }
 

@@ -114,7 +114,9 @@ def _gap(benchmark: Benchmark) -> Gap:
         return Gap(benchmark=benchmark, kind="failed", reason=f"on the subject: {subject.reason}", new=True)
     if base and base.kind == "failed":
         return Gap(benchmark=benchmark, kind="failed", reason=f"on the base: {base.reason}")
-    if any(side and side.kind == "not-run" for side in (base, subject)) or not (base or subject):
+    if not_run := next((side for side in (base, subject) if side and side.kind == "not-run"), None):
+        return Gap(benchmark=benchmark, kind="skipped", reason=not_run.reason)
+    if not (base or subject):
         return Gap(benchmark=benchmark, kind="skipped", reason="the sides never ran it together")
     if base and subject:
         return Gap(benchmark=benchmark, kind="skipped", reason=subject.reason or base.reason)

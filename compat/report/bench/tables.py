@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from compat.evidence.benchmarks import WHOLE_SUITE, Comparison, Times
 from compat.judge.benchmark_statistics import ALPHA
-from compat.judge.benchmarks import GAP_KINDS, ROW_VERDICTS, Gap, Judgement, Row
+from compat.judge.benchmarks import GAP_KINDS, ROW_VERDICTS, Gap, Judgement, Row, RowVerdict
 from compat.report import text
 
 HEADINGS = ("name", "max", "mean", "ops", "base ops", "change", "interval", "verdict")
@@ -14,7 +14,12 @@ WEAK = (
     "Weaker evidence: each side is one saved run, so a change in the machine between the two cannot be told "
     "from a change in the code."
 )
-_TOTALS = {"faster": "improved", "slower": "worsened", "same": "same", "inconclusive": "inconclusive"}
+_TOTALS: dict[RowVerdict, str] = {
+    "faster": "improved",
+    "slower": "worsened",
+    "same": "same",
+    "inconclusive": "inconclusive",
+}
 _BUSY = 1.0
 
 

@@ -1,0 +1,66 @@
+"""Benchmarks run beside no cell, and count CPU time only for work that has no help."""
+
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+from compat.processes import quiet
+from compat.runner.workspace import INCELL
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(quiet.among_cells, quiet.alone), (quiet.alone, quiet.among_cells), (quiet.alone, quiet.alone)],
+)
+def test_one_waits_for_the_other(first, second):
+    waiting, inside = threading.Event(), threading.Event()
+
+    def enter():
+        with second(waiting.set):
+            inside.set()
+
+    with first(pytest.fail):
+        (thread := threading.Thread(target=enter)).start()
+        assert waiting.wait(60)
+        assert not inside.is_set()
+    thread.join(60)
+    assert inside.is_set()
+
+
+def test_cells_do_not_wait_for_cells():
+    with quiet.among_cells(pytest.fail), quiet.among_cells(pytest.fail):
+        pass
+
+
+def spin():
+    until = time.thread_time() + 0.02
+    while time.thread_time() < until:
+        pass
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the clock always counts")
+def test_only_a_thread_that_works_alone_is_alone(monkeypatch):
+    monkeypatch.syspath_prepend(INCELL)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    import _compat_clock as clock
+
+    def alone(work, meanwhile=lambda: None):
+        watch = clock.Watch()
+        meanwhile()
+        for _ in range(10):
+            before = clock.reading()
+            work()
+            watch.add(*(after - first for first, after in zip(before, clock.reading(), strict=True)))
+        return watch.was_alone()
+
+    assert not alone(lambda: time.sleep(0.001))
+    assert alone(spin)
+    code = "import time\ninput()\nwhile time.process_time() < 0.2: pass\nprint(flush=True)\ninput()"
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as worker:
+        assert not alone(spin, lambda: (worker.stdin.write(b"\n"), worker.stdout.readline()))
+        worker.kill()
