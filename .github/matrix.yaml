@@ -1,13 +1,13 @@
 # compat's own package, which has to pass its own gate to be released.
 subject: ..
+# Each claimed Python once, on this machine.
 matrix:
   python: claimed
-  # Those whose interfaces compat leans on most.
-  deps: &deps
-    packaging: [lowest, latest]
-    pydantic: [lowest, latest]
-    uv: [lowest, latest]
-  reduce: pairwise
+  deps: {pydantic: [lowest, latest]}
+  exclude:
+    - {python: 3.11, pydantic: latest}
+    - {python: 3.12, pydantic: lowest}
+    - {python: 3.13, pydantic: lowest}
 imports: [compat.cli.run, compat.cli.check, compat.cli.gate, compat.cli.report]
 install: [hypothesis, jsonschema]
 suites:
@@ -18,4 +18,9 @@ suites:
 
 profiles:
   release:
-    matrix: {python: claimed, os: [linux, macos, windows], deps: *deps, reduce: pairwise}
+    matrix:
+      python: claimed
+      os: [linux, macos, windows]
+      # Those whose interfaces compat leans on most.
+      deps: {packaging: [lowest, latest], pydantic: [lowest, latest], uv: [lowest, latest]}
+      reduce: pairwise
