@@ -108,7 +108,9 @@ class _Situation:
             return Level.CERTAIN
         words = {word for part in file.module.split(".")[1:] for word in (part, *topics.split(part))}
         top = use.module.partition(".")[0]
-        named_for_it = any(resembles(top, word) or resembles(word, top) for word in words)
+        named_for_it = any(
+            len(word) > 2 and (top.lower().startswith(word) or top.lower() in word) for word in words
+        )
         if use.place.within or named_for_it or words & _OPTIONAL_PARTS:
             return Level.GUARDED
         return Level.BRANCH if self._reach.level(file, use.place) is Level.CERTAIN else Level.GUARDED
@@ -179,7 +181,7 @@ def _missing(level: Level, is_module: bool) -> _Cause:
         "has no such file." if is_module else "has no such file or name."
     )
     if level is Level.GUARDED:
-        says += " The import is behind a guard that cannot be evaluated, or in a test or an example."
+        says += " The library reaches it only behind a guard, if at all."
     return _Cause("missing-module", level, says, "Include it in the build settings, or correct the import.")
 
 

@@ -11,7 +11,7 @@ from compat.audit.context import Audit
 from compat.audit.metadata import Dependency
 from compat.audit.names.answers import ask
 from compat.audit.names.verdicts import Answer, Need
-from compat.audit.readings import SAMPLE, Reading, is_sampled, read
+from compat.audit.readings import Reading, read
 from compat.audit.spans import listed, spans
 from compat.audit.tally import Group, Tally, in_order
 from compat.audit.usage import versions
@@ -34,29 +34,12 @@ def check(audit: Audit) -> Iterator[Finding]:
     for program in programs(audit):
         program.report_unscanned(audit, but=())
     wanted = [demand for program in programs(audit) for demand in demands(audit, program)]
-    sampled = []
     for name, found in read(audit, wanted).items():
         _record_unknowns(audit, name, found)
         seen = {reading.release for reading in found}
-        is_whole = not any(_left_out(audit, demand, seen) for demand in {reading.demand for reading in found})
-        sampled += [] if is_whole else [name]
-        yield from (
-            _finding(audit, cause, group, seen, is_whole) for cause, group in _failures(found).groups()
-        )
-    if sampled:
-        yield Finding(
-            rule="import/sampled",
-            severity="note",
-            message=f"Of {listed(sampled)}, which only extras bring in, {SAMPLE} releases each were read.",
-            fix="To read every release of one, name it with --dep.",
-        )
+        yield from (_finding(audit, cause, group, seen) for cause, group in _failures(found).groups())
     asked = {need for demand in wanted for need in demand.sites}
     yield from _check_listed(audit, [need for need in map(probed, audit.imports) if need not in asked])
-
-
-def _left_out(audit: Audit, demand: Demand, seen: set[Version]) -> bool:
-    offered = {file.version for file in audit.candidates(demand.dependency, demand.targets[0])}
-    return is_sampled(audit, demand.dependency) and not offered <= seen
 
 
 def _record_unknowns(audit: Audit, name: str, readings: Sequence[Reading]) -> None:
@@ -156,7 +139,7 @@ def _level(reach: Reach, file: SourceFile, use: Use) -> Level:
     return Level.CERTAIN if file is LISTED else reach.level(file, use.place)
 
 
-def _finding(audit: Audit, cause: _Cause, group: Group, seen: set[Version], is_whole: bool) -> Finding:
+def _finding(audit: Audit, cause: _Cause, group: Group, seen: set[Version]) -> Finding:
     dependency = cause.dependency
     admitted = {
         version for version in seen if dependency.specifier.contains(version, prereleases=True)
@@ -169,14 +152,14 @@ def _finding(audit: Audit, cause: _Cause, group: Group, seen: set[Version], is_w
     if dependency.extras:
         message += f" It comes with the extra {listed(sorted(dependency.extras), 3)}."
     if cause.level is Level.GUARDED:
-        message += " A guard that cannot be evaluated may keep the import from running."
+        message += " The library reaches it only behind a guard."
     usable = specifiers.narrowed(dependency.specifier, {v: v not in group.releases for v in admitted})
     fix = (
         f"Require {dependency.name}{usable}, or guard the import."
         if usable
         else "No release that was read has it: change the import."
     )
-    if not is_whole:
+    if dependency.name in audit.ledger.sampled:
         fix = f"Bound the extra's range: --dep {dependency.name} reads every release."
     return group.finding(
         f"import/{cause.rule}",

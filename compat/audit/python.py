@@ -152,7 +152,7 @@ class _Situation:
             case "import":
                 steps = _steps(use, features.key_of(use.need) or (use.module, "."))
                 return next(filter(None, (self._lack_of(use, key) for key in steps)), None)
-            case "feature" | "guess":
+            case "feature" | "guess" if table.has_module(use.module.partition(".")[0], self._minor):
                 return self._lack_of(use, (use.module, use.detail))
         return None
 
@@ -181,7 +181,7 @@ class _Situation:
                 "annotation", TypeError, symbol.replace(".__class_getitem__", "[...]"), says, _POSTPONE
             )
         rule = "keyword" if "(" in name else "module" if name == "." else "name"
-        says = f"Python {{pythons}} lacks {{names}}, {history}."
+        says = f"Not in Python {{pythons}}: {{names}}, {history}."
         if use.kind == "guess":
             return _Lack(rule, exception, symbol, says + " The object's type is a guess.", fix, Level.BRANCH)
         return _Lack(rule, exception, symbol + "=)" * ("(" in name), says, fix)
@@ -225,7 +225,7 @@ def _finding(audit: Audit, cause: _Cause, group: Group) -> Finding:
         names=group.names, pythons=listed(group.pythons, 12), systems=listed(group.systems)
     )
     if cause.level is Level.GUARDED:
-        message += " It is behind a guard that cannot be evaluated, or in a test or an example."
+        message += " The library reaches it only behind a guard, if at all."
     return group.finding(
         f"python/{cause.rule}", cause.level.severity, message, cause.fix, among=audit.targets
     )

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from compat.audit.context import Audit
-from compat.audit.metadata import Dependency
 from compat.audit.names.answers import ask
 from compat.audit.names.verdicts import Answer, Need
 from compat.audit.providers import providers
@@ -15,9 +14,6 @@ from compat.audit.usage.demands import Demand
 from compat.index.files import File
 from compat.parallel import thread_map
 from compat.targets import Target
-
-SAMPLE = 8
-"""How many releases of an extra's dependency are read, unless it is asked for by name."""
 
 _WORKERS = 10
 
@@ -54,38 +50,21 @@ def read(audit: Audit, demands: Iterable[Demand]) -> dict[str, list[Reading]]:
     return found
 
 
-def is_sampled(audit: Audit, dependency: Dependency) -> bool:
-    return bool(dependency.extras) and not audit.scope.deps
-
-
 def _plan(audit: Audit, demands: list[Demand]) -> _Plan:
     """One wheel of a release is read for each system, since those for other Pythons hold the same modules."""
-    offered = [
-        (demand, target, file)
-        for demand in sorted(demands, key=_preference)
-        for target in demand.targets
-        for file in audit.candidates(demand.dependency, target)
-    ]
-    sample = _spread(
-        sorted({file.version for demand, _, file in offered if is_sampled(audit, demand.dependency)})
-    )
     wheels: dict[tuple[Version, str], File] = {}
     plan: _Plan = {}
-    for demand, target, file in offered:
-        sampled = is_sampled(audit, demand.dependency)
-        if not sampled or file.version in sample:
-            chosen = wheels.setdefault((file.version, "" if sampled else target.platform.system), file)
-            plan.setdefault(chosen, {}).setdefault(demand, []).append(target)
+    for demand in sorted(demands, key=_preference):
+        for target in demand.targets:
+            system = "" if audit.scope.samples(demand.dependency) else target.platform.system
+            for file in audit.candidates(demand.dependency, target):
+                chosen = wheels.setdefault((file.version, system), file)
+                plan.setdefault(chosen, {}).setdefault(demand, []).append(target)
     return plan
 
 
 def _preference(demand: Demand) -> tuple[str, int]:
     return demand.targets[0].platform.system, -demand.targets[0].python.minor
-
-
-def _spread(versions: list[Version]) -> set[Version]:
-    """The oldest, the newest, and others at even steps between them."""
-    return {versions[round(step * (len(versions) - 1) / (SAMPLE - 1))] for step in range(SAMPLE) if versions}
 
 
 def _read(audit: Audit, file: File, asked: dict[Demand, list[Target]], likely: set[str]) -> list[Reading]:

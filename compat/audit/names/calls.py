@@ -37,6 +37,7 @@ from compat.audit.source.layout import absolute
 _DEEPEST = 6
 _EFFECTS = ("globals()", "setattr(", "sys.modules", "__all__", "exec(", "meta_path", "__dict__", "vars(")
 _CALLERS_GLOBALS = re.compile(r"f_(?:globals|locals)(?:\[[^\]\n]+\] *=[^=]|\.update|\.setdefault|\n)")
+_DEFINITION = re.compile(r"^(?:def|class) (\w+)[(:]", re.M)
 _COPIES = {f"builtins.{name}" for name in ("list", "tuple", "set", "frozenset", "sorted", "reversed", "iter")}
 _MAPPINGS = {"builtins.dict", "collections.OrderedDict", "types.MappingProxyType"}
 _CHANGE_ARGUMENTS = ("functools.partial", "operator.", "bisect.", "heapq.", "ctypes.")
@@ -62,6 +63,10 @@ def call(
                 return run.world.invoke(callee, arguments, keywords, run)
     for value in given:
         escape(value, run)
+        for name in (
+            _DEFINITION.findall(value) if isinstance(value, str) else ()
+        ):  # for an `exec` by another name
+            run.namespace.bind(name)
     return Opaque((callee, *given))
 
 

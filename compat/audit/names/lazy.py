@@ -70,9 +70,8 @@ def from_replacement(resolver: "Resolver", namespace: Namespace, instance: Value
             listed if listed.state == "present" else survey.find(resolver.release, namespace.package, name)
         )
     elif tables:
-        found = _from_tables(
-            [value for value in arguments if isinstance(value, Collection)], name, run, resolver
-        )
+        given = (value for value in arguments if value is not namespace.names.get("__path__"))
+        found = _from_tables([value for value in given if isinstance(value, Collection)], name, run, resolver)
     else:
         return unknown(f"{namespace.module} replaces itself with another object")
     if (

@@ -212,13 +212,14 @@ class Resolver:
             yield present(Module(f"{module}.{name}"))
             return
         importers = self._lineage(module)
+        takes_submodules = namespace.package == module and modules.replacement(namespace) is None
         for importer in importers:
             if f"{module}.{name}" in importer.registered:
                 yield present(importer.registered[f"{module}.{name}"])
             near = (
                 prefix for prefix in importer.hooked if importer is namespace or len(prefix) > len(module)
             )
-            if namespace.package == module and any(map(f"{module}.{name}".startswith, near)):
+            if takes_submodules and any(map(f"{module}.{name}".startswith, near)):
                 yield unknown(f"{importer.module} changes how modules are found")
         for part in [namespace, *(n.patches[module] for n in importers if module in n.patches)]:
             if part is not namespace:
@@ -351,8 +352,9 @@ class Resolver:
 
     def _force(self, value: Value, run: Run, seen: set[Attribute]) -> Value:
         while isinstance(value, Attribute):
-            if value in seen:
-                return UNKNOWN
+            if value in seen:  # as after `from . import a` in a module that the package takes names from
+                submodule = f"{value.owner.name}.{value.name}" if isinstance(value.owner, Module) else ""
+                return Module(submodule) if submodule and self.has_file(submodule) else UNKNOWN
             seen.add(value)
             owner = self._force(value.owner, run, set(seen))
             if isinstance(owner, Outside):

@@ -154,8 +154,9 @@ class Conditions:
         owner, _, name = callee.text.rpartition(".")
         if (fact := self._fact(f"{callee.text}()")) is not None:
             return fact
+        is_method = owner and owner not in self.program.files
         receiver = (
-            self._value(callee.parts[0], given) if callee.parts else self._name(owner) if owner else None
+            self._value(callee.parts[0], given) if callee.parts else self._name(owner) if is_method else None
         )
         if isinstance(receiver, str | Numbers) and (result := _method(receiver, name, arguments)) is not None:
             return result

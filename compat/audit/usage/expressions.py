@@ -94,7 +94,8 @@ class Expressions:
 
     def _operator(self, node: ast.AST, scope: Scope, place: Place) -> None:
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-            if key := (path := scope.path(node.value)) and features.key_of(path):
+            key = (path := scope.path(node.value)) and features.key_of(path)
+            if key and key[0] != "typing":  # its forms take a subscript wherever they exist
                 self._feature((key[0], f"{key[1]}.__class_getitem__"), node.value, scope, place)
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
             if features.type_of(node.left, scope) == "builtins.dict":

@@ -58,7 +58,9 @@ class Scope:
         if earlier is None or earlier.typing_only or not conditions:
             self.bindings[name] = binding
             return
-        value = Term("choice", parts=(conjunction(conditions), binding.value, earlier.value))
+        value = binding.value
+        if value != earlier.value:
+            value = Term("choice", parts=(conjunction(conditions), value, earlier.value))
         imported = earlier if binding.value == NONE else binding if earlier.value == NONE else None
         same = earlier.origin == binding.origin
         self.bindings[name] = Binding(
@@ -105,6 +107,8 @@ class Scope:
                 return FALSE
             case ast.Name(id=name):
                 return self._name(name)
+            case ast.Attribute() if (path := self.path(node)) and path.module != "builtins":
+                return Term("name", str(path))
             case ast.Attribute():
                 owner = self._term(node.value)
                 dotted = owner.kind == "name"
