@@ -1,6 +1,7 @@
 """Runs one test in one cell, on lock after lock."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -67,16 +68,29 @@ class Trials:
         torch = {"torch": near.versions["torch"]} if self.request.backend else {}
         request = dataclasses.replace(self.request, pins={**torch, **pins}, near=near)
         try:
-            return self.run(label, lock_for(self.planner.workshop.index, request))
+            lock = self._resolve(request)
         except Unresolvable as failure:
             self.finished(label, trial := Trial(lock=None, outcome="untestable", reason=str(failure)))
             return trial
+        return self.run(label, lock)
 
     def run(self, label: str, lock: Lock) -> Trial:
         if lock.id not in self.done:
             self.done[lock.id] = self._judged(label, lock, self._execute(label, lock))
             self.finished(label, self.done[lock.id])
         return self.done[lock.id]
+
+    def _resolve(self, request: Request) -> Lock:
+        """A mere preference can make uv give up, as when a mirror lists a file twice, once without its date."""
+        try:
+            return lock_for(self.planner.workshop.index, request)
+        except Unresolvable as failure:
+            preferred = request.near.releases if request.near else {}
+            named = preferred.keys() & set(re.findall(r"[\w-]+", str(failure)))
+            if not named - request.pins.keys():
+                raise
+            fewer = Lock.of(files for name, files in preferred.items() if name not in named)
+            return self._resolve(dataclasses.replace(request, near=fewer))
 
     def _execute(self, label: str, lock: Lock) -> CellResult:
         cell, place = self.charge.failure.cell, self.charge.failure.place

@@ -23,12 +23,18 @@ _LOADERS = (
     (r"Library not loaded: '?(?:\S*/)?(?:lib)?([\w+-]+)[\d.]*\.dylib", "library not found: {}"),
     (r"DLL load failed.*: The specified module could not be found", "library not found"),
 )
-# The number and the words for these depend on the system, and the type says it all.
-_SYSTEM_ERRORS = (
-    *("BlockingIOError", "BrokenPipeError", "ConnectionAbortedError", "ConnectionRefusedError"),
-    *("ConnectionResetError", "FileExistsError", "FileNotFoundError", "IsADirectoryError"),
-    *("NotADirectoryError", "PermissionError", "ProcessLookupError", "TimeoutError"),
-)
+# Each system has its own number and words for these.
+_SYSTEM_ERRORS = {
+    "BrokenPipeError": "Broken pipe",
+    "ConnectionAbortedError": "Connection aborted",
+    "ConnectionRefusedError": "Connection refused",
+    "ConnectionResetError": "Connection reset",
+    "FileExistsError": "File exists",
+    "FileNotFoundError": "No such file or directory",
+    "NotADirectoryError": "Not a directory",
+    "PermissionError": "Permission denied",
+    "TimeoutError": "Timed out",
+}
 _ROOT = r"(?:[A-Za-z]:[\\/]|\\\\|~?/(?=[^\s/'\"]+/))"
 _REWRITES = (
     (r"\x1b\[[0-9;]*[mK]", ""),
@@ -87,7 +93,7 @@ def _signature(kind: str, message: str) -> str:
     if kind == "AssertionError":  # without pytest's explanation and the table of differences
         message = re.split(r"\n(?:\s|assert )", message)[0]
     if kind in _SYSTEM_ERRORS:
-        message = re.sub(r"^\[(?:Errno|WinError) \d+\] [^:]*(?:: |$)", "", message)
+        message = re.sub(r"^\[(?:Errno|WinError) \d+\] [^:]*", _SYSTEM_ERRORS[kind], message)
     for pattern, replacement in _REWRITES:
         message = re.sub(pattern, replacement, message)
     return f"{kind}: {message.strip()[:_LONGEST]}" if message.strip() else kind

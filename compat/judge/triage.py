@@ -1,5 +1,6 @@
 """A run's failures with their classes and causes, and the verdict that follows from them."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -42,6 +43,12 @@ class Triage:
     @property
     def findings(self) -> tuple[Finding, ...]:
         return self.merged.check.findings if self.merged.check else ()
+
+    @functools.cached_property
+    def excused(self) -> frozenset[str]:
+        """The cells that failed, and only in ways that do not fail this run."""
+        blocked = {one.cell.id for one in self.failures if one.label in self.blocking}
+        return frozenset(cell.id for cell in self.merged.cells if verdict.cell_fails(cell)) - blocked
 
     @property
     def problems(self) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ import base64
 import functools
 import hashlib
 import os
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,7 +17,6 @@ from compat.report import grid, pivot, strips, text, wording
 from compat.report.bench import plot, tables
 
 _PARTS = Path(__file__).with_name("page")
-_STATUSES = ("failed", "impossible", "error", "known", "passed", "elsewhere")
 _ROOM_FOR_LOGS = 1_500_000
 _LONGEST_LOG = 4_000
 # No character of a test's own text survives as one of these, so they can mark where its quotes are.
@@ -32,12 +30,11 @@ def render(triage: Triage) -> str:
     for cause in triage.causes:
         for cell in cause.cells:
             causes_in.setdefault(cell.id, []).append(cause)
-    counts = Counter[str](cell.status for cell in cells)
     troubled = sum(bool(stage.failures) for cell in cells for stage in cell.stages)
     return template("page.html").render(
         triage=triage,
-        cells=sorted(cells, key=lambda cell: _STATUSES.index(cell.status)),
-        statuses={status: counts[status] for status in _STATUSES if counts[status]},
+        cells=wording.by_urgency(triage),
+        statuses=wording.statuses(triage),
         numbers={cell.id: number for number, cell in enumerate(cells)},
         causes_in=causes_in,
         axes=pivot.axis_values(cells),

@@ -51,7 +51,7 @@ def _section(title: str, items: Iterable[str], room: int, joint: str = "\n") -> 
 
 def _head(triage: Triage) -> str:
     cells = triage.merged.cells
-    counts = f"{text.count(len(cells), 'cell')}: {wording.cell_counts(cells) or 'none ran'}"
+    counts = f"{text.count(len(cells), 'cell')}: {wording.cell_counts(triage) or 'none ran'}"
     summary = "".join(f"{sentence}. " for sentence in (counts, wording.cause_counts(triage)) if sentence)
     title = f"## {_ICONS.get(triage.verdict, '⚠️')} {prose(str(triage.subject), 200)}: {triage.verdict}"
     return f"{MARKER}\n{title}\n\n{summary}{wording.against(triage, code)}".rstrip()
@@ -112,20 +112,18 @@ def _changes(triage: Triage) -> Iterator[str]:
 
 def _cells(triage: Triage, room: int) -> str:
     """Those that need a look come first, so that they are the last to be cut."""
-    cells = sorted(
-        triage.merged.cells, key=lambda cell: (cell.status == "elsewhere", cell.status == "passed")
-    )
+    cells = wording.by_urgency(triage)
     suites = triage.merged.suites[:12]
     head = heading(["cell", "locked", *(prose(name, 64) for name in suites), "result"])
-    table = _section(head, (_cell(cell, suites) for cell in cells), room)
+    table = _section(head, (_cell(cell, wording.status(triage, cell), suites) for cell in cells), room)
     if len(cells) <= _MOST_UNFOLDED:
         return f"### Cells\n\n{table}" if cells else ""
     return f"<details><summary>All {len(cells):,} cells</summary>\n\n{table}\n\n</details>"
 
 
-def _cell(cell: CellResult, suites: Sequence[str]) -> str:
-    icon = _ICONS.get(cell.status, "⚠️") if cell.claimed else "⬜"
-    result = ", ".join([f"{icon} {cell.status}", *grid.caveats(cell)])
+def _cell(cell: CellResult, status: str, suites: Sequence[str]) -> str:
+    icon = _ICONS.get(status, "⚠️") if cell.claimed else "⬜"
+    result = ", ".join([f"{icon} {status}", *grid.caveats(cell)])
     return row(
         [code(cell.id), prose(grid.versions(cell)), *(_stage(cell.suites.get(s)) for s in suites), result]
     )

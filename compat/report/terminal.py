@@ -46,7 +46,9 @@ def _cells(triage: Triage) -> Iterator[Text]:
         for cell in cause.cells:
             ids.setdefault(cell.id, {})[cause.id] = None
     for cell in triage.merged.cells:
-        head = Text.assemble((text.one_line(cell.id), "bold"), " ", grid.status_text(cell.status))
+        head = Text.assemble(
+            (text.one_line(cell.id), "bold"), " ", grid.status_text(wording.status(triage, cell))
+        )
         if cell.id in ids:
             yield Text.assemble(head, (f" ({text.some(list(ids[cell.id]), 8)})", "dim"))
             stages = (stage for stage in cell.stages if any(not f.known for f in stage.failures))
@@ -102,7 +104,7 @@ def _summary(triage: Triage) -> Iterator[Text]:
         yield Text(text.one_line(wording.against(triage)))
     folders = text.some([str(one.folder) for one in triage.merged.evidence], 2)
     sentences = (
-        wording.cell_counts(triage.merged.cells),
+        wording.cell_counts(triage),
         wording.cause_counts(triage),
         f"Evidence: {folders}",
     )

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from compat.evidence.results import CellResult
@@ -15,6 +15,8 @@ from compat.report import text
 
 Quote = Callable[[str], str]
 """How a format sets off what is not our own wording."""
+STATUSES = ("failed", "impossible", "error", "excused", "known", "passed", "elsewhere")
+"""The most pressing first."""
 CHANGES: dict[ChangeKind, str] = {"fixed": "fixed", "disappeared": "disappeared", "skipped": "now skipped"}
 _MEANINGS: dict[Class, str] = {
     "new": "the base does not fail this way",
@@ -110,8 +112,23 @@ def log(triage: Triage, one: Occurrence) -> Path | None:
     return triage.merged.log(one.cell, one.stage) if one.stage else None
 
 
-def cell_counts(cells: Sequence[CellResult]) -> str:
-    return ", ".join(f"{n:,} {status}" for status, n in Counter(cell.status for cell in cells).items())
+def status(triage: Triage, cell: CellResult) -> str:
+    """A failure that the base excuses must not be taken for one that fails the run, nor for a pass."""
+    return "excused" if cell.id in triage.excused else cell.status
+
+
+def statuses(triage: Triage) -> dict[str, int]:
+    counts = Counter(status(triage, cell) for cell in triage.merged.cells)
+    return {name: counts[name] for name in STATUSES if counts[name]}
+
+
+def by_urgency(triage: Triage) -> list[CellResult]:
+    return sorted(triage.merged.cells, key=lambda cell: STATUSES.index(status(triage, cell)))
+
+
+def cell_counts(triage: Triage) -> str:
+    words = {"excused": "failed but excused"}
+    return ", ".join(f"{n:,} {words.get(name, name)}" for name, n in statuses(triage).items())
 
 
 def cause_counts(triage: Triage) -> str:
