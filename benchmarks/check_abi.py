@@ -25,8 +25,18 @@ from compat.targets import Platform, Python, Target
 from compat.wheels.workshop import Workshop
 
 TARGET = Target(Python(11), Platform.current())
-SUBJECTS = ["torchrl==0.15.0 torchrl==0.13.3 torchrl==0.7.2 torchaudio==2.11.0 torchcodec==1.0.0 torchtext==0.18.0
-torchvision==0.29.2 pymongoarrow==1.15.0 pyqt6==6.12.1 scikit-learn==1.7.2"]
+SUBJECTS = [
+    "torchrl==0.15.0",
+    "torchrl==0.13.3",
+    "torchrl==0.7.2",
+    "torchaudio==2.11.0",
+    "torchcodec==1.0.0",
+    "torchtext==0.18.0",
+    "torchvision==0.29.2",
+    "pymongoarrow==1.15.0",
+    "pyside6-essentials==6.12.1",
+    "tensorflow-text==2.22.0",
+]
 
 # Prints, for each finding, whether its binaries fail to load and whether its symbols are nowhere.
 LOADER = """

@@ -34,7 +34,7 @@ from compat.targets import Python, Target
 from compat.wheels.subject import Subject
 
 FEW_RELEASES = 5
-_OPEN_WHEELS = 24  # a listed torch wheel holds 4 MB
+_OPEN_WHEELS = 12  # a listed torch wheel holds 4 MB
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -164,7 +164,7 @@ class Audit:
 
         Ask only for a dependency that the subject uses: it will get a range, and notes on what has no wheel.
         When the index fails, that is recorded and there are none. Of an optional dependency with many
-        releases there are only the two ends, unless it was asked for, by the user or with `whole`.
+        releases there is only the newest, unless it was asked for, by the user or with `whole`.
         """
         if (dependency, target) not in self.ledger.offered:
             wheels: dict[Version, File | None] = {}
@@ -175,7 +175,7 @@ class Audit:
         if whole or len(found) <= FEW_RELEASES or not self.scope.samples(dependency):
             return found
         self.ledger.sampled.add(dependency.name)
-        return [found[0], found[-1]]
+        return found[-1:]
 
     def releases(self, dependency: Dependency) -> dict[Version, list[File]]:
         """The files of each admitted release in scope, oldest first. Records nothing."""

@@ -65,7 +65,7 @@ def unread(audit: Audit, family: str) -> Iterator[Finding]:
         yield Finding(
             rule="import/sampled",
             severity="note",
-            message=f"Of the optional {listed(sampled)}, only the oldest and the newest admitted release were read.",
+            message=f"Of the optional {listed(sampled)}, only the newest admitted release was read.",
             fix="Name their extras with --extras, or pass --extras all.",
             symbols=tuple(sampled),
         )

@@ -111,7 +111,7 @@ def test_text_from_a_package_stays_text(compat, tmp_path):
     assert "\x1b" not in text
 
 
-def test_of_an_optional_dependency_the_ends_are_read_unless_it_is_asked_for(compat, index):
+def test_of_an_optional_dependency_the_newest_is_read_unless_it_is_asked_for(compat, index):
     for version in "1234567":
         make_wheel(index.folder, "opt", version, {"opt.py": "" if version == "4" else "name = 1"})
     files = {"app.py": "def f():\n    from opt import name\n"}

@@ -15,7 +15,7 @@ from compat.index.files import File
 from compat.parallel import thread_map
 from compat.targets import Target
 
-_WORKERS = 6  # they mostly wait for the network, and each may hold 100 MB of a library
+_WORKERS = 5  # they mostly wait for the network, and each may hold 100 MB of a library
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
