@@ -17,8 +17,8 @@ def render(survey: Survey) -> str:
 def _head(survey: Survey) -> Iterator[str]:
     yield "# `compat run` checks the package's claims, builds its wheel, and tests that wheel in every cell."
     yield "subject: ."
-    if survey.needs_torch_to_build:
-        yield "build: {requires: [torch]}  # setup.py imports it"
+    if survey.build_requires:
+        yield f"build: {{requires: {_listed(survey.build_requires)}}}  # imported by setup.py, and not declared"
 
 
 def _matrix(survey: Survey) -> Iterator[str]:

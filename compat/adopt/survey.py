@@ -1,8 +1,7 @@
 """What a project's first matrix should hold."""
 
-import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,8 @@ from packaging.utils import canonicalize_name
 from compat.adopt import testing
 from compat.audit.classifier import ci
 from compat.audit.inputs import ci_files
+from compat.config.config import Config
+from compat.config.model import Build, Matrix, Settings
 from compat.config.values import OLDEST_PYTHON
 from compat.environments import interpreters
 from compat.errors import InconclusiveError
@@ -19,10 +20,13 @@ from compat.index.files import parse_requires_python
 from compat.locks.request import Project, Request, Unresolvable, parse_metadata
 from compat.locks.resolver import lock_for
 from compat.targets import Platform, Python, Target
-from compat.wheels import pyproject
+from compat.wheels.backend import BuildFailed
 from compat.wheels.claims import claimed_platforms, claimed_pythons
 from compat.wheels.subject import Subject
+from compat.wheels.workshop import Workshop
 
+# Only these, since installing whatever a missing module is called could run a stranger's code.
+_BUILD_IMPORTS = ("torch", "numpy", "cython", "pybind11", "cffi")
 _MOST_AXES = 4
 _SYSTEMS = ("linux", "macos", "windows")
 
@@ -37,12 +41,14 @@ class Survey:
     backend: str | None
     bounded: tuple[str, ...]
     """The dependencies with a lower bound, which is a claim worth testing."""
-    needs_torch_to_build: bool
-    """Whether setup.py imports a torch that the project does not ask for."""
+    build_requires: tuple[str, ...]
+    """What setup.py imports without asking for it."""
     testing: testing.Testing
 
 
-def survey(index: Index, subject: Subject, folder: Path) -> Survey:
+def survey(folder: Path, progress: Callable[[str], None]) -> Survey:
+    workshop, subject = _load(folder, progress)
+    index, build_requires = workshop.index, workshop.config.settings.build.requires
     assert subject.metadata
     metadata = parse_metadata(subject.metadata)
     tests = testing.find(
@@ -60,7 +66,7 @@ def survey(index: Index, subject: Subject, folder: Path) -> Survey:
     project = Project(subject.metadata, tests.extras)
     needed = project.requirements(Target(own, Platform.current()))
     uses_torch = any(canonicalize_name(requirement.name) == "torch" for requirement in needed)
-    backends = ["cpu", None] if uses_torch else [None]
+    backends = ["cpu", None] if uses_torch or "torch" in build_requires else [None]
     working = ((_ends(index, project, tests, candidates, backend), backend) for backend in backends)
     pythons, backend = next(
         (pair for pair in working if pair[0]), (candidates[-1:] or supported[:1], backends[0])
@@ -76,17 +82,26 @@ def survey(index: Index, subject: Subject, folder: Path) -> Survey:
         systems=tuple(system for system in _SYSTEMS if system in claimed),
         backend=backend,
         bounded=tuple(sorted(dict.fromkeys(bounded), key=lambda name: name != "torch")[:_MOST_AXES]),
-        needs_torch_to_build=needs_undeclared_torch(folder),
+        build_requires=build_requires,
         testing=tests,
     )
 
 
-def needs_undeclared_torch(folder: Path) -> bool:
-    script = folder / "setup.py"
-    imports = script.is_file() and re.search(rb"^(from|import) torch\b", script.read_bytes(), re.MULTILINE)
-    return bool(imports) and not any(
-        re.match(r"torch\b(?!-)", line) for line in pyproject.build_requirements(folder)
-    )
+def _load(folder: Path, progress: Callable[[str], None]) -> tuple[Workshop, Subject]:
+    """An old setup.py imports packages that it never asks for. Each is added as it turns out to be missing."""
+    requires: tuple[str, ...] = ()
+    while True:
+        settings = Settings(subject=".", build=Build(requires=requires), matrix=Matrix(backend=("cpu",)))
+        config = Config(settings=settings, path=None, folder=folder)
+        workshop = Workshop(Index(config.index_settings()), config, progress)
+        try:
+            return workshop, workshop.load(".")
+        except BuildFailed as failure:
+            if (
+                missing := (failure.missing_module or "").lower()
+            ) not in _BUILD_IMPORTS or missing in requires:
+                raise
+            requires += (missing,)
 
 
 def _tested_elsewhere(folder: Path) -> Iterator[Python]:

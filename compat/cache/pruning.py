@@ -44,7 +44,7 @@ def inventory() -> list[Entry]:
 
 
 def prune(to: int) -> list[Entry]:
-    """Remove the least recently used entries down to that size, sparing those of any run under way."""
+    """Remove the least recently used entries down to that size, sparing those of other runs under way."""
     found = inventory()
     excess = sum(entry.size for entry in found) - to
     in_use_since = session.oldest_start() or float("inf")

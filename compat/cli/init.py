@@ -5,16 +5,12 @@ from pathlib import Path
 import click
 
 from compat.adopt import matrix_text
-from compat.adopt.survey import needs_undeclared_torch, survey
+from compat.adopt.survey import survey
 from compat.cli.output import Progress
-from compat.config.config import Config
 from compat.config.load import FILE_NAMES
-from compat.config.model import Build, Settings
 from compat.errors import UsageError
-from compat.index.client import Index
 from compat.runner.suites import BUILTIN
 from compat.wheels.trees import BUILD_FILES
-from compat.wheels.workshop import Workshop
 
 _PRESETS = {path.parent.name: path for path in BUILTIN.glob("*/matrix.yaml")}
 
@@ -41,13 +37,9 @@ def _from_project(folder: Path) -> str:
         raise UsageError(
             "There is no pyproject.toml or setup.py here. Run `compat init` in your project's folder."
         )
-    build = Build(requires=("torch",) * needs_undeclared_torch(folder))
-    config = Config(settings=Settings(subject=".", build=build), path=None, folder=folder)
     with Progress() as progress:
-        index = Index(config.index_settings())
-        subject = Workshop(index, config, progress.say).load(".")
-        progress.update("init", "finding the Pythons that work here")
-        return matrix_text.render(survey(index, subject, folder))
+        progress.say("Reading the project, and finding the Pythons that work here.")
+        return matrix_text.render(survey(folder, progress.say))
 
 
 def _create(name: str, text: str) -> None:

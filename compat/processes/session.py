@@ -26,9 +26,9 @@ _creating = threading.Lock()
 
 class Session:
     def __init__(self) -> None:
-        self._token = secrets.token_hex(5)
+        self.token = secrets.token_hex(5)
         self._numbers = itertools.count()
-        self._folder, self._temporary = _folders(self._token)
+        self._folder, self._temporary = _folders(self.token)
         self._alive = filelock.FileLock(self._folder.with_suffix(".lock"), thread_local=False)
         with _registry():
             abandoned = [lock for lock in entries.area("scratch").glob("*.lock") if not _is_held(lock)]
@@ -39,7 +39,7 @@ class Session:
                 "-P",
                 "-m",
                 "compat.processes.reaper",
-                self._token,
+                self.token,
                 self._folder,
                 self._temporary,
             ],
@@ -57,7 +57,7 @@ class Session:
                 remove(path)
 
     def new_marker(self) -> str:
-        return f"{MARKER}{self._token.upper()}_{next(self._numbers)}_"
+        return f"{MARKER}{self.token.upper()}_{next(self._numbers)}_"
 
     def new_folder(self, *, short: bool) -> Path:
         folder = (self._temporary if short else self._folder) / str(next(self._numbers))
@@ -105,13 +105,13 @@ def scratch(*, short: bool = False) -> Iterator[Path]:
 
 
 def oldest_start() -> float | None:
-    """When the oldest compat that is still at work on this cache began."""
-    starts = []
+    """When the oldest other compat that is still at work on this cache began."""
+    starts, ours = [], _sessions.get(entries.root())
     with _registry():
         for lock in entries.area("scratch").glob("*.lock"):
             with contextlib.suppress(OSError):
                 started = lock.stat().st_mtime
-                if _is_held(lock):
+                if not (ours and lock.stem == ours.token) and _is_held(lock):
                     starts.append(started)
     return min(starts, default=None)
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,13 @@ class BuildFailed(BrokenError):
     def __init__(self, message: str, output: str = "") -> None:
         super().__init__(message)
         self.output = output
+        found = re.search(r"No module named '(\w+)", message)
+        self.missing_module = found[1] if found else None
+
+    def __str__(self) -> str:
+        return super().__str__() + ". If the build needs that package, add it to build.requires." * bool(
+            self.missing_module
+        )
 
 
 def build_variables(settings: Profile) -> dict[str, str]:

@@ -81,7 +81,7 @@ class Builder:
                 wheel = backend.wheel(tree, out)
             except BuildFailed as failure:
                 hint = " (It was built from the sdist: does that lack a file?)" * bool(sdist)
-                raise BuildFailed(f"{failure}{hint}", failure.output) from None
+                raise BuildFailed(f"{failure.args[0]}{hint}", failure.output) from None
             key = keys[0 if wheel.name.endswith("-none-any.whl") else 2 if backend.used_torch else 1]
             return folders.create(
                 "builds", key, lambda entry: [f.rename(entry / f.name) for f in out.iterdir()]

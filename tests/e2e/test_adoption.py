@@ -43,6 +43,20 @@ def test_init_then_run_then_nox_and_nothing_is_overwritten(project, monkeypatch)
     assert tool(project, "nox", "-s", "gate", "--", "absent", "--dist", "absent").returncode == 1
 
 
+def test_init_adds_what_the_build_imports_and_never_declared(project, monkeypatch):
+    monkeypatch.setenv("PIP_FIND_LINKS", project.wheels.as_uri())
+    project.dependency("numpy", "1")
+    project.source()
+    files = {name: (project.root / name).read_text() for name in ("pyproject.toml", "backend.py")}
+    dynamic = files["pyproject.toml"].replace("version = '1.0'", "dynamic = ['version']")
+    project.write(
+        {"pyproject.toml": dynamic, "VERSION": "1.0", "backend.py": "import numpy\n" + files["backend.py"]}
+    )
+    assert "add it to build.requires" in project.plan("--subject", ".", status=1).stderr
+    project.compat("init", status=0)
+    project.run(status=0)
+
+
 def test_the_preset_is_our_own_matrix_and_an_existing_noxfile_is_kept(project):
     project.write({"noxfile.py": "# mine"})
     assert "compat.nox.add_sessions()" in project.compat("init", "--preset", "torchrl", status=0).stdout

@@ -33,10 +33,10 @@ def test_a_failure_shows_its_cause_its_log_and_how_to_rerun_it(project):
 
 
 def test_a_missing_interpreter_is_an_error_beside_passing_cells(project):
-    project.matrix(f"matrix: {{python: [3.{sys.version_info.minor}, 3.15t]}}")
+    project.matrix(f"matrix: {{python: [3.{sys.version_info.minor}, 3.30]}}")
     report = project.run(status=3).json
     assert [cell["status"] for cell in report["cells"]] == ["passed", "error"]
-    assert "Python 3.15t is not on PATH" in report["cells"][1]["reason"]
+    assert "Python 3.30 is not on PATH" in report["cells"][1]["reason"]
 
 
 @pytest.mark.parametrize(
