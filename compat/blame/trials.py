@@ -1,7 +1,7 @@
 """Runs one test in one cell, on lock after lock."""
 
 import dataclasses
-import re
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Literal
 
 from compat.blame.charges import Charge
 from compat.errors import InconclusiveError
+from compat.evidence import store
 from compat.evidence.plans import PlannedCell
 from compat.evidence.results import CellResult
 from compat.judge.outcomes import Outcomes
@@ -18,6 +19,7 @@ from compat.locks.request import Request, Unresolvable
 from compat.locks.resolver import lock_for
 from compat.parallel import stop_if_cancelled
 from compat.plan.planner import Planner
+from compat.processes.session import scratch
 from compat.runner.cells import CellRunner
 from compat.runner.suites import LocatedSuite
 
@@ -68,7 +70,7 @@ class Trials:
         torch = {"torch": near.versions["torch"]} if self.request.backend else {}
         request = dataclasses.replace(self.request, pins={**torch, **pins}, near=near)
         try:
-            lock = self._resolve(request)
+            lock = lock_for(self.planner.workshop.index, request)
         except Unresolvable as failure:
             self.finished(label, trial := Trial(lock=None, outcome="untestable", reason=str(failure)))
             return trial
@@ -80,43 +82,37 @@ class Trials:
             self.finished(label, self.done[lock.id])
         return self.done[lock.id]
 
-    def _resolve(self, request: Request) -> Lock:
-        """A mere preference can make uv give up, as when a mirror lists a file twice, once without its date."""
-        try:
-            return lock_for(self.planner.workshop.index, request)
-        except Unresolvable as failure:
-            preferred = request.near.releases if request.near else {}
-            named = preferred.keys() & set(re.findall(r"[\w-]+", str(failure)))
-            if not named - request.pins.keys():
-                raise
-            fewer = Lock.of(files for name, files in preferred.items() if name not in named)
-            return self._resolve(dataclasses.replace(request, near=fewer))
-
     def _execute(self, label: str, lock: Lock) -> CellResult:
         cell, place = self.charge.failure.cell, self.charge.failure.place
         packages = {**lock.versions, **{project.name: project.version for project in self.request.projects}}
         update = {
-            "id": f"trial-{len(self.done) + 1}",
+            "id": str(len(self.done) + 1),
             "status": "ready",
             "packages": packages,
             "lock": lock.id,
         }
-        runner = CellRunner(
-            planner=self.planner,
-            suites=self.suites,
-            folder=self.folder,
-            rerun=True,
-            progress=lambda _, doing: self.progress(f"{label}: {doing}"),
-        )
         planned = PlannedCell.model_validate({**cell.model_dump(exclude={"stages"}), **update})
-        result = runner.run(planned, lock, {place.stage: [place.test]} if place.test else None)
+        with scratch() as work:  # or else the folder would pass for evidence
+            runner = CellRunner(
+                planner=self.planner,
+                suites=self.suites,
+                folder=work,
+                rerun=True,
+                progress=lambda _, doing: self.progress(f"{label}: {doing}"),
+            )
+            result = runner.run(planned, lock, {place.stage: [place.test]} if place.test else None)
+            shutil.copytree(store.cell_folder(work, planned.id), self.folder / planned.id)
         stop_if_cancelled()
         return result
 
     def _judged(self, label: str, lock: Lock, result: CellResult) -> Trial:
         outcomes, place = Outcomes(result), self.charge.failure.place
         stage = outcomes.stage(place) or result.stages[-1]
-        trial = Trial(lock=lock, outcome="passed", log=self.folder / stage.log if stage.log else None)
+        trial = Trial(
+            lock=lock,
+            outcome="passed",
+            log=self.folder / result.id / Path(stage.log).name if stage.log else None,
+        )
         failures = [failure for failure in outcomes.failures(place) if not failure.infrastructure]
         if any(failure.flaky for failure in failures):
             raise InconclusiveError(

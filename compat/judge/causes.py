@@ -47,7 +47,7 @@ class Cause:
     def places(self) -> tuple[Place, ...]:
         return tuple(dict.fromkeys(one.place for one in self.failures))
 
-    @property
+    @functools.cached_property
     def classes(self) -> Counter[Class]:
         return Counter(one.label for one in self.failures)
 

@@ -89,6 +89,14 @@ class Base:
         appeared = set(finding.releases) - reported
         return "drift" if self._same_subject and appeared and not appeared & read else "new"
 
+    def gap(self, cell_id: str) -> str:
+        """Why it has no result for a failure in this cell."""
+        if cell_id not in self._cells:
+            return "It has no such cell."
+        cell = self._cells[cell_id].cell
+        stopped = not cell.suites or cell.status == "error"
+        return cell.reason if stopped and cell.reason else "It did not run this."
+
     def changes(self, cells: Sequence[Outcomes], suites: Sequence[str]) -> list[Change]:
         """`suites` are all that the matrix has now."""
         found: dict[tuple[ChangeKind, Place], list[str]] = {}

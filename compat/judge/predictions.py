@@ -40,6 +40,10 @@ def _is_named(finding: Finding, failure: Failure) -> bool:
         return any(site.startswith(f"{module}.") for site in finding.sites)
     traceback = failure.detail.replace("\\", "/")
     for path, _, line in (site.rpartition(":") for site in finding.sites):
-        if path and re.search(rf'{re.escape(path)}(:|", line ){re.escape(line)}\b', traceback):
+        if (
+            path
+            and path in traceback
+            and re.search(rf'{re.escape(path)}(:|", line ){re.escape(line)}\b', traceback)
+        ):
             return True
     return False

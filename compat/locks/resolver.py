@@ -132,9 +132,19 @@ def _compile(index: Index, request: Request, constraints: list[str], links: Sequ
     complaint = uv.complaint(finished)
     if "No solution found" not in complaint or _INDEX_TROUBLE.search(complaint):
         raise IndexFailure(f"Could not resolve: {complaint}")
+    if fewer := _with_fewer_preferences(request, complaint):
+        return _compile(index, fewer, constraints, links)
     for name in _blamed(complaint):
         index.files(name)  # raises if the index is at fault, which uv words as having no solution
     raise Unresolvable(_sentence(complaint, target))
+
+
+def _with_fewer_preferences(request: Request, complaint: str) -> Request | None:
+    """A mere preference can make uv give up: with `as-of`, for a release that a second index has undated."""
+    preferred = request.near.releases if request.near else {}
+    named = preferred.keys() & set(re.findall(r"[\w-]+", complaint)) - request.pins.keys()
+    kept = (files for name, files in preferred.items() if name not in named)
+    return dataclasses.replace(request, near=Lock.of(kept)) if named else None
 
 
 def _read_solution(path: Path) -> Lock:

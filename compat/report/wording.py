@@ -1,5 +1,6 @@
 """The sentences and commands that every report has in common."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from compat.evidence.results import CellResult
 from compat.judge.causes import Cause
 from compat.judge.classes import CLASSES, Change, ChangeKind, Class
 from compat.judge.outcomes import Occurrence, Place
-from compat.judge.signatures import gist
+from compat.judge.signatures import gist, is_vague
 from compat.judge.triage import Triage
 from compat.report import text
 
@@ -18,6 +19,11 @@ Quote = Callable[[str], str]
 STATUSES = ("failed", "impossible", "error", "excused", "known", "passed", "elsewhere")
 """The most pressing first."""
 CHANGES: dict[ChangeKind, str] = {"fixed": "fixed", "disappeared": "disappeared", "skipped": "now skipped"}
+_ENVIRONMENT = re.compile(r"""(?<![^\s"'(])[^\s"'(]*[\\/]site-packages[\\/]""")
+_OUR_FRAMES = re.compile(
+    r'^  File "[^"\n]*(?:<frozen importlib|_compat_\w+\.py|importlib.__init__\.py).*\n(?:    .*\n)*',
+    re.MULTILINE,
+)
 _MEANINGS: dict[Class, str] = {
     "new": "the base does not fail this way",
     "unclassified": "the base has no result for it",
@@ -39,8 +45,9 @@ def meaning(triage: Triage, name: Class) -> str:
 
 
 def title(cause: Cause) -> str:
-    """A failure that happened once is best told in its own words."""
-    return gist(cause.example.failure) if len(cause.failures) == 1 else cause.signature
+    """Failures that all say the same are best told in their own words."""
+    same = all(one.failure.message == cause.example.failure.message for one in cause.failures)
+    return gist(cause.example.failure) if same else cause.signature
 
 
 def where(cause: Cause, quote: Quote = str) -> str:
@@ -62,6 +69,15 @@ def notes(triage: Triage, cause: Cause, quote: Quote = str) -> Iterator[tuple[st
     """What else is known of a cause, each under a heading of one word. All that is not ours is quoted."""
     if others := [quote(str(condition)) for condition in cause.conditions[1:]]:
         yield "or", f"the data cannot choose between that and {text.some(others, 3)}"
+    for clause in cause.conditions[0].clauses if cause.conditions and not cause.known else ():
+        if clause.edge and clause.name != "python":
+            fails, passes = (quote(version) for version in clause.edge)
+            yield (
+                "edge",
+                f"fails with {quote(clause.name)} {fails}, not with {passes}; no cell lies between",
+            )
+    if triage.base and cause.label == "unclassified":
+        yield "base", quote(triage.base.gap(cause.example.cell.id))
     if len(cause.classes) > 1:
         cells = {name: {one.cell.id for one in cause.failures if one.label == name} for name in cause.classes}
         yield "classes", ", ".join(f"{name} in {text.count(len(ids), 'cell')}" for name, ids in cells.items())
@@ -88,20 +104,17 @@ def blame(triage: Triage, cause: Cause) -> str | None:
     suspects = (names | {move.name for move in cause.moved}) & cause.example.cell.packages.keys()
     if not suspects or cause.label in ("flaky", "infrastructure", "known"):
         return None
-    same = [word for word in triage.merged.runs[-1].rerun[2:] if word != "--no-check"]
-    folders = [
-        ("--evidence", one.folder) for one in triage.merged.evidence if one.folder in _telling(triage, cause)
-    ]
-    if triage.base and cause.moved:
-        folders += [("--base", one.folder) for one in triage.base.merged.evidence[:1]]
-    given = [word for flag, folder in folders for word in (flag, _short(folder))]
-    return shlex.join(["compat", "blame", cause.id, *same, *given])
-
-
-def _telling(triage: Triage, cause: Cause) -> set[Path | None]:
-    """The folders of one failing and one passing cell."""
-    ids = [cause.example.cell.id, *cause.passing[:1]]
-    return {triage.merged.joined[cell_id].folder for cell_id in ids}
+    words = [word for word in triage.merged.runs[-1].rerun[2:] if word != "--no-check"]
+    cell = cause.example.cell
+    folders = {triage.merged.joined[cell_id].folder for cell_id in (cell.id, *cause.passing[:1])}
+    given = sorted(_short(folder) for folder in folders if folder)
+    if "-c" in words or given != [str(Path(".compat", "evidence"))]:
+        words += [word for folder in given for word in ("--evidence", folder)]
+    if triage.base and cause.example.moved and (before := triage.base.merged.folder(cell)):
+        words += ["--base", _short(before)]
+    # Which tests share a vague cause, and so its id, depends on the cells that are read.
+    name = str(cause.example.place) if is_vague(cause.signature) else cause.id
+    return shlex.join(["compat", "blame", name, *words])
 
 
 def _short(folder: Path) -> str:
@@ -159,7 +172,12 @@ def changes(triage: Triage) -> Iterator[tuple[str, list[Change]]]:
             yield words, found
 
 
+def trace(detail: str) -> str:
+    """A traceback without our own frames, the import system's, and the way to a long gone environment."""
+    return _ENVIRONMENT.sub("", _OUR_FRAMES.sub("", text.plain(detail))).strip("\n")
+
+
 def excerpt(detail: str, lines: int) -> str:
-    """The end of a traceback or a log, without the output that pytest captured."""
-    kept = text.plain(detail.partition("\n--- Captured ")[0]).rstrip().splitlines()
+    """The end of a traceback, without the output that pytest captured."""
+    kept = trace(detail.partition("\n--- Captured ")[0]).rstrip().splitlines()
     return "\n".join([*["..."] * (len(kept) > lines), *(line[:240] for line in kept[-lines:])])

@@ -45,13 +45,13 @@ def find(planner: Planner, ref: str) -> MergeBase:
     top = git.ask(project, "rev-parse", "--show-toplevel")
     if not top or not any((project / name).is_file() for name in trees.BUILD_FILES):
         raise UsageError(
-            f"--base {ref} is not a folder, and {project} is not a project in a git repository, "
+            f"--base {ref} is not evidence, and {project} is not a project in a git repository, "
             "which a ref needs. Give the evidence folder of an earlier run."
         )
     named = git.ask(project, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
     if not named:
         raise UsageError(
-            f"--base {ref} is neither a folder nor a git ref in {top}. Fetch it, or check its name."
+            f"--base {ref} is neither evidence nor a git ref in {top}. Fetch it, or check its name."
         )
     if not (commit := git.ask(project, "merge-base", "HEAD", named)):
         raise UsageError(

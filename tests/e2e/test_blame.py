@@ -1,5 +1,7 @@
 """`compat blame`, on real locks of small packages."""
 
+from pathlib import Path
+
 
 def outcomes(found):
     return {release["version"]: release["outcome"] for release in found["releases"]}
@@ -31,9 +33,10 @@ def test_the_package_behind_the_axis_is_blamed_and_a_scan_finds_the_hole(project
     assert (found["dependency"], found["passes"], found["fails"], found["holes"]) == ("core", "2", "3", ["4"])
     assert outcomes(found) == {"2": "passed", "3": "failed", "4": "passed", "5": "failed"}
     assert "core 3 breaks tests/test_it.py::test_it" in finished.stderr
-    results = [path.read_text() for path in project.root.glob(".compat/blame/trials/cells/*/cell.json")]
+    results = [path.read_text() for path in project.root.glob(".compat/blame/trials/*/cell.json")]
     assert all("test_it" in result and "test_other" not in result for result in results)
     assert len(results) == 5
+    assert "KeyError" in Path(found["releases"][1]["log"]).read_text()
 
 
 def test_an_edge_below_which_it_fails(project):

@@ -133,7 +133,7 @@ def test_a_merge_base_excuses_only_what_its_own_tests_show(project):
         ("more/test_more.py::test_old", "new"),
         ("import:demo:absent", "new"),
     }
-    assert "neither a folder nor a git ref" in project.run("--base", "mian", status=2).stderr
+    assert "neither evidence nor a git ref" in project.run("--base", "mian", status=2).stderr
 
 
 def test_a_dependency_that_moves_is_drift_even_against_the_folder_being_written(project):

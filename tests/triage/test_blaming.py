@@ -1,14 +1,21 @@
+import dataclasses
 import math
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging_kit import make_wheel
 from triage_kit import cell, failing, judged
 
 from compat.blame import charges
 from compat.blame.search import narrow
 from compat.errors import InconclusiveError, UsageError
-from compat.targets import Platform
+from compat.index.client import Index
+from compat.index.settings import IndexSettings
+from compat.locks.request import Request
+from compat.locks.resolver import lock_for
+from compat.targets import Platform, Python, Target
 
 HERE = str(Platform.current())
 
@@ -48,3 +55,17 @@ def test_the_nearest_pair_of_cells_is_chosen():
 def test_what_cannot_be_blamed(tests, system, error, said):
     with pytest.raises(error, match=said):
         charges.find(judged([cell(tests, os=system)]), "test_", "*")
+
+
+def test_a_lock_stays_near_another_and_never_fails_for_it(index, tmp_path):
+    for version in "12":
+        make_wheel(index.folder, "steady", version)
+    make_wheel(index.folder, "twice")
+    undated = make_wheel(tmp_path / "local" / "twice", "twice")
+    (undated.parent / "index.html").write_text(f'<a href="{undated.name}">{undated.name}</a>')
+    extra, as_of = (f"{undated.parents[1].as_uri()}/",), datetime(2021, 1, 1, tzinfo=UTC)
+    both = Index(IndexSettings(default=index.url, extra=extra, as_of=as_of))
+    request = Request(target=Target(Python(11), Platform.current()), requirements=("steady", "twice"))
+    old = lock_for(both, dataclasses.replace(request, pins={"steady": "1"}))
+    assert lock_for(both, request).versions["steady"] == "2"
+    assert lock_for(both, dataclasses.replace(request, near=old)).versions == old.versions

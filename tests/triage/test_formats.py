@@ -8,7 +8,7 @@ from rich.console import Console
 from triage_kit import cell, failing, grid, judged, stage
 
 from compat.evidence.findings import CheckResult, Finding
-from compat.report import annotations, document, junit, markdown, support, terminal
+from compat.report import annotations, document, junit, markdown, support, terminal, wording
 
 ODD = "a|b `c` ``` <img src=x> </details> [l](u) @someone #12 **b** [bold] 100% \x1b[2J\x00\uffff\n::error::x ##[group]"
 
@@ -155,3 +155,24 @@ def test_the_support_table_claims_only_what_passed():
         "| --- | --- | --- | --- | --- |",
         "| dep |  | 2 | 1 |  |",
     ]
+
+
+def test_a_traceback_keeps_the_subjects_frames_only():
+    detail = """Traceback (most recent call last):
+  File "/c/venv/site-packages/_compat_probe.py", line 57, in _report
+    check()
+    ^^^^^^^
+  File "<frozen importlib._bootstrap>", line 1204, in _gcd_import
+  File "/c/venv/site-packages/demo/app.py", line 30, in <module>
+    import absent
+ImportError: absent"""
+    assert wording.trace(detail).splitlines()[1:] == [
+        '  File "demo/app.py", line 30, in <module>',
+        "    import absent",
+        "ImportError: absent",
+    ]
+
+
+def test_an_unclassified_failure_says_why_the_base_has_no_result():
+    unbuilt = cell(stages=[stage({None: "BuildFailed: no cc"}, kind="build", name="build")], reason="no cc")
+    assert "  base: no cc" in shown(judged([cell({"t": "E: x"})], [unbuilt, cell({"t": "passed"}, dep="2")]))

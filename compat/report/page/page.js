@@ -53,7 +53,9 @@ function expand(body, open) {
 }
 
 function showEnds(root) {
-  for (const excerpt of all("pre.end", root)) excerpt.scrollTop = excerpt.scrollHeight;
+  for (const excerpt of all("pre.end", root)) {
+    if (!excerpt.closest("[hidden], details:not([open])")) excerpt.scrollTop = excerpt.scrollHeight;
+  }
 }
 
 function reveal(id) {
@@ -97,4 +99,5 @@ document.addEventListener("toggle", (event) => showEnds(event.target), true);
 one("#filters")?.addEventListener("submit", (event) => event.preventDefault());
 one("#search")?.addEventListener("input", ({ target }) => filter("search", target.value ? [target.value] : []));
 draw();
+showEnds(one("main"));
 reveal(location.hash.slice(1));
