@@ -40,7 +40,7 @@ SUBJECTS = [
 
 # Prints, for each finding, whether its binaries fail to load and whether its symbols are nowhere.
 LOADER = """
-import ctypes, importlib, json, os, re, sys, sysconfig
+import contextlib, ctypes, importlib, json, os, re, sys, sysconfig
 module, findings = json.load(sys.stdin)
 importlib.import_module(module)
 def error_of(site):
@@ -51,7 +51,11 @@ def error_of(site):
 sites = sorted({site for _, sites in findings for site in sites})
 errors = {site: error_of(site) for site in sites + sites}
 paths = set(re.findall(r"/\\S+\\.so[.\\d]*$", open("/proc/self/maps").read(), re.M))
-libraries = [ctypes.CDLL(path, os.RTLD_NOLOAD) for path in paths]
+libraries = []
+for path in paths:
+    with contextlib.suppress(OSError):  # mapped, but not as a library
+        libraries.append(ctypes.CDLL(path, os.RTLD_NOLOAD))
+assert any(f"/{module}/" in one._name for one in libraries), "no library of the dependency is loaded"
 def exists(name):
     return any(path.endswith("/" + name) for path in paths) or any(hasattr(one, name) for one in libraries)
 print(json.dumps([[all(errors[site] for site in sites), not any(map(exists, symbols))] for symbols, sites in findings]))

@@ -175,7 +175,14 @@ class Index:
             self.stale.add(url)  # its host has failed before, and each failure takes seconds
         elif stored is None or self.refresh or not 0 <= time.time() - stored["time"] < FRESH_SECONDS:
             try:
-                stored = {"time": time.time(), "rows": pages.read_remote(self.http, url, missing=missing)}
+                found, rows = pages.read_remote(
+                    self.http, url, missing=missing, known=stored and stored.get("hash")
+                )
+                stored = {
+                    "time": time.time(),
+                    "hash": found,
+                    "rows": stored["rows"] if rows is None else rows,
+                }
                 entries.save_json("pages", digest(url), stored)
             except IndexFailure:
                 if stored is None or not self.stale_ok:

@@ -1,6 +1,7 @@
 """One index page or folder, read into plain rows that the cache can hold."""
 
 import contextlib
+import hashlib
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -37,20 +38,26 @@ def read_local(path: Path) -> list[Row]:
     return [Row(file.name, file.as_uri(), size=file.stat().st_size) for file in found if file.is_file()]
 
 
-def read_remote(http: "Http", url: str, *, missing: tuple[int, ...]) -> list[Row]:
-    """A JSON or HTML page. A status in `missing` means that there is no such project."""
+def read_remote(
+    http: "Http", url: str, *, missing: tuple[int, ...], known: str | None = None
+) -> tuple[str, list[Row] | None]:
+    """The hash and the rows of a JSON or HTML page. A status in `missing` means that there is no such project.
+
+    A page with the `known` hash is not parsed again, which is most of the cost, and has None for rows.
+    """
     import pypi_simple
 
-    def read(response: "requests.Response") -> list[Row]:
+    def read(response: "requests.Response") -> tuple[str, list[Row] | None]:
         if response.status_code in missing:
-            return []
+            return "", []
         content = bytearray()
         for chunk in response.iter_content(2**20):
             content += chunk
             if len(content) > _LARGEST_PAGE:
                 raise IndexFailure(redact(f"{url} sent a page of over {_LARGEST_PAGE >> 20} MB."))
         parse = _parse_json if "json" in response.headers.get("Content-Type", "") else _parse_html
-        return parse(bytes(content), response.url)
+        found = hashlib.sha256(response.url.encode() + content).hexdigest()
+        return found, None if found == known else parse(bytes(content), response.url)
 
     return http.get(url, read, headers={"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}, accept=missing)
 
