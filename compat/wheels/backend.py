@@ -39,9 +39,8 @@ class BuildFailed(BrokenError):
         self.missing_module = found[1] if found else None
 
     def __str__(self) -> str:
-        return super().__str__() + ". If the build needs that package, add it to build.requires." * bool(
-            self.missing_module
-        )
+        fix = ". If the build needs that package, add it to build.requires." if self.missing_module else ""
+        return super().__str__() + fix
 
 
 def build_variables(settings: Profile) -> dict[str, str]:
@@ -105,7 +104,8 @@ class Backend:
         except build.BuildBackendException as error:
             if isinstance(error.exception, BuildFailed | InconclusiveError):
                 raise error.exception from None
-            raise BuildFailed(f"The build backend failed: {error}") from None
+            cause = str(error.exception).strip().rpartition("\n")[2]
+            raise BuildFailed(f"The build backend failed. {error} {cause}") from None
         except (build.BuildException, build.BuildSystemTableValidationError) as error:
             raise BuildFailed(f"The project cannot be built: {error}") from None
 

@@ -165,9 +165,10 @@ class Program:
     @functools.cached_property
     def entries(self) -> set[str]:
         """The modules that stand for the package: what `import` of it loads first."""
-        roots = {root for root in self.layout.roots if root in self.files and not _ASIDE.fullmatch(root)}
+        every = {root for root in self.layout.roots if root in self.files}
         name = re.sub(r"[-_.]", "", self.wheel.file.name)
-        named = {root for root in roots if re.sub(r"[-_.]", "", root.lower()) == name}
+        named = {root for root in every if re.sub(r"[-_.]", "", root.lower()) == name}
+        roots = {root for root in every if not _ASIDE.fullmatch(root)}
         packages = {root for root in roots if self.layout.find(root).is_package and "." not in root}
         return named or packages or roots
 
