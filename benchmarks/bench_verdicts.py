@@ -55,10 +55,11 @@ def slowed(function, share):
     def call(*args, **kwargs):
         waited, clock, cpu = waits(), time.perf_counter(), time.thread_time()
         result = function(*args, **kwargs)
-        now = time.thread_time()
-        took = time.perf_counter() - clock if waits() > waited else now - cpu
-        while time.thread_time() < now + share * took:
-            pass
+        cpu, last = time.thread_time() - cpu, time.perf_counter()
+        left = share * (last - clock if waits() > waited else cpu)
+        while left > 0:  # without system calls, which would slow the next call down as well
+            now = time.perf_counter()
+            left, last = left - min(now - last, 2e-6), now  # a long gap was another program's time
         return result
     return call
 
@@ -115,10 +116,11 @@ class Trial:
     suite: str
     planted: float
     verdict: str
+    ratio: float
     covered: bool
     """Whether the interval holds the planted ratio."""
     one_run: float
-    """The ratio of pytest-benchmark's means in the first pair of processes, slower over faster if none is planted."""
+    """The ratio of pytest-benchmark's means in the first pair of processes."""
 
 
 def compat_bench(folder: Path, label: str, *arguments: str) -> tuple[dict, float]:
@@ -160,7 +162,14 @@ def compare(work: Path, suite: str, shares: list[float]) -> Iterator[Trial]:
         (_, old), (share, new) = sorted(first[row["name"]].values())
         low, high = row["interval"] or (0, float("inf"))
         covered = low <= 1 + share <= high
-        yield Trial(suite=suite, planted=share, verdict=row["verdict"], covered=covered, one_run=new / old)
+        yield Trial(
+            suite=suite,
+            planted=share,
+            verdict=row["verdict"],
+            ratio=row["ratio"],
+            covered=covered,
+            one_run=new / old,
+        )
 
 
 def score(label: str, trials: list[Trial]) -> float:
@@ -168,7 +177,7 @@ def score(label: str, trials: list[Trial]) -> float:
     ours = [
         trial.verdict == "slower" or (trial.verdict == "faster" and not trial.planted) for trial in trials
     ]
-    theirs = [trial.one_run >= 1.05 for trial in trials]
+    theirs = [trial.one_run >= 1.05 or (trial.one_run <= 1 / 1.05 and not trial.planted) for trial in trials]
     columns = (f"{sum(hits):4} ({statistics.fmean(hits):6.1%})" for hits in (ours, theirs))
     print(f"  {label:<32}{len(trials):4} trials", *columns, f"{sum(t.covered for t in trials):6}", sep="    ")
     return statistics.fmean(ours)
@@ -178,7 +187,9 @@ def table(label: str, trials: list[Trial]) -> float:
     print(f"{label:<49}{'compat':>13}{'one run at 5%':>17}   covered")
     for suite in dict.fromkeys(trial.suite for trial in trials):
         score(suite, [trial for trial in trials if trial.suite == suite])
-    return score("all", trials)
+    share = score("all", trials)
+    print(f"  median ratio found: {statistics.median(trial.ratio for trial in trials):.3f}", flush=True)
+    return share
 
 
 def identical(work: Path) -> bool:

@@ -91,7 +91,12 @@ class Contest:
         began, first, label = time.monotonic(), 0.0, f"round {self._rounds}"
         self.progress(f"{label}, starting")
         current = Round(
-            stands=stands, only=only, chance=random.Random(), found=self._ledger.found, may_go_on=may_go_on
+            stands=stands,
+            only=only,
+            chance=random.Random(),
+            patience=self._pace.patience(len(only) if only else 1),
+            found=self._ledger.found,
+            may_go_on=may_go_on,
         )
         with contextlib.closing(current.run()) as outcomes:
             for number, (name, outcome) in enumerate(outcomes, 1):

@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 
 from compat.bench.rounds import Outcome
 from compat.bench.turns import Timing, durations
-from compat.evidence.benchmarks import SIDES, Absence, Benchmark, SideName, Times
-from compat.judge.benchmark_statistics import Turns, pair_ratio
+from compat.evidence.benchmarks import SIDES, Absence, Benchmark, Pair, SideName, Times
+from compat.judge.benchmark_statistics import Turns, pair_of
 from compat.runner.events import clean
 
 
@@ -30,7 +30,7 @@ class _Entry:
     sums: dict[SideName, _Sum] = field(default_factory=dict)
     absences: dict[SideName, Absence] = field(default_factory=dict)
     collected: set[SideName] = field(default_factory=set)
-    ratios: list[float] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
 
     def failure(self, side: SideName) -> Absence | None:
         absence = self.absences.get(side)
@@ -55,7 +55,7 @@ class Ledger:
                 entry.device = result.device
                 entry.sums.setdefault(side, _Sum()).add(turns[side])
         if len(turns) == len(SIDES):
-            entry.ratios.append(pair_ratio(turns["base"], turns["subject"]))
+            entry.pairs.append(pair_of(turns["base"], turns["subject"]))
 
     def benchmarks(self) -> dict[str, Benchmark]:
         """By the name that pytest knows."""
@@ -65,7 +65,7 @@ class Ledger:
                 device=clean(entry.device),
                 base=self._side(name, "base"),
                 subject=self._side(name, "subject"),
-                ratios=tuple(entry.ratios),
+                pairs=tuple(entry.pairs),
             )
             for name, entry in self._entries.items()
         }

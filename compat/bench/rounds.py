@@ -21,6 +21,7 @@ class Round:
     stands: Mapping[SideName, Stand]
     only: Collection[str] | None
     chance: random.Random
+    patience: float
     found: Callable[[SideName, Collection[str]], None] = lambda side, names: None
     """Is told the benchmarks that a side has collected."""
     may_go_on: Callable[[], bool] = lambda: True
@@ -94,7 +95,7 @@ class Round:
     def _time(self, processes: Mapping[SideName, Process]) -> Outcome:
         known = {side: len(process.failures()) for side, process in processes.items()}
         outcome: Outcome = {}
-        for side, timing in Duel(processes, self.chance).run().items():
+        for side, timing in Duel(processes, self.chance, self.patience).run().items():
             if failures := processes[side].failures()[known[side] :]:
                 outcome[side] = _failed(failures[0])
             elif timing.skipped is not None or not timing.turns:

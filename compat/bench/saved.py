@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from compat import __version__
 from compat.errors import UsageError
 from compat.evidence.base import Record
-from compat.evidence.benchmarks import Absence, Benchmark, Comparison, Side, Slowdown, Times, differing
+from compat.evidence.benchmarks import Absence, Benchmark, Comparison, Pair, Side, Slowdown, Times, differing
 
 # The standard error of a median is this many interquartile ranges over the root of the count.
 _MEDIAN_ERROR = 0.93
@@ -86,9 +86,12 @@ def _benchmark(name: str, base: _Entry | None, subject: _Entry | None) -> Benchm
         device=either.device,
         base=_times(base),
         subject=_times(subject),
-        ratios=(subject.stats.median / base.stats.median,) if base and subject else (),
-        error=math.hypot(base.stats.error, subject.stats.error) if base and subject else None,
+        pairs=(_pair(base.stats, subject.stats),) if base and subject else (),
     )
+
+
+def _pair(base: _Stats, subject: _Stats) -> Pair:
+    return Pair(subject.median / base.median, math.hypot(base.error, subject.error))
 
 
 def _times(entry: _Entry | None) -> Times | Absence:

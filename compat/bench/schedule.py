@@ -7,6 +7,7 @@ from compat.judge.benchmark_statistics import FEWEST_ROUNDS, MOST_ROUNDS
 from compat.judge.benchmarks import Row
 
 _ROUNDS_FOR_A_SUSPECT = 18
+_LEAST_PATIENCE, _MOST_PATIENCE = 0.04, 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,10 @@ class Pace:
 
     def of(self, rows: Sequence[Row]) -> float:
         return self.start_up + self.each * len(rows)
+
+    def patience(self, benchmarks: int) -> float:
+        """Seconds for each side of an unsteady benchmark. More rounds are worth more, unless they are dear to start."""
+        return min(_MOST_PATIENCE, max(_LEAST_PATIENCE, self.start_up / benchmarks / 3))
 
 
 def next_round(rows: Sequence[Row], min_effect: float, pace: Pace, time_left: float) -> list[Row]:

@@ -10,8 +10,6 @@ from compat.judge.benchmark_statistics import Turns, is_steady
 
 # A timer that is too coarse for a benchmark reads zero, of which there is no ratio.
 _SHORTEST = 1e-12
-_PATIENCE = 0.1
-"""For how many seconds on each side an unsteady benchmark gets more turns than it asks for."""
 
 
 @dataclass(kw_only=True)
@@ -44,8 +42,9 @@ def durations(timings: Mapping[SideName, Timing]) -> dict[SideName, Turns]:
 class Duel:
     """Runs the benchmark that is next in each process."""
 
-    def __init__(self, processes: Mapping[SideName, Process], chance: random.Random) -> None:
-        self._processes, self._chance = processes, chance
+    def __init__(self, processes: Mapping[SideName, Process], chance: random.Random, patience: float) -> None:
+        """An unsteady benchmark gets more turns than it asks for, up to `patience` seconds on each side."""
+        self._processes, self._chance, self._patience = processes, chance, patience
         self._timings = {side: Timing() for side in processes}
         self._core: int | None = None
 
@@ -62,7 +61,7 @@ class Duel:
     def _needs_more(self, waiting: Mapping[SideName, Message]) -> bool:
         if not all(turn["enough"] for turn in waiting.values()):
             return True
-        if len(waiting) < 2 or any(turn["spent"] >= _PATIENCE for turn in waiting.values()):
+        if len(waiting) < 2 or any(turn["spent"] >= self._patience for turn in waiting.values()):
             return False
         turns = durations(self._timings)
         return not is_steady(turns["base"], turns["subject"])

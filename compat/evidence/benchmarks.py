@@ -1,7 +1,7 @@
 """`bench.json`: what was measured when two sides were compared. The verdicts follow from it."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AwareDatetime, Field
 
@@ -39,16 +39,22 @@ class Absence(Record):
     reason: str = ""
 
 
+class Pair(NamedTuple):
+    """What one process of each side showed."""
+
+    ratio: Positive
+    """The subject's time over the base's."""
+    error: Annotated[float, Field(ge=0, lt=1e30)]
+    """The standard error of its logarithm within those two processes."""
+
+
 class Benchmark(Record):
     name: str
     """pytest's id. A file that could not be imported, or `WHOLE_SUITE`, stands here too."""
     device: str = "cpu"
     base: Times | Absence
     subject: Times | Absence
-    ratios: tuple[Positive, ...] = ()
-    """The subject's time over the base's, one for each pair of processes."""
-    error: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
-    """For saved files, which give a single ratio: the standard error of its logarithm within those runs."""
+    pairs: tuple[Pair, ...] = ()
 
 
 class Comparison(Record):

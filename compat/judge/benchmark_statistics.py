@@ -7,6 +7,8 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from compat.evidence.benchmarks import Pair
+
 Turns = Sequence[Sequence[float]]
 """The seconds of each timed round, turn by turn."""
 ALPHA = 0.05
@@ -14,6 +16,10 @@ ALPHA = 0.05
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 30
 _USUAL_ROUNDS = 8
 _STEADY = 0.012
+# A pair is disturbed when its error is above the first, and more than the second times the benchmark's usual one.
+_CALM, _DISTURBED = 0.04, 3
+# The standard error of the mean of the middle half is this many interquartile ranges over the root of the count.
+_MIDDLE_ERROR = 0.8
 # Timings that agree by luck, or through a coarse timer, must not give an interval without width.
 _LEAST_SPREAD = 0.002
 _LEAST_RUN_SPREAD = 0.01
@@ -28,41 +34,38 @@ class Estimate(NamedTuple):
     """None while there are too few processes for one."""
 
 
-def pair_ratio(base: Turns, subject: Turns) -> float:
-    """Each turn against its partner, and the mean of the middle half of those."""
-    logs = sorted(_turn_logs(base, subject))
+def pair_of(base: Turns, subject: Turns) -> Pair:
+    """Each turn against its partner, and the mean of the middle half of those.
+
+    Two turns count over equally many rounds, since the first of a turn finds the caches cold.
+    """
+    turns = zip(base, subject, strict=False)
+    logs = sorted(math.log(sum(new[: len(old)]) / sum(old[: len(new)])) for old, new in turns)
     cut = len(logs) // 4
-    return math.exp(statistics.fmean(logs[cut : len(logs) - cut]))
+    middle = logs[cut : len(logs) - cut]
+    low, _, high = statistics.quantiles(logs) if len(logs) > 1 else (0, 0, 0)
+    return Pair(math.exp(statistics.fmean(middle)), _MIDDLE_ERROR * (high - low) / math.sqrt(len(logs)))
 
 
 def is_steady(base: Turns, subject: Turns) -> bool:
     """Whether more turns would add little, beside what differs between processes anyway."""
-    logs = _turn_logs(base, subject)
-    if len(logs) < 2:
-        return False
-    low, _, high = statistics.quantiles(logs)
-    return 0.8 * (high - low) / math.sqrt(len(logs)) <= _STEADY
+    return min(len(base), len(subject)) > 1 and pair_of(base, subject).error <= _STEADY
 
 
-def _turn_logs(base: Turns, subject: Turns) -> list[float]:
-    """Over equally many rounds, since the first of a turn finds the caches cold."""
-    return [
-        math.log(sum(new[: len(old)]) / sum(old[: len(new)])) for old, new in zip(base, subject, strict=False)
-    ]
+def across_processes(pairs: Sequence[Pair], family: int) -> Estimate:
+    """Student's interval on the logarithms of the pairs that were not disturbed.
 
-
-def across_processes(ratios: Sequence[float], family: int) -> Estimate:
-    """Student's interval on the logarithms.
-
+    That is told from how a pair's turns disagree and never from its ratio, so it favours neither side.
     ALPHA is divided among the benchmarks of the family and among the rounds, so the intervals all hold
     however often they are looked at, and whatever decides that a benchmark gets another round.
     """
-    logs, count = [math.log(ratio) for ratio in ratios], len(ratios)
-    middle = statistics.fmean(logs)
+    limit = max(_CALM, _DISTURBED * statistics.median_low(pair.error for pair in pairs))
+    logs = [math.log(pair.ratio) for pair in pairs if pair.error <= limit]
+    middle, count = statistics.fmean(logs), len(logs)
     if count < FEWEST_ROUNDS:
         return Estimate(math.exp(middle), None)
     error = max(statistics.stdev(logs), _LEAST_SPREAD) / math.sqrt(count)
-    return _around(middle, error * t_quantile(ALPHA * share_of_round(count) / family, count - 1))
+    return _around(middle, error * t_quantile(ALPHA * share_of_round(len(pairs)) / family, count - 1))
 
 
 @functools.cache
@@ -72,8 +75,8 @@ def share_of_round(count: int) -> float:
     return float(weights[min(count, MOST_ROUNDS)] / sum(weights.values()))
 
 
-def across_rows(rows: Sequence[tuple[float, float]]) -> list[Estimate]:
-    """For one run of each side, given each row's ratio and the error of its logarithm within those runs.
+def across_rows(rows: Sequence[Pair]) -> list[Estimate]:
+    """For one run of each side, which gives one pair for each row.
 
     What differs between runs was not measured, so it is guessed from how much the rows scatter.
     """

@@ -74,18 +74,18 @@ def judge(comparison: Comparison) -> Judgement:
 
 def rows_of(comparison: Comparison) -> list[Row]:
     """One that failed in a later round still counts towards the correction, which so stays fixed."""
-    paired = [benchmark for benchmark in comparison.benchmarks if benchmark.ratios]
+    paired = [benchmark for benchmark in comparison.benchmarks if benchmark.pairs]
     if comparison.method == "files":
-        estimates = across_rows([(benchmark.ratios[0], benchmark.error or 0) for benchmark in paired])
+        estimates = across_rows([benchmark.pairs[0] for benchmark in paired])
     else:
-        estimates = [across_processes(benchmark.ratios, len(paired)) for benchmark in paired]
+        estimates = [across_processes(benchmark.pairs, len(paired)) for benchmark in paired]
     return [
         Row(
             name=benchmark.name,
             device=benchmark.device,
             base=benchmark.base,
             subject=benchmark.subject,
-            pairs=len(benchmark.ratios),
+            pairs=len(benchmark.pairs),
             estimate=estimate,
             verdict=verdict_on(estimate, comparison.min_effect),
         )

@@ -6,7 +6,7 @@ import re
 from types import SimpleNamespace
 
 import pytest
-from bench_kit import SAME, SLOWER, TIMES, UNSURE, comparison
+from bench_kit import SAME, SLOWER, TIMES, UNSURE, comparison, steady
 from click.testing import CliRunner
 from packaging.version import Version
 
@@ -27,7 +27,7 @@ def test_a_table_for_each_device_with_what_needs_a_look_first():
         device="cuda",
         base=Times(mean=0.5, max=2),
         subject=Times(mean=0.25, max=1.5),
-        ratios=[0.5] * 8,
+        pairs=steady([0.5] * 8),
     )
     cpu, cuda = tables.tables(judge(comparison(SAME, UNSURE, SLOWER, gpu)))
     assert [line.row.verdict for line in cpu.lines] == ["slower", "inconclusive", "same"]
@@ -47,7 +47,7 @@ def test_the_plot_puts_each_interval_where_it_belongs():
 
 def test_other_peoples_text_stays_text(tmp_path):
     side = Side(spec=HOSTILE, label=HOSTILE)
-    timed = Benchmark(name=f"a::{HOSTILE}", device=HOSTILE, base=TIMES, subject=TIMES, ratios=SLOWER)
+    timed = Benchmark(name=f"a::{HOSTILE}", device=HOSTILE, base=TIMES, subject=TIMES, pairs=steady(SLOWER))
     failed = Benchmark(name=HOSTILE, base=TIMES, subject=Absence(kind="failed", reason=HOSTILE))
     record = comparison(timed, failed, base=side, subject=side, differences={HOSTILE: (HOSTILE, None)})
     store.write_record(tmp_path / "bench.json", record)

@@ -4,13 +4,13 @@ import math
 import random
 
 import pytest
-from bench_kit import SAME, SLOWER, TIMES, UNSURE, comparison
+from bench_kit import SAME, SLOWER, TIMES, UNSURE, comparison, steady
 from hypothesis import given
 from hypothesis import strategies as st
 
 from compat.bench.schedule import Pace, next_round
 from compat.bench.turns import Timing, durations
-from compat.evidence.benchmarks import Absence, Benchmark
+from compat.evidence.benchmarks import Absence, Benchmark, Pair
 from compat.judge import benchmark_statistics as stats
 from compat.judge.benchmarks import judge, rows_of, verdict_on
 
@@ -33,8 +33,15 @@ def test_the_rounds_spend_the_error_rate_once():
 
 def test_intervals_hold_over_all_rows_and_all_rounds():
     chance, missed, runs = random.Random(0), 0, 100
+
+    def pair():
+        """Some processes are disturbed, and all differ by more than the weights assume."""
+        noise, offset = chance.choice([0.03, 0.03, 0.03, 0.4]), chance.gauss(0, 0.04)
+        turns = [[math.exp(chance.gauss(offset, noise))] for _ in range(10)]
+        return stats.pair_of([[1.0]] * 10, turns)
+
     for _ in range(runs):
-        rows = [[math.exp(chance.gauss(0, 0.1)) for _ in range(12)] for _ in range(10)]
+        rows = [[pair() for _ in range(12)] for _ in range(10)]
         found = (stats.across_processes(row[:n], len(rows)).interval for row in rows for n in range(3, 13))
         missed += any(interval and not interval[0] <= 1 <= interval[1] for interval in found)
     assert missed <= stats.ALPHA * runs
@@ -42,7 +49,9 @@ def test_intervals_hold_over_all_rows_and_all_rounds():
 
 @given(ratios, st.integers(1, 10_000))
 def test_swapping_the_sides_mirrors_the_estimate(values, family):
-    one, other = (stats.across_processes(v, family) for v in (values, [1 / value for value in values]))
+    one, other = (
+        stats.across_processes(steady(v), family) for v in (values, [1 / value for value in values])
+    )
     assert one.ratio * other.ratio == pytest.approx(1)
     if one.interval:
         assert one.interval[0] < one.ratio < one.interval[1]
@@ -51,7 +60,7 @@ def test_swapping_the_sides_mirrors_the_estimate(values, family):
 
 @given(ratios)
 def test_more_benchmarks_never_narrow_an_interval(values):
-    few, many = (stats.across_processes(values, family).interval for family in (1, 100))
+    few, many = (stats.across_processes(steady(values), family).interval for family in (1, 100))
     assert many is None or many[0] < few[0] < few[1] < many[1]
 
 
@@ -71,14 +80,20 @@ def test_a_change_has_to_be_shown_and_large_enough(ratio, interval, verdict):
     assert verdict_on(stats.Estimate(ratio, interval), 0.05) == verdict
 
 
+def test_a_disturbed_pair_does_not_hide_a_slowdown():
+    calm = steady([1.09, 1.11] * 4)
+    verdicts = [verdict_on(stats.across_processes([*calm, Pair(0.8, e)], 100), 0.05) for e in (0.25, 0)]
+    assert verdicts == ["slower", "inconclusive"]
+
+
 def test_two_processes_decide_nothing_however_well_they_agree():
     assert [row.verdict for row in rows_of(comparison([2.0, 2.0], [2.0] * 3))] == ["inconclusive", "slower"]
 
 
 def test_a_pair_ignores_a_stall_and_a_drift_but_not_a_cost_in_every_fourth_call():
     base = [[speed] * 4 for speed in (1, 1, 2, 2, 3, 3, 1, 1)]
-    assert stats.pair_ratio(base, [[50.0] * 4, *base[1:]]) == pytest.approx(1)
-    assert stats.pair_ratio(base, [[*turn[:3], 2 * turn[3]] for turn in base]) == pytest.approx(1.25)
+    assert stats.pair_of(base, [[50.0] * 4, *base[1:]]).ratio == pytest.approx(1)
+    assert stats.pair_of(base, [[*turn[:3], 2 * turn[3]] for turn in base]).ratio == pytest.approx(1.25)
     assert stats.is_steady(base, base)
     assert not stats.is_steady(base, [[1] * 4] * 8)
 
