@@ -5,6 +5,7 @@ import importlib
 import io
 import signal
 import sys
+import time
 from typing import Any
 
 import click
@@ -29,6 +30,7 @@ COMMANDS = (
     "export",
     "cache",
 )
+_SECONDS_BETWEEN_INTERRUPTS = 0.5
 
 
 class _Commands(click.Group):
@@ -57,6 +59,22 @@ class _Commands(click.Group):
         raise click.exceptions.Exit(status)
 
 
+def _interrupt_on_signals() -> None:
+    """Each ends as cleanly as Ctrl-C. Two at once count as one, or the second would undo the first."""
+    last = float("-inf")
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > _SECONDS_BETWEEN_INTERRUPTS:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
+            signal.signal(number, interrupt)
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="compat")
 @click.pass_context
@@ -68,9 +86,7 @@ def main(context: click.Context) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)  # ends as cleanly as Ctrl-C
+    _interrupt_on_signals()
     if context.invoked_subcommand != "cache":
         from compat.cache import pruning
 

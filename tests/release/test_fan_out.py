@@ -1,8 +1,13 @@
 """Real plans and shards."""
 
+import os
 import shutil
+import signal
+import subprocess
+import sys
 
-from project_kit import PYTHON
+import pytest
+from project_kit import PYTHON, wait_for
 
 from compat.evidence import store
 from compat.judge.merge import merge
@@ -51,6 +56,25 @@ def test_shards_without_a_plan_know_of_each_other(project):
     assert [cell.status for cell in merged(project).cells] == ["error", "passed"]
     shutil.copytree(project.root / "evidence/2", project.root / "evidence/copy")
     assert "Shard 2/2 is a duplicate" in project.compat("report", "evidence", status=3).output
+
+
+@pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")
+def test_a_job_that_is_cancelled_with_two_signals_leaves_evidence_that_says_so(project, tmp_path):
+    begun = tmp_path / "begun"
+    project.suite(f"import time\ndef test_it():\n    open({str(begun)!r}, 'w').close()\n    time.sleep(600)")
+    command = [sys.executable, "-m", "compat", "run", "--no-check", "--shard", "1/1", "--out", "evidence"]
+    with subprocess.Popen(
+        command, cwd=project.root, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as job:
+        wait_for(begun.exists)
+        job.send_signal(signal.SIGINT)
+        job.send_signal(signal.SIGTERM)
+        try:
+            assert b"Traceback" not in job.communicate(timeout=120)[1]
+        finally:
+            job.kill()
+    assert job.returncode == 3
+    assert "was cancelled before it finished" in merged(project).problems[0]
 
 
 def test_runner_labels_and_gpus(project):
