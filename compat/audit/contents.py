@@ -165,8 +165,8 @@ class _Situation:
         """Whether a dependency installs it into the subject's own package."""
         top = module.partition(".")[0]
         related = (one for one in dependencies if resembles(one.name, top))
-        offers = (self._known.offer(one, self._target) for one in related)
-        return any(offer is None or offer.covers(module) or offer.covers(top) for offer in offers)
+        offers = ((one, self._known.offer(one, self._target)) for one in related)
+        return any(offer.covers(module) if offer else not one.extras for one, offer in offers)
 
 
 _SAYS = {

@@ -59,24 +59,35 @@ def _record_unknowns(audit: Audit, name: str, readings: Sequence[Reading]) -> No
         )
 
 
+class _History:
+    """What the releases that have a name say about those in which it is unknown."""
+
+    def __init__(self, readings: Sequence[Reading]) -> None:
+        self._present: set[Need] = set()
+        self._spelled_out: dict[Need, Version] = {}
+        for reading in sorted(readings, key=lambda one: one.release):
+            for need, answer in reading.answers.items():
+                if answer.state == "present":
+                    self._present.add(need)
+                if answer.among_computed:
+                    self._spelled_out.setdefault(need, reading.release)
+
+    def suggests_absence(self, need: Need, answer: Answer, release: Version) -> bool:
+        """Its stub leaves it out, or it has vanished from a module that spelled it out beside computed names."""
+        vanished = answer.untraced and self._spelled_out.get(need, release) < release
+        return vanished or (answer.unlisted and need in self._present)
+
+
 def _failures(readings: Sequence[Reading]) -> Tally[_Cause]:
     tally: Tally[_Cause] = Tally()
-    first_in: dict[Need, Version] = {}
-    for reading in sorted(readings, key=lambda one: one.release, reverse=True):
-        first_in |= {
-            need: reading.release for need, answer in reading.answers.items() if answer.state == "present"
-        }
+    history = _History(readings)
     judged: defaultdict[object, list[tuple[Conditions, list[tuple[_Cause, str, str]]]]] = defaultdict(list)
     for reading in readings:
         demand, target = reading.demand, reading.targets[0]
         lacking = {
             need: answer
             for need, answer in reading.answers.items()
-            if answer.state == "absent"
-            or (
-                need in first_in
-                and (answer.unlisted or (answer.untraced and first_in[need] < reading.release))
-            )
+            if answer.state == "absent" or history.suggests_absence(need, answer, reading.release)
         }
         if lacking.keys().isdisjoint(demand.sites):
             continue

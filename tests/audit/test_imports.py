@@ -210,6 +210,7 @@ ALL = "3.8 3.9 3.10 3.11 3.12 3.13 3.14"
         ("print 'x'", "unparsable", ALL),
         ("def f(x: int | None): pass", "annotation", "3.8 3.9"),
         ("from __future__ import annotations\nA = int | str", "annotation", "3.8 3.9"),
+        ("from dep import Old, New\nEither = Old | New", "annotation", "3.8 3.9"),
         ("class C:\n    x: list[int]", "annotation", "3.8"),
         ("import array\ndef f() -> array.array[int]: pass", "annotation", "3.8 3.9 3.10 3.11"),
         ("class C:\n    def f(self) -> C: pass", "annotation", "3.8 3.9 3.10 3.11 3.12 3.13"),

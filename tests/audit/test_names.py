@@ -178,6 +178,14 @@ DECIDED = {
         "dep:Alias dep:Lazy dep:Forwarded",
         "dep:Old dep:Other",
     ),
+    "refused although a computed __all__ may have it": (
+        {
+            "dep/__init__.py": "from .a import *\ndef __getattr__(n):\n if n == 'int': raise AttributeError(n)\n return 1",
+            "dep/a.py": "import os\nfrom builtins import int\nA = 1\n__all__ = os.path.normpath('A').split()",
+        },
+        "dep:A",
+        "dep:int",
+    ),
     "__getattr__ from a factory": (
         {
             "dep/__init__.py": "from ._lazy import attach\n__getattr__, __dir__ = attach(__name__, {'a': ['A']})",

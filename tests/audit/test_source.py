@@ -101,5 +101,6 @@ def test_table_has_the_documented_history(module, name, first, last):
 def test_table_knows_systems_and_leaves_out_what_never_varies():
     assert table.feature("fcntl").systems == {"linux", "macos"}
     assert table.feature("os", "startfile").systems == {"windows"}
+    assert table.feature("threading", "Lock.acquire") is None
     assert table.feature("typing", "List.__class_getitem__") is None
     assert table.feature("datetime", "datetime.strftime(format") is None

@@ -40,7 +40,9 @@ def _prepared(wheel: Wheel, needs: Iterable[Need], likely: set[str]) -> Release:
     release = Release(wheel)
     named = {release.layout.find(need.module).source for need in needs if need.attributes}
     small = {release.layout.find(name).source for need in needs for name in lineage(need.module)}
-    release.fetch({*likely, *filter(None, named), *(m for m in small if m and wheel.members[m].size < 4096)})
+    release.fetch(
+        {*likely, *filter(None, named), *(m for m in small if m and release.members[m].size < 4096)}
+    )
     return release
 
 

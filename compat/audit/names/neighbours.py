@@ -14,32 +14,35 @@ def may_set(release: Release, importers: Sequence[Namespace], module: str, name:
     holder = rf"""(?:\b{owner}(?:_?mod(?:ule)?)?|sys\.modules\[["'][\w.]*\b{owner}["']\])"""
     writes = rf"""{holder}\.{word} *=[^=]|setattr\(\s*{holder},\s*(?:["']{word}["']|[^"'\s])"""
     writes += rf"""|{holder}\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"""
-    cues = (b"setattr(", b"__dict__", f".{name} =".encode())
     near = _near(release, importers)
-    # Native code can write to any module. What it has to give is in its stub.
+    release.fetch(_sources(near))
+    assigns = rf"\.{word} *=[^=]"
+    generic = rf"setattr\(\s*{holder},|\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"
+    writers = [
+        member
+        for member in _sources(near)
+        if release.matches(member, (b"setattr(", b"__dict__"), generic)
+        or release.matches(member, (b"",), assigns)
+    ]
+    # Native code can register a class in any module, and its stub is the only sign of that.
     stubs = sorted(files.stub for files in near if files.stub and files.compiled and not files.source)
-    declares = rf"\n(?:class |def )?{word} *[(:]"
+    declares = rf"\nclass {word}[(:]"
     found = _search(
         release, stubs, (name.encode(),), declares, f"describes native code that may add it to {module}"
     )
-    return (
-        _search(release, _sources(near), cues, writes, f"may add it to {module}")
-        if found is ABSENT
-        else found
-    )
+    return _search(release, writers, (b"",), writes, f"may add it to {module}") if found is ABSENT else found
 
 
 def may_register(release: Release, importers: Sequence[Namespace], module: str) -> Verdict:
-    word = re.escape(module.rpartition(".")[2])
+    word, members = module.rpartition(".")[2], _sources(_near(release, importers))
+    effect = "may make it importable"
+    if (
+        found := _search(release, members, (b"meta_path",), r"meta_path\.(?:append|insert)\(", effect)
+    ) is not ABSENT:
+        return found
     registers = r"sys\.modules(?:\[[^\n=]+\] *=[^=]|\.setdefault\(|\.update\()"
-    pattern = rf"""meta_path\.(?:append|insert)\(|\A(?=[\s\S]*?[."']{word}["'])[\s\S]*?{registers}"""
-    return _search(
-        release,
-        _sources(_near(release, importers)),
-        (b"meta_path", b"sys.modules"),
-        pattern,
-        "may make it importable",
-    )
+    writers = [member for member in members if release.matches(member, (b"sys.modules",), registers)]
+    return _search(release, writers, (word.encode(),), rf"""[."']{re.escape(word)}["']""", effect)
 
 
 def _near(release: Release, importers: Sequence[Namespace]) -> list[ModuleFiles]:
@@ -59,7 +62,6 @@ def _search(
 ) -> Verdict:
     release.fetch(members)
     for member in members:
-        content = release.content(member)
-        if any(cue in content for cue in cues) and re.search(pattern.encode(), content):
+        if release.matches(member, cues, pattern):
             return unknown(f"{member} {effect}")
     return ABSENT

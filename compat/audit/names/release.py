@@ -18,9 +18,13 @@ class Release:
 
     def __init__(self, wheel: Wheel) -> None:
         self.wheel = wheel
+        self.members = wheel.members
         self.layout = Layout(wheel.installed)
         self.namespaces: dict[str, Namespace] = {}
         """By member, those that come out the same for every target."""
+        self.exports: dict[tuple[str, ...], str] = {}
+        """What a survey of these members has found."""
+        self._searches: dict[tuple[str, str], bool] = {}
         self._contents: dict[str, bytes] = {}
         self._outlines: dict[str, tuple[list[ast.stmt], frozenset[str]]] = {}
 
@@ -31,17 +35,29 @@ class Release:
 
     def fetch(self, members: Iterable[str]) -> None:
         """Get these at once, which takes fewer requests than one by one."""
-        known = self.wheel.members
+        known = self.members
         wanted = [name for name in members if name in known and name not in self._contents]
-        self._contents |= self.wheel.read_many(name for name in wanted if known[name].size <= LARGEST_SOURCE)
+        if wanted:
+            self._contents |= self.wheel.read_many(
+                name for name in wanted if known[name].size <= LARGEST_SOURCE
+            )
 
     def content(self, member: str) -> bytes:
-        self.fetch([member])
+        if member not in self._contents:
+            self.fetch([member])
         return self._contents.get(member, b"")
+
+    def matches(self, member: str, cues: Iterable[bytes], pattern: str) -> bool:
+        """The pattern is tried only on a file that has one of the cues, which is much faster."""
+        if (member, pattern) not in self._searches:
+            content = self.content(member)
+            is_likely = any(cue in content for cue in cues)
+            self._searches[member, pattern] = is_likely and re.search(pattern.encode(), content) is not None
+        return self._searches[member, pattern]
 
     def outline(self, member: str) -> tuple[list[ast.stmt], frozenset[str]]:
         """The statements, and the names that are declared global anywhere. Raises `Unparsable`."""
-        if self.wheel.members[member].size > LARGEST_SOURCE:
+        if self.members[member].size > LARGEST_SOURCE:
             raise Unparsable(f"it is larger than {LARGEST_SOURCE >> 20} MB")
         if member not in self._outlines:
             text = decode(self.content(member))

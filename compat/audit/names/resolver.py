@@ -16,6 +16,7 @@ from compat.audit.names.values import (
     Defined,
     Globals,
     Module,
+    NameIn,
     Outside,
     Value,
 )
@@ -39,6 +40,7 @@ class Resolver:
         self.target = target
         self._namespaces: dict[str, Namespace] = {}
         self._verdicts: dict[tuple[str, str, bool], Verdict] = {}
+        self._modules: dict[str, Verdict] = {}
         self._asking: set[tuple[str, str, bool]] = set()
         self._importing: list[Namespace] = []
         self._reads_binaries = False
@@ -53,11 +55,14 @@ class Resolver:
         run = Run(world=self, namespace=Namespace(module="", package=""))
         value: Value = None
         for at in lineage(need.module):
-            verdict = self._module(at, value)
+            if at not in self._modules:
+                self._modules[at] = self._module(at, value)
+            verdict = self._modules[at]
             if verdict.state != "present":
                 outside = verdict.state == "absent" and not self._is_in_package(at)
                 return Answer(verdict.state, at, verdict.reason, verdict.unlisted, True, outside)
             value = verdict.value
+        among_computed = False
         for position, name in enumerate(need.attributes):
             if not isinstance(value := run.force(value), Module):
                 break
@@ -69,8 +74,9 @@ class Resolver:
                 verdict = neighbours.may_set(self.release, self._lineage(value.name), value.name, name)
             if verdict.state != "present":
                 return Answer(verdict.state, at, verdict.reason, verdict.unlisted, untraced=untraced)
+            among_computed = bool(self._runtime(value.name).computed)
             value = verdict.value if position + 1 < len(need.attributes) else None
-        return Answer("present")
+        return Answer("present", among_computed=among_computed)
 
     def _is_untraced(self, module: str, name: str) -> bool:
         namespace, source = self._runtime(module), self.release.layout.find(module).source
@@ -91,7 +97,7 @@ class Resolver:
     def _module(self, module: str, parent: Value) -> Verdict:
         files, above = self.release.layout.find(module), module.rpartition(".")[0]
         if files.exists:
-            small = files.source and self.release.wheel.members[files.source].size < 4096
+            small = files.source and self.release.members[files.source].size < 4096
             return ABSENT if small and self._runtime(module).raises else present(Module(module))
         if not above:
             return unknown("the wheel has a .pth file") if self.release.layout.path_files else ABSENT
@@ -260,8 +266,11 @@ class Resolver:
         value = namespace.names.get(name)
         if isinstance(value, Defined) and self._may_export(value, run):
             return present(value)
-        computed = (word for word in words if not isinstance(word, str))
-        return self.lookup(module, name) if any(may_be(word, name, run) for word in computed) else ABSENT
+        computed = [word for word in words if not isinstance(word, str) and may_be(word, name, run)]
+        if not computed or (found := self.lookup(module, name)) is ABSENT:
+            return ABSENT
+        is_incidental = isinstance(found.value, Outside) and not any(isinstance(w, NameIn) for w in computed)
+        return unknown(f"the __all__ of {module} is computed") if is_incidental else found
 
     def _may_export(self, defined: Defined, run: Run) -> bool:
         """Whether a decorator may add the definition to `__all__`."""

@@ -22,25 +22,34 @@ _known: dict[str, dict[str, str]] = {}
 
 def find(release: Release, package: str, name: str) -> Verdict:
     """Present when a file's `__all__` has the name. Absent when none has, and none decorates a definition of it."""
-    wheel, folder = release.wheel, package.replace(".", "/") + "/"
-    members = [m for path, m in wheel.installed.items() if path.startswith(folder) and path.endswith(".py")]
-    sizes = [wheel.members[member] for member in members]
-    if sum(size.stored_size for size in sizes) > _LARGEST_PACKAGE or any(
-        s.size > LARGEST_SOURCE for s in sizes
+    folder = package.replace(".", "/") + "/"
+    members = [
+        m for path, m in release.wheel.installed.items() if path.startswith(folder) and path.endswith(".py")
+    ]
+    sizes = [release.members[member] for member in members]
+    if sum(one.stored_size for one in sizes) > _LARGEST_PACKAGE or any(
+        one.size > LARGEST_SOURCE for one in sizes
     ):
         return unknown(f"{package} finds its names by scanning more files than are read")
-    word = name.lower().replace("_", "")
-    likely = [m for m in members if word.startswith(m.split("/")[-2].replace("_", "")) and m.count("/") > 1]
-    for group in (likely, members):
-        exports = _exports(release, group)
-        if any(f" {name} " in text for text in exports):
+    for group in (_likely(members, name), tuple(members)):
+        if group not in release.exports:
+            release.exports[group] = "".join(_exports(release, group))
+        if f" {name} " in release.exports[group]:
             return present()
-    if any(f" @{name} " in text for text in exports):
+    if f" @{name} " in release.exports[group]:
         return unknown(f"{package} finds its names by scanning files, and a decorator may export this one")
     return ABSENT
 
 
-def _exports(release: Release, members: list[str]) -> list[str]:
+def _likely(members: list[str], name: str) -> tuple[str, ...]:
+    """Those in a folder that the name starts with."""
+    word = name.lower().replace("_", "")
+    return tuple(
+        m for m in members if m.count("/") > 1 and word.startswith(m.rsplit("/", 2)[1].replace("_", ""))
+    )
+
+
+def _exports(release: Release, members: tuple[str, ...]) -> list[str]:
     wheel = release.wheel
     key = digest(stamp("names"), wheel.file.name, entries.root())
     identities = {member: wheel.identity(member)[:20] for member in members}

@@ -33,6 +33,8 @@ class Answer(NamedTuple):
     """Whether that module is absent and in no regular package, so that another wheel could hold it."""
     untraced: bool = False
     """Whether it is unknown although nothing in the module's text could be its definition."""
+    among_computed: bool = False
+    """Whether it is present in a module that also computes names."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

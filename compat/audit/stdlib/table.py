@@ -78,5 +78,9 @@ def _features(module: str) -> dict[str, Feature]:
         if when[0].isdigit():
             bounds = (span.split("-") for span in when.split(","))
             having = frozenset(minor for low, high in bounds for minor in range(int(low), int(high) + 1))
-            found.update({name: Feature(minors=having, systems=systems.get(name)) for name in listed.split()})
+            # The table lists the attributes of classes. Where a class has been a function in between, or a
+            # form of `typing`, they only seem to be lacking.
+            doubtful = module == "typing" or "," in when
+            kept = (name for name in listed.split() if not (doubtful and "." in name[1:]))
+            found.update({name: Feature(minors=having, systems=systems.get(name)) for name in kept})
     return found

@@ -57,24 +57,24 @@ class Expressions:
 
     def annotation(self, node: ast.expr, scope: Scope, place: Place) -> None:
         """One that Python evaluates where it stands, as it does before 3.14."""
-        self._type(node, scope, guarded(place, negated(_LAZY_ANNOTATIONS)))
+        self.visit_type(node, scope, guarded(place, negated(_LAZY_ANNOTATIONS)))
 
-    def _type(self, node: ast.expr, scope: Scope, place: Place) -> None:
+    def visit_type(self, node: ast.expr, scope: Scope, place: Place) -> None:
         match node:
             case ast.BinOp(op=ast.BitOr()):
                 self._union(node, scope, place)
             case ast.Subscript():
                 self._operator(node, scope, place)
-                self._type(node.value, scope, place)
+                self.visit_type(node.value, scope, place)
                 items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
                 name = (dotted_name(node.value) or "").rpartition(".")[2]
                 types = {"Literal": 0, "Annotated": 1}.get(name, len(items))
                 for item in items[:types]:
-                    self._type(item, scope, place)
+                    self.visit_type(item, scope, place)
                 self.visit_all(items[types:], scope, place)
             case ast.List() | ast.Tuple():
                 for item in node.elts:
-                    self._type(item, scope, place)
+                    self.visit_type(item, scope, place)
             case _:
                 name = (dotted_name(node) or "").partition(".")[0]
                 binding = scope.find(name)
@@ -90,12 +90,11 @@ class Expressions:
         if _joins_string(members[:2], scope):
             self.record("string-union", node, place, detail=ast.unparse(node)[:80])
         for member in members:
-            self._type(member, scope, place)
+            self.visit_type(member, scope, place)
 
     def _operator(self, node: ast.AST, scope: Scope, place: Place) -> None:
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-            key = (path := scope.path(node.value)) and features.key_of(path)
-            if key and key[0] != "typing":  # its forms take a subscript wherever they exist
+            if key := (path := scope.path(node.value)) and features.key_of(path):
                 self._feature((key[0], f"{key[1]}.__class_getitem__"), node.value, scope, place)
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
             if features.type_of(node.left, scope) == "builtins.dict":

@@ -1,6 +1,7 @@
 """Finds what one of the subject's files uses, with the conditions under which each use is reached."""
 
 import ast
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,6 +17,8 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
 _PROBING_ERRORS = {"AttributeError", "NameError", "TypeError", "SyntaxError", "Exception", "BaseException"}
+_CLASS = r"[A-Z]+[a-z]\w*"
+_ALIAS = re.compile(rf"_?{_CLASS} = {_CLASS}(?: \| {_CLASS})+")
 _RUNTIME = Term("local")
 # Libraries that evaluate the annotations of their classes, even where Python leaves them as text.
 _EVALUATING_BASES = {"pydantic.BaseModel", "pydantic_settings.BaseSettings", "sqlmodel.SQLModel"}
@@ -121,7 +124,9 @@ class _Scanner(Expressions):
             if isinstance(node, ast.AnnAssign)
             else []
         )
-        if node.value:
+        if node.value and _is_alias(node):
+            self.visit_type(node.value, scope, place)
+        elif node.value:
             self.visit(node.value, scope, place)
         for target in targets if node.value else ():
             if isinstance(target, ast.Name) and node.value:
@@ -313,6 +318,15 @@ def _deciding(place: Place) -> tuple[Term, ...]:
     """The guards as conditions of an assignment. Under a handler, it may not be reached."""
     found = tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained"))
     return found or (_RUNTIME,) * (len(found) < len(place.guards))
+
+
+def _is_alias(node: ast.Expr | ast.Assign | ast.AnnAssign) -> bool:
+    """Whether it gives a name to a union: it says so, or all its names are written as those of classes."""
+    if not isinstance(node.value, ast.BinOp) or isinstance(node, ast.Expr):
+        return False
+    if isinstance(node, ast.AnnAssign):
+        return ast.unparse(node.annotation).strip("'").endswith("TypeAlias")
+    return bool(_ALIAS.fullmatch(ast.unparse(node)))
 
 
 def _is_builtin_name(use: Use) -> bool:

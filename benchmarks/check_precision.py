@@ -1,0 +1,216 @@
+"""How many of the check's `import` and `python` errors are false, going by real installs.
+
+    python benchmarks/check_precision.py [--each 12] [SUBJECT...]
+
+A claim is one symbol of one error. Each one drawn is tried at one of its sites, on the newest release and a Python
+that it names. The subject is installed with its dependencies as of that release's date, and then:
+
+- where the site runs on import, importing its module has to fail, and so has the use by itself;
+- where it is inside a function, the use by itself has to fail.
+
+A claim is `false` when either works, and `untried` when the environment cannot be made or fails for another reason.
+"""
+
+import argparse
+import collections
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from compat.audit.metadata import parse_requirement
+from compat.environments import interpreters
+from compat.errors import CompatError
+from compat.index.client import Index
+from compat.index.settings import discover
+from compat.targets import Python
+
+SUBJECTS = """
+    flask==2.2.2 httpx==0.23.0 typer==0.7.0 black==22.1.0 fastapi==0.95.0 pytest==6.2.5 requests==2.25.1
+    flask-login==0.5.0 flask-sqlalchemy==2.5.1 flask-wtf==0.14.3 jinja2==2.10.3 mkdocs==1.2.3 uvicorn==0.17.6
+    celery==5.2.7 alembic==1.7.7 sphinx==3.5.4 pip-tools==6.5.0 torchrl==0.15.0 lightning==2.5.0 peft==0.22.0
+""".split()  # noqa: SIM905
+
+# Runs in the environment, on any Python from 3.6 on. Prints the outcome and a detail.
+ATTEMPT = r"""
+import ast, builtins, importlib, inspect, os, sys, sysconfig, warnings
+warnings.simplefilter("ignore")
+rule, symbol, site = sys.argv[1:]
+path, line = site.split(":")
+module = path[:-3].replace("/__init__", "").replace("/", ".")
+
+def end(outcome, detail=""):
+    print("\n" + outcome, repr(detail)[:200], flush=True)
+    os._exit(0)
+
+def load(dotted):
+    found, parts = builtins, dotted.split(".")
+    for count, part in enumerate(parts, 1):
+        name = ".".join(parts[:count])
+        try:
+            found = importlib.import_module(name)
+        except ImportError as error:
+            if not (name + ".").startswith(str(error.name) + ".") or not isinstance(error, ModuleNotFoundError):
+                end("untried", error)
+            try:
+                found = getattr(found, part)
+            except ImportError as refusal:
+                raise AttributeError(refusal)
+        except Exception as error:
+            end("untried", error)
+    return found
+
+source = open(os.path.join(sysconfig.get_path("purelib"), path), "rb").read()
+try:
+    tree = ast.parse(source)
+    compile(source, path, "exec")
+except SyntaxError as error:
+    end("true" if rule in ("python/syntax", "python/unparsable") else "untried", error)
+if rule in ("python/syntax", "python/unparsable"):
+    end("false", "it compiles")
+functions = [node for node in ast.walk(tree) if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))]
+bodies = [part for node in functions for part in node.body]
+bodies += [node.body for node in ast.walk(tree) if isinstance(node, ast.Lambda)]
+on_import = not any(getattr(node, "lineno", 0) == int(line) for part in bodies for node in ast.walk(part))
+if on_import:
+    try:
+        importlib.import_module(module)
+        end("false", module + " imports")
+    except Exception:
+        pass
+try:
+    if rule == "python/keyword":
+        function, _, keyword = symbol[:-2].partition("(")
+        try:
+            inspect.signature(load(function)).bind_partial(**{keyword: True})
+        except ValueError:
+            load(function)(**{keyword: True})
+    elif symbol.endswith("[...]"):
+        load(symbol[:-5])[int]
+    elif rule == "python/annotation":
+        int | None
+    else:
+        load(symbol)
+except (AttributeError, TypeError) as error:
+    end("true", error)
+end("false", symbol + " works")
+"""
+
+
+def check(subject):
+    words = [
+        sys.executable,
+        "-m",
+        "compat",
+        "check",
+        subject,
+        "--only",
+        "import,python",
+        "--os",
+        "linux",
+        "--json",
+    ]
+    return json.loads(subprocess.run(words, capture_output=True, text=True).stdout)
+
+
+def site_of(finding, symbol, folder):
+    """The first of the finding's sites whose statement names the symbol."""
+    word = symbol.removesuffix("[...]").removesuffix("=)").replace("(", ".").rpartition(".")[2]
+    for site in finding["sites"]:
+        path, line = site.split(":")
+        rest = (folder / path).read_text(encoding="utf-8", errors="replace").splitlines()[int(line) - 1 :]
+        closing = next((at for at, text in enumerate(rest) if ")" in text), 0) if rest[0].endswith("(") else 0
+        if word in " ".join(rest[: closing + 1]):
+            return site
+    return finding["sites"][0]
+
+
+def interpreter(finding):
+    """Of the Pythons that the finding names, those that this machine has, nearest to 3.10 first."""
+    for text in sorted(finding["pythons"], key=lambda text: abs(Python.parse(text).minor - 10)):
+        try:
+            yield str(interpreters.find(Python.parse(text)).executable)
+        except CompatError:
+            continue
+
+
+def install(index, folder, python, subject, pin):
+    """Both as of the later one's date, or else the dependency first and the subject by itself."""
+    wanted = [parse_requirement(text) for text in filter(None, (subject, pin))]
+    files = [[f for f in index.files(r.name) if f.version in r.specifier and f.uploaded] for r in wanted]
+    date = max(min(file.uploaded for file in group) for group in files) + timedelta(days=30)
+    uv = [find_uv_bin(), "-q"]
+    add = [
+        *uv,
+        "pip",
+        "install",
+        "--python",
+        str(folder),
+        "--exclude-newer",
+        date.isoformat(),
+        "--only-binary",
+        ":all:",
+    ]
+    ways = [[[*add, *map(str, wanted)]], [[*add, pin or "pip"], [*add, "--no-deps", subject]]]
+    for way in ways:
+        steps = [[*uv, "venv", "--clear", "--python", python, str(folder)], *way]
+        if all(subprocess.run(step, capture_output=True).returncode == 0 for step in steps):
+            return True
+    return False
+
+
+def confirm(index, subject, pin, claims):
+    """Yields each claim with its outcome and a detail."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "env")
+        made = any(install(index, folder, python, subject, pin) for python in interpreter(claims[0][0]))
+        for finding, symbol in claims:
+            if not made:
+                yield finding, symbol, "untried", "it does not install"
+                continue
+            site = site_of(finding, symbol, next(folder.glob("lib/*/site-packages")))
+            words = [folder / "bin/python", "-I", "-c", ATTEMPT, finding["rule"], symbol, site]
+            said = subprocess.run(words, capture_output=True, text=True, cwd=scratch).stdout.splitlines()
+            outcome, _, detail = (said or ["untried it crashed"])[-1].partition(" ")
+            yield finding, symbol, outcome, f"{site} {detail}"
+
+
+def draw(result, size):
+    """Up to so many of the subject's claims, grouped by the environment in which they are tried."""
+    errors = [finding for finding in result["findings"] if finding["severity"] == "error"]
+    claims = [(finding, symbol) for finding in errors for symbol in finding["symbols"]]
+    groups = collections.defaultdict(list)
+    for finding, symbol in random.Random(0).sample(claims, min(size, len(claims))):
+        pin = finding["dependency"] and f"{finding['dependency']}=={finding['releases'][-1]}"
+        groups[pin, tuple(finding["pythons"])].append((finding, symbol))
+    return len(claims), groups
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--each", type=int, default=12, help="how many claims to draw from each subject")
+    parser.add_argument("subjects", nargs="*", default=SUBJECTS)
+    options = parser.parse_args()
+    index, outcomes = Index(discover(Path.cwd())), collections.Counter()
+    for subject in options.subjects:
+        result = check(subject)
+        count, groups = draw(result, options.each)
+        print(
+            f"{subject}: {count} claims, {len(result['unknowns'])} of {result['names']} names unknown",
+            flush=True,
+        )
+        for (pin, _), own in groups.items():
+            for finding, symbol, outcome, detail in confirm(index, subject, pin, own):
+                outcomes[outcome] += 1
+                print(f"  {outcome:8}{finding['rule']} {symbol} {pin or ''} {detail}", flush=True)
+    print(", ".join(f"{outcomes[outcome]} {outcome}" for outcome in ("true", "false", "untried")))
+    return int(outcomes["false"] * 100 > outcomes["true"] + outcomes["false"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
