@@ -7,6 +7,7 @@ from compat.judge.benchmark_statistics import FEWEST_ROUNDS, MOST_ROUNDS
 from compat.judge.benchmarks import Row
 
 _ROUNDS_FOR_A_SUSPECT = 18
+_WORTH_SAVING = 1.3
 _LEAST_PATIENCE, _MOST_PATIENCE = 0.04, 0.3
 
 
@@ -36,7 +37,7 @@ def next_round(rows: Sequence[Row], min_effect: float, pace: Pace, time_left: fl
     ]
     if time_left < pace.start_up + pace.each:
         return []
-    if suspects:
+    if suspects and pace.of(undecided) > _WORTH_SAVING * pace.of(suspects):
         reserve = (_ROUNDS_FOR_A_SUSPECT - max(row.pairs for row in suspects)) * pace.of(suspects)
         if time_left - pace.of(undecided) < reserve:
             return suspects

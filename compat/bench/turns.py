@@ -17,22 +17,22 @@ class Timing:
     """What one process made of one benchmark."""
 
     turns: list[list[tuple[float, float]]] = field(default_factory=list)
-    """For each timed round of each turn, the seconds of one call by the clock and on the CPU."""
+    """For each timed round of each turn, one call's seconds by the clock, and less what other programs took."""
     device: str = "cpu"
     alone: bool = False
-    """Whether one thread did all the work and never waited, so that its CPU time is the true duration."""
+    """Whether one thread did all the work, so that its own time is the true duration."""
     skipped: str | None = None
 
 
 def durations(timings: Mapping[SideName, Timing]) -> dict[SideName, Turns]:
-    """Both sides go by the same measure: CPU time if that is true of both, and else the clock.
+    """Both sides go by the same measure: their own time if both were alone, and else the clock.
 
-    The CPU time includes reading it, so for a very short round the clock's is the closer one.
+    Own time includes reading it, so for a very short round the clock's is the closer one.
     """
-    on_cpu = all(timing.alone for timing in timings.values())
+    alone = all(timing.alone for timing in timings.values())
     return {
         side: [
-            [max(_SHORTEST, min(cpu, clock) if on_cpu else clock) for clock, cpu in turn]
+            [max(_SHORTEST, min(own, clock) if alone else clock) for clock, own in turn]
             for turn in timing.turns
         ]
         for side, timing in timings.items()
@@ -79,7 +79,7 @@ class Duel:
                 message = process.hear()
                 self._core = message.get("core", self._core)
                 if rounds := message.get("rounds"):
-                    timing.turns.append([(clock, cpu) for clock, cpu in rounds])
+                    timing.turns.append([(clock, own) for clock, own in rounds])
                 timing.alone = message.get("alone", timing.alone)
                 timing.device = message.get("device", timing.device)
                 timing.skipped = message.get("skipped") or timing.skipped

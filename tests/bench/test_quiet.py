@@ -1,4 +1,4 @@
-"""Benchmarks run beside no cell, and count CPU time only for work that has no help."""
+"""Benchmarks run beside no cell, and leave out waits for a core only from work that has no help."""
 
 import subprocess
 import sys
@@ -35,8 +35,8 @@ def test_cells_do_not_wait_for_cells():
         pass
 
 
-def spin():
-    until = time.thread_time() + 0.02
+def spin(seconds=0.02):
+    until = time.thread_time() + seconds
     while time.thread_time() < until:
         pass
 
@@ -53,10 +53,16 @@ def test_only_a_thread_that_works_alone_is_alone(monkeypatch):
         for _ in range(10):
             before = clock.reading()
             work()
-            watch.add(*(after - first for first, after in zip(before, clock.reading(), strict=True)))
-        return watch.was_alone()
+            watch.add(clock.reading().since(before))
+        return watch.is_alone()
 
-    assert not alone(lambda: time.sleep(0.001))
+    before = clock.reading()
+    time.sleep(0.05)
+    assert clock.reading().since(before) > 0.04  # a sleep is the benchmark's own time
+    assert clock.Reading(queued=3, waits=1, cpu=1, clock=9).since(clock.Reading(0, 0, 0, 0)) == 6
+    assert not alone(
+        spin, lambda: ((thread := threading.Thread(target=spin, args=(0.1,))).start(), thread.join())
+    )
     assert alone(spin)
     code = "import time\ninput()\nwhile time.process_time() < 0.2: pass\nprint(flush=True)\ninput()"
     with subprocess.Popen(

@@ -98,7 +98,7 @@ def test_a_pair_ignores_a_stall_and_a_drift_but_not_a_cost_in_every_fourth_call(
     assert not stats.is_steady(base, [[1] * 4] * 8)
 
 
-def test_cpu_time_counts_only_when_neither_side_waits():
+def test_own_time_counts_only_when_both_sides_are_alone():
     def sides(alone):
         return {
             "base": Timing(turns=[[(3, 1)]], alone=True),
@@ -147,6 +147,9 @@ def test_an_interrupted_comparison_never_passes():
 def test_rounds_go_to_undecided_rows_and_first_to_those_that_look_changed():
     rows = rows_of(comparison(SAME, SLOWER, UNSURE, [1.0, 1.5, 1.2], [0.5, 2.0] * (stats.MOST_ROUNDS // 2)))
     chosen = [
-        [row.name for row in next_round(rows, 0.05, Pace(start_up=5, each=1), left)] for left in (999, 50, 3)
+        [row.name for row in next_round(rows, 0.05, Pace(start_up=2, each=2), left)] for left in (999, 50, 3)
     ]
     assert chosen == [["b2", "b3"], ["b3"], []]
+    assert (
+        len(next_round(rows, 0.05, Pace(start_up=10, each=0.1), 50)) == 2
+    )  # leaving one out would save nothing

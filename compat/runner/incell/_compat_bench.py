@@ -26,6 +26,7 @@ _now = time.perf_counter
 _TURN = 0.004
 """Seconds. Short, so that both sides meet the machine in the same state."""
 _COLD_CALL = 0.02
+_ballast: list[bytes] = []
 
 
 class Line:
@@ -56,18 +57,16 @@ class Timing:
         self._raw_pedantic = fixture._raw_pedantic
         fixture._raw, fixture._raw_pedantic, fixture._make_runner = self._call, self._pedantic, self._runner
         self._rounds: list[tuple[float, float]] = []
-        self._turn = self._spent = 0.0
+        self._own = self._turn = self._spent = 0.0
         self._count = 0
-        self._last, self._round_began = (0.0, 0), 0.0
 
     def _runner(self, *arguments: Any) -> Any:
         runner = self._make_runner(*arguments)
 
         def watched(loops: Any) -> Any:
-            self._round_began, before = _now(), _compat_clock.reading()
+            before = _compat_clock.reading()
             result = runner(loops)
-            after = _compat_clock.reading()
-            self._last = after[0] - before[0], after[1] - before[1]
+            self._own = _compat_clock.reading().since(before)
             return result
 
         return watched
@@ -120,24 +119,25 @@ class Timing:
 
     def _record(self, seconds: float, loops: int) -> bool:
         """Whether to go on."""
-        cpu, waits = self._last
-        self._watch.add(cpu, waits)
-        self._rounds.append((seconds / loops, cpu / loops))
+        self._watch.add(self._own)
+        self._rounds.append((seconds / loops, self._own / loops))
         self._count += 1
-        self._turn += cpu if cpu and not waits else _now() - self._round_began
+        self._turn += self._own
         if self._turn < _TURN:
             return True
         self._spent, self._turn = self._spent + self._turn, 0.0
         enough = self._spent >= self._fixture._max_time and self._count >= self._fixture._min_rounds
         rounds, self._rounds = self._rounds, []
-        alone = self._watch.never_waits()
+        alone = self._is_alone()
         again: bool = self._wait("turn", rounds=rounds, spent=self._spent, enough=enough, alone=alone)
         return again
 
     def _end(self) -> None:
-        device = _device(self._fixture)
-        usual = self._fixture._timer is _now and device == "cpu"
-        self._line.say("timed", rounds=self._rounds, device=device, alone=usual and self._watch.was_alone())
+        self._line.say("timed", rounds=self._rounds, device=_device(self._fixture), alone=self._is_alone())
+
+    def _is_alone(self) -> bool:
+        """A GPU is a helper too, and a custom timer is not ours to correct."""
+        return self._fixture._timer is _now and _device(self._fixture) == "cpu" and self._watch.is_alone()
 
 
 def _device(fixture: Any) -> str:
@@ -181,10 +181,16 @@ def _plugin(line: Line) -> object:
     return Turns()
 
 
+def _shift_the_heap() -> None:
+    """Or else each side would get the same layout in every round, and a lucky one would pass for faster code."""
+    _ballast.extend(bytes(size * scale) for scale in (2, 64) for size in os.urandom(256 + os.urandom(1)[0]))
+
+
 def main() -> int:
     with open(sys.argv[1], encoding="utf-8") as file:
         job = json.load(file)
     faulthandler.enable()
+    _shift_the_heap()
     line = Line(job["port"])
     line.ask("hello", token=job["token"], pid=os.getpid())
     import pytest

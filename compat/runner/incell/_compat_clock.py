@@ -1,4 +1,4 @@
-"""What Linux can do for steadier timings: choose the core, and tell when CPU time is the true duration."""
+"""What Linux can do for steadier timings: choose the core, and leave out the time that other programs took."""
 
 from __future__ import annotations
 
@@ -7,16 +7,43 @@ import glob
 import os
 import sys
 import time
+from typing import NamedTuple
 
 _MOST_HELP = 0.1
-_MOST_WAITING_ROUNDS = 0.1
+_now = time.perf_counter
+
+
+class Reading(NamedTuple):
+    """Counters of this thread, which are zero where the system does not tell."""
+
+    queued: float
+    """The seconds for which it could have run, but another had the core."""
+    waits: int
+    """How often it slept, or waited for something."""
+    cpu: float
+    clock: float
+
+    def since(self, before: Reading) -> float:
+        """The seconds that passed, less those that other programs took."""
+        cpu = self.cpu - before.cpu
+        if cpu and self.waits == before.waits:
+            return cpu
+        return max(cpu, self.clock - before.clock - (self.queued - before.queued))
+
 
 if sys.platform == "linux":
     import resource
 
-    def reading() -> tuple[float, int]:
-        """This thread's CPU seconds, and how often it has waited for something of its own accord."""
-        return time.thread_time(), resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+    def reading() -> Reading:
+        waits = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+        return Reading(_queued(), waits, time.thread_time(), _now())
+
+    def _queued() -> float:
+        with contextlib.suppress(OSError, ValueError, IndexError), open(
+            "/proc/thread-self/schedstat", "rb"
+        ) as file:
+            return int(file.read().split()[1]) / 1e9
+        return 0.0
 
     def core() -> int | None:
         with contextlib.suppress(OSError, ValueError, IndexError), open(
@@ -44,8 +71,8 @@ if sys.platform == "linux":
 
 else:
 
-    def reading() -> tuple[float, int]:
-        return 0.0, 0
+    def reading() -> Reading:
+        return Reading(0.0, 0, 0.0, _now())
 
     def core() -> int | None:
         return None
@@ -81,21 +108,14 @@ class Watch:
     """Watches the timed rounds of one benchmark."""
 
     def __init__(self) -> None:
-        self._helpers = _helpers()
-        self._rounds = self._waiting_rounds = 0
-        self._seconds = 0.0
+        self._helpers, self._seconds = _helpers(), 0.0
 
-    def add(self, seconds: float, waits: int) -> None:
-        self._rounds += 1
-        self._waiting_rounds += waits > 0
+    def add(self, seconds: float) -> None:
         self._seconds += seconds
 
-    def never_waits(self) -> bool:
-        """A quick guess at `was_alone`."""
-        return self._helpers is not None and self._waiting_rounds <= _MOST_WAITING_ROUNDS * self._rounds
-
-    def was_alone(self) -> bool:
+    def is_alone(self) -> bool:
+        """Whether no other thread or child did a share of the work. If one did, it may be what we queued behind."""
         helpers = _helpers()
         if helpers is None or self._helpers is None:
             return False
-        return self.never_waits() and abs(helpers - self._helpers) < _MOST_HELP * self._seconds
+        return abs(helpers - self._helpers) < _MOST_HELP * self._seconds
