@@ -72,6 +72,13 @@ def test_an_interrupt_does_the_same_and_keeps_the_evidence(project, hanging, tmp
     assert_nothing_is_left(tmp_path, token)
 
 
+def test_a_process_that_cannot_exit_fails_before_its_timeout(project):
+    code = "import threading\ndef test_it(): threading.Thread(target=threading.Event().wait).start()"
+    project.suite(code, "timeout: 12")
+    (cell,) = project.run(status=1).json["cells"]
+    assert "keeps Python from exiting" in failures(cell)["unit"]
+
+
 def test_a_kill_leaves_no_process_and_no_folder(project, hanging, tmp_path):
     code, token, mark = hanging
     project.suite(code)

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import faulthandler
 import json
+import os
 import sys
+import threading
 
 import _compat_site
+
+_SECONDS_TO_EXIT = 60
 
 
 def main() -> int:
@@ -26,4 +30,17 @@ def main() -> int:
     from _compat_plugin import Recorder
 
     sys.argv[:] = ["pytest", *job["pytest"]["arguments"]]
-    return int(pytest.main(sys.argv[1:], plugins=[Recorder(job["pytest"])]))
+    status = int(pytest.main(sys.argv[1:], plugins=[Recorder(job["pytest"])]))
+    watchdog = threading.Timer(min(_SECONDS_TO_EXIT, job["timeout"] / 4), _give_up, [status])
+    watchdog.daemon = True
+    watchdog.start()
+    return status
+
+
+def _give_up(status: int) -> None:
+    """Python waits forever for a thread or a worker that a test left stuck."""
+    faulthandler.dump_traceback()
+    print(
+        "TimeoutError: the tests are over, but a thread or process keeps Python from exiting", file=sys.stderr
+    )
+    os._exit(status or 1)
