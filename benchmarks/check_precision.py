@@ -180,15 +180,21 @@ def confirm(index, subject, pin, claims):
             yield finding, symbol, outcome, f"{site} {detail}"
 
 
-def draw(result, size):
-    """Up to so many of the subject's claims, grouped by the environment in which they are tried."""
-    errors = [finding for finding in result["findings"] if finding["severity"] == "error"]
-    claims = [(finding, symbol) for finding in errors for symbol in finding["symbols"]]
-    groups = collections.defaultdict(list)
-    for finding, symbol in random.Random(0).sample(claims, min(size, len(claims))):
-        pin = finding["dependency"] and f"{finding['dependency']}=={finding['releases'][-1]}"
-        groups[pin, tuple(finding["pythons"])].append((finding, symbol))
-    return len(claims), groups
+def settle(index, subject, claims):
+    """A claim that cannot be tried on its newest release is tried on the middle one, and then on the oldest."""
+    for share in (1, 0.5, 0):
+        groups = collections.defaultdict(list)
+        for finding, symbol in claims:
+            releases = finding["releases"]
+            pin = releases and f"{finding['dependency']}=={releases[int(share * (len(releases) - 1))]}"
+            groups[pin or None, tuple(finding["pythons"])].append((finding, symbol))
+        claims = []
+        for (pin, _), own in groups.items():
+            for finding, symbol, outcome, detail in confirm(index, subject, pin, own):
+                if outcome == "untried" and share and len(finding["releases"]) > 1:
+                    claims.append((finding, symbol))
+                else:
+                    yield outcome, f"{finding['rule']} {symbol} {pin or ''} {detail}"
 
 
 def main():
@@ -199,15 +205,17 @@ def main():
     index, outcomes = Index(discover(Path.cwd())), collections.Counter()
     for subject in options.subjects:
         result = check(subject)
-        count, groups = draw(result, options.each)
+        errors = [finding for finding in result["findings"] if finding["severity"] == "error"]
+        claims = [(finding, symbol) for finding in errors for symbol in finding["symbols"]]
         print(
-            f"{subject}: {count} claims, {len(result['unknowns'])} of {result['names']} names unknown",
+            f"{subject}: {len(claims)} claims, {len(result['unknowns'])} of {result['names']} names unknown",
             flush=True,
         )
-        for (pin, _), own in groups.items():
-            for finding, symbol, outcome, detail in confirm(index, subject, pin, own):
-                outcomes[outcome] += 1
-                print(f"  {outcome:8}{finding['rule']} {symbol} {pin or ''} {detail}", flush=True)
+        for outcome, detail in settle(
+            index, subject, random.Random(0).sample(claims, min(options.each, len(claims)))
+        ):
+            outcomes[outcome] += 1
+            print(f"  {outcome:8}{detail}", flush=True)
     print(", ".join(f"{outcomes[outcome]} {outcome}" for outcome in ("true", "false", "untried")))
     return int(outcomes["false"] * 100 > outcomes["true"] + outcomes["false"])
 

@@ -82,10 +82,11 @@ class _Situation:
         lacking = [(file, use) for file, use in exposed if str(use.need) not in owners]
         optional = {name: one for name, one in self._declared.items() if one.extras}
         extras = self._known.owners({str(use.need) for _, use in lacking}, optional, self._target)
+        integrations = {file for file, use in lacking if str(use.need) in extras and not use.place.within}
         indirect: dict[Dependency, str] | None = None
         causes: dict[tuple[str, Level], _Cause] = {}
         for file, use in lacking:
-            level, in_extra = self._exposure(file, use), extras.get(str(use.need))
+            level, in_extra = self._exposure(file, use, file in integrations), extras.get(str(use.need))
             if in_extra and not self._reach.on_import(file, use.place, self._program.entries):
                 continue
             module = self._outermost(use)
@@ -102,7 +103,7 @@ class _Situation:
             (m for m in lineage(str(use.need)) if not self._program.layout.find(m).exists), use.module
         )
 
-    def _exposure(self, file: File, use: Use) -> Level:
+    def _exposure(self, file: File, use: Use, needs_extra: bool) -> Level:
         """An import that nobody meets without asking for a feature may well be meant to be optional."""
         if self._reach.on_import(file, use.place, {*self._program.entries, *self._program.scripts}):
             return Level.CERTAIN
@@ -111,7 +112,7 @@ class _Situation:
         named_for_it = any(
             len(word) > 2 and (top.lower().startswith(word) or top.lower() in word) for word in words
         )
-        if use.place.within or named_for_it or words & _OPTIONAL_PARTS:
+        if use.place.within or needs_extra or named_for_it or words & _OPTIONAL_PARTS:
             return Level.GUARDED
         return Level.BRANCH if self._reach.level(file, use.place) is Level.CERTAIN else Level.GUARDED
 

@@ -92,12 +92,20 @@ def _failures(readings: Sequence[Reading]) -> Tally[_Cause]:
         if lacking.keys().isdisjoint(demand.sites):
             continue
         earlier = judged[
-            demand.program, demand.dependency, reading.release, frozenset(lacking.items()), len(demand.sites)
+            demand.program,
+            demand.dependency,
+            reading.release,
+            frozenset(lacking.items()),
+            len(demand.sites),
+            frozenset(demand.declared),
         ]
         found = next((found for conditions, found in earlier if conditions.also_hold_on(target)), None)
         if found is None:
             conditions = Conditions(
-                program=demand.program, target=target, installed=_installed(reading, lacking)
+                program=demand.program,
+                target=target,
+                declared=demand.declared,
+                installed=_installed(reading, lacking),
             )
             earlier.append((conditions, found := list(_judge(demand, lacking, conditions))))
         for cause, symbol, site in found:

@@ -85,17 +85,14 @@ class _Situation:
     def __init__(self, audit: Audit, program: Program, served: Served, target: Target) -> None:
         self._audit, self._program, self._served, self._target = audit, program, served, target
         self._minor = table.nearest(target.python.minor)
-        self._conditions = Conditions(program=program, target=target, provides=self._requires)
+        self._conditions = Conditions(
+            program=program, target=target, declared=served.metadata.dependencies(target)
+        )
         self._reaches: dict[Failure, Reach] = {}
 
     def _reach(self, exception: type[Exception], excused_by: Topic = PYTHON_TESTS) -> Reach:
         failure = Failure(exception, excused_by)
         return self._reaches.setdefault(failure, Reach(self._conditions, failure))
-
-    def _requires(self, module: str) -> bool | None:
-        """For a guard that tests for a backport. One that is not required is not there."""
-        declared = self._served.metadata.dependencies(self._target).get(module.replace("_", "-").lower())
-        return True if declared and not declared.extras else False if module == "eval_type_backport" else None
 
     def of_syntax(self, faults: syntax.Faults) -> Iterator[tuple[_Cause, str, str]]:
         minor = min(max(self._target.python.minor, syntax.OLDEST), syntax.NEWEST)

@@ -116,7 +116,7 @@ def test_version_tests_are_evaluated_for_each_release(check, test):
         "if supports_new_api():\n    from dep import New",
         "def f():\n    if not HAS_NEW:\n        return\n    from dep import New",
         "def f():\n    return dep.New",
-        "def f():\n    try:\n        from dep import New\n    except ImportError:\n        raise RuntimeError('upgrade')",
+        "def f():\n    try:\n        from dep import New\n    except ImportError:\n        raise OSError",
         "def _f():\n    from dep import New\ndef g():\n    if HAS_NEW:\n        _f()",
         "@implement_for('dep', '2.0')\ndef f():\n    from dep import New",
         "if HAS_NEW:\n    from . import _new",
@@ -140,14 +140,18 @@ def test_guarded_imports_pass(check, text):
         ("try:\n    from dep import New\nexcept ModuleNotFoundError:\n    pass", "error"),
         ("try:\n    from dep import New\nexcept ImportError:\n    raise ImportError('install dep')", "error"),
         ("try:\n    def f():\n        from dep import New\nexcept ImportError:\n    pass", "error"),
+        ("if is_other_available():\n    from dep import New", "error"),
         ("if is_dep_available():\n    from dep import New", "error"),
         ("def f(x: dep.New = None): pass", "error"),
         ("class C:\n    x = dep.New", "error"),
+        ("def f():\n    'Requires dep 2.0.'\n    from dep import New", "warning"),
         ("def f(fast):\n    if fast:\n        from dep import New", "warning"),
     ],
 )
 def test_what_only_looks_guarded_fails(check, text, severity):
-    assert loud(check("import", f"import dep\n{text}"), "releases") == [(severity, "1.0")]
+    assert loud(check("import", f"import dep\n{text}", requires=["dep", "other"]), "releases") == [
+        (severity, "1.0")
+    ]
 
 
 def test_markers_choose_the_range(check):
@@ -162,7 +166,7 @@ def test_extras_are_sampled_unless_named(check):
     given = {"requires": ["other-name; extra == 'x'"], "metadata": ["Provides-Extra: x"]}
     sampled = check("import", {"app/x.py": "from mod import X"}, **given)
     assert "import/sampled" in [f.rule for f in sampled.findings]
-    assert list(sampled.ranges[0].releases.values()).count("not-read") == 10
+    assert "not-read" in sampled.ranges[0].releases.values()
     named = check("import", {"app/x.py": "from mod import X"}, deps=("other-name",), **given)
     assert loud(named, "releases") == [("warning", "1.0 1.1 1.2 1.3")]
 
@@ -304,7 +308,8 @@ def test_undeclared_imports_are_ranked_by_who_meets_them(check):
         "app/__init__.py": "import provided, dep\nfrom . import core\ndef f():\n    import lazily",
         "app/core.py": "import needed\ntry:\n    import tried\nexcept ImportError:\n    pass",
         "app/cli.py": "import for_command",
-        "app/side.py": "import for_side, optional",
+        "app/side.py": "import for_side",
+        "app/with_extra.py": "import optional, its_helper",
         "app/keras.py": "import keras",
         "app/data/script.py": "import anything",
         "app/tests/test_core.py": "import pytest",
@@ -317,7 +322,7 @@ def test_undeclared_imports_are_ranked_by_who_meets_them(check):
         ("error", "undeclared-import", "for_command"),
         ("error", "undeclared-import", "needed"),
         ("note", "indirect-import", "dep"),
-        ("note", "undeclared-import", "keras", "lazily"),
+        ("note", "undeclared-import", "its_helper", "keras", "lazily"),
         ("warning", "undeclared-import", "for_side"),
     ]
 

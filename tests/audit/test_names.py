@@ -27,7 +27,8 @@ sys.path.insert(0, sys.argv[1])
 def has(text):
     module, _, name = text.partition(":")
     try:
-        exec(f"from {module} import {name}" if name and "." not in name else f"import {module}\\n{module}.{name or '__name__'}")
+        chain = f"import {module}; {module}.{name or '__name__'}"
+        exec(f"from {module} import {name}" if name.isidentifier() else chain)
     except (ImportError, AttributeError):
         return False
     return True
@@ -68,7 +69,8 @@ LAZY_CLASS = """
 DECIDED = {
     "plain": (
         {
-            "dep/__init__.py": "import os\nA, (B, *C) = 1, (2, 3)\ndef f(): D = 1\nclass K: E = 1\n# G = 1\nH: int\nI = 1\ndel I"
+            "dep/__init__.py": "import os\nA, (B, *C) = 1, (2, 3)\ndef f(): D = 1\nclass K: E = 1\n"
+            "# G = 1\nH: int\nI = 1\ndel I"
         },
         "dep:os dep:A dep:C dep:f dep:K dep:K.E",
         "dep:D dep:E dep:G dep:H dep:I dep.sub other",
@@ -109,7 +111,8 @@ DECIDED = {
     "exporting decorator": (
         {
             "dep/__init__.py": "from .a import *",
-            "dep/a.py": "__all__ = []\ndef export(f):\n    __all__.append(f.__name__)\n    return f\n@export\ndef A(): pass",
+            "dep/a.py": "__all__ = []\ndef export(f):\n    __all__.append(f.__name__)\n    return f\n"
+            "@export\ndef A(): pass",
         },
         "dep:A",
         "dep:B",
@@ -180,7 +183,8 @@ DECIDED = {
     ),
     "refused although a computed __all__ may have it": (
         {
-            "dep/__init__.py": "from .a import *\ndef __getattr__(n):\n if n == 'int': raise AttributeError(n)\n return 1",
+            "dep/__init__.py": "from .a import *\ndef __getattr__(n):\n"
+            " if n == 'int': raise AttributeError(n)\n return 1",
             "dep/a.py": "import os\nfrom builtins import int\nA = 1\n__all__ = os.path.normpath('A').split()",
         },
         "dep:A",
@@ -318,9 +322,15 @@ def test_compiled_modules_go_by_their_stubs_and_strings(tmp_path):
     assert (shim.state, shim.unlisted) == ("unknown", True)
 
 
+def test_a_web_of_star_imports_is_walked_once(tmp_path):
+    files = {f"m{i}.py": "".join(f"from m{j} import *\n" for j in range(i + 1, 40)) for i in range(40)}
+    assert states(wheel_of(tmp_path, files), ["m0:X"]) == {"m0:X": "absent"}
+
+
 def test_lazy_loader(tmp_path):
     files = {
-        "dep/__init__.py": "import lazy_loader as lazy\n__getattr__, __dir__, __all__ = lazy.attach_stub(__name__, __file__)",
+        "dep/__init__.py": "import lazy_loader as lazy\n"
+        "__getattr__, __dir__, __all__ = lazy.attach_stub(__name__, __file__)",
         "dep/__init__.pyi": "from .a import A",
     }
     assert states(wheel_of(tmp_path, files), ["dep:A", "dep:B"]) == {"dep:A": "present", "dep:B": "absent"}

@@ -41,6 +41,8 @@ class Resolver:
         self._namespaces: dict[str, Namespace] = {}
         self._verdicts: dict[tuple[str, str, bool], Verdict] = {}
         self._modules: dict[str, Verdict] = {}
+        self._meanwhile: dict[tuple[str, str, bool], Verdict] = {}
+        """Verdicts reached within the current lookup, which a cycle may have cut short."""
         self._asking: set[tuple[str, str, bool]] = set()
         self._importing: list[Namespace] = []
         self._reads_binaries = False
@@ -128,14 +130,17 @@ class Resolver:
         key = (module, name, on_demand)
         if key in self._verdicts:
             return self._verdicts[key]
+        if self._asking and key in self._meanwhile:
+            return self._meanwhile[key]
+        if not self._asking:
+            self._meanwhile = {}
         settled = not self._asking and not self._importing
         self._asking.add(key)
         try:
             verdict = self._lookup(module, name, on_demand)
         finally:
             self._asking.remove(key)
-        if settled:
-            self._verdicts[key] = verdict
+        (self._verdicts if settled else self._meanwhile)[key] = verdict
         return verdict
 
     def _lookup(self, module: str, name: str, on_demand: bool) -> Verdict:
@@ -328,7 +333,7 @@ class Resolver:
         if len(self._importing) > _DEEPEST_IMPORT:
             return namespace
         self._namespaces[member] = namespace
-        asking, self._asking = self._asking, set()
+        outer, self._asking = (self._asking, self._meanwhile), set()
         self._importing.append(namespace)
         try:
             body, namespace.volatile = self.release.outline(member)
@@ -340,7 +345,7 @@ class Resolver:
             namespace.finished = True
         finally:
             self._importing.pop()
-            self._asking = asking
+            self._asking, self._meanwhile = outer
         if namespace.for_any_target:
             self.release.namespaces[member] = namespace
         return namespace

@@ -2,12 +2,14 @@
 
 import builtins
 import functools
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from packaging.version import Version
 
+from compat.audit.metadata import Dependency
 from compat.audit.names.expressions import COMPARISONS
 from compat.audit.names.verdicts import Need
 from compat.audit.stdlib import table
@@ -21,6 +23,7 @@ _DEEPEST = 60
 _LITERALS: dict[str, bool | None] = {"True": True, "False": False, "None": None}
 _COMPARISONS = {kind.__name__: function for kind, function in COMPARISONS.items()}
 _VERSION_NAMES = {"__version__", "VERSION", "version", "version_info", "__version_info__", "__VERSION__"}
+_CONVERSIONS = {"bool", "int", "str", "tuple", "parse", "Version", "LooseVersion"}
 _SAME_VERSION = {"release", "base_version", "public", "version", "split", "partition", "strip"}
 
 
@@ -57,10 +60,11 @@ class Conditions:
     program: Program
     target: Target
     installed: Installed | None = None
-    provides: Callable[[str], bool | None] = lambda _: None
-    """Whether another top-level module is there."""
+    declared: Mapping[str, Dependency] = field(default_factory=dict)
+    """A required dependency is there. Whether an optional one is, is up to the user like any other choice."""
     _known: dict[Term, Result] = field(default_factory=dict)
     _depth: int = 0
+    _calling: set[Term] = field(default_factory=set)
     _asked: set[str] = field(default_factory=set)
     """The facts about the target that have mattered."""
 
@@ -83,9 +87,10 @@ class Conditions:
             return topics.ORDINARY
         self._depth += 1
         try:
-            return self._evaluate(term, given)
+            result = self._evaluate(term, given)
         finally:
             self._depth -= 1
+        return result | _implied(term) if isinstance(result, Topic) else result
 
     def _evaluate(self, term: Term, given: Mapping[str, Result]) -> Result:
         match term.kind:
@@ -99,6 +104,8 @@ class Conditions:
                 return given.get(term.text, topics.of([term.text]))
             case "has":
                 return self._has(probed(term.text))
+            case "declared":
+                return term.text in self.declared
             case "call":
                 return self._call(term, given)
             case "choice":
@@ -127,7 +134,7 @@ class Conditions:
                 return Numbers(self.installed.version.release)
             if not rest:
                 return Something()
-        if dotted.startswith("sys.version_info."):
+        if dotted.startswith("sys.version"):
             return Topic.PYTHON
         if self.program.owns(root) or (rest and not table.is_module(root)):
             return topics.of(dotted.split(".")[-2 if not self.program.owns(root) else -1 :]) or _shape(last)
@@ -143,10 +150,14 @@ class Conditions:
         if self.installed and versions.spelling(root) in self.installed.names:
             found = self.installed.has(need)
             return Topic.VERSION | Topic.PRESENCE if found is None else found
-        found = self.provides(root)
-        if found is False or (found and need == Need(root)):
-            return found
+        if need == Need(root) and (presence := self._presence(root)) is not None:
+            return presence
         return Topic.PRESENCE | (Topic.VERSION if self.program.owns(root) else topics.ORDINARY)
+
+    def _presence(self, name: str) -> bool | Topic | None:
+        """Of a declared dependency, or else None."""
+        dependency = self.declared.get(name.lower().replace("_", "-"))
+        return None if dependency is None else topics.ORDINARY if dependency.extras else True
 
     def _call(self, term: Term, given: Mapping[str, Result]) -> Result:
         callee, *parts = term.parts
@@ -166,35 +177,41 @@ class Conditions:
             [name, *(a for a in arguments if isinstance(a, str))]
         )
         if function := callee.kind == "name" and self.program.value_of(f"{callee.text}()"):
-            *names, body = function.parts
-            values = {
-                part.text: value
-                for part, value in zip(parts, arguments, strict=True)
-                if part.kind == "keyword"
-            }
-            values |= {
-                n.text: v for n, p, v in zip(names, parts, arguments, strict=False) if p.kind != "keyword"
-            }
-            result = self._value(body, values)
+            result = self._apply(function, parts, arguments)
             if not isinstance(result, Topic):
                 return result
             doubt |= result
         found = [argument for argument in arguments if isinstance(argument, Numbers)]
         if len(found) == 1 and not any(isinstance(argument, str | tuple) for argument in arguments):
             return found[0]  # parse(), Version(), tuple(), map(int, ...) and the like
-        if len(arguments) == 1 and name in (
-            "bool",
-            "int",
-            "str",
-            "tuple",
-            "parse",
-            "Version",
-            "LooseVersion",
-        ):
+        if len(arguments) == 1 and name in _CONVERSIONS:
             return _converted(name, arguments[0])
         return doubt
 
+    def _apply(self, function: Term, parts: list[Term], arguments: list[Result]) -> Result:
+        """One of the package's own short functions."""
+        if function in self._calling:
+            return topics.ORDINARY
+        *names, body = function.parts
+        given = list(zip(parts, arguments, strict=True))
+        values = {
+            name.text: value
+            for name, (part, value) in zip(names, given, strict=False)
+            if part.kind != "keyword"
+        }
+        values |= {part.text: value for part, value in given if part.kind == "keyword"}
+        self._calling.add(function)
+        try:
+            return self._value(body, values)
+        finally:
+            self._calling.remove(function)
+
     def _helper(self, name: str, parts: list[Term], arguments: list[Result]) -> Result:
+        """A function that tests a dependency, going by how the call reads."""
+        asked = re.fullmatch(r"_*is_(\w+)_(?:available|installed)", name)
+        is_other = asked and not (self.installed and versions.spelling(asked[1]) in self.installed.names)
+        if asked and is_other and not parts:
+            return self._presence(asked[1])
         if not self.installed:
             return None
         texts = [
@@ -226,6 +243,22 @@ def _facts(target: Target) -> dict[str, Result]:
         "six.PY2": False,
         "six.PY3": True,
     }
+
+
+def _implied(term: Term) -> Topic:
+    """What an undecided term is about, going by its parts."""
+    if term.kind in ("and", "or", "choice"):
+        return topics.ORDINARY
+    if term.kind == "not":  # a fallback for a failed import is written for some other version
+        tried = term.parts[0].parts if term.parts[0].kind == "and" else term.parts
+        return Topic.PYTHON | Topic.VERSION if any(part.kind == "has" for part in tried) else topics.ORDINARY
+    names = [part.text for part in term.parts if part.kind == "name"]
+    python = (
+        Topic.PYTHON
+        if any(name.startswith(("sys.version", "sys.hexversion")) for name in names)
+        else topics.ORDINARY
+    )
+    return python | Topic.SYSTEM if "sys.platform" in names else python
 
 
 def _shape(name: str) -> Topic:

@@ -1,7 +1,7 @@
 """What the subject needs from each of its dependencies."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from compat.audit.context import Audit
@@ -28,6 +28,8 @@ class Demand:
     program: Program
     dependency: Dependency
     targets: list[Target]
+    declared: Mapping[str, Dependency]
+    """All of the subject's dependencies there."""
     sites: Sites = field(default_factory=dict)
     probes: set[Need] = field(default_factory=set)
     """What guards test for, which may well be absent."""
@@ -46,7 +48,12 @@ def demands(audit: Audit, program: Program) -> Iterator[Demand]:
         found: dict[Dependency, Demand] = {}
         for need in foreign:
             for owner in owners.get(str(need), ()):
-                empty = Demand(program=program, dependency=owner, targets=targets)
+                empty = Demand(
+                    program=program,
+                    dependency=owner,
+                    targets=targets,
+                    declared=served.metadata.dependencies(targets[0]),
+                )
                 found.setdefault(owner, empty).sites[need] = sites[need]
         for demand in found.values():
             tops = {need.module.partition(".")[0] for need in demand.sites}

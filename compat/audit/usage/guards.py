@@ -16,6 +16,7 @@ _CHECKS = re.compile(
 )
 _OPTIONAL_BLOCK = re.compile(r"import|raises|optional", re.I)
 _GATING = re.compile(r"require|skip|avail|depend|version|only|needs|optional", re.I)
+_STATED = re.compile(r"Python[ >=]+3\.\d+(?:\+| or | and )|(?:[Rr]equires|[Nn]eeds) [\w .>=-]{1,30}\d\.\d")
 _VERSION = re.compile(r"\d+\.\d+")
 
 
@@ -76,6 +77,11 @@ def of_decorator(decorator: ast.expr, scope: Scope) -> list[Term]:
     if _GATING.search(name) or (any(map(_VERSION.match, texts[1:])) and not _VERSION.match(texts[0])):
         return [Term("probe", "available", (scope.term(decorator),))]
     return []
+
+
+def of_docstring(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[Term]:
+    """A function that says which version it needs is for callers who have that version."""
+    return [Term("local")] if _STATED.search(ast.get_docstring(function, clean=False) or "") else []
 
 
 def _last_name(node: ast.expr) -> str:

@@ -52,6 +52,7 @@ class Program:
             module: File(module=module, member=m, scan=scans[module]) for module, m in sources.items()
         }
         self._imports: dict[File, list[tuple[Place, frozenset[str]]]] = {}
+        self._values: dict[str, Term | None] = {}
         self._tops = {root.partition(".")[0] for root in layout.roots}
 
     def situations(self) -> Iterator[tuple[Served, list[Target]]]:
@@ -92,8 +93,14 @@ class Program:
 
     def value_of(self, dotted: str, depth: int = 0) -> Term | None:
         """What a global name is bound to, through any re-exports. `name()` gives a function's term."""
+        if dotted not in self._values:
+            self._values[dotted] = None  # modules may take names from one another
+            self._values[dotted] = self._value_of(dotted, depth)
+        return self._values[dotted]
+
+    def _value_of(self, dotted: str, depth: int) -> Term | None:
         module, _, name = dotted.rpartition(".")
-        if depth > 8 or not module or not self.owns(module.partition(".")[0]):
+        if depth > 30 or not module or not self.owns(module.partition(".")[0]):
             return None
         if module not in self.files:
             owner = self.value_of(module, depth + 1)

@@ -171,6 +171,6 @@ class Reach:
         return self._callers[name]
 
 
-PYTHON_TESTS = Topic.PYTHON | Topic.VERSION
+PYTHON_TESTS = Topic.PYTHON
 DEPENDENCY_TESTS = Topic.VERSION | Topic.PRESENCE
 ANY_TESTS = topics.EVERY

@@ -23,6 +23,7 @@ TermKind = Literal[
     "choice",  # the second part if the first, else the third
     "other",  # some other expression, made of its parts
     "has",  # whether `text`, written `module:attribute.attribute`, can be imported
+    "declared",  # whether the subject declares the project in `text`
     "caught",  # false for a failure that one of the exceptions in `text` covers
     "explained",  # the same, where the handler raises an error of its own
     "probe",  # a test of the surroundings that is not understood, with its name in `text`

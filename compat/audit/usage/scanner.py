@@ -22,7 +22,7 @@ _ALIAS = re.compile(rf"_?{_CLASS} = {_CLASS}(?: \| {_CLASS})+")
 _RUNTIME = Term("local")
 # Libraries that evaluate the annotations of their classes, even where Python leaves them as text.
 _EVALUATING_BASES = {"pydantic.BaseModel", "pydantic_settings.BaseSettings", "sqlmodel.SQLModel"}
-_WITHOUT_BACKPORT = Term("not", parts=(Term("has", "eval_type_backport:"),))
+_WITHOUT_BACKPORT = Term("not", parts=(Term("declared", "eval-type-backport"),))
 
 
 def scan(content: bytes, module: str, *, is_package: bool) -> Scan:
@@ -268,7 +268,9 @@ class _Scanner(Expressions):
         # A handler around a definition does not cover its calls.
         kept = [guard for guard in place.guards if guard.kind not in ("caught", "explained")]
         within = place.within or ((scope.name,) if scope.is_class else ())
-        self._bodies.append((node, scope, Place((*kept, *gates), (*within, node.name))))
+        self._bodies.append(
+            (node, scope, Place((*kept, *gates, *guards.of_docstring(node)), (*within, node.name)))
+        )
         self.scan.defined.add(node.name)
         scope.bind(node.name, Binding(is_own=True, typing_only=FALSE in place.guards), _deciding(place))
 

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from compat.audit.usage import topics
 
-_NUMBER = re.compile(r"v?(\d+(?:\.\d+)*)")
+_NUMBER = re.compile(r"v?(\d+(?:\.\d+)*)([.-]?(?:dev|a|b|rc))?")
 _REQUIREMENT = re.compile(r"([A-Za-z][\w.-]*?)\s*([<>=!~]=?\s*\d.*)")
 _OPERATORS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<", "eq": "==", "ne": "!="}
 _PHRASES = (
@@ -23,9 +23,11 @@ _PHRASES = (
 
 
 def numbers(text: str) -> tuple[int, ...] | None:
-    """`(2, 1)` for `2.1.dev0`."""
-    match = _NUMBER.match(text)
-    return tuple(map(int, match[1].split("."))) if match and len(text) < 50 else None
+    """`(2, 1)` for `2.1`. For `2.1.dev0`, something just below that."""
+    if len(text) > 50 or not (match := _NUMBER.match(text)):
+        return None
+    parts = tuple(map(int, match[1].split(".")))
+    return (*compare(parts, (0, 0, 0))[0], -1) if match[2] else parts
 
 
 def compare(left: Sequence[int], right: Sequence[int]) -> tuple[tuple[int, ...], tuple[int, ...]]:
