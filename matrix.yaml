@@ -23,6 +23,30 @@ suites:
   buffer: {pytest: "builtin:torchrl/buffer", timeout: 900}
 benchmarks: {pytest: "builtin:torchrl/benchmarks"}
 
+# Faults of the wheels on the index. Each is shown in every report, and fails the run once it stops happening.
+known:
+  - reason: &dead The C++ extension needs torch 2.14 or later, though the wheel admits 2.11.
+    subject: &released ===0.15.0
+    cells: {torch: "<2.14"}
+    probe: native:torchrl._torchrl
+    message: _torchrl
+  - reason: *dead
+    subject: *released
+    cells: {torch: "<2.14"}
+    suite: buffer
+    test: buffer/test_prioritized.py
+    message: SumSegmentTreeFp32 is not available
+  - reason: *dead
+    subject: *released
+    finding: abi/missing-symbol
+    dependency: torch
+    releases: "<2.14"
+  - reason: packaging has no lower bound, and its first release lacks a function that TorchRL imports.
+    subject: *released
+    finding: import/missing-name
+    dependency: packaging
+    releases: "14.0"
+
 profiles:
   # The oldest Python and dependencies that TorchRL admits.
   oldest:
