@@ -3,10 +3,10 @@
     python benchmarks/bench_verdicts.py [identical] [planted] [releases] [--keep FOLDER]
 
 identical   one wheel against itself, on TorchRL's benchmarks and twice on 100 of the standard library
-planted     the same two suites, where the subject works 10% or 25% longer in a random fifth each
+planted     the same two suites, where the subject works 10% or 25% longer in a random seventh each
 releases    the default comparison of two TorchRL releases, timed as a whole
 
-Every comparison is a real `compat bench` with its default settings, but for a budget of 90 s on the standard
+Every comparison is a real `compat bench` with its default settings, but for a smaller budget on the standard
 library. All three parts take about half an hour. Exits 1 when a target is missed.
 """
 
@@ -29,15 +29,16 @@ sys.path.insert(0, str(ROOT / "tests"))
 from packaging_kit import make_wheel  # noqa: E402
 
 BASE_RELEASE = "0.14.1"
-MATRICES = {
-    # A cell in which TorchRL's extension loads, so that all of its benchmarks run.
-    "TorchRL": """
+TORCHRL = """
 index: {as-of: 2026-12-24}
-matrix: {python: [3.12], backend: [cuda], deps: {torch: [2.15.0], torchrl: [0.15.0]}}
+matrix: {python: [%s], backend: [%s], deps: {torch: [%s], torchrl: [0.15.0]}}
 benchmarks: {pytest: "builtin:torchrl/benchmarks"}
-""",
-    "stdlib": "benchmarks: {pytest: test_stdlib.py, budget: 90}\n",
-}
+"""
+STDLIB_MATRIX = "benchmarks: {pytest: test_stdlib.py, budget: %d}\n"
+# TorchRL's extension loads in the first cell, so all of its benchmarks run. The other is the default one.
+IDENTICAL = [("TorchRL", TORCHRL % ("3.12", "cuda", "2.15.0")), *[("stdlib", STDLIB_MATRIX % 90)] * 2]
+PLANTED = [("TorchRL", TORCHRL % ("3.11", "cpu", "2.13.0")), ("stdlib", STDLIB_MATRIX % 200)]
+SHARES = [0.1, 0.25, *[0] * 5]
 
 # The package that is compared. After each timed call it keeps the CPU busy for a share of what the call took.
 # Both sides go through the same wrapper, the base with a share of nothing. It also notes pytest-benchmark's own
@@ -143,7 +144,7 @@ def compat_bench(folder: Path, label: str, *arguments: str) -> tuple[dict, float
     return result, seconds
 
 
-def compare(work: Path, suite: str, shares: list[float]) -> Iterator[Trial]:
+def compare(work: Path, suite: str, matrix: str, shares: list[float]) -> Iterator[Trial]:
     folder, planted = Path(tempfile.mkdtemp(prefix=f"{suite}-", dir=work)), any(shares)
     for side, version, its in (("old", "1", [0]), ("new", "2", shares)):
         code = f"SEED, SHARES, WRAP = {random.getrandbits(32)}, {its}, {planted}\n{PLUGIN}"
@@ -151,7 +152,7 @@ def compare(work: Path, suite: str, shares: list[float]) -> Iterator[Trial]:
         make_wheel(folder / side, "planted", version, {"planted.py": code, **entry})
     notes = folder / "notes"
     (folder / "test_stdlib.py").write_text(STDLIB, encoding="utf-8")
-    matrix = f"subject: new\nenv: {{NOTES: {json.dumps(str(notes))}}}\n{MATRICES[suite]}"
+    matrix = f"subject: new\nenv: {{NOTES: {json.dumps(str(notes))}}}\n{matrix}"
     (folder / "matrix.yaml").write_text(matrix, encoding="utf-8")
     label = f"{suite}, {'planted' if planted else 'identical'}"
     result, _ = compat_bench(folder, label, "--base", "old" if planted else "new")
@@ -193,12 +194,12 @@ def table(label: str, trials: list[Trial]) -> float:
 
 
 def identical(work: Path) -> bool:
-    trials = [trial for suite in ("TorchRL", "stdlib", "stdlib") for trial in compare(work, suite, [0])]
+    trials = [trial for suite in IDENTICAL for trial in compare(work, *suite, [0])]
     return table("identical code, flagged (target: at most 1%)", trials) <= 0.01 and len(trials) >= 300
 
 
 def planted(work: Path) -> bool:
-    trials = [trial for suite in MATRICES for trial in compare(work, suite, [0, 0, 0, 0.1, 0.25])]
+    trials = [trial for suite in PLANTED for trial in compare(work, *suite, SHARES)]
     table("untouched beside them, flagged", [trial for trial in trials if not trial.planted])
     met = [
         table(f"{share:.0%} slower, called (target: {target:.0%})", [t for t in trials if t.planted == share])

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from compat.judge.benchmark_statistics import FEWEST_ROUNDS, MOST_ROUNDS
+from compat.judge.benchmark_statistics import MOST_ROUNDS
 from compat.judge.benchmarks import Row
 
-_ROUNDS_FOR_A_SUSPECT = 18
+_ROUNDS_TO_SUSPECT, _ROUNDS_FOR_A_SUSPECT = 2, 18
 _WORTH_SAVING = 1.3
 _LEAST_PATIENCE, _MOST_PATIENCE = 0.04, 0.3
 
@@ -32,7 +32,7 @@ def next_round(rows: Sequence[Row], min_effect: float, pace: Pace, time_left: fl
     suspects = [
         row
         for row in undecided
-        if FEWEST_ROUNDS <= row.pairs < _ROUNDS_FOR_A_SUSPECT
+        if _ROUNDS_TO_SUSPECT <= row.pairs < _ROUNDS_FOR_A_SUSPECT
         and max(row.estimate.ratio, 1 / row.estimate.ratio) >= 1 + min_effect
     ]
     if time_left < pace.start_up + pace.each:
