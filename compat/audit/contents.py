@@ -18,7 +18,7 @@ from compat.audit.usage.program import File, Program, programs
 from compat.audit.usage.reach import ANY_TESTS, Failure, Level, Reach
 from compat.audit.usage.records import Use
 from compat.evidence.findings import Finding
-from compat.targets import Target
+from compat.targets import Platform, Target
 
 _OPTIONAL_PARTS = {"contrib", "ext", "extras", "integration", "integrations", "plugin", "plugins", "testing"}
 
@@ -44,13 +44,16 @@ def check(audit: Audit) -> Iterator[Finding]:
         own = [(file, use) for file, use in imports if _may_be_left_out(program, use)]
         for served, targets in program.situations():
             situation = _Situation(audit, program, served, targets[0])
-            for cause, symbol, site in (*situation.undeclared(foreign), *situation.left_out(own)):
+            # A wheel that was built here says nothing of the modules that other systems get.
+            is_own = not audit.subject.source or targets[0].platform.system == Platform.current().system
+            left_out = situation.left_out(own) if is_own or not program.layout.compiled else ()
+            for cause, symbol, site in (*situation.undeclared(foreign), *left_out):
                 tally.add(cause, symbol, site, targets)
     yield from (_finding(audit, cause, group) for cause, group in tally.groups())
 
 
 def _is_foreign(program: Program, file: File, use: Use) -> bool:
-    """Tests and scripts are left alone, and so is a neighbour that is imported as if by a script."""
+    """Tests and scripts are left alone."""
     if (
         not is_foreign(program, use.module)
         or program.contains(str(use.need))
@@ -58,6 +61,15 @@ def _is_foreign(program: Program, file: File, use: Use) -> bool:
     ):
         return False
     return not (program.owns(use.module.partition(".")[0]) and program.layout.find(use.module).exists)
+
+
+def _is_named_for(file: File, module: str) -> bool:
+    """Whether the file's path says that it is there for this optional module, or for some such."""
+    words = {word for part in file.module.lower().split(".")[1:] for word in (part, *topics.split(part))}
+    top = module.partition(".")[0].lower()
+    return any(
+        word in _OPTIONAL_PARTS or (len(word) > 2 and (top.startswith(word) or top in word)) for word in words
+    )
 
 
 def _may_be_left_out(program: Program, use: Use) -> bool:
@@ -82,7 +94,11 @@ class _Situation:
         lacking = [(file, use) for file, use in exposed if str(use.need) not in owners]
         optional = {name: one for name, one in self._declared.items() if one.extras}
         extras = self._known.owners({str(use.need) for _, use in lacking}, optional, self._target)
-        integrations = {file for file, use in lacking if str(use.need) in extras and not use.place.within}
+        integrations = {
+            file
+            for file, use in lacking
+            if not use.place.within and (str(use.need) in extras or _is_named_for(file, use.module))
+        }
         indirect: dict[Dependency, str] | None = None
         causes: dict[tuple[str, Level], _Cause] = {}
         for file, use in lacking:
@@ -103,16 +119,11 @@ class _Situation:
             (m for m in lineage(str(use.need)) if not self._program.layout.find(m).exists), use.module
         )
 
-    def _exposure(self, file: File, use: Use, needs_extra: bool) -> Level:
+    def _exposure(self, file: File, use: Use, is_integration: bool) -> Level:
         """An import that nobody meets without asking for a feature may well be meant to be optional."""
         if self._reach.on_import(file, use.place, {*self._program.entries, *self._program.scripts}):
             return Level.CERTAIN
-        words = {word for part in file.module.split(".")[1:] for word in (part, *topics.split(part))}
-        top = use.module.partition(".")[0]
-        named_for_it = any(
-            len(word) > 2 and (top.lower().startswith(word) or top.lower() in word) for word in words
-        )
-        if use.place.within or needs_extra or named_for_it or words & _OPTIONAL_PARTS:
+        if use.place.within or is_integration:
             return Level.GUARDED
         return Level.BRANCH if self._reach.level(file, use.place) is Level.CERTAIN else Level.GUARDED
 

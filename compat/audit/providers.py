@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from compat.audit.context import Audit, Scope
 from compat.audit.metadata import Dependency
-from compat.audit.source.layout import Layout, lineage
+from compat.audit.source.layout import Layout, added_folders, lineage
 from compat.audit.stamp import stamp
 from compat.cache import entries
 from compat.files import digest
+from compat.index.archive import Wheel
 from compat.index.files import File, best_wheel
 from compat.parallel import thread_map
 from compat.targets import Target
@@ -138,12 +139,25 @@ class Providers:
         wheel = self._audit.open(file)
         key = digest(stamp(), wheel.key)
         if (kept := entries.load_json("modules", key)) is None:
-            roots = Layout(wheel.installed).roots
+            roots = _roots(wheel)
             pairs = (path.split("/", 2)[:2] for path in wheel.installed)
             children = {f"{p[0]}.{p[1].partition('.')[0]}" for p in pairs if len(p) > 1 and p[0] in roots}
             entries.save_json("modules", key, kept := [sorted(roots), sorted(children)])
         stand_ins = filter(None, [_STAND_INS.get(file.name)])
         return Offer(roots=frozenset([*kept[0], *stand_ins]), children=frozenset(kept[1]))
+
+
+def _roots(wheel: Wheel) -> set[str]:
+    """With those in the folders that its `.pth` files add."""
+    layout = Layout(wheel.installed)
+    found = set(layout.roots)
+    for text in wheel.read_many(layout.path_files).values():
+        for folder in (f"{name}/" for name in added_folders(text.decode(errors="replace"))):
+            inside = {
+                path.removeprefix(folder): m for path, m in wheel.installed.items() if path.startswith(folder)
+            }
+            found |= Layout(inside).roots
+    return found
 
 
 def resembles(project: str, module: str) -> bool:

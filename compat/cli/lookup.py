@@ -1,5 +1,6 @@
 """`compat lookup`."""
 
+import functools
 import json
 from collections import defaultdict
 from pathlib import Path
@@ -12,6 +13,7 @@ from compat.audit.metadata import parse_requirement
 from compat.audit.spans import spans
 from compat.audit.usage.records import probed
 from compat.cli import options as shared
+from compat.cli import output
 from compat.config import values
 from compat.config.load import load_config
 from compat.errors import UsageError
@@ -52,7 +54,9 @@ def command(
         raise UsageError("Name the project with --dep, like --dep pyyaml or --dep 'numpy>=2'.")
     settings = load_config(config_file, subject=project.name).index_settings()
     index = Index(settings, refresh=refresh, stale_ok=not refresh)
-    history = look_up(index, need, project, python=wanted[0], platform=wanted[1])
+    with output.Progress() as shown:
+        progress = functools.partial(shown.update, "lookup")
+        history = look_up(index, need, project, python=wanted[0], platform=wanted[1], progress=progress)
     if as_json:
         lists = {state: list(map(str, history.releases(state))) for state in ("present", "absent", "unknown")}
         document = {"schema": FORMAT, "name": name, "project": history.project, "summary": history.summary}

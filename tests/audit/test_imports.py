@@ -327,11 +327,25 @@ def test_undeclared_imports_are_ranked_by_who_meets_them(check):
     ]
 
 
+def test_modules_from_the_search_path_are_provided(check):
+    make_wheel(check.folder, "win", "1.0", {"win.pth": "# folders\nwin\\lib", "win/lib/winapi.py": ""})
+    text = "import sys\nsys.path.append('_vendor')\nsys.modules['made'] = sys\nimport carried, made, winapi"
+    files = {"app/__init__.py": text, "app/_vendor/carried/__init__.py": ""}
+    assert check("contents", files, requires=["win"]).findings == ()
+
+
+def test_a_top_level_module_that_a_release_dropped(check):
+    make_wheel(check.folder, "tools", "1.0", {"tools.py": "", "resources.py": ""})
+    make_wheel(check.folder, "tools", "2.0", {"tools.py": "", "shim.pth": "import tools"})
+    assert loud(check("import", "import resources", requires=["tools"]), "releases") == [("error", "2.0")]
+
+
 def test_own_modules_left_out(check):
     files = {
         "app/__init__.py": "Name = 1\ntry:\n    from ._version import v\nexcept ImportError:\n    pass",
         "app/a.py": "from app.kernels.gpu import run\nfrom . import Name, b, data\nfrom ._c import f",
         "app/b.py": "",
+        "app/old.bak.py": "from .b import *",
         "app/_c.abi3.so": b"",
     }
     assert loud(check("contents", files), "symbols", "sites") == [

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging_kit import make_wheel
 
+from compat.audit.names import paths
 from compat.audit.names.release import Release
 from compat.audit.names.resolver import Resolver
 from compat.audit.usage.records import probed
@@ -46,7 +47,7 @@ def answers(path, names, target=HERE):
     resolver = Resolver(
         Release(open_wheel(Index(IndexSettings(no_index=True)), File.from_path(path))), target
     )
-    return {name: resolver.answer(probed(name)) for name in names}
+    return {name: paths.answer(resolver, probed(name)) for name in names}
 
 
 def states(path, names, target=HERE):
@@ -292,6 +293,7 @@ UNDECIDED = {
     ),
     "compiled": ({"dep/__init__.py": "from ._c import *", "dep/_c.abi3.so": b"\x7fELF"}, "dep:X"),
     "below a compiled module": ({"dep/__init__.py": "", "dep/_c.cp311-win_amd64.pyd": b"MZ"}, "dep._c.sub"),
+    "registered by native code": ({"dep/__init__.py": "from .dep import *", "dep/dep.so": b"ELF"}, "dep.sub"),
     "does not parse": ({"dep/__init__.py": "print 'x'"}, "dep:X"),
     "not text": ({"dep/__init__.py": b"\xff\xfe\x00"}, "dep:X"),
     "endless": (

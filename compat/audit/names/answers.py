@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
+from compat.audit.names.paths import answer
 from compat.audit.names.release import Release
 from compat.audit.names.resolver import Resolver
 from compat.audit.names.verdicts import Answer, Need
@@ -25,7 +26,7 @@ def ask(wheel: Wheel, needs: Mapping[Target, Collection[Need]], likely: set[str]
         if missing := sorted(need for need in wanted if _question(need) not in kept):
             release = release or _prepared(wheel, missing, set(likely))
             resolver = Resolver(release, target)
-            kept |= {_question(need): _packed(resolver.answer(need)) for need in missing}
+            kept |= {_question(need): _packed(answer(resolver, need)) for need in missing}
     if release:
         entries.save_json("names", key, stored)
         likely.clear()
@@ -57,8 +58,8 @@ def _question(need: Need) -> str:
 _PRESENT = Answer("present")
 
 
-def _packed(answer: Answer) -> list[object]:
-    return [] if answer == _PRESENT else list(answer)
+def _packed(found: Answer) -> list[object]:
+    return [] if found == _PRESENT else list(found)
 
 
 def _unpacked(row: list[object]) -> Answer:

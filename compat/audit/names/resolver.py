@@ -1,12 +1,11 @@
-"""Looks up modules and names in one release, as the import system would on one target."""
+"""Looks up a name in a module of one release, on one target."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from compat.audit.names import compiled, lazy, modules, neighbours, statements
-from compat.audit.names.containers import as_collection, may_be, module_named
-from compat.audit.names.namespace import Namespace, Run, Star
+from compat.audit.names import compiled, lazy, modules, stars, statements
+from compat.audit.names.containers import module_named
+from compat.audit.names.namespace import Namespace, Run
 from compat.audit.names.release import Release
 from compat.audit.names.values import (
     DELETED,
@@ -16,14 +15,12 @@ from compat.audit.names.values import (
     Defined,
     Globals,
     Module,
-    NameIn,
     Outside,
     Value,
 )
-from compat.audit.names.verdicts import ABSENT, Answer, Need, Verdict, any_of, present, unknown
+from compat.audit.names.verdicts import ABSENT, Verdict, any_of, present, unknown
 from compat.audit.source.layout import lineage
 from compat.audit.source.parsing import Unparsable
-from compat.audit.stdlib import table
 from compat.targets import Target
 
 _DEEPEST_IMPORT = 12
@@ -40,88 +37,20 @@ class Resolver:
         self.target = target
         self._namespaces: dict[str, Namespace] = {}
         self._verdicts: dict[tuple[str, str, bool], Verdict] = {}
-        self._modules: dict[str, Verdict] = {}
+        self.modules_found: dict[str, Verdict] = {}
         self._meanwhile: dict[tuple[str, str, bool], Verdict] = {}
         """Verdicts reached within the current lookup, which a cycle may have cut short."""
         self._asking: set[tuple[str, str, bool]] = set()
         self._importing: list[Namespace] = []
         self._reads_binaries = False
 
-    def answer(self, need: Need) -> Answer:
-        try:
-            return self._answer(need)
-        except RecursionError:
-            return Answer("unknown", str(need), "its imports are nested too deeply")
-
-    def _answer(self, need: Need) -> Answer:
-        run = Run(world=self, namespace=Namespace(module="", package=""))
-        value: Value = None
-        for at in lineage(need.module):
-            if at not in self._modules:
-                self._modules[at] = self._module(at, value)
-            verdict = self._modules[at]
-            if verdict.state != "present":
-                outside = verdict.state == "absent" and not self._is_in_package(at)
-                return Answer(verdict.state, at, verdict.reason, verdict.unlisted, True, outside)
-            value = verdict.value
-        among_computed = False
-        for position, name in enumerate(need.attributes):
-            if not isinstance(value := run.force(value), Module):
-                break
-            at, verdict = f"{at}.{name}", self.lookup(value.name, name)
-            if verdict.in_binary:
-                verdict = self._with_binaries(value.name, name)
-            untraced = verdict.state == "unknown" and self._is_untraced(value.name, name)
-            if verdict.state == "absent":
-                verdict = neighbours.may_set(self.release, self._lineage(value.name), value.name, name)
-            if verdict.state != "present":
-                return Answer(verdict.state, at, verdict.reason, verdict.unlisted, untraced=untraced)
-            among_computed = bool(self._runtime(value.name).computed)
-            value = verdict.value if position + 1 < len(need.attributes) else None
-        return Answer("present", among_computed=among_computed)
-
-    def _is_untraced(self, module: str, name: str) -> bool:
-        namespace, source = self._runtime(module), self.release.layout.find(module).source
-        if not source or namespace.problem or namespace.stars or modules.replacement(namespace) is not None:
-            return False
-        trace = rf"""(?:def |class |self\.|["'.]){re.escape(name)}(?:["'(:]| =)|\s{re.escape(name)} *[:=]"""
-        is_lazy = "__getattr__" in namespace.names
-        return not is_lazy and not re.search(trace.encode(), self.release.content(source))
-
-    def _with_binaries(self, module: str, name: str) -> Verdict:
+    def with_binaries(self, module: str, name: str) -> Verdict:
         """They are large, so they are read last."""
         self._reads_binaries, verdicts, self._verdicts = True, self._verdicts, {}
         try:
             return self.lookup(module, name)
         finally:
             self._reads_binaries, self._verdicts = False, verdicts
-
-    def _module(self, module: str, parent: Value) -> Verdict:
-        files, above = self.release.layout.find(module), module.rpartition(".")[0]
-        if files.exists:
-            small = files.source and self.release.members[files.source].size < 4096
-            return ABSENT if small and self._runtime(module).raises else present(Module(module))
-        if not above:
-            return unknown("the wheel has a .pth file") if self.release.layout.path_files else ABSENT
-        importers = self._lineage(above)
-        for namespace in importers:
-            if module in namespace.registered:
-                return present(namespace.registered[module])
-        outer = self.release.layout.find(above)
-        if parent != Module(above) or any(
-            modules.replacement(n) and n.module == above and not outer.is_package for n in importers
-        ):
-            return unknown(f"{above} is another object than its file")
-        if not outer.source and not outer.is_namespace:
-            if files.stub or self.declared(above, module.rpartition(".")[2]).state == "present":
-                return present(Module(module))
-            return unknown(f"{above} is compiled", unlisted=bool(outer.stub))
-        for namespace in importers:
-            if any(map(module.startswith, namespace.hooked)):
-                return unknown(f"{namespace.module} changes how modules are found")
-            if isinstance(modules.replacement(namespace), Module | Outside | Attribute):
-                return unknown(f"{namespace.module} replaces itself with another module")
-        return neighbours.may_register(self.release, importers, module)
 
     def lookup(self, module: str, name: str, *, on_demand: bool = True) -> Verdict:
         """Without `on_demand`, only what is in the module's dictionary counts."""
@@ -147,37 +76,36 @@ class Resolver:
         files = self.release.layout.find(module)
         if not files.source:
             return self._without_source(module, name)
-        namespace = self._runtime(module)
+        namespace = self.runtime(module)
         found = self._bound(namespace, name)
         if found.state == "present":
             return self._beside_submodule(namespace, name, found)
         found = any_of([found, *self._added(namespace, name)])
         if found.state == "present" or not namespace.finished:
             return any_of([found, unknown(f"{module} imports itself")])
-        dynamic = on_demand and self._on_demand(namespace, name)
-        if not dynamic and found is ABSENT:
-            stated = (
-                isinstance(self._namespace(module, files.stub).names.get(name), Defined) and name[0] != "_"
-            )
-            listed = (
-                isinstance(exports := namespace.names.get("__all__"), Collection) and name in exports.entries
-            )
-            return unknown(f"{module} lists it, and does not bind it") if stated or listed else ABSENT
+        dynamic = self._on_demand(namespace, name) if on_demand else None
         if dynamic and dynamic.state == "present":
             return dynamic
-        if dynamic is lazy.REFUSED:
+        if dynamic is None and found is ABSENT:
             return (
-                unknown(f"{module} declares it and refuses it")
-                if name in self._typed(namespace).names
+                unknown(f"{module} lists it, and does not bind it")
+                if self._lists(namespace, name)
                 else ABSENT
             )
-        found = any_of([found, dynamic or ABSENT])
+        found = ABSENT if dynamic is lazy.REFUSED else any_of([found, dynamic or ABSENT])
         if found is ABSENT:
             return unknown(f"{module} only declares it") if name in self._typed(namespace).names else ABSENT
         declared = any_of([self._bound(self._typed(namespace), name), self.declared(module, name)])
         if declared.state == "present":
             return declared
         return replace(found, unlisted=found.unlisted or declared.unlisted or bool(files.stub))
+
+    def _lists(self, namespace: Namespace, name: str) -> bool:
+        """Whether `__all__` or the stub has the name, so that something else may well put it there."""
+        stub = self._namespace(namespace.module, self.release.layout.find(namespace.module).stub)
+        exports = namespace.names.get("__all__")
+        is_defined = isinstance(stub.names.get(name), Defined) and not name.startswith("_")
+        return is_defined or (isinstance(exports, Collection) and name in exports.entries)
 
     def _beside_submodule(self, namespace: Namespace, name: str, found: Verdict) -> Verdict:
         """Where a submodule has the name too, whichever is imported last takes it."""
@@ -190,7 +118,7 @@ class Resolver:
         if self.has_file(f"{module}.{name}"):
             return present(Module(f"{module}.{name}"))
         if files.is_namespace and not files.stub:
-            return ABSENT if self._is_in_package(module) else unknown(f"{module} is a namespace package")
+            return ABSENT if self.is_in_package(module) else unknown(f"{module} is a namespace package")
         found = self.declared(module, name)
         if found.state == "present":
             return found
@@ -213,7 +141,7 @@ class Resolver:
             return present(value)
         if value is not DELETED and len(self._asking) > 1:
             return present(value)
-        found = any_of(self._exported(star, name) for star in reversed(later))
+        found = any_of(stars.exported(self, star, name) for star in reversed(later))
         return found if found.state == "present" or value is DELETED else present(value)
 
     def _added(self, namespace: Namespace, name: str) -> Iterator[Verdict]:
@@ -222,7 +150,7 @@ class Resolver:
         if self.has_file(f"{module}.{name}"):
             yield present(Module(f"{module}.{name}"))
             return
-        importers = self._lineage(module)
+        importers = self.lineage_of(module)
         takes_submodules = namespace.package == module and modules.replacement(namespace) is None
         for importer in importers:
             if f"{module}.{name}" in importer.registered:
@@ -245,51 +173,6 @@ class Resolver:
             return lazy.from_getter(self, namespace, getter, name)
         return None
 
-    def _exported(self, star: Star, name: str) -> Verdict:
-        """Whether `from module import *` binds the name."""
-        module = star.module
-        if not self.owns(module):
-            if table.is_module(module):
-                return present(Outside(f"{module}.{name}")) if table.feature(module, name) else ABSENT
-            return unknown(f"it may come from {module}, which is in another distribution")
-        if star.everything:
-            return self.lookup(module, name, on_demand=False)
-        namespace = self._runtime(module)
-        if namespace.names.get("__all__", DELETED) is DELETED:
-            if modules.replacement(namespace) is not None:
-                return self.lookup(module, name)
-            found = self.lookup(module, name, on_demand=False)
-            if not name.startswith("_") or found.state == "absent":
-                return found
-            # Only an `__all__` that cannot be seen would export a private name.
-            hidden = self.release.layout.find(module).source and "" not in namespace.computed
-            return ABSENT if hidden else unknown(f"{module} may export it", unlisted=found.unlisted)
-        run = Run(world=self, namespace=Namespace(module=module, package=namespace.package))
-        words = as_collection(namespace.names["__all__"], run).entries
-        if name in words:
-            return present(Attribute(Module(module), name))
-        value = namespace.names.get(name)
-        if isinstance(value, Defined) and self._may_export(value, run):
-            return present(value)
-        computed = [word for word in words if not isinstance(word, str) and may_be(word, name, run)]
-        if not computed or (found := self.lookup(module, name)) is ABSENT:
-            return ABSENT
-        is_incidental = isinstance(found.value, Outside) and not any(isinstance(w, NameIn) for w in computed)
-        return unknown(f"the __all__ of {module} is computed") if is_incidental else found
-
-    def _may_export(self, defined: Defined, run: Run) -> bool:
-        """Whether a decorator may add the definition to `__all__`."""
-        for decorator in statements.decorators(defined):
-            value: Value = Module(defined.frame.namespace.module)
-            for part in decorator.split("."):
-                value = Attribute(value, part)
-            found = run.force(value)
-            if isinstance(found, Outside) and not table.is_module(found.dotted.partition(".")[0]):
-                return True
-            if isinstance(found, Defined) and "__all__" in found.text:
-                return True
-        return False
-
     def declared(self, module: str, name: str) -> Verdict:
         """By the module's stub."""
         stub = self.release.layout.find(module).stub
@@ -300,10 +183,10 @@ class Resolver:
             return present(Module(f"{module}.{name}"))
         return found
 
-    def _lineage(self, module: str) -> list[Namespace]:
-        return [self._runtime(name) for name in lineage(module)]
+    def lineage_of(self, module: str) -> list[Namespace]:
+        return [self.runtime(name) for name in lineage(module)]
 
-    def _runtime(self, module: str) -> Namespace:
+    def runtime(self, module: str) -> Namespace:
         return self._namespace(module, self.release.layout.find(module).source)
 
     def _typed(self, namespace: Namespace) -> Namespace:
@@ -353,9 +236,9 @@ class Resolver:
     # What the code that is being followed may ask of the release.
 
     def owns(self, module: str) -> bool:
-        return self.has_file(module) or self._is_in_package(module)
+        return self.has_file(module) or self.is_in_package(module)
 
-    def _is_in_package(self, module: str) -> bool:
+    def is_in_package(self, module: str) -> bool:
         return any(files.source or files.compiled for files in map(self.release.layout.find, lineage(module)))
 
     def has_file(self, module: str) -> bool:
@@ -382,7 +265,7 @@ class Resolver:
 
     def attribute(self, module: str, name: str, run: Run) -> tuple[bool | None, Value]:
         verdict = self.lookup(module, name)
-        growing = module != run.namespace.module and not self._runtime(module).finished
+        growing = module != run.namespace.module and not self.runtime(module).finished
         value = UNKNOWN if growing and isinstance(verdict.value, Collection) else verdict.value
         return {"present": True, "absent": False, "unknown": None}[verdict.state], value
 

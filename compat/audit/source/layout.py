@@ -61,7 +61,7 @@ class Layout:
         """The name and the member of each `.py` file. A name need not be one that can be imported."""
         for path, member in self._installed.items():
             if path.endswith(".py") and ".dist-info/" not in path:
-                yield path[:-3].removesuffix("/__init__").replace("/", "."), member
+                yield path[:-3].removesuffix("/__init__").replace(".", "-").replace("/", "."), member
 
     @functools.cached_property
     def roots(self) -> frozenset[str]:
@@ -93,14 +93,16 @@ class Layout:
         )
 
 
+def added_folders(path_file: str) -> list[str]:
+    """What the text of a `.pth` file puts on the search path."""
+    lines = (line.strip().replace("\\", "/") for line in path_file.splitlines())
+    return [line.strip("/") for line in lines if line and not line.startswith(("#", "import ", "import\t"))]
+
+
 def lineage(dotted: str) -> list[str]:
     """`a`, `a.b` and `a.b.c` for `a.b.c`."""
     parts = dotted.split(".")
     return [".".join(parts[: end + 1]) for end in range(len(parts))]
-
-
-def is_within(dotted: str, package: str) -> bool:
-    return dotted == package or dotted.startswith(package + ".")
 
 
 def absolute(name: str | None, level: int, package: str) -> str | None:

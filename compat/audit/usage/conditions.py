@@ -1,48 +1,35 @@
 """Whether a guard holds on one target, with one release of one dependency."""
 
-import builtins
 import functools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from packaging.version import Version
 
 from compat.audit.metadata import Dependency
-from compat.audit.names.expressions import COMPARISONS
 from compat.audit.names.verdicts import Need
 from compat.audit.stdlib import table
 from compat.audit.usage import features, topics, versions
 from compat.audit.usage.program import Program
 from compat.audit.usage.records import Term, probed
+from compat.audit.usage.results import (
+    Numbers,
+    Result,
+    Something,
+    call_method,
+    combine,
+    converted,
+    doubt_in,
+    truth,
+)
 from compat.audit.usage.topics import Topic
 from compat.targets import Target
 
 _DEEPEST = 60
 _LITERALS: dict[str, bool | None] = {"True": True, "False": False, "None": None}
-_COMPARISONS = {kind.__name__: function for kind, function in COMPARISONS.items()}
 _VERSION_NAMES = {"__version__", "VERSION", "version", "version_info", "__version_info__", "__VERSION__"}
 _CONVERSIONS = {"bool", "int", "str", "tuple", "parse", "Version", "LooseVersion"}
-_SAME_VERSION = {"release", "base_version", "public", "version", "split", "partition", "strip"}
-
-
-@dataclass(frozen=True)
-class Numbers:
-    """A version, in whatever form the code holds it."""
-
-    parts: tuple[int, ...]
-    is_text: bool = False
-    """Whether an index takes a piece of it that is still the version, as after `split("+")`."""
-
-
-@dataclass(frozen=True)
-class Something:
-    """An object that is not None: a module, a class or a function."""
-
-
-Result: TypeAlias = bool | int | str | Numbers | Something | Topic | tuple["Result", ...] | None
-"""A topic stands for a value that is not known."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +67,7 @@ class Conditions:
     def holds(self, term: Term) -> bool | Topic:
         if term not in self._known:
             self._known[term] = self._value(term, {})
-        return _truth(self._known[term])
+        return truth(self._known[term])
 
     def _value(self, term: Term, given: Mapping[str, Result]) -> Result:
         if self._depth > _DEEPEST:
@@ -109,12 +96,12 @@ class Conditions:
             case "call":
                 return self._call(term, given)
             case "choice":
-                test = _truth(self._value(term.parts[0], given))
+                test = truth(self._value(term.parts[0], given))
                 if isinstance(test, bool):
                     return self._value(term.parts[1 if test else 2], given)
                 one, other = (self._value(part, given) for part in term.parts[1:])
-                return one if one == other and not isinstance(one, Topic) else _doubt(test, one, other)
-        return _combine(term, [self._value(part, given) for part in term.parts])
+                return one if one == other and not isinstance(one, Topic) else doubt_in(test, one, other)
+        return combine(term, [self._value(part, given) for part in term.parts])
 
     def _name(self, dotted: str) -> Result:
         if (fact := self._fact(dotted)) is not None:
@@ -169,11 +156,14 @@ class Conditions:
         receiver = (
             self._value(callee.parts[0], given) if callee.parts else self._name(owner) if is_method else None
         )
-        if isinstance(receiver, str | Numbers) and (result := _method(receiver, name, arguments)) is not None:
+        if (
+            isinstance(receiver, str | Numbers)
+            and (result := call_method(receiver, name, arguments)) is not None
+        ):
             return result
         if (result := self._helper(name, parts, arguments)) is not None:
             return result
-        doubt = _doubt(receiver, *arguments) | topics.of(
+        doubt = doubt_in(receiver, *arguments) | topics.of(
             [name, *(a for a in arguments if isinstance(a, str))]
         )
         if function := callee.kind == "name" and self.program.value_of(f"{callee.text}()"):
@@ -185,7 +175,7 @@ class Conditions:
         if len(found) == 1 and not any(isinstance(argument, str | tuple) for argument in arguments):
             return found[0]  # parse(), Version(), tuple(), map(int, ...) and the like
         if len(arguments) == 1 and name in _CONVERSIONS:
-            return _converted(name, arguments[0])
+            return converted(name, arguments[0])
         return doubt
 
     def _apply(self, function: Term, parts: list[Term], arguments: list[Result]) -> Result:
@@ -280,119 +270,3 @@ def _has_feature(key: features.Key, target: Target) -> bool | Topic:
         if found.systems is not None and target.platform.system not in found.systems:
             return False
     return True
-
-
-def _truth(value: Result) -> bool | Topic:
-    return value if isinstance(value, Topic) else bool(value)
-
-
-def _doubt(*values: Result) -> Topic:
-    found = topics.ORDINARY
-    for value in values:
-        if isinstance(value, Topic):
-            found |= value
-        elif isinstance(value, Numbers):
-            found |= Topic.VERSION
-        elif isinstance(value, tuple):
-            found |= _doubt(*value)
-    return found
-
-
-def _combine(term: Term, values: list[Result]) -> Result:
-    match term.kind, values:
-        case "tuple", _:
-            return tuple(values)
-        case "keyword", [value]:
-            return value
-        case "not", [value]:
-            return found if isinstance(found := _truth(value), Topic) else not found
-        case "and" | "or", _:
-            truths = [_truth(value) for value in values]
-            if any(found is (term.kind == "or") for found in truths):
-                return term.kind == "or"
-            return (
-                _doubt(*values) if any(isinstance(found, Topic) for found in truths) else term.kind == "and"
-            )
-        case "compare", [left, right]:
-            return _compare(left, term.text, right)
-        case "attribute", [Numbers() as version] if term.text in _SAME_VERSION:
-            return version
-        case "attribute", [Numbers(parts) | tuple(parts)] if (
-            term.text in ("major", "minor") and len(parts) > 1
-        ):
-            return parts[term.text == "minor"]
-        case "item", [Numbers(is_text=True) as version, 0]:
-            return Numbers(version.parts)
-        case "item", [Numbers(parts) | tuple(parts), int(at)] if at < len(parts):
-            return parts[at]
-        case "slice", [Numbers() | tuple() | str() as whole, int() | None as low, int() | None as high]:
-            return Numbers(whole.parts[low:high]) if isinstance(whole, Numbers) else whole[low:high]
-        case "probe", [bool(decided)] if term.text != "try":
-            return decided
-        case "probe", _:
-            return topics.EVERY if term.text == "try" else _doubt(*values) | topics.of([term.text])
-    return _doubt(*values) | topics.of([term.text])
-
-
-def _numbers(value: Result) -> tuple[int, ...] | None:
-    if isinstance(value, tuple):
-        whole = [part for part in value if isinstance(part, int)]
-        return tuple(whole) if whole and not any(isinstance(part, Topic) for part in value) else None
-    return (
-        value.parts
-        if isinstance(value, Numbers)
-        else versions.numbers(value)
-        if isinstance(value, str)
-        else None
-    )
-
-
-def _compare(left: Result, operator: str, right: Result) -> Result:
-    doubt = _doubt(left, right)
-    if isinstance(left, Topic) or isinstance(right, Topic):
-        return doubt | topics.of(side for side in (left, right) if isinstance(side, str))
-    if operator in ("Is", "IsNot"):
-        return (left is right) == (operator == "Is")
-    if operator in ("In", "NotIn"):
-        if isinstance(left, str) and isinstance(right, str):
-            return (left in right) == (operator == "In")
-        known = isinstance(right, tuple) and not any(isinstance(v, Topic | Numbers) for v in (left, *right))
-        return (left in right) == (operator == "In") if known and isinstance(right, tuple) else doubt
-    if isinstance(left, Numbers) or isinstance(right, Numbers):
-        one, other = _numbers(left), _numbers(right)
-        return _COMPARISONS[operator](*versions.compare(one, other)) if one and other else doubt
-    try:
-        return doubt if _has_doubt(left) or _has_doubt(right) else _COMPARISONS[operator](left, right)
-    except TypeError:
-        return doubt
-
-
-def _has_doubt(value: Result) -> bool:
-    return isinstance(value, Topic | Something) or (isinstance(value, tuple) and any(map(_has_doubt, value)))
-
-
-def _method(receiver: str | Numbers, name: str, arguments: list[Result]) -> Result:
-    if isinstance(receiver, Numbers):
-        if name == "startswith" and arguments and (start := _numbers(arguments[0])):
-            return receiver.parts[: len(start)] == start
-        return Numbers(receiver.parts, is_text=arguments[:1] != ["."]) if name in _SAME_VERSION else None
-    if name in ("startswith", "endswith", "lower", "upper") and not any(map(_has_doubt, arguments)):
-        try:
-            result: str | bool = getattr(receiver, name)(*arguments)
-        except TypeError:
-            return None
-        return result
-    return None
-
-
-def _converted(name: str, value: Result) -> Result:
-    if name == "bool":
-        return _truth(value)
-    if isinstance(value, str) and name not in ("str", "tuple"):
-        found = versions.numbers(value)
-        return topics.ORDINARY if found is None else found[0] if name == "int" else Numbers(found)
-    return (
-        value | (topics.ORDINARY if hasattr(builtins, name) else Topic.VERSION)
-        if isinstance(value, Topic)
-        else value
-    )

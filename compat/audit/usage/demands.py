@@ -63,7 +63,9 @@ def demands(audit: Audit, program: Program) -> Iterator[Demand]:
 
 def is_foreign(program: Program, module: str) -> bool:
     top = module.partition(".")[0]
-    return not (program.contains(module) or table.is_module(top) or top == "__main__")
+    return not (
+        program.contains(module) or table.is_module(top) or program.smuggles(top) or top == "__main__"
+    )
 
 
 def _reached(program: Program, uses: list[tuple[File, Use]], target: Target) -> Sites:

@@ -96,6 +96,8 @@ class Expressions:
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
             if key := (path := scope.path(node.value)) and features.key_of(path):
                 self._feature((key[0], f"{key[1]}.__class_getitem__"), node.value, scope, place)
+        elif isinstance(node, ast.Subscript) and str(scope.path(node.value)) == "sys.modules":
+            self.scan.defined.add(f"sys.modules.{getattr(node.slice, 'value', '')}")
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
             if features.type_of(node.left, scope) == "builtins.dict":
                 self._feature(("builtins", "dict.__or__"), node, scope, place)
@@ -166,6 +168,8 @@ class Expressions:
         if key:
             for keyword in node.keywords:
                 self._feature((key[0], f"{key[1]}({keyword.arg}"), node.func, scope, place)
+        if key and key[0] == "sys" and key[1].startswith("path."):
+            self.scan.defined.add("sys.path")
         if key == ("builtins", "setattr") and len(node.args) > 1 and (target := scope.path(node.args[0])):
             self.scan.defined.add(f"{target}.{getattr(node.args[1], 'value', '')}")
         self.visit(node.func, scope, place)

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import io
+import itertools
 import pickle
 import re
 import weakref
@@ -27,6 +28,7 @@ _BATCH = 32 * 2**20
 _ASIDE = re.compile(
     r"tests?|test_\w*|\w*_tests?|conftest|setup|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|templates?"
 )
+_VENDORED = re.compile(r"vendor|third_?party|extern|bundled|^_?(?:libs?|deps)$")
 _ENTRY_POINT = re.compile(r"^[^=\n\[]+=\s*([\w.]+)\s*(?::\s*[\w.]+)?\s*$")
 
 
@@ -90,6 +92,22 @@ class Program:
         return not self.layout.roots.isdisjoint(lineage(module)) or (
             self.owns(module.partition(".")[0]) and self.layout.find(module).exists
         )
+
+    def smuggles(self, top: str) -> bool:
+        """Whether it may make a top-level module itself: in `sys.modules`, or from a copy that it carries."""
+        if "sys.path" in self.defined and top in self._inner_names:
+            return True
+        return f"sys.modules.{top}" in self.defined
+
+    @functools.cached_property
+    def _inner_names(self) -> set[str]:
+        """Of the modules and folders that lie in a folder which is no package, or is one for vendored code."""
+        found = set()
+        for module in (*self.files, *(stem.replace("/", ".") for stem in self.layout.compiled)):
+            for outer, inner in itertools.pairwise(lineage(module)):
+                if self.layout.find(outer).is_namespace or _VENDORED.search(outer.rpartition(".")[2]):
+                    found.add(inner.rpartition(".")[2])
+        return found
 
     def value_of(self, dotted: str, depth: int = 0) -> Term | None:
         """What a global name is bound to, through any re-exports. `name()` gives a function's term."""
