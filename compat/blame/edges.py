@@ -50,7 +50,7 @@ class Edge:
 
     @property
     def along(self) -> list[Move]:
-        """What else differs between the two sides, because these releases require it."""
+        """What else differs between the two sides."""
         before, after = (side.versions for side in self.sides)
         names = sorted(name for name in before | after if before.get(name) != after.get(name))
         return [Move(name, before.get(name), after.get(name)) for name in names if name != self.dependency]

@@ -4,6 +4,7 @@ A set of cells is an integer, with one bit for each cell.
 """
 
 import contextlib
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +26,7 @@ class Clause:
     size: int
     """How many bounds or values it names."""
     oddity: int
-    """Ranks clauses of one size: a bound before a single release, an axis before another package."""
+    """Ranks clauses of one size: a tight bound before a single release, an axis before another package."""
     on_axis: bool
     edge: tuple[str, str] | None
     """For a bound: the nearest version that was seen inside it, and the nearest outside."""
@@ -42,7 +43,7 @@ class Feature:
     labels: dict[str, int] = field(default_factory=lambda: defaultdict(int))
 
     def covering(self, cells: int, among: int) -> Iterator[Clause]:
-        """The tightest clause of each form that is true of all `cells`. Only values seen `among` count."""
+        """The clauses that are true of all `cells`. Only values seen `among` count."""
         if not cells & ~sum(self.versions.values()):
             yield from self._ranges(cells, among)
         if not cells & ~sum(self.labels.values()):
@@ -61,6 +62,7 @@ class Feature:
             yield self._below(seen, position)
             yield self._from(seen, position)
         yield from map(self._only, seen[1:-1])
+        yield from map(self._without, seen[1:-1])
         for label in (label for label, having in self.labels.items() if having & among):
             yield self._one_of([label])
             yield self._other_than(label)
@@ -74,13 +76,14 @@ class Feature:
         low = self._from(seen, inside[0]) if inside[0] else None
         high = self._below(seen, inside[-1] + 1) if inside[-1] + 1 < len(seen) else None
         yield from filter(None, (low, high))
+        loose = [self._from(seen, position) for position in range(1, inside[0])]
+        loose += [self._below(seen, position) for position in range(inside[-1] + 2, len(seen))]
+        yield from (dataclasses.replace(clause, oddity=clause.oddity + 2) for clause in loose)
         if low and high and len(inside) == 1:
             yield self._only(seen[inside[0]])
         elif low and high:
             yield self._clause(f"{low.text},<{seen[inside[-1] + 1]}", low.cells & high.cells, size=2)
-        for hole in (seen[position] for position in range(inside[0], inside[-1]) if position not in inside):
-            others = sum(self.versions.values()) - self.versions[hole]
-            yield self._clause(f"{self.name}!={hole}", others, oddity=2)
+        yield from (self._without(version) for version in seen[1:-1] if not self.versions[version] & cells)
 
     def _below(self, seen: Sequence[Version], position: int) -> Clause:
         cells = sum(having for version, having in self.versions.items() if version < seen[position])
@@ -94,6 +97,10 @@ class Feature:
 
     def _only(self, version: Version) -> Clause:
         return self._clause(f"{self.name}=={version}", self.versions[version], oddity=1)
+
+    def _without(self, version: Version) -> Clause:
+        others = sum(self.versions.values()) - self.versions[version]
+        return self._clause(f"{self.name}!={version}", others, oddity=3)
 
     def _one_of(self, labels: Sequence[str]) -> Clause:
         text = f"{self.name}={labels[0]}" if len(labels) == 1 else f"{self.name} in ({', '.join(labels)})"

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from compat.config.values import FIXED_AXES
@@ -69,22 +69,22 @@ class Separator:
     def _search(self, failing: int, passing: int) -> tuple[Condition, ...]:
         if not passing:
             return (Condition(((),)),)
-        fits = [Condition((term,)) for term in self._conjunctions(failing, passing)]
+        fits = [Condition((term,)) for term in self._conjunctions(failing, passing, failing | passing)]
         if not any(fit.size == 1 for fit in fits):
             fits += self._disjunctions(failing, passing)
         fits.sort(key=lambda fit: fit.cost)
-        by_names: dict[frozenset[str], Condition] = {}
-        for fit in fits:
-            by_names.setdefault(frozenset(clause.name for clause in fit.clauses), fit)
-        ranked = list(by_names.values())
+        distinct: dict[Hashable, Condition] = {}
+        for fit in fits:  # `dep<2` and `dep=lowest` are one condition if they hold for the same cells
+            distinct.setdefault(frozenset(_meaning(term, failing | passing) for term in fit.terms), fit)
+        ranked = list(distinct.values())
         ties = [fit for fit in ranked if fit.size <= ranked[0].size]
         # A package that the axes only drag along does not hide the axes themselves.
         on_axes = [fit for fit in ranked if fit.on_axes][: not any(fit.on_axes for fit in ties)]
         return (*ties[:1], *on_axes, *ties[1:])
 
-    def _conjunctions(self, failing: int, passing: int) -> Iterator[Term]:
+    def _conjunctions(self, failing: int, passing: int, among: int) -> Iterator[Term]:
         """Those with no clause to spare."""
-        offered = (c for feature in self._features for c in feature.covering(failing, failing | passing))
+        offered = (c for feature in self._features for c in feature.covering(failing, among))
         by_leak: dict[int, list[Clause]] = {}
         for clause in sorted(offered, key=lambda clause: _cost((clause,))):
             by_leak.setdefault(clause.cells & passing, []).append(clause)
@@ -108,23 +108,20 @@ class Separator:
         """Two terms, on the axes alone. One that is longer than the list of failing cells explains nothing."""
         for first in self._first_terms(failing, passing):
             rest = failing & ~_cells(first)
-            seconds = (
-                [t for t in self._conjunctions(rest, passing) if Condition((t,)).on_axes] if rest else []
-            )
-            if seconds:
-                fit = Condition((first, min(seconds, key=_cost)))
-                if fit.size <= min(4, failing.bit_count()):
+            for second in self._conjunctions(rest, passing, failing | passing) if rest else ():
+                fit = Condition((first, second))
+                if fit.on_axes and fit.size <= min(4, failing.bit_count()) and failing & ~_cells(second):
                     yield fit
 
     def _first_terms(self, failing: int, passing: int) -> list[Term]:
         """Terms that hold for no passing cell and for at least half of the failing ones."""
 
         def large(terms: Iterable[Term]) -> list[Term]:
-            """The cheapest for each set of cells, largest first."""
-            kept: dict[int, Term] = {}
+            """The cheapest for each set of cells and axes, largest first."""
+            kept: dict[Hashable, Term] = {}
             for term in sorted(terms, key=_cost):
                 if 2 * (_cells(term) & failing).bit_count() >= failing.bit_count():
-                    kept.setdefault(_cells(term) & (failing | passing), term)
+                    kept.setdefault((_cells(term) & (failing | passing), *(c.name for c in term)), term)
             return sorted(kept.values(), key=lambda term: -(_cells(term) & failing).bit_count())
 
         singles = large((c,) for f in self._features if f.on_axis for c in f.simple(failing | passing))
@@ -136,6 +133,11 @@ class Separator:
         )
         clean = [term for term in singles if not term[0].cells & passing]
         return clean[:_MOST_FIRST_TERMS] + pairs[:_MOST_FIRST_TERMS]
+
+
+def _meaning(term: Term, among: int) -> Hashable:
+    """For each axis or package, the cells that the term lets through."""
+    return frozenset((one.name, among & _cells(tuple(c for c in term if c.name == one.name))) for one in term)
 
 
 def _position(clause: Clause) -> tuple[int, str]:

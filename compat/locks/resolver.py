@@ -129,17 +129,17 @@ def _compile(index: Index, request: Request, constraints: list[str], links: Sequ
         )
         if finished.ok:
             return _read_solution(work / "pylock.toml")
-    complaint = uv.complaint(finished)
-    if "No solution found" not in complaint or _INDEX_TROUBLE.search(complaint):
-        raise IndexFailure(f"Could not resolve: {complaint}")
-    if fewer := _with_fewer_preferences(request, complaint):
+    if "No solution found" in finished.output and (fewer := _fewer_preferences(request, finished.output)):
         return _compile(index, fewer, constraints, links)
+    complaint = uv.complaint(finished)
+    if "No solution found" not in finished.output or _INDEX_TROUBLE.search(finished.output):
+        raise IndexFailure(f"Could not resolve: {complaint}")
     for name in _blamed(complaint):
         index.files(name)  # raises if the index is at fault, which uv words as having no solution
     raise Unresolvable(_sentence(complaint, target))
 
 
-def _with_fewer_preferences(request: Request, complaint: str) -> Request | None:
+def _fewer_preferences(request: Request, complaint: str) -> Request | None:
     """A mere preference can make uv give up: with `as-of`, for a release that a second index has undated."""
     preferred = request.near.releases if request.near else {}
     named = preferred.keys() & set(re.findall(r"[\w-]+", complaint)) - request.pins.keys()
@@ -171,7 +171,7 @@ def _blamed(complaint: str) -> set[str]:
 
 
 def _sentence(complaint: str, target: Target) -> str:
-    reason = complaint.partition("dependencies")[2].partition("hint:")[0].strip(" :")
+    reason = complaint.split("resolving dependencies", 1)[-1].partition("hint:")[0].strip(" :")
     return re.sub(r"\s+", " ", reason).replace(str(target.python.full_version), str(target.python))
 
 

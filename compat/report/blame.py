@@ -57,7 +57,7 @@ def _notes(charge: Charge, edge: Edge, scanned: bool) -> Iterator[str]:
     if edge.between:
         yield f"Between them, {text.some(edge.between, 8)} could not be tested."
     if edge.along:
-        yield f"These have to move with it: {text.some(list(map(str, edge.along)), 6)}."
+        yield f"These moved with it: {text.some(list(map(str, edge.along)), 6)}."
     if not scanned and ran < len(edge.releases):
         yield f"It did not look for holes: {ran} of {len(edge.releases)} releases were run. --scan runs them all."
     elif not scanned:

@@ -9,6 +9,7 @@ from pathlib import Path
 from compat.evidence.results import CellResult
 from compat.judge.causes import Cause
 from compat.judge.classes import CLASSES, Change, ChangeKind, Class
+from compat.judge.clauses import Clause
 from compat.judge.outcomes import Occurrence, Place
 from compat.judge.signatures import gist, is_vague
 from compat.judge.triage import Triage
@@ -69,13 +70,9 @@ def notes(triage: Triage, cause: Cause, quote: Quote = str) -> Iterator[tuple[st
     """What else is known of a cause, each under a heading of one word. All that is not ours is quoted."""
     if others := [quote(str(condition)) for condition in cause.conditions[1:]]:
         yield "or", f"the data cannot choose between that and {text.some(others, 3)}"
-    for clause in cause.conditions[0].clauses if cause.conditions and not cause.known else ():
-        if clause.edge and clause.name != "python":
-            fails, passes = (quote(version) for version in clause.edge)
-            yield (
-                "edge",
-                f"fails with {quote(clause.name)} {fails}, not with {passes}; no cell lies between",
-            )
+    match cause.conditions[0].clauses if cause.conditions and not cause.known else None:
+        case [Clause(name=name, edge=(fails, passes))] if name != "python":
+            yield "edge", f"fails with {quote(name)} {quote(fails)} and passes with {quote(passes)}"
     if triage.base and cause.label == "unclassified":
         yield "base", quote(triage.base.gap(cause.example.cell.id))
     if len(cause.classes) > 1:

@@ -1,5 +1,7 @@
 """A pull request that imports a name too early, told from its first run to every report."""
 
+import shlex
+import shutil
 import subprocess
 from xml.etree import ElementTree
 
@@ -136,15 +138,20 @@ def test_a_merge_base_excuses_only_what_its_own_tests_show(project):
     assert "neither evidence nor a git ref" in project.run("--base", "mian", status=2).stderr
 
 
-def test_a_dependency_that_moves_is_drift_even_against_the_folder_being_written(project):
+def test_a_dependency_that_moves_is_drift_even_against_the_folder_being_written(project, tmp_path):
     project.subject(requires=["dep"])
     project.dependency("dep", "1.0")
     project.suite("import dep\ndef test_it(): assert dep.__version__ == '1.0'")
     project.run(status=0)
+    shutil.copytree(project.root / ".compat" / "evidence", tmp_path / "earlier")
     project.dependency("dep", "2.0")
     report = project.run("--base", ".compat/evidence", status=0).json
     assert classes(report) == {("tests/test_it.py::test_it", "drift")}
     assert report["causes"][0]["moved"] == [{"name": "dep", "before": "1.0", "after": "2.0"}]
+    shown = project.compat("report", ".compat", "--base", tmp_path / "earlier", status=0).stdout
+    assert "moved: dep 1.0 -> 2.0" in shown
+    offered = next(line.partition("blame: compat ")[2] for line in shown.splitlines() if "blame: " in line)
+    assert "dep 2.0 breaks" in project.compat(*shlex.split(offered), status=0).stdout
     assert classes(project.compat("report", ".compat", "--json", status=1).json) == {
         ("tests/test_it.py::test_it", "unclassified")
     }

@@ -1,3 +1,4 @@
+import functools
 import itertools
 import operator
 import random
@@ -28,12 +29,15 @@ def holds(condition, axes):
 
 def clause_holds(clause, axes):
     name, rest = re.fullmatch(r"(\w+)(.*)", clause).groups()
+    return admits(rest, name, axes[name])
+
+
+@functools.cache
+def admits(rest, name, value):
     if rest.startswith(" in "):
-        return axes[name] in rest[5:-1].split(", ")
+        return value in rest[5:-1].split(", ")
     read = str if name == "os" else Version
-    return all(
-        COMPARISONS[sign](read(axes[name]), read(v)) for sign, v in re.findall(r"([<>=!]+)([^,]+)", rest)
-    )
+    return all(COMPARISONS[sign](read(value), read(v)) for sign, v in re.findall(r"([<>=!]+)([^,]+)", rest))
 
 
 def clauses(name, values):
@@ -67,8 +71,8 @@ def planted(seed):
     return matrix, seen, chance.choice([" and ", " and ", " or "]).join(parts)
 
 
-def rivals(matrix, seen, fault):
-    """By brute force: what every condition that fits, and is no longer than the fault, says of all possible cells."""
+def rivals(matrix, seen, fault, longest):
+    """By brute force: what every condition that fits, and has at most so many clauses, says of all possible cells."""
     space = grid(**seen)
 
     def truth(condition):
@@ -76,7 +80,7 @@ def rivals(matrix, seen, fault):
 
     tested = sum(1 << space.index(axes) for axes in matrix)
     found = {truth(clause) for name in seen for clause in clauses(name, seen[name])} | {2 ** len(space) - 1}
-    if " " in fault:
+    if longest > 1:
         found |= {
             join(*pair) for pair in itertools.combinations(found, 2) for join in (operator.and_, operator.or_)
         }
@@ -95,16 +99,18 @@ def try_seeds(seeds):
                     seed,
                     fault,
                 )
-            fitting, truth = rivals(matrix, seen, fault)
+            fitting, truth = rivals(matrix, seen, fault, 1 + (" " in fault))
             assert len(fitting) > 1 or truth(str(cause.conditions[0])) == truth(fault), (seed, fault)
+            as_simple = rivals(matrix, seen, fault, cause.conditions[0].size)[0]
+            assert (len(as_simple) > 1) == (len({truth(str(c)) for c in cause.conditions}) > 1), (seed, fault)
             showed, told = showed + 1, told + (len(fitting) == 1)
     return showed, told
 
 
 def test_planted_faults_are_found():
-    showed, told = try_seeds(range(200))
+    showed, told = try_seeds(range(400, 600))
     assert showed > 180
-    assert told > 120
+    assert told > 160
 
 
 @pytest.mark.parametrize(
