@@ -66,9 +66,13 @@ def _jobs(plan: Plan, jobs: Sequence[Job]) -> list[RenderableType]:
 
 
 def _notes(plan: Plan) -> Iterator[Text]:
+    by_reason: dict[str, list[str]] = {}
     for cell in plan.cells:
         if cell.status in ("impossible", "error"):
             excused = " The subject never claimed this cell, so it fails nothing." * (not cell.claimed)
-            yield Text.assemble((f"{cell.id}: ", "bold"), text.plain(f"{cell.reason}{excused}"))
+            by_reason.setdefault(f"{cell.reason}{excused}", []).append(cell.id)
+    for reason, (first, *others) in by_reason.items():
+        more = f" and {len(others):,} more" if others else ""
+        yield Text.assemble((f"{first}{more}: ", "bold"), text.plain(reason))
     for left_out in plan.left_out:
         yield Text(f"left out: {left_out}", "dim")
