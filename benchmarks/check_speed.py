@@ -101,7 +101,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--baseline", nargs=3, default=["2.5.1", "2.10.0", "2.14.1"], metavar="TORCH")
+    parser.add_argument("--baseline", nargs=3, default=["2.7.1", "2.10.0", "2.14.1"], metavar="TORCH")
     baseline = parser.parse_args().baseline
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as name:
