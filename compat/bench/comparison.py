@@ -94,14 +94,14 @@ class Contest:
             stands=stands,
             only=only,
             chance=random.Random(),
-            patience=self._pace.patience(len(only) if only else 1),
+            patience=self._pace.patience(len(only) if only else 1, _load()),
             found=self._ledger.found,
             may_go_on=may_go_on,
         )
         with contextlib.closing(current.run()) as outcomes:
             for number, (name, outcome) in enumerate(outcomes, 1):
                 self._ledger.add(name, outcome)
-                self._loads.append(psutil.getloadavg()[0] / capacity.cores())
+                self._loads.append(_load())
                 now = time.monotonic()
                 first = first or now
                 each = (now - first) / (number - 1) if number > 1 else self._pace.each
@@ -124,3 +124,7 @@ class Contest:
             seconds=round(time.monotonic() - self._began, 1),
             load=round(statistics.fmean(self._loads), 2) if self._loads else None,
         )
+
+
+def _load() -> float:
+    return psutil.getloadavg()[0] / capacity.cores()

@@ -21,9 +21,12 @@ class Pace:
     def of(self, rows: Sequence[Row]) -> float:
         return self.start_up + self.each * len(rows)
 
-    def patience(self, benchmarks: int) -> float:
-        """Seconds for each side of an unsteady benchmark. More rounds are worth more, unless they are dear to start."""
-        return min(_MOST_PATIENCE, max(_LEAST_PATIENCE, self.start_up / benchmarks / 3))
+    def patience(self, benchmarks: int, load: float) -> float:
+        """Seconds for each side of an unsteady benchmark. More rounds are worth more, unless they are dear to start.
+
+        On a busy machine each of those seconds takes `load` times as long.
+        """
+        return min(_MOST_PATIENCE, max(_LEAST_PATIENCE, self.start_up / benchmarks / max(1, load) / 3))
 
 
 def next_round(rows: Sequence[Row], min_effect: float, pace: Pace, time_left: float) -> list[Row]:

@@ -153,3 +153,8 @@ def test_rounds_go_to_undecided_rows_and_first_to_those_that_look_changed():
     assert (
         len(next_round(rows, 0.05, Pace(start_up=10, each=0.1), 50)) == 2
     )  # leaving one out would save nothing
+
+
+def test_turns_are_spent_where_rounds_are_dear_and_the_machine_is_free():
+    pace = Pace(start_up=6, each=1)
+    assert pace.patience(100, 1) == pace.patience(10, 8) < pace.patience(10, 1) == pace.patience(10, 0.2)

@@ -21,6 +21,7 @@ _TOTALS: dict[RowVerdict, str] = {
     "inconclusive": "inconclusive",
 }
 _BUSY = 1.0
+_WIDEST = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +70,9 @@ def _cells(name: str, row: Row) -> tuple[str, ...]:
     return (
         *(shown, _seconds(row.subject.max), _seconds(row.subject.mean)),
         *(_ops(row.subject), _ops(row.base), change(row.estimate.ratio)),
-        " to ".join(map(change, interval)) if interval else "unbounded",
+        " to ".join(map(change, interval))
+        if interval and interval[1] < _WIDEST * interval[0]
+        else "too wide",
         row.verdict,
     )
 
