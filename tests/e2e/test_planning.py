@@ -69,6 +69,14 @@ def test_an_impossible_cell_says_why_and_fails_unless_never_claimed(project, mat
     assert reason in cell["reason"].replace("depends", "depend")
 
 
+def test_a_long_conflict_is_still_impossible_and_no_error(project):
+    for version in range(1, 30):
+        project.dependency("dep", str(version), requires=[f"a-dependency-with-a-long-name-{version}"])
+    project.subject(requires=["dep"])
+    project.matrix()
+    assert project.plan(status=1).json["cells"][0]["status"] == "impossible"
+
+
 def test_upper_bounds_on_python_and_free_threading_are_respected(project, index):
     make_wheel(index.folder, "capped", "1")
     make_wheel(index.folder, "capped", "2", python=">=3.8,<3.13")
