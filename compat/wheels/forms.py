@@ -96,5 +96,6 @@ def _release(index: Index, spec: str) -> tuple[File, ...]:
         raise UsageError(f"No index has a project named {wanted.name}. {_FORMS}")
     if not (matching := list(wanted.specifier.filter(releases))):
         newest = ", ".join(map(str, list(releases)[-5:]))
-        raise UsageError(f"{wanted.name} has no release {wanted.specifier}. Its newest are {newest}.")
+        when = " before the as-of date" * bool(index.settings.as_of)
+        raise UsageError(f"{wanted.name} has no release {wanted.specifier}{when}. Its newest are {newest}.")
     return tuple(releases[max(matching, key=lambda version: (version.local is None, version))])
