@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -12,6 +13,8 @@ from project_kit import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A background job inherits an ignored Ctrl-C, and would pass that on to the commands that we interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 NO_INDEX = {
     "PIP_CONFIG_FILE": os.devnull,

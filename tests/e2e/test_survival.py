@@ -57,9 +57,7 @@ def test_a_timeout_names_the_test_dumps_its_stacks_and_ends_the_tree(project, ha
 def test_an_interrupt_does_the_same_and_keeps_the_evidence(project, hanging, tmp_path, name):
     code, token, mark = hanging
     project.suite(code)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
     running = project.start()
-    signal.signal(signal.SIGINT, previous)
     wait_for(mark.exists)
     running.send_signal(getattr(signal, name))
     out, err = running.communicate(timeout=60)
