@@ -195,7 +195,7 @@ class Program:
         named = {root for root in every if re.sub(r"[-_.]", "", root.lower()) == name}
         roots = {root for root in every if not _ASIDE.fullmatch(root)}
         packages = {root for root in roots if self.layout.find(root).is_package and "." not in root}
-        return named or packages or roots
+        return named or packages or roots or every
 
     @functools.cached_property
     def _aside(self) -> set[str]:
