@@ -1,6 +1,6 @@
 """How many of the check's `import` and `python` errors are false, going by real installs.
 
-    python benchmarks/check_precision.py [--each 12] [SUBJECT...]
+    python benchmarks/check_precision.py [--each 40] [SUBJECT...]
 
 A claim is one symbol of one error. Each one drawn is tried at one of its sites, on the newest release and a Python
 that it names. The subject is installed with its dependencies as of that release's date, and then:
@@ -34,7 +34,12 @@ SUBJECTS = """
     flask==2.2.2 httpx==0.23.0 typer==0.7.0 black==22.1.0 fastapi==0.95.0 pytest==6.2.5 requests==2.25.1
     flask-login==0.5.0 flask-sqlalchemy==2.5.1 flask-wtf==0.14.3 jinja2==2.10.3 mkdocs==1.2.3 uvicorn==0.17.6
     celery==5.2.7 alembic==1.7.7 sphinx==3.5.4 pip-tools==6.5.0 torchrl==0.15.0 lightning==2.5.0 peft==0.22.0
+    datastar-py==0.6.2 tqdm==4.70.2 einops==0.8.2
 """.split()  # noqa: SIM905
+
+# These need torch, which takes 5 GB for each release. The dependency in question is installed by itself, so
+# only the use is tried.
+HEAVY = {"lightning", "peft"}
 
 # Runs in the environment, on any Python from 3.6 on. Prints the outcome and a detail.
 ATTEMPT = r"""
@@ -140,7 +145,10 @@ def interpreter(finding):
 
 
 def install(index, folder, python, subject, pin):
-    """Both as of the later one's date, or else the dependency first and the subject by itself."""
+    """Both as of the later one's date, or else the dependency first and the subject by itself.
+
+    Old releases often use six without declaring it.
+    """
     wanted = [parse_requirement(text) for text in filter(None, (subject, pin))]
     files = [[f for f in index.files(r.name) if f.version in r.specifier and f.uploaded] for r in wanted]
     date = max(min(file.uploaded for file in group) for group in files) + timedelta(days=30)
@@ -156,8 +164,8 @@ def install(index, folder, python, subject, pin):
         "--only-binary",
         ":all:",
     ]
-    ways = [[[*add, *map(str, wanted)]], [[*add, pin or "pip"], [*add, "--no-deps", subject]]]
-    for way in ways:
+    ways = [[[*add, *map(str, wanted)]], [[*add, pin or "six", "six"], [*add, "--no-deps", subject]]]
+    for way in ways[subject.partition("==")[0] in HEAVY and bool(pin) :]:
         steps = [[*uv, "venv", "--clear", "--python", python, str(folder)], *way]
         if all(subprocess.run(step, capture_output=True).returncode == 0 for step in steps):
             return True
@@ -199,7 +207,7 @@ def settle(index, subject, claims):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--each", type=int, default=12, help="how many claims to draw from each subject")
+    parser.add_argument("--each", type=int, default=40, help="how many claims to draw from each subject")
     parser.add_argument("subjects", nargs="*", default=SUBJECTS)
     options = parser.parse_args()
     index, outcomes = Index(discover(Path.cwd())), collections.Counter()
