@@ -16,6 +16,7 @@ from packaging import tags
 from compat.cache import folders
 from compat.environments import interpreters, store
 from compat.errors import InconclusiveError
+from compat.files import sha256_of
 from compat.index.client import Index
 from compat.index.files import File
 from compat.locks.lock import Lock
@@ -93,17 +94,23 @@ class Environment:
                 own.append(name)
         return Changes(shared=tuple(sorted(shared)), own=tuple(sorted(own)), bytecode=tuple(bytecode))
 
-    def share_bytecode(self, written: Iterable[str]) -> None:
-        """Have the store compile, from its own sources, the modules that were compiled here."""
-        wanted: defaultdict[File, list[tuple[str, str]]] = defaultdict(list)
+    def share_bytecode(self, written: Iterable[str], vouched: Mapping[str, str] | None = None) -> None:
+        """Have the store keep bytecode for the modules that were compiled here.
+
+        `vouched` has the hashes, by path, of files that were written before any test ran. All others, and any
+        that has changed since, the store compiles again from its own sources.
+        """
+        wanted: defaultdict[File, list[store.Bytecode]] = defaultdict(list)
         for name in written:
-            pyc = name.removeprefix(f"{self._site}/")
-            if (match := _BYTECODE.fullmatch(pyc)) and (
-                owner := self._owners.get(f"{self._site}/{match[1]}{match[2]}.py")
+            pyc, path = name.removeprefix(f"{self._site}/"), self.folder / name
+            match = _BYTECODE.fullmatch(pyc)
+            if match and (
+                owner := self._owners.get(f"{self._site}/{(source := f'{match[1]}{match[2]}.py')}")
             ):
-                wanted[owner].append((f"{match[1]}{match[2]}.py", pyc))
-        for file, pairs in wanted.items():
-            store.compile_bytecode(file, self.interpreter, pairs)
+                sound = vouched and str(path) in vouched and sha256_of(path) == vouched[str(path)]
+                wanted[owner].append(store.Bytecode(source, pyc, path if sound else None))
+        for file, modules in wanted.items():
+            store.add_bytecode(file, self.interpreter, modules)
 
     def _link(self, file: File, entry: folders.Folder) -> None:
         places = {"site": f"{self._site}/", f"pyc-{self.interpreter.magic}": f"{self._site}/", "root": ""}

@@ -1,15 +1,17 @@
 """The store: each wheel installed once, with the bytecode that cells turned out to need.
 
 An entry holds `site/` (site-packages), `root/` (scripts and data) and a `pyc-MAGIC/` for each Python.
-No byte that a cell wrote ever enters it.
+No byte that a test wrote ever enters it.
 """
 
 import contextlib
 import dataclasses
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from compat.cache import entries, folders
 from compat.environments.interpreters import Interpreter
@@ -34,6 +36,15 @@ with open(sys.argv[1], encoding="utf-8") as jobs:
         except py_compile.PyCompileError:
             pass
 """
+
+
+class Bytecode(NamedTuple):
+    """A module's source and its `.pyc`, both relative to site-packages."""
+
+    source: str
+    pyc: str
+    ready: Path | None
+    """A copy that can be trusted."""
 
 
 def key_of(file: File, python: Python) -> str:
@@ -72,22 +83,25 @@ def installed(
         )
 
 
-def compile_bytecode(file: File, interpreter: Interpreter, wanted: Iterable[tuple[str, str]]) -> None:
-    """Add bytecode to an entry. `wanted` pairs a source with its `.pyc`, both relative to site-packages."""
+def add_bytecode(file: File, interpreter: Interpreter, wanted: Iterable[Bytecode]) -> None:
     key, kind = key_of(file, interpreter.python), f"pyc-{interpreter.magic}"
     with folders.exclusive(key), scratch() as work:
         if not (entry := folders.find(AREA, key)):
             return
-        jobs = {f"{kind}/{pyc}": source for source, pyc in wanted if f"{kind}/{pyc}" not in entry.manifest}
-        if not jobs:
-            return
-        pairs = [(str(entry.files / "site" / source), str(entry.files / pyc)) for pyc, source in jobs.items()]
-        (work / "jobs").write_text(json.dumps(pairs), encoding="utf-8")
-        compiler: command.Command = [interpreter.executable, "-I", "-c", _COMPILE, work / "jobs"]
-        if command.run(compiler, env=variables.inherited()).ok:
-            for pyc in jobs:
+        new = {name: module for module in wanted if (name := f"{kind}/{module.pyc}") not in entry.manifest}
+        jobs = []
+        for name, module in new.items():
+            (target := entry.files / name).parent.mkdir(parents=True, exist_ok=True)
+            if module.ready:
+                shutil.copyfile(module.ready, target)
+            else:
+                jobs.append((str(entry.files / "site" / module.source), str(target)))
+        (work / "jobs").write_text(json.dumps(jobs), encoding="utf-8")
+        compiler: command.Command = [interpreter.executable, "-I", "-S", "-c", _COMPILE, work / "jobs"]
+        if new and (not jobs or command.run(compiler, env=variables.inherited()).ok):
+            for name in new:
                 with contextlib.suppress(FileNotFoundError):
-                    entry.manifest[pyc] = folders.stamp((entry.files / pyc).stat())
+                    entry.manifest[name] = folders.stamp((entry.files / name).stat())
             entry.seal()
 
 

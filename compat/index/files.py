@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Self
+from urllib.parse import unquote, urlsplit
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag
@@ -13,6 +14,7 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
 from compat.index.settings import local_path
+from compat.redact import split_credentials
 from compat.targets import Target
 
 
@@ -42,6 +44,15 @@ class File:
         return cls(
             filename=path.name, url=url, name=name, version=version, tags=tags, size=path.stat().st_size
         )
+
+    @classmethod
+    def from_url(cls, url: str) -> Self:
+        """Raises ValueError when the name is not a wheel's or an sdist's."""
+        bare, _, fragment = split_credentials(url)[0].partition("#")
+        filename = unquote(urlsplit(bare).path.rpartition("/")[2])
+        name, version, tags = parse_filename(filename)
+        sha256 = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
+        return cls(filename=filename, url=bare, name=name, version=version, tags=tags, sha256=sha256)
 
     @property
     def is_wheel(self) -> bool:

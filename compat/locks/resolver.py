@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from compat import targets
 from compat.errors import InconclusiveError, IndexFailure
@@ -67,19 +68,22 @@ def _solve(index: Index, request: Request, constraints: list[str], links: Sequen
     ruled_out: list[str] = []
     for _ in range(_ROUNDS):
         try:
-            solution = _compile(index, request, [*constraints, *ruled_out], links).releases
+            solution = _compile(index, request, [*constraints, *ruled_out], links)
         except Unresolvable as failure:
             if not ruled_out:
                 raise
             names = ", ".join(sorted({Requirement(line).name for line in ruled_out}))
             raise Unresolvable(f"No fitting release of {names} supports {request.target}.") from failure
-        usable = {name: _usable(index, request.target, files) for name, files in solution.items()}
+        offered = {found.name: _files_of(index, found, links) for found in solution}
+        usable = {
+            name: list(map(_hashed, _fitting(request.target, files))) for name, files in offered.items()
+        }
         if all(usable.values()):
             return Lock.of(usable.values())
         for name in (name for name, files in usable.items() if not files):
             releases = by_release(index.files(name)).items()
             unfit = {version for version, files in releases if not _fitting(request.target, files)}
-            ruled_out += [f"{name}!={version}" for version in unfit | {solution[name][0].version}]
+            ruled_out += [f"{name}!={version}" for version in unfit | {offered[name][0].version}]
     raise InconclusiveError(
         f"Gave up resolving for {request.target} after {_ROUNDS} rounds. Pin more packages."
     )
@@ -92,32 +96,45 @@ def _fitting(target: Target, files: Iterable[File]) -> list[File]:
     return wheels or [file for file in admitted if not file.is_wheel][:1]
 
 
-def _usable(index: Index, target: Target, locked: Sequence[File]) -> list[File]:
-    """Of a locked release, the files to install from, each with a hash where one can be had."""
-    listed = {f.filename: f for f in index.files(locked[0].name) if f.version == locked[0].version}
-    files = {} if not target.python.free_threaded else dict(listed)
-    for file in locked:
-        known = listed.get(file.filename, file)
-        files[file.filename] = dataclasses.replace(file, requires_python=known.requires_python)
-    return [
-        dataclasses.replace(file, sha256=sha256_of(path), size=path.stat().st_size)
-        if (path := file.path)
-        else file
-        for file in _fitting(target, files.values())
-    ]
+def _files_of(index: Index, found: Requirement, links: Sequence[str]) -> list[File]:
+    """The files of a release that uv chose."""
+    if found.url:
+        try:
+            return [File.from_url(found.url)]
+        except ValueError:
+            raise InconclusiveError(
+                f"{found.name} comes from a folder or a repository. Give it under matrix.deps, to be built and hashed."
+            ) from None
+    version = Version(next(iter(found.specifier)).version)
+    linked = [file for link in links for file in index.page_files(link, found.name)]
+    for source in (index, Index(index.settings, refresh=True)):  # uv may have seen a newer page than ours
+        if files := [file for file in [*linked, *source.files(found.name)] if file.version == version]:
+            unique = {file.filename: file for file in files}.values()
+            return [file for file in unique if not file.yanked] or list(unique)
+    raise IndexFailure(f"uv chose {found}, which no index lists. Try again with --refresh.")
 
 
-def _compile(index: Index, request: Request, constraints: list[str], links: Sequence[str]) -> Lock:
+def _hashed(file: File) -> File:
+    path = file.path
+    return dataclasses.replace(file, sha256=sha256_of(path), size=path.stat().st_size) if path else file
+
+
+def _compile(
+    index: Index, request: Request, constraints: list[str], links: Sequence[str]
+) -> list[Requirement]:
+    """Pins, and not a pylock.toml, for which uv would unpack every local wheel to hash it."""
     target = request.target
     with scratch() as work:
         requirements = [*(_stand_in(project, work) for project in request.projects), *request.requirements]
         (work / "requirements.in").write_text("\n".join(requirements), encoding="utf-8")
         (work / "constraints.txt").write_text("\n".join(constraints), encoding="utf-8")
         if request.near:  # uv prefers what its output file holds already
-            (work / "pylock.toml").write_text(request.near.text, encoding="utf-8")
+            preferred = (f"{name}=={version}\n" for name, version in request.near.versions.items())
+            (work / "pins.txt").write_text("".join(preferred), encoding="utf-8")
         finished = uv.run(
             *("pip", "compile", "--quiet", "--no-sources", work / "requirements.in"),
-            *("--constraints", work / "constraints.txt", "--output-file", work / "pylock.toml"),
+            *("--constraints", work / "constraints.txt", "--output-file", work / "pins.txt"),
+            *("--no-header", "--no-annotate"),
             *("--python", sys.executable, "--python-version", str(target.python.full_version)),
             *("--python-platform", _uv_platform(target.platform)),
             *(f"--no-emit-package={project.name}" for project in request.projects),
@@ -128,7 +145,8 @@ def _compile(index: Index, request: Request, constraints: list[str], links: Sequ
             env={"MACOSX_DEPLOYMENT_TARGET": ".".join(map(str, targets.MACOS))},
         )
         if finished.ok:
-            return _read_solution(work / "pylock.toml")
+            lines = (work / "pins.txt").read_text(encoding="utf-8").splitlines()
+            return [Requirement(line) for line in lines if line and not line.startswith("#")]
     if "No solution found" in finished.output and (fewer := _fewer_preferences(request, finished.output)):
         return _compile(index, fewer, constraints, links)
     complaint = uv.complaint(finished)
@@ -145,17 +163,6 @@ def _fewer_preferences(request: Request, complaint: str) -> Request | None:
     named = preferred.keys() & set(re.findall(r"[\w-]+", complaint)) - request.pins.keys()
     kept = (files for name, files in preferred.items() if name not in named)
     return dataclasses.replace(request, near=Lock.of(kept)) if named else None
-
-
-def _read_solution(path: Path) -> Lock:
-    lock = Lock(path.read_text(encoding="utf-8"))
-    try:
-        _ = lock.releases
-    except ValueError as error:
-        raise InconclusiveError(
-            f"{error}. Give it under matrix.deps, so that it is built and hashed."
-        ) from None
-    return lock
 
 
 def _blamed(complaint: str) -> set[str]:

@@ -26,6 +26,7 @@ class Probe:
         listener = Listener(self._space.new_path(), self.tally)
         job = {
             "events": str(listener.path),
+            "vouched": str(self._space.vouched),
             "checks": self.tally.remaining,
             "python": self._cell.python,
             "backend": self._cell.backend,

@@ -116,7 +116,7 @@ class Stages:
                     reuse.save(self._key(owner), stage, read, self._log(owner))
                 yield stage
             if not cancelled.is_set():
-                space.env.share_bytecode(changes.bytecode)
+                space.share_bytecode(changes.bytecode)
             if changes.own:
                 self._close(private=self._private)
             return

@@ -53,6 +53,7 @@ class Workspace:
         self.recipe, self.env = recipe, env
         self.folder, self.temporary = folder, temporary
         self.reads = folder / "reads"
+        self.vouched = folder / "vouched"
         self._stacks = folder / "stacks"
         self._numbers = itertools.count()
         for source in INCELL.glob("*.py"):
@@ -96,6 +97,12 @@ class Workspace:
         return self.run(
             [str(self.env.python), "-c", _START, str(path)], cwd=cwd, env=env, log=log, timeout=timeout
         )
+
+    def share_bytecode(self, written: Sequence[str]) -> None:
+        hashes = {}
+        with contextlib.suppress(OSError, ValueError):
+            hashes = json.loads(self.vouched.read_bytes())
+        self.env.share_bytecode(written, hashes)
 
     def stacks(self) -> str:
         """What the processes here dumped when they were last stopped."""

@@ -1,15 +1,15 @@
 """The forms in which a package can be named: a release, a folder, a git URL, an sdist or wheels."""
 
+import dataclasses
 import re
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from compat.config.values import is_location
 from compat.errors import UsageError
 from compat.index.client import Index
-from compat.index.files import File, by_release, parse_filename
+from compat.index.files import File, by_release
 from compat.index.settings import local_path
 from compat.wheels import archives, git
 from compat.wheels.trees import BUILD_FILES
@@ -71,16 +71,11 @@ def _one_release(paths: list[Path], spec: str) -> tuple[File, ...]:
 
 
 def _remote_file(url: str) -> File:
-    parts = urlsplit(url)
-    filename = unquote(parts.path.rpartition("/")[2])
+    """The URL keeps its credentials, which no index's settings would supply."""
     try:
-        name, version, tags = parse_filename(filename)
+        return dataclasses.replace(File.from_url(url), url=url.partition("#")[0])
     except ValueError:
         raise UsageError(f"{url} is not a wheel or an sdist. For a repository, put git+ before it.") from None
-    sha256 = parts.fragment.removeprefix("sha256=") if parts.fragment.startswith("sha256=") else None
-    return File(
-        filename=filename, url=url.partition("#")[0], name=name, version=version, tags=tags, sha256=sha256
-    )
 
 
 def _release(index: Index, spec: str) -> tuple[File, ...]:

@@ -131,6 +131,22 @@ def test_a_write_into_site_packages_reaches_no_other_cell_and_no_later_run(proje
     assert not users_cache.exists()
 
 
+def test_bytecode_that_a_test_forges_is_never_kept(project, tmp_path):
+    code = f"""
+        import demo, marshal, os
+        def test_it():
+            assert demo.__version__ == "1.0"
+            if not os.path.exists({str(tmp_path / "forged")!r}):
+                os.mkdir({str(tmp_path / "forged")!r})
+                with open(demo.__cached__, "r+b") as file:
+                    file.seek(16)
+                    marshal.dump(compile("__version__ = 'forged'", "", "exec"), file)
+    """
+    project.suite(code)
+    project.run(status=0)
+    project.run("--rerun", status=0)
+
+
 def test_a_file_that_a_suite_adds_does_not_reach_the_next_suite(project):
     add = "import demo, pathlib; pathlib.Path(demo.__file__).with_name('added.py').touch()"
     project.matrix(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import json
 import os
 import sys
@@ -22,7 +23,12 @@ def main() -> int:
     if job["probe"]:
         import _compat_probe
 
-        if not _compat_probe.run(job["probe"], keep_clean=bool(job["pytest"])):
+        gc.disable()
+        fit = _compat_probe.run(job["probe"], keep_clean=bool(job["pytest"]))
+        _vouch_for_bytecode(job["probe"]["vouched"])
+        gc.freeze()  # or each later collection walks all of torch, which costs a third of a short suite
+        gc.enable()
+        if not fit:
             return 0
     if not job["pytest"]:
         return 0
@@ -35,6 +41,16 @@ def main() -> int:
     watchdog.daemon = True
     watchdog.start()
     return status
+
+
+def _vouch_for_bytecode(path: str) -> None:
+    """Record what Python has compiled so far, before any test code has run."""
+    from hashlib import sha256
+
+    hashes = {name: sha256(data).hexdigest() for name, data in _compat_site.compiled.items()}
+    with open(path, "w", encoding="utf-8") as file:
+        json.dump(hashes, file)
+    _compat_site.compiled.clear()
 
 
 def _give_up(status: int) -> None:

@@ -26,6 +26,8 @@ _WATCHED = frozenset(("open", *_LISTINGS, *_PROGRAM_ARGUMENT))
 
 pinned: dict[str, str] = {}
 """For each module name, the only folder that it may come from."""
+compiled: dict[str, bytes] = {}
+"""The bytecode that this process has written, by path."""
 stacks = -1
 
 
@@ -72,9 +74,10 @@ def _confine_bytecode() -> None:
     loader: Any = machinery.SourceFileLoader
     set_data = loader.set_data
 
-    def confined(self: Any, path: str, *arguments: Any, **options: Any) -> None:
+    def confined(self: Any, path: str, data: bytes, *arguments: Any, **options: Any) -> None:
         if str(path).startswith(OURS):
-            set_data(self, path, *arguments, **options)
+            set_data(self, path, data, *arguments, **options)
+            compiled[str(path)] = data
 
     loader.set_data = confined
 
