@@ -4,10 +4,7 @@ import functools
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
-from pathlib import Path
 from typing import Any, Self
-from urllib.parse import unquote, urlsplit
 
 import tomli_w
 from packaging.version import Version
@@ -60,22 +57,18 @@ def _package(files: list[File]) -> dict[str, Any]:
 
 
 def _files(package: dict[str, Any]) -> Iterable[File]:
-    entries = [*package.get("wheels", []), *(package[key] for key in ("sdist", "archive") if key in package)]
+    entries = [*package.get("wheels", []), *([package["sdist"]] if "sdist" in package else [])]
     if not entries:
-        raise ValueError(f"{package['name']} comes from a folder or a repository")
+        raise ValueError(f"{package['name']} has no files")
     for entry in entries:
-        url = (
-            split_credentials(entry["url"])[0] if "url" in entry else Path(entry["path"]).absolute().as_uri()
-        )
-        filename = entry.get("name") or unquote(urlsplit(url).path.rpartition("/")[2])
-        uploaded: datetime | None = entry.get("upload-time")
+        filename = entry["name"]
         yield File(
             filename=filename,
-            url=url,
+            url=split_credentials(entry["url"])[0],
             name=package["name"],
             version=Version(package["version"]),
             tags=parse_filename(filename)[2] if filename.endswith(".whl") else frozenset(),
             sha256=entry.get("hashes", {}).get("sha256"),
             size=entry.get("size"),
-            uploaded=uploaded,
+            uploaded=entry.get("upload-time"),
         )
