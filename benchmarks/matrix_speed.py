@@ -6,6 +6,7 @@ The subject is a small pure wheel that depends on torchrl, and each cell runs on
 """
 
 import argparse
+import compileall
 import itertools
 import json
 import os
@@ -19,8 +20,9 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from packaging_kit import make_wheel
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
+from packaging_kit import make_wheel  # noqa: E402
 
 TORCH = "2.13.0+cpu"
 TENSORDICTS = ["0.15.2", "0.15.3", "0.15.6", "0.15.7"]
@@ -83,11 +85,16 @@ class Tool:
             (self.project / file).write_text(text, encoding="utf-8")
 
     def measure(self, scenario):
+        if scenario == "every cache empty":
+            for cache in ("UV_CACHE_DIR", "COMPAT_CACHE_DIR"):
+                shutil.rmtree(self.env[cache], ignore_errors=True)
         if scenario != "nothing changed":
             code = f"{MODULE}\nBUILD = {next(self._builds)}\n"
             make_wheel(self.project / "dist", "subject", "1.0", {"subject.py": code}, requires=REQUIRES)
             for environments in (".nox", ".tox"):
                 shutil.rmtree(self.project / environments, ignore_errors=True)
+        if hasattr(os, "sync"):
+            os.sync()  # or this run pays for what the last one wrote
         began = time.perf_counter()
         done = subprocess.run(self.command, cwd=self.project, env=self.env, capture_output=True, text=True)
         self.seconds[scenario].append(time.perf_counter() - began)
@@ -124,6 +131,7 @@ def main():
             "uv",
         ]
         subprocess.run([find_uv_bin(), *install], check=True)
+        compileall.compile_dir(ROOT / "compat", quiet=1)  # as an install would have, and as for the peers
         commands = {
             "compat": [*COMPAT, "--no-check"],
             "nox with uv": [peers / "nox", "-j", "2"],
@@ -131,16 +139,18 @@ def main():
         }
         chosen = {name: command for name, command in commands.items() if options.only in (None, name)}
         tools = [Tool(name, command, work / str(n), env) for n, (name, command) in enumerate(chosen.items())]
-        for scenario in (SCENARIOS[0], *SCENARIOS[1:] * options.repeats):
-            for tool in tools:
+        for repeat, scenario in itertools.product(range(options.repeats), SCENARIOS):
+            first = repeat % len(tools)
+            for tool in tools[first:] + tools[:first]:
                 tool.measure(scenario)
     print(
         f"| | {' | '.join(tool.name for tool in tools)} | faster peer / compat |\n|{'---|' * (len(tools) + 2)}"
     )
     for scenario in SCENARIOS:
-        ours, *theirs = (statistics.median(tool.seconds[scenario]) for tool in tools)
-        times = " | ".join(f"{seconds:.1f} s" for seconds in (ours, *theirs))
-        print(f"| {scenario} | {times} | {min(theirs, default=ours) / ours:.1f} |")
+        runs = [tool.seconds[scenario] for tool in tools]
+        ours, *theirs = map(statistics.median, runs)
+        times = " | ".join(f"{statistics.median(s):.1f} s ({min(s):.1f} to {max(s):.1f})" for s in runs)
+        print(f"| {scenario} | {times} | {min(theirs, default=ours) / ours:.2f} |")
 
 
 if __name__ == "__main__":

@@ -6,9 +6,12 @@ import os
 import secrets
 import shutil
 import stat
+import threading
+from collections import defaultdict
 from pathlib import Path
 
 _hashes: dict[tuple[Path, int, int, int], str] = {}
+_hashing: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
 def digest(*parts: object) -> str:
@@ -20,9 +23,10 @@ def sha256_of(path: Path) -> str:
     """The file's SHA-256, computed once for as long as the file stays the same."""
     status = path.stat()
     key = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    if key not in _hashes:
-        with path.open("rb") as file:
-            _hashes[key] = hashlib.file_digest(file, "sha256").hexdigest()
+    with _hashing[path]:
+        if key not in _hashes:
+            with path.open("rb") as file:
+                _hashes[key] = hashlib.file_digest(file, "sha256").hexdigest()
     return _hashes[key]
 
 

@@ -82,8 +82,11 @@ def find(area: str, key: str) -> Folder | None:
     manifest = manifest_of(path)
     if manifest is None:
         return None
-    found = stamps(path / "files")
-    if any(found.get(name) != sealed for name, sealed in manifest.items()):
+    files = path / "files"
+    try:
+        if any(stamp(os.lstat(f"{files}/{name}")) != sealed for name, sealed in manifest.items()):
+            return None
+    except OSError:
         return None
     entries.touch(path)
     return Folder(path, manifest)

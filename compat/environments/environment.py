@@ -16,16 +16,13 @@ from packaging import tags
 from compat.cache import folders
 from compat.environments import interpreters, store
 from compat.errors import InconclusiveError
-from compat.files import sha256_of
 from compat.index.client import Index
 from compat.index.files import File
 from compat.locks.lock import Lock
-from compat.parallel import thread_map
 from compat.processes import variables
 from compat.processes.session import scratch
 from compat.targets import Python, supported_tags
 
-_DOWNLOADS = 6
 _BYTECODE = re.compile(r"(.*)__pycache__/([^/.]+)\.cpython-\d+\.pyc")
 
 
@@ -64,13 +61,7 @@ class Environment:
 
     def install(self, index: Index, files: Sequence[File], log: Path | None = None) -> None:
         """Where two wheels hold the same path, the later one wins."""
-
-        def fetch(file: File) -> None:
-            with store.installed(index, file, self.interpreter, log):
-                pass
-
-        missing = [file for file in files if not store.holds(file, self.interpreter.python)]
-        thread_map(fetch, sorted(missing, key=lambda file: -(file.size or 0)), _DOWNLOADS)
+        store.fetch(index, files, self.interpreter, log)
         for file in files:
             with store.installed(index, file, self.interpreter, log) as entry:
                 self._link(file, entry)
@@ -102,13 +93,12 @@ class Environment:
         """
         wanted: defaultdict[File, list[store.Bytecode]] = defaultdict(list)
         for name in written:
-            pyc, path = name.removeprefix(f"{self._site}/"), self.folder / name
+            pyc, path = name.removeprefix(f"{self._site}/"), str(self.folder / name)
             match = _BYTECODE.fullmatch(pyc)
             if match and (
                 owner := self._owners.get(f"{self._site}/{(source := f'{match[1]}{match[2]}.py')}")
             ):
-                sound = vouched and str(path) in vouched and sha256_of(path) == vouched[str(path)]
-                wanted[owner].append(store.Bytecode(source, pyc, path if sound else None))
+                wanted[owner].append(store.Bytecode(source, pyc, path, (vouched or {}).get(path)))
         for file, modules in wanted.items():
             store.add_bytecode(file, self.interpreter, modules)
 
@@ -151,7 +141,7 @@ def environment(
 ) -> Iterator[Environment]:
     """The lock and those wheels, installed. A `private` environment has copies in place of links."""
     interpreter = interpreters.find(python)
-    with scratch() as folder:
+    with scratch(large=True) as folder:
         made = Environment(folder / "venv", interpreter, private=private)
         made.install(index, [*files_to_install(lock, python), *wheels], log)
         yield made

@@ -6,10 +6,11 @@ No byte that a test wrote ever enters it.
 
 import contextlib
 import dataclasses
+import hashlib
 import json
 import os
-import shutil
-from collections.abc import Iterable, Iterator
+import queue
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,11 +22,13 @@ from compat.index.client import Index
 from compat.index.files import File
 from compat.locks import uv
 from compat.locks.lock import Lock
+from compat.parallel import thread_map
 from compat.processes import command, variables
 from compat.processes.session import scratch
 from compat.targets import Python
 
 AREA = "packages"
+_DOWNLOADS = 4
 _COMPILE = """
 import json, py_compile, sys, warnings
 warnings.simplefilter("ignore")
@@ -43,8 +46,10 @@ class Bytecode(NamedTuple):
 
     source: str
     pyc: str
-    ready: Path | None
-    """A copy that can be trusted."""
+    written: str
+    """Where a cell has compiled it."""
+    sha256: str | None
+    """What that file held before any test ran, if it was there by then."""
 
 
 def key_of(file: File, python: Python) -> str:
@@ -71,6 +76,24 @@ def create_venv(interpreter: Interpreter, folder: Path) -> Path:
     return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
+def fetch(index: Index, files: Sequence[File], interpreter: Interpreter, log: Path | None) -> None:
+    """Make the entries that are missing, a few at a time and the largest first."""
+    waiting: queue.SimpleQueue[File] = queue.SimpleQueue()
+    for file in sorted(files, key=lambda file: -(file.size or 0)):
+        if not holds(file, interpreter.python):
+            waiting.put(file)
+
+    def take_turns(_: int) -> None:
+        # One folder for many files, since uv asks the Python at each new path about itself.
+        with scratch(large=True) as work, contextlib.suppress(queue.Empty):
+            while file := waiting.get_nowait():
+                with folders.exclusive(key_of(file, interpreter.python)):
+                    if not holds(file, interpreter.python):
+                        _create(index, file, interpreter, work, log)
+
+    thread_map(take_turns, range(min(_DOWNLOADS, waiting.qsize())), _DOWNLOADS)
+
+
 @contextlib.contextmanager
 def installed(
     index: Index, file: File, interpreter: Interpreter, log: Path | None
@@ -78,22 +101,26 @@ def installed(
     """The file's entry, whole and untouched, and kept from others meanwhile."""
     key = key_of(file, interpreter.python)
     with folders.exclusive(key):
-        yield folders.find(AREA, key) or folders.create(
-            AREA, key, lambda entry: _install(index, _located(index, file), interpreter, entry, log)
-        )
+        if not (entry := folders.find(AREA, key)):
+            with scratch() as work:
+                entry = _create(index, file, interpreter, work, log)
+        yield entry
 
 
 def add_bytecode(file: File, interpreter: Interpreter, wanted: Iterable[Bytecode]) -> None:
+    """The entry is not checked here: its sources keep their stamps, so damage shows at its next use."""
     key, kind = key_of(file, interpreter.python), f"pyc-{interpreter.magic}"
     with folders.exclusive(key), scratch() as work:
-        if not (entry := folders.find(AREA, key)):
+        path = entries.area(AREA) / key
+        if (manifest := folders.manifest_of(path)) is None:
             return
-        new = {name: module for module in wanted if (name := f"{kind}/{module.pyc}") not in entry.manifest}
+        entry = folders.Folder(path, manifest)
+        new = {name: module for module in wanted if (name := f"{kind}/{module.pyc}") not in manifest}
         jobs = []
         for name, module in new.items():
             (target := entry.files / name).parent.mkdir(parents=True, exist_ok=True)
-            if module.ready:
-                shutil.copyfile(module.ready, target)
+            if content := _vouched(module):
+                target.write_bytes(content)
             else:
                 jobs.append((str(entry.files / "site" / module.source), str(target)))
         (work / "jobs").write_text(json.dumps(jobs), encoding="utf-8")
@@ -101,8 +128,23 @@ def add_bytecode(file: File, interpreter: Interpreter, wanted: Iterable[Bytecode
         if new and (not jobs or command.run(compiler, env=variables.inherited()).ok):
             for name in new:
                 with contextlib.suppress(FileNotFoundError):
-                    entry.manifest[name] = folders.stamp((entry.files / name).stat())
+                    manifest[name] = folders.stamp((entry.files / name).stat())
             entry.seal()
+
+
+def _vouched(module: Bytecode) -> bytes | None:
+    content = Path(module.written).read_bytes() if module.sha256 else b""
+    return content if hashlib.sha256(content).hexdigest() == module.sha256 else None
+
+
+def _create(
+    index: Index, file: File, interpreter: Interpreter, work: Path, log: Path | None
+) -> folders.Folder:
+    return folders.create(
+        AREA,
+        key_of(file, interpreter.python),
+        lambda entry: _install(index, _located(index, file), interpreter, entry, work, log),
+    )
 
 
 def _located(index: Index, file: File) -> File:
@@ -114,22 +156,24 @@ def _located(index: Index, file: File) -> File:
     raise IndexFailure(f"{file.path} is in the lock but not on this machine. Add its folder to find-links.")
 
 
-def _install(index: Index, file: File, interpreter: Interpreter, entry: Path, log: Path | None) -> None:
-    with scratch() as work:
-        venv = work / "venv"
-        python = create_venv(interpreter, venv)
-        before = folders.stamps(venv)
-        (work / "pylock.toml").write_text(Lock.of([[file]]).text, encoding="utf-8")
-        finished = uv.run(
-            *("pip", "install", "--quiet", "--no-deps", "--preview-features", "pylock", "--python", python),
-            *("--link-mode", "hardlink", "--requirements", work / "pylock.toml"),
-            settings=dataclasses.replace(index.settings, as_of=None) if file.is_wheel else index.settings,
-            cache=work / "cache",
-            log=log,
-        )
-        if not finished.ok:
-            raise IndexFailure(f"Could not install {file.filename}: {uv.complaint(finished)}")
-        for name in before:
-            (venv / name).unlink()
-        (venv / site_packages(interpreter.python)).rename(entry / "site")
-        venv.rename(entry / "root")
+def _install(
+    index: Index, file: File, interpreter: Interpreter, entry: Path, work: Path, log: Path | None
+) -> None:
+    venv = work / "venv"
+    python = create_venv(interpreter, venv)
+    before = folders.stamps(venv)
+    (work / "pylock.toml").write_text(Lock.of([[file]]).text, encoding="utf-8")
+    finished = uv.run(
+        *("pip", "install", "--quiet", "--no-deps", "--preview-features", "pylock", "--python", python),
+        *("--link-mode", "hardlink", "--requirements", work / "pylock.toml"),
+        settings=dataclasses.replace(index.settings, as_of=None) if file.is_wheel else index.settings,
+        # What a build installs for itself must share no file with an entry.
+        cache=work / ("cache" if file.is_wheel else f"cache-{file.name}"),
+        log=log,
+    )
+    if not finished.ok:
+        raise IndexFailure(f"Could not install {file.filename}: {uv.complaint(finished)}")
+    for name in before:
+        (venv / name).unlink()
+    (venv / site_packages(interpreter.python)).rename(entry / "site")
+    venv.rename(entry / "root")

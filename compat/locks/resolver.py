@@ -19,11 +19,13 @@ from compat.index.files import File, by_release
 from compat.locks import backends, pins, reuse, uv
 from compat.locks.lock import Lock
 from compat.locks.request import Project, Request, Unresolvable, parse_metadata
+from compat.parallel import thread_map
 from compat.processes.session import scratch
 from compat.targets import Target
 
 _TORCH_ATTEMPTS = 8
 _ROUNDS = 25
+_PAGES_AT_ONCE = 4
 _INDEX_TROUBLE = re.compile(r"\b40[13]\b \w|authentication|network was disabled", re.IGNORECASE)
 
 
@@ -74,7 +76,8 @@ def _solve(index: Index, request: Request, constraints: list[str], links: Sequen
                 raise
             names = ", ".join(sorted({Requirement(line).name for line in ruled_out}))
             raise Unresolvable(f"No fitting release of {names} supports {request.target}.") from failure
-        offered = {found.name: _files_of(index, found, links) for found in solution}
+        listed = thread_map(lambda found: _files_of(index, found, links), solution, _PAGES_AT_ONCE)
+        offered = {found.name: files for found, files in zip(solution, listed, strict=True)}
         usable = {
             name: list(map(_hashed, _fitting(request.target, files))) for name, files in offered.items()
         }

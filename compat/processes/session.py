@@ -70,10 +70,10 @@ class Session:
             self._reaper.stdin.write(f"{line}\n".encode())
 
     def _close(self) -> None:
-        remove(self._folder)
         remove(self._temporary)
         self.tell_reaper("done")
         self._reaper.communicate()
+        remove(self._folder)
         self._alive.release()
         with contextlib.suppress(OSError):
             Path(self._alive.lock_file).unlink()
@@ -92,16 +92,21 @@ def has_started() -> bool:
 
 
 @contextlib.contextmanager
-def scratch(*, short: bool = False) -> Iterator[Path]:
+def scratch(*, short: bool = False, large: bool = False) -> Iterator[Path]:
     """An empty folder beside the cache, so that renames and hard links work between the two.
 
     With `short`, one in the system's temporary folder instead, since a socket's path has to be short.
+    A `large` one is removed by the reaper, while we go on.
     """
-    folder = current().new_folder(short=short)
+    session = current()
+    folder = session.new_folder(short=short)
     try:
         yield folder
     finally:
-        remove(folder)
+        if large:
+            session.tell_reaper(f"/{folder.name}")
+        else:
+            remove(folder)
 
 
 def oldest_start() -> float | None:

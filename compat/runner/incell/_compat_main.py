@@ -25,6 +25,8 @@ def main() -> int:
 
         gc.disable()
         fit = _compat_probe.run(job["probe"], keep_clean=bool(job["pytest"]))
+        if fit and job["pytest"]:
+            import pytest  # now, so that its bytecode is vouched for too
         _vouch_for_bytecode(job["probe"]["vouched"])
         gc.freeze()  # or each later collection walks all of torch, which costs a third of a short suite
         gc.enable()
