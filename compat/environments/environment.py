@@ -3,11 +3,10 @@
 import contextlib
 import functools
 import os
-import posixpath
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from packaging import tags
 
 from compat.cache import folders
 from compat.environments import interpreters, store
+from compat.environments.spares import Spares
 from compat.errors import InconclusiveError
 from compat.index.client import Index
 from compat.index.files import File
@@ -46,7 +46,10 @@ class Environment:
         self._site = store.site_packages(interpreter.python)
         self.site_packages = folder / self._site
         self._expected = folders.stamps(folder)
-        self._owners: dict[str, File] = {}
+        self._owners: dict[str, str] = {}
+        """For each linked path, the key of its entry in the store."""
+        self.found_untouched = False
+        """What the last look for changes found."""
 
     def variables(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
         """The variables of a process inside this environment."""
@@ -64,7 +67,15 @@ class Environment:
         store.fetch(index, files, self.interpreter, log)
         for file in files:
             with store.installed(index, file, self.interpreter, log) as entry:
-                self._link(file, entry)
+                self._link(entry)
+
+    def reduce_to(self, files: Sequence[File]) -> None:
+        """Remove what other wheels brought, and all that was added by use: bytecode and empty folders."""
+        keys = {store.key_of(file, self.interpreter.python) for file in files}
+        for name in [name for name, key in self._owners.items() if key not in keys]:
+            del self._expected[name], self._owners[name]
+        self.found_untouched = False
+        _keep_only(self._expected, str(self.folder), "", self.folder.stat().st_mode)
 
     def add_file(self, name: str, text: str) -> None:
         """Put a file of our own into site-packages."""
@@ -83,6 +94,7 @@ class Environment:
                 shared.append(name)
             else:
                 own.append(name)
+        self.found_untouched = not shared and not own
         return Changes(shared=tuple(sorted(shared)), own=tuple(sorted(own)), bytecode=tuple(bytecode))
 
     def share_bytecode(self, written: Iterable[str], vouched: Mapping[str, str] | None = None) -> None:
@@ -91,7 +103,7 @@ class Environment:
         `vouched` has the hashes, by path, of files that were written before any test ran. All others, and any
         that has changed since, the store compiles again from its own sources.
         """
-        wanted: defaultdict[File, list[store.Bytecode]] = defaultdict(list)
+        wanted: defaultdict[str, list[store.Bytecode]] = defaultdict(list)
         for name in written:
             pyc, path = name.removeprefix(f"{self._site}/"), str(self.folder / name)
             match = _BYTECODE.fullmatch(pyc)
@@ -99,25 +111,27 @@ class Environment:
                 owner := self._owners.get(f"{self._site}/{(source := f'{match[1]}{match[2]}.py')}")
             ):
                 wanted[owner].append(store.Bytecode(source, pyc, path, (vouched or {}).get(path)))
-        for file, modules in wanted.items():
-            store.add_bytecode(file, self.interpreter, modules)
+        for key, modules in wanted.items():
+            store.add_bytecode(key, self.interpreter, modules)
 
-    def _link(self, file: File, entry: folders.Folder) -> None:
+    def _link(self, entry: folders.Folder) -> None:
         places = {"site": f"{self._site}/", f"pyc-{self.interpreter.magic}": f"{self._site}/", "root": ""}
         made: set[str] = set()
-        source_root, root = str(entry.files), str(self.folder)
+        source_root, root, key = str(entry.files), str(self.folder), entry.path.name
         for stored, stamp in entry.manifest.items():
             kind, _, rest = stored.partition("/")
             if kind not in places or (kind == "site" and "__pycache__/" in rest):
                 continue
             name = places[kind] + rest
-            if (parent := posixpath.dirname(name)) not in made:
+            if name in self._expected:
+                if (self._owners.get(name), self._expected[name]) == (key, stamp):
+                    continue
+                Path(root, name).unlink()
+            if (parent := name.rpartition("/")[0]) not in made:
                 made.add(parent)
                 Path(root, parent).mkdir(parents=True, exist_ok=True)
-            if name in self._expected:
-                Path(root, name).unlink()
             self._place(f"{source_root}/{stored}", f"{root}/{name}")
-            self._expected[name], self._owners[name] = stamp, file
+            self._expected[name], self._owners[name] = stamp, key
 
     def _place(self, source: str, destination: str) -> None:
         if not self.private:
@@ -129,6 +143,22 @@ class Environment:
         return None
 
 
+def _keep_only(names: Container[str], folder: str, prefix: str, mode: int) -> bool:
+    """Remove all other files and the folders that are then empty, and say whether anything is left."""
+    left = False
+    with os.scandir(folder) as children:
+        for child in list(children):
+            if not child.is_dir(follow_symlinks=False):
+                if not (kept := prefix + child.name in names):
+                    Path(child).unlink()
+            elif child.stat().st_mode != mode:
+                raise PermissionError(f"The permissions of {child.path} were changed.")
+            elif not (kept := _keep_only(names, child.path, f"{prefix}{child.name}/", mode)):
+                Path(child).rmdir()
+            left |= kept
+    return left
+
+
 @contextlib.contextmanager
 def environment(
     index: Index,
@@ -138,13 +168,21 @@ def environment(
     *,
     private: bool = False,
     log: Path | None = None,
+    spares: Spares | None = None,
 ) -> Iterator[Environment]:
     """The lock and those wheels, installed. A `private` environment has copies in place of links."""
-    interpreter = interpreters.find(python)
-    with scratch(large=True) as folder:
-        made = Environment(folder / "venv", interpreter, private=private)
-        made.install(index, [*files_to_install(lock, python), *wheels], log)
+    interpreter, files = interpreters.find(python), [*files_to_install(lock, python), *wheels]
+    spares = None if private else spares
+    with contextlib.ExitStack() as owned:
+        made = spares.take(interpreter, files, owned) if spares else None
+        if made is None:
+            made = Environment(
+                owned.enter_context(scratch(large=True)) / "venv", interpreter, private=private
+            )
+        made.install(index, files, log)
         yield made
+        if spares and made.found_untouched:
+            spares.put(made, owned.pop_all())
 
 
 def files_to_install(lock: Lock, python: Python) -> list[File]:

@@ -107,9 +107,9 @@ def installed(
         yield entry
 
 
-def add_bytecode(file: File, interpreter: Interpreter, wanted: Iterable[Bytecode]) -> None:
+def add_bytecode(key: str, interpreter: Interpreter, wanted: Iterable[Bytecode]) -> None:
     """The entry is not checked here: its sources keep their stamps, so damage shows at its next use."""
-    key, kind = key_of(file, interpreter.python), f"pyc-{interpreter.magic}"
+    kind = f"pyc-{interpreter.magic}"
     with folders.exclusive(key), scratch() as work:
         path = entries.area(AREA) / key
         if (manifest := folders.manifest_of(path)) is None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from compat.environments import interpreters
+from compat.environments.spares import Spares
 from compat.errors import BrokenError, CompatError
 from compat.evidence import store
 from compat.evidence.plans import PlannedCell
@@ -38,6 +39,7 @@ class CellRunner:
     folder: Path
     """The evidence folder, which gets each cell's result and logs."""
     slots: Slots = field(default_factory=lambda: Slots(capacity.cores()))
+    spares: Spares | None = None
     rerun: bool = False
     progress: Callable[[str, str], None] = lambda cell, doing: None
 
@@ -76,6 +78,7 @@ class CellRunner:
                 faults=faults,
                 inputs=self._inputs,
                 slots=self.slots,
+                spares=self.spares,
                 logs=logs,
                 rerun=self.rerun,
                 only=only,

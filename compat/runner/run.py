@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from compat import __version__
+from compat.environments.spares import Spares
 from compat.errors import BrokenError, Cancelled, InconclusiveError
 from compat.evidence import store
 from compat.evidence.findings import CheckResult
@@ -76,12 +77,13 @@ def _run_cells(
     planner: Planner, locked: LockedPlan, suites: Sequence[LocatedSuite], folder: Path, options: Options
 ) -> None:
     ready = [cell for cell in locked.plan.cells if cell.status == "ready"]
-    slots = slots_for(options, len(ready))
+    slots, spares = slots_for(options, len(ready)), Spares()
     runner = CellRunner(
         planner=planner,
         suites=suites,
         folder=folder,
         slots=slots,
+        spares=spares,
         rerun=options.rerun,
         progress=options.progress,
     )
@@ -98,7 +100,8 @@ def _run_cells(
             seconds[cell.id] = result.seconds
         options.finished(result)
 
-    thread_map(run_cell, sorted(ready, key=cost, reverse=True), slots.count)
+    with contextlib.closing(spares):
+        thread_map(run_cell, sorted(ready, key=cost, reverse=True), slots.count)
     reuse.record_durations(planner.subject.name, seconds)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from compat.config.model import KnownFault, Profile
 from compat.environments import interpreters
+from compat.environments.spares import Spares
 from compat.evidence.plans import PlannedCell
 from compat.evidence.results import Stage
 from compat.files import digest
@@ -35,6 +36,7 @@ class Stages:
     faults: Sequence[KnownFault]
     inputs: Inputs
     slots: Slots
+    spares: Spares | None
     logs: Path
     rerun: bool
     only: Mapping[str, Collection[str]] | None
@@ -127,7 +129,9 @@ class Stages:
                 quiet.among_cells(lambda: self.progress("waiting for benchmarks to finish"))
             )
             self.progress("installing")
-            made = workspace(self.recipe, private=self._private, log=self.logs / "install.log")
+            made = workspace(
+                self.recipe, private=self._private, log=self.logs / "install.log", spares=self.spares
+            )
             self._space = self._open.enter_context(made)
         return self._space
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from compat.environments.environment import Environment, environment
+from compat.environments.spares import Spares
 from compat.errors import InconclusiveError
 from compat.index.client import Index
 from compat.index.files import File
@@ -113,11 +114,19 @@ class Workspace:
 
 
 @contextlib.contextmanager
-def workspace(recipe: Recipe, *, private: bool = False, log: Path | None = None) -> Iterator[Workspace]:
+def workspace(
+    recipe: Recipe, *, private: bool = False, log: Path | None = None, spares: Spares | None = None
+) -> Iterator[Workspace]:
     for _ in range(3):
         with (
             environment(
-                recipe.index, recipe.python, recipe.lock, recipe.wheels, private=private, log=log
+                recipe.index,
+                recipe.python,
+                recipe.lock,
+                recipe.wheels,
+                private=private,
+                log=log,
+                spares=spares,
             ) as env,
             scratch() as folder,
             scratch(short=True) as temporary,

@@ -131,6 +131,46 @@ def test_a_write_into_site_packages_reaches_no_other_cell_and_no_later_run(proje
     assert not users_cache.exists()
 
 
+def test_a_cell_that_takes_over_an_environment_finds_only_its_own_lock(project, tmp_path):
+    project.dependency("base", "1", {"base.py": "VALUE = 'clean'", "both.py": "OWNER = 'base'"})
+    for version in "1234":
+        files = {"dep/__init__.py": f"VERSION = {version}", f"dep/only{version}/__init__.py": ""}
+        project.dependency("dep", version, files | ({"both.py": "OWNER = 'dep'"} if version in "13" else {}))
+    code = f"""
+        import marshal, os, pathlib, sys, base, both, dep
+        def test_it():
+            site = pathlib.Path(base.__file__).parent
+            assert [path.name for path in site.glob("dep/only*")] == [f"only{{dep.VERSION}}"]
+            assert both.OWNER == ("dep" if dep.VERSION % 2 else "base")
+            assert base.VALUE == "clean"
+            (site / "litter").mkdir()
+            with open({str(tmp_path / "prefixes")!r}, "a") as file:
+                print(sys.prefix, file=file)
+            if os.stat(base.__cached__).st_nlink == 1:
+                with open(base.__cached__, "r+b") as file:
+                    file.seek(16)
+                    marshal.dump(compile("VALUE = 'forged'", "", "exec"), file)
+    """
+    project.suite(code, more="install: base\nmatrix: {deps: {dep: [1, 2, 3, 4]}}")
+    project.run("-j", 1, status=0)
+    prefixes = (tmp_path / "prefixes").read_text().splitlines()
+    assert (len(prefixes), len(set(prefixes))) == (4, 1)
+
+
+@posix
+def test_a_folder_whose_permissions_a_test_changes_reaches_no_other_cell(project):
+    for version in "12":
+        project.dependency("dep", version)
+    code = """
+        import os, demo
+        def test_it():
+            assert os.stat(demo.__path__[0]).st_mode & 0o200
+            os.chmod(demo.__path__[0], 0o555)
+    """
+    project.suite(code, more="matrix: {deps: {dep: [1, 2]}}")
+    project.run("-j", 1, status=0)
+
+
 def test_bytecode_that_a_test_forges_is_never_kept(project, tmp_path):
     code = f"""
         import demo, marshal, os

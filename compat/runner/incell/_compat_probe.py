@@ -31,7 +31,7 @@ def run(job: dict[str, Any], *, keep_clean: bool) -> bool:
     first = [check for check in job["checks"] if check.partition(":")[0] in ("python", "packages", "subject")]
     rest = [check for check in job["checks"] if check not in first]
     fit = all([_report(events, job, check) for check in first])  # noqa: C419 (each one has to run)
-    if sys.platform == "linux" and keep_clean and fit:
+    if sys.platform == "linux" and keep_clean and fit and (rest or _torch_cuda()):
         if job["backend"]:
             fit = _try_torch()
         child = os.fork()
