@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
-from compat.evidence.results import CellResult, Counts, Failure, Stage, StageKind
+from compat.evidence.results import CellResult, Counts, Failure, Stage
 from compat.evidence.store import Evidence
 from compat.judge import verdict
 
@@ -43,9 +42,10 @@ def join(pieces: Sequence[Piece]) -> Joined:
     if all(stage.status in ("passed", "known") for stage, _ in stages):
         asked = dict.fromkeys(name for piece in tried for name in piece.evidence.run.suites)
         stages += [(_absent(name), Path()) for name in asked if name not in done]
-    stages.sort(key=lambda pair: get_args(StageKind).index(pair[0].kind))
+    summary = verdict.summary(stage for stage, _ in stages)
+    unchanged = summary["stages"] == newest.result.stages
     return Joined(
-        result=_summed(newest.result, [stage for stage, _ in stages]),
+        result=newest.result if unchanged else newest.result.model_copy(update=summary),
         folder=newest.evidence.folder,
         logs=tuple((stage, folder / stage.log) for stage, folder in stages if stage.log),
     )
@@ -133,20 +133,3 @@ def _absent(suite: str) -> Stage:
     message = f"Suite {suite} has no result with this cell's wheel and lock."
     failure = Failure(type="NotRun", message=message, infrastructure=True)
     return Stage(kind="suite", name=suite, status="error", failures=(failure,), complete=False)
-
-
-def _summed(newest: CellResult, stages: Sequence[Stage]) -> CellResult:
-    if tuple(stages) == newest.stages:
-        return newest
-    status = verdict.worst(stage.status for stage in stages)
-    telling = [failure for stage in stages if stage.status == status for failure in stage.failures]
-    telling.sort(key=lambda failure: (failure.known is not None, failure.infrastructure))
-    ran = [stage for stage in stages if stage.kind in ("probe", "suite")]
-    update = {
-        "status": status,
-        "reason": (telling[0].known or telling[0].message or telling[0].type) if telling else None,
-        "cached": bool(ran) and all(stage.cached for stage in ran),
-        "tests": Counts.of(outcome for s in ran if s.kind == "suite" for outcome, _ in s.tests.values()),
-        "stages": tuple(stages),
-    }
-    return newest.model_copy(update=update)

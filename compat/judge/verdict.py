@@ -1,10 +1,10 @@
 """From failures to the status of a stage, a cell and a run. What was not shown is never a pass."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from compat.evidence.plans import Plan, PlannedCell
-from compat.evidence.results import CellResult, Run, Stage, StageStatus
+from compat.evidence.results import CellResult, Counts, Run, Stage, StageKind, StageStatus
 
 Verdict = Literal["passed", "failed", "incomplete"]
 EXIT_STATUS: dict[Verdict, int] = {"passed": 0, "failed": 1, "incomplete": 3}
@@ -22,6 +22,22 @@ def stage_status(stage: Stage, *, flaky_passes: bool) -> StageStatus:
 
 def worst(statuses: Iterable[StageStatus]) -> StageStatus:
     return min(statuses, key=_WORST_FIRST.index)
+
+
+def summary(stages: Iterable[Stage]) -> dict[str, object]:
+    """The fields of a cell's result that follow from its stages."""
+    ordered = tuple(sorted(stages, key=lambda stage: get_args(StageKind).index(stage.kind)))
+    status = worst(stage.status for stage in ordered)
+    telling = [failure for stage in ordered if stage.status == status for failure in stage.failures]
+    telling.sort(key=lambda failure: (failure.known is not None, failure.infrastructure))
+    ran = [stage for stage in ordered if stage.kind in ("probe", "suite")]
+    return {
+        "status": status,
+        "reason": (telling[0].known or telling[0].message or telling[0].type) if telling else None,
+        "cached": bool(ran) and all(stage.cached for stage in ran),
+        "tests": Counts.of(outcome for s in ran if s.kind == "suite" for outcome, _ in s.tests.values()),
+        "stages": ordered,
+    }
 
 
 def cell_fails(cell: CellResult | PlannedCell) -> bool:

@@ -12,7 +12,7 @@ from compat.environments.spares import Spares
 from compat.errors import BrokenError, CompatError
 from compat.evidence import store
 from compat.evidence.plans import PlannedCell
-from compat.evidence.results import CellResult, Counts, Failure, Stage, StageKind, WheelRecord
+from compat.evidence.results import CellResult, Failure, Stage, StageKind, WheelRecord
 from compat.judge import known, verdict
 from compat.locks.lock import Lock
 from compat.parallel import stop_if_cancelled
@@ -26,8 +26,6 @@ from compat.runner.slots import Slots
 from compat.runner.stages import Stages
 from compat.runner.suites import LocatedSuite
 from compat.wheels.backend import BuildFailed
-
-_ORDER = ("build", "install", "probe", "suite", "known")
 
 
 @dataclass(kw_only=True)
@@ -92,7 +90,8 @@ class CellRunner:
             stages.append(self._stopped(doing, error, logs))
         if gone := known.stale(faults, stages, list(settings.suites)):
             stages.append(Stage(kind="known", name="known", status="failed", failures=tuple(gone)))
-        result = _result(cell, stages, facts)
+        facts["device"] = next((stage.facts.get("device") for stage in stages if stage.kind == "probe"), None)
+        result = CellResult.model_validate({**cell.model_dump(), **facts, **verdict.summary(stages)})
         store.write_record(logs / "cell.json", result)
         return result
 
@@ -117,23 +116,3 @@ class CellRunner:
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
-
-
-def _result(cell: PlannedCell, stages: list[Stage], facts: dict[str, Any]) -> CellResult:
-    stages.sort(key=lambda stage: _ORDER.index(stage.kind))
-    status = verdict.worst(stage.status for stage in stages)
-    ran = [stage for stage in stages if stage.kind in ("probe", "suite")]
-    telling = [f for stage in stages if stage.status == status for f in stage.failures]
-    telling.sort(key=lambda failure: (failure.known is not None, failure.infrastructure))
-    return CellResult.model_validate(
-        {
-            **cell.model_dump(),
-            **facts,
-            "status": status,
-            "reason": (telling[0].known or telling[0].message or telling[0].type) if telling else None,
-            "cached": bool(ran) and all(stage.cached for stage in ran),
-            "tests": Counts.of(outcome for s in ran if s.kind == "suite" for outcome, _ in s.tests.values()),
-            "device": next((stage.facts.get("device") for stage in ran if stage.kind == "probe"), None),
-            "stages": stages,
-        }
-    )

@@ -25,9 +25,7 @@ def run_command(space: Workspace, suite: LocatedSuite, log: Path) -> Tally:
         return tally
     tally.tests[suite.name] = ("passed", round(time.monotonic() - began, 4))
     if finished.stopped:
-        kind = "Timeout" if finished.stopped == "timeout" else "Interrupted"
-        detail = space.stacks() or finished.last_lines(40)
-        tally.fail(suite.name, kind, f"The command {finished.ending}.", detail, doubt=kind != "Timeout")
+        tally.stop(suite.name, finished, f"The command {finished.ending}.", space.stacks())
     elif not finished.ok:
         message = f"The command {finished.ending}: {finished.gist()}"
         tally.fail(suite.name, "CommandFailed", message, finished.last_lines(40))

@@ -45,6 +45,13 @@ class Tally:
         )
         self.failures.append(failure)
 
+    def stop(self, test: str | None, finished: Finished, message: str, stacks: str) -> None:
+        """A timeout is a failure, and an interrupt says nothing."""
+        timed_out = finished.stopped == "timeout"
+        kind = "Timeout" if timed_out else "Interrupted"
+        self.fail(test, kind, message, stacks or finished.last_lines(40), doubt=not timed_out)
+        self.halted = True
+
     def record(self, event: dict[str, Any]) -> None:
         test, outcome = event["test"], event["outcome"]
         if self.tests.get(test, ("",))[0] in ("failed", outcome):  # each process reports a file's import anew
@@ -123,14 +130,9 @@ class Listener:
             return
         tests: list[str | None] = [*self._running] or [None]
         if finished.stopped:
-            kind = "Timeout" if finished.stopped == "timeout" else "Interrupted"
             for test in tests:
                 where = "while this ran" if test else "outside any test"
-                detail = stacks or finished.last_lines(40)
-                tally.fail(
-                    test, kind, f"The process {finished.ending} {where}.", detail, doubt=kind != "Timeout"
-                )
-            tally.halted = True
+                tally.stop(test, finished, f"The process {finished.ending} {where}.", stacks)
         elif self._running:
             for test in tests:
                 how = f"The process {finished.ending} in the middle of this."
