@@ -24,6 +24,8 @@ from typeshed_client.parser import ImportedName, OverloadedName
 
 TABLE = Path(__file__).parents[1] / "compat/audit/stdlib/table.json"
 SYSTEMS = {"linux": "linux", "macos": "darwin", "windows": "win32"}
+# Typeshed keeps these among the standard library's stubs.
+NOT_STANDARD = ("_typeshed", "typing_extensions")
 ALIASES = ("os.path", "collections.abc", "typing.io", "typing.re", "pyexpat.errors", "pyexpat.model")
 ALIASES += ("xml.parsers.expat.errors", "xml.parsers.expat.model")
 
@@ -55,7 +57,7 @@ class Typeshed:
                 part for part in path.relative_to(self.folder).with_suffix("").parts if part != "__init__"
             ]
             spans = [self.spans.get(".".join(parts[: end + 1])) for end in range(len(parts))]
-            if parts[0] != "_typeshed" and all(minor in span for span in spans if span):
+            if parts[0] not in NOT_STANDARD and all(minor in span for span in spans if span):
                 yield ".".join(parts)
 
     def describe(self, minor, platform):

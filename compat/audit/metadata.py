@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -58,8 +59,9 @@ class Metadata:
 
     @functools.cached_property
     def all_requirements(self) -> list[Requirement]:
-        """Those that parse, whatever their markers, with normalised names."""
-        return [found for text in self.values("Requires-Dist") if (found := parse_requirement(text))]
+        """Whatever their markers, with normalised names."""
+        parsed = (parse_requirement(text) or _salvaged(text) for text in self.values("Requires-Dist"))
+        return list(filter(None, parsed))
 
     def requirements(self, target: Target, extra: str = "") -> list[Requirement]:
         """What is installed on the target with this extra, or with none."""
@@ -106,6 +108,18 @@ def parse_requirement(text: str) -> Requirement | None:
         return None
     requirement.name = canonicalize_name(requirement.name)
     return requirement
+
+
+def _salvaged(text: str) -> Requirement | None:
+    """Older installers took `>=1.7.*` for `>=1.7`. Any other clause that does not parse bounds nothing."""
+    head, semicolon, marker = text.partition(";")
+    if not (parts := re.fullmatch(r"\s*([\w.-]+\s*(?:\[[^]]*\])?)\s*\(?([^()]*)\)?\s*", head)):
+        return None
+    clauses = (re.sub(r"^([<>].*)\.\*$", r"\1", clause.strip()) for clause in parts[2].split(","))
+    valid = [
+        clause for clause in clauses if clause.startswith(tuple("<>=!~")) and parse_requirement(f"x{clause}")
+    ]
+    return parse_requirement(f"{parts[1]}{','.join(valid)}{semicolon}{marker}")
 
 
 def _applies(marker: str, target: Target, extra: str) -> bool:

@@ -19,6 +19,7 @@ from compat.evidence.findings import Finding
 from compat.targets import Target
 
 _UNIONS_FROM = 10
+_HASHED_DEFAULTS_FROM = 11
 
 
 class _Cause(NamedTuple):
@@ -42,7 +43,7 @@ def check(audit: Audit) -> Iterator[Finding]:
     tally: Tally[_Cause] = Tally()
     for program in programs(audit):
         faults = _syntax_faults(audit, program)
-        uses = [*program.uses("feature", "guess", "union", "string-union", "undefined")]
+        uses = [*program.uses("feature", "guess", "union", "string-union", "undefined", "default")]
         uses += [(file, use) for file, use in program.uses("import") if _varies(program, use)]
         for served, targets in program.situations():
             situation = _Situation(audit, program, served, targets[0])
@@ -146,6 +147,9 @@ class _Situation:
                     says,
                     "Quote the annotation, or add `from __future__ import annotations`.",
                 )
+            case "default" if self._minor >= _HASHED_DEFAULTS_FROM:
+                says = "Python {pythons} refuses the default of {names}, which is a mutable dataclass."
+                return _Lack("dataclass-default", ValueError, use.detail, says, "Use default_factory.")
             case "import":
                 steps = _steps(use, features.key_of(use.need) or (use.module, "."))
                 return next(filter(None, (self._lack_of(use, key) for key in steps)), None)

@@ -1,5 +1,7 @@
 """The `import`, `python` and `contents` families, and `compat lookup`, on real wheels."""
 
+import sys
+from importlib import metadata
 from textwrap import dedent
 
 import pytest
@@ -7,6 +9,7 @@ from packaging_kit import make_wheel
 
 from compat.audit.check import audit
 from compat.audit.options import Options
+from compat.audit.stdlib import table
 from compat.config.load import load_config
 from compat.index.client import Index
 from compat.index.files import File
@@ -88,6 +91,8 @@ UTIL = """
         "at_least('%d.0')",
         "parse(importlib.metadata.version('dep')).major >= %d",
         "int(dep.__version__.split('.')[0]) >= %d",
+        "parse_version(dep.__version__) >= parse_version('%d.0')",
+        "StrictVersion(dep.__version__) >= StrictVersion('%d.0')",
         "not dep.__version__ < '%d'",
         "RequirementCache('dep>=%d.0')",
         "is_dep_version('>=', '%d.0')",
@@ -154,6 +159,16 @@ def test_what_only_looks_guarded_fails(check, text, severity):
     ]
 
 
+@pytest.mark.parametrize(
+    ("line", "releases"),
+    [("dep (>=2.*)", "2.0"), ("Dep>=2.0.*,<3; python_version>'3'", "2.0"), ("dep >=2019k, !=1.0", "2.0")],
+)
+def test_a_requirement_with_an_outdated_specifier_still_counts(check, line, releases):
+    text = "from dep import Hole, New"
+    assert loud(check("import", text, requires=[line]), "releases") == [("error", releases)]
+    assert loud(check("contents", text, requires=[line])) == []
+
+
 def test_markers_choose_the_range(check):
     requires = ["dep>=2; python_version >= '3.12'", "dep; python_version < '3.12'"]
     result = check("import", "from dep import New", requires=requires, pythons="3.11 3.12")
@@ -203,6 +218,7 @@ def test_names_under_imports(check, tmp_path):
 
 
 ALL = "3.8 3.9 3.10 3.11 3.12 3.13 3.14"
+DATACLASS = "from dataclasses import dataclass, field\n@dataclass\nclass A: pass\n"
 
 
 @pytest.mark.parametrize(
@@ -240,6 +256,12 @@ ALL = "3.8 3.9 3.10 3.11 3.12 3.13 3.14"
         ("def f(a): return {'k': 1} | a", "name", "3.8"),
         ("def f(a): return zip(a, a, strict=True)", "keyword", "3.8 3.9"),
         ("from dataclasses import dataclass\n@dataclass(slots=True)\nclass C: pass", "keyword", "3.8 3.9"),
+        (f"{DATACLASS}@dataclass\nclass B:\n    a: A = A()", "dataclass-default", "3.11 3.12 3.13 3.14"),
+        (
+            f"{DATACLASS}@dataclass(frozen=True)\nclass B:\n    a: A = field(default=A())",
+            "dataclass-default",
+            "3.11 3.12 3.13 3.14",
+        ),
         ("import sys\nif sys.version_info >= (3, 10):\n    from typing import Self", "name", "3.10"),
     ],
 )
@@ -286,6 +308,39 @@ def test_what_looks_too_new_and_is_not(check):
     assert loud(check("python", files, pythons=ALL, systems="linux windows")) == []
 
 
+def test_dataclass_defaults_that_every_python_takes(check):
+    text = """
+        import dataclasses, typing
+        from dataclasses import InitVar, dataclass, field
+        @dataclass
+        class Mutable: pass
+        @dataclasses.dataclass(frozen=True)
+        class Frozen: pass
+        @dataclass(eq=False)
+        class ByIdentity: pass
+        @dataclass
+        class Hashed:
+            def __hash__(self): return 1
+        @dataclass
+        class Rebound: pass
+        Rebound = Frozen
+        @dataclass
+        class All:
+            a: Frozen = Frozen()
+            b: ByIdentity = ByIdentity()
+            c: Hashed = Hashed()
+            d: Rebound = Rebound()
+            e: Mutable = field(default_factory=Mutable)
+            f: typing.ClassVar[Mutable] = Mutable()
+            g: InitVar[Mutable] = Mutable()
+            h = Mutable()
+        class Plain:
+            a: Mutable = Mutable()
+    """
+    exec(dedent(text), {"__name__": __name__})
+    assert loud(check("python", text, pythons=ALL)) == []
+
+
 def test_a_dependency_may_supply_a_removed_module(check):
     make_wheel(check.folder, "legacy", "1.0", {"cgi.py": ""})
     make_wheel(check.folder, "middle", "1.0", requires=["legacy"])
@@ -294,6 +349,21 @@ def test_a_dependency_may_supply_a_removed_module(check):
         for name in ("legacy", "middle", "dep")
     ]
     assert found == [[], [("warning",)], [("error",)]]
+
+
+def test_a_backport_is_a_dependency_like_any_other(check):
+    make_wheel(check.folder, "typing-extensions", "1", {"typing_extensions.py": "Literal = 1"})
+    make_wheel(check.folder, "typing-extensions", "2", {"typing_extensions.py": "Literal = Self = 1"})
+    text = "from typing_extensions import Literal, Self"
+    result = check("import", text, requires=["typing-extensions"])
+    assert loud(result, "symbols", "releases") == [("error", "typing_extensions.Self", "1")]
+    assert loud(check("contents", text), "symbols") == [("error", "typing_extensions")]
+
+
+def test_no_installed_package_is_taken_for_the_standard_library():
+    installed = metadata.packages_distributions().keys() - sys.stdlib_module_names - {"test"}
+    assert "typing_extensions" in installed
+    assert [name for name in installed if table.has_module(name, sys.version_info.minor)] == []
 
 
 def test_a_module_that_a_system_lacks(check):

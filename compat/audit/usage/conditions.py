@@ -29,7 +29,7 @@ from compat.targets import Target
 _DEEPEST = 60
 _LITERALS: dict[str, bool | None] = {"True": True, "False": False, "None": None}
 _VERSION_NAMES = {"__version__", "VERSION", "version", "version_info", "__version_info__", "__VERSION__"}
-_CONVERSIONS = {"bool", "int", "str", "tuple", "parse", "Version", "LooseVersion"}
+_CONVERSION = re.compile(r"bool|int|str|tuple|parse|(Loose|Strict)?Version|_?(parse_version|version_parse)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,7 +174,7 @@ class Conditions:
         found = [argument for argument in arguments if isinstance(argument, Numbers)]
         if len(found) == 1 and not any(isinstance(argument, str | tuple) for argument in arguments):
             return found[0]  # parse(), Version(), tuple(), map(int, ...) and the like
-        if len(arguments) == 1 and name in _CONVERSIONS:
+        if len(arguments) == 1 and _CONVERSION.fullmatch(name):
             return converted(name, arguments[0])
         return doubt
 

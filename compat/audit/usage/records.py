@@ -51,6 +51,7 @@ UseKind = Literal[
     "union",  # `detail` joins types with `|`
     "string-union",  # the same, where one of them is a string
     "undefined",  # an annotation names `detail`, which is not bound by then
+    "default",  # the dataclass field `detail` has a default without a hash
 ]
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from compat.audit.names.verdicts import Need
 from compat.audit.source.layout import absolute
 from compat.audit.source.parsing import TOO_DEEP, Unparsable, decode, is_type_checking, parse
-from compat.audit.usage import features, guards
+from compat.audit.usage import defaults, features, guards
 from compat.audit.usage.expressions import Expressions, guarded, local, parameters
 from compat.audit.usage.records import FALSE, NONE, OTHER, Place, Scan, Term, Use, conjunction, negated
 from compat.audit.usage.scopes import Binding, Scope, size
@@ -312,7 +312,12 @@ class _Scanner(Expressions):
             (body, at, guarded(where, *gates)) for body, at, where in self._bodies[waiting:]
         ]
         plain = not node.keywords and all(base.partition(".")[0] in ("builtins", "typing") for base in bases)
-        binding = Binding(is_own=True, is_type=plain, typing_only=FALSE in place.guards)
+        for name, default in defaults.refused(node, inner):
+            self.record("default", default, place, detail=name)
+        unhashable = defaults.is_unhashable(node, scope)
+        binding = Binding(
+            is_own=True, is_type=plain, is_unhashable=unhashable, typing_only=FALSE in place.guards
+        )
         scope.bind(node.name, binding, _deciding(place))
 
 

@@ -21,6 +21,8 @@ class Binding:
     type: str | None = None
     """The standard library's class that the value is an instance of."""
     is_type: bool = False
+    is_unhashable: bool = False
+    """Whether it is a class whose instances have no hash."""
     is_own: bool = False
     """Whether it is a definition in this package."""
     typing_only: bool = False
