@@ -397,6 +397,20 @@ def test_undeclared_imports_are_ranked_by_who_meets_them(check):
     ]
 
 
+def test_an_import_by_a_call_counts(check):
+    text = """
+        from importlib import import_module
+        __import__("first").declare_namespace(__name__)
+        import_module("second.part")
+        import_module(".relative", __name__)
+        try:
+            import_module("tried")
+        except ImportError:
+            pass
+    """
+    assert loud(check("contents", text), "symbols") == [("error", "first"), ("error", "second")]
+
+
 def test_modules_from_the_search_path_are_provided(check):
     make_wheel(check.folder, "win", "1.0", {"win.pth": "# folders\nwin\\lib", "win/lib/winapi.py": ""})
     text = "import sys\nsys.path.append('_vendor')\nsys.modules['made'] = sys\nimport carried, made, winapi"

@@ -10,6 +10,7 @@ from compat.audit.usage import features
 from compat.audit.usage.records import Place, Scan, Term, Use, UseKind, negated
 from compat.audit.usage.scopes import Binding, Scope
 
+_IMPORTERS = (("builtins", "__import__"), ("importlib", "import_module"))
 _LAZY_ANNOTATIONS = Term("compare", "GtE", (Term("name", "sys.version_info.minor"), Term("literal", "14")))
 
 
@@ -172,6 +173,10 @@ class Expressions:
             self.scan.defined.add("sys.path")
         if key == ("builtins", "setattr") and len(node.args) > 1 and (target := scope.path(node.args[0])):
             self.scan.defined.add(f"{target}.{getattr(node.args[1], 'value', '')}")
+        if key in _IMPORTERS and len(node.args) == 1 and not node.keywords:
+            name = node.args[0].value if isinstance(node.args[0], ast.Constant) else None
+            if isinstance(name, str) and all(map(str.isidentifier, name.split("."))):
+                self.record("import", node, place, name)
         self.visit(node.func, scope, place)
         for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
             self.visit(argument, scope, place)
