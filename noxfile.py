@@ -18,8 +18,9 @@ def tests(session):
 
 @nox.session(reuse_venv=True)
 def lint(session):
-    """Run ruff on all code and mypy on the source."""
+    """Run ruff on all code, and mypy and the import contracts on the source."""
     session.install("--quiet", "-e", ".[dev]")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy", "--strict")
+    session.run("lint-imports", "--no-cache")

@@ -13,16 +13,16 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from compat.audit.check import audit
-from compat.audit.options import Options
+from compat.check.options import CheckOptions
+from compat.check.run import run_check
 from compat.config.load import load_config
 from compat.environments.environment import environment
 from compat.evidence.findings import Finding
 from compat.index.client import Index
-from compat.index.files import File, best_wheel
 from compat.locks.resolver import resolve
-from compat.targets import Platform, Python, Target
-from compat.wheels.workshop import Workshop
+from compat.model.files import File, best_wheel
+from compat.model.targets import Platform, Python, Target
+from compat.wheels.loader import PackageLoader
 
 TARGET = Target(Python(11), Platform.current())
 SUBJECTS = [
@@ -62,10 +62,10 @@ print(json.dumps([[all(errors[site] for site in sites), not any(map(exists, symb
 """
 
 
-def errors_of(index: Index, workshop: Workshop, spec: str) -> Iterator[tuple[File, Finding]]:
+def errors_of(index: Index, workshop: PackageLoader, spec: str) -> Iterator[tuple[File, Finding]]:
     subject = workshop.load(spec)
-    options = Options(families=("abi",), pythons=(TARGET.python,), platforms=(TARGET.platform,))
-    result = audit(index, subject, workshop.wheels(subject), config=None, options=options)
+    options = CheckOptions(families=("abi",), pythons=(TARGET.python,), platforms=(TARGET.platform,))
+    result = run_check(index, subject, workshop.wheels(subject), config=None, options=options)
     errors = [finding for finding in result.findings if finding.fails]
     ranges = ", ".join(f"{one.dependency} {one.not_ruled_out}" for one in result.ranges)
     counts = f"{len(errors)} errors, {result.names} names, {len(result.unknowns)} unknown"
@@ -91,7 +91,7 @@ def verdicts(index: Index, name: str, release: str, wheel: File, findings: list[
 def main() -> int:
     config = load_config(None, subject=SUBJECTS[0])
     index = Index(config.index_settings())
-    workshop = Workshop(index, config)
+    workshop = PackageLoader(index, config)
     pending = [pair for spec in sys.argv[1:] or SUBJECTS for pair in errors_of(index, workshop, spec)]
     totals: Counter[str] = Counter()
     while pending:

@@ -23,12 +23,12 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from compat.audit.metadata import parse_requirement
 from compat.environments import interpreters
-from compat.errors import CompatError
 from compat.index.client import Index
 from compat.index.settings import discover
-from compat.targets import Python
+from compat.model.metadata import parse_requirement
+from compat.model.targets import Python
+from compat.util.errors import CompatError
 
 SUBJECTS = """
     flask==2.2.2 httpx==0.23.0 typer==0.7.0 black==22.1.0 fastapi==0.95.0 pytest==6.2.5 requests==2.25.1

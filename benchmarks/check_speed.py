@@ -18,13 +18,13 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from compat.audit.check import audit
-from compat.audit.options import Options
+from compat.check.options import CheckOptions
+from compat.check.run import run_check
 from compat.config.load import load_config
 from compat.index.client import Index
-from compat.index.files import best_wheel, by_release
-from compat.targets import Platform, Python, Target
-from compat.wheels.workshop import Workshop
+from compat.model.files import best_wheel, by_release
+from compat.model.targets import Platform, Python, Target
+from compat.wheels.loader import PackageLoader
 
 SUBJECT = "torchrl==0.13.3"
 TARGET = Target(Python(sys.version_info.minor), Platform.current())
@@ -78,12 +78,12 @@ def bytes_of_import_family() -> tuple[int, int]:
     """What is downloaded of torch, and the size of the wheels that it is downloaded from."""
     config = load_config(None, subject=SUBJECT)
     index = Index(config.index_settings())
-    workshop = Workshop(index, config)
+    workshop = PackageLoader(index, config)
     subject = workshop.load(SUBJECT)
-    options = Options(
+    options = CheckOptions(
         families=("import",), pythons=(TARGET.python,), platforms=(TARGET.platform,), deps=("torch",)
     )
-    (torch,) = audit(index, subject, workshop.wheels(subject), config=None, options=options).ranges
+    (torch,) = run_check(index, subject, workshop.wheels(subject), config=None, options=options).ranges
     read = (
         files
         for version, files in by_release(index.files("torch")).items()

@@ -1,4 +1,4 @@
-"""Write compat/audit/stdlib/table.json from real interpreters and typeshed.
+"""Write compat/analysis/stdlib/table.json from real interpreters and typeshed.
 
     python scripts/stdlib_table.py --typeshed OLD --typeshed NEW PYTHON...
 
@@ -22,7 +22,7 @@ from pathlib import Path
 import typeshed_client
 from typeshed_client.parser import ImportedName, OverloadedName
 
-TABLE = Path(__file__).parents[1] / "compat/audit/stdlib/table.json"
+TABLE = Path(__file__).parents[1] / "compat/analysis/stdlib/table.json"
 SYSTEMS = {"linux": "linux", "macos": "darwin", "windows": "win32"}
 # Typeshed keeps these among the standard library's stubs.
 NOT_STANDARD = ("_typeshed", "typing_extensions")

@@ -28,6 +28,13 @@ def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=5, help="how many seeded kills to survive")
 
 
+def pytest_collection_modifyitems(items):
+    """`-m "not slow"` leaves out every test that uses one of the costly fixtures."""
+    for item in items:
+        if {"compat", "tools", "page"}.intersection(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Each test has a cache of its own, and none of the machine's index settings: it reaches no index."""

@@ -4,24 +4,24 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from compat.adopt.survey import Survey
+from compat.adopt.proposal import Proposal
 
 NOXFILE = "import compat.nox\n\ncompat.nox.add_sessions()\n"
 
 
-def render(survey: Survey) -> str:
+def render(survey: Proposal) -> str:
     blocks = (_head(survey), _matrix(survey), _suites(survey), _profiles(survey))
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
-def _head(survey: Survey) -> Iterator[str]:
+def _head(survey: Proposal) -> Iterator[str]:
     yield "# `compat run` checks the package's claims, builds its wheel, and tests that wheel in every cell."
     yield "subject: ."
     if survey.build_requires:
         yield f"build: {{requires: {_listed(survey.build_requires)}}}  # imported by setup.py, and not declared"
 
 
-def _matrix(survey: Survey) -> Iterator[str]:
+def _matrix(survey: Proposal) -> Iterator[str]:
     yield "matrix:"
     yield "  # The oldest and the newest supported Python on this machine. `claimed` means all that you claim."
     yield f"  python: {_listed(survey.pythons)}"
@@ -30,14 +30,14 @@ def _matrix(survey: Survey) -> Iterator[str]:
     yield f"  # deps: {{{next(iter(survey.bounded), 'numpy')}: [lowest, latest]}}"
 
 
-def _shared_axes(survey: Survey, indent: str) -> Iterator[str]:
+def _shared_axes(survey: Proposal, indent: str) -> Iterator[str]:
     if survey.backend:
         yield f"{indent}backend: [{survey.backend}]  # add cuda for torch's CUDA build"
     if survey.testing.extras:
         yield f"{indent}extras: {_listed(['+'.join(survey.testing.extras)])}"
 
 
-def _suites(survey: Survey) -> Iterator[str]:
+def _suites(survey: Proposal) -> Iterator[str]:
     tests = survey.testing
     if tests.install:
         yield "# What the tests need, besides pytest."
@@ -54,7 +54,7 @@ def _suites(survey: Survey) -> Iterator[str]:
         yield f"  {_scalar(name or 'tests')}: {{pytest: {_scalar(folder)}}}"
 
 
-def _profiles(survey: Survey) -> Iterator[str]:
+def _profiles(survey: Proposal) -> Iterator[str]:
     yield "profiles:"
     if survey.bounded:
         yield "  # `compat run -p oldest`: are your lower bounds true?"

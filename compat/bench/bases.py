@@ -9,10 +9,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from compat.config import values
 from compat.config.load import is_project
-from compat.errors import BrokenError, InconclusiveError, UsageError
+from compat.model.axes import without_credentials
 from compat.plan.planner import Planner
+from compat.util.errors import BrokenError, InconclusiveError, UsageError
 from compat.wheels import git
 from compat.wheels.subject import Subject
 from compat.wheels.trees import BUILD_FILES
@@ -21,7 +21,7 @@ from compat.wheels.trees import BUILD_FILES
 def load(planner: Planner, text: str) -> Subject:
     """Any form of subject, a git ref of the subject's repository, or just a version of the subject."""
     try:
-        return dataclasses.replace(_load(planner, text), spec=values.label(text))
+        return dataclasses.replace(_load(planner, text), spec=without_credentials(text))
     except BrokenError as error:
         raise InconclusiveError(f"The base is broken, so there is nothing to compare with. {error}") from None
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from compat.index.client import Index
-from compat.locks.lock import Lock
 from compat.locks.request import Request, Unresolvable
 from compat.locks.resolver import lock_for
+from compat.model.locks import Lock
 
 T = TypeVar("T")
 

@@ -16,14 +16,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compat.errors import InconclusiveError
 from compat.evidence.results import Failure
-from compat.parallel import cancelled, stop_if_cancelled
 from compat.processes.command import Finished
 from compat.processes.output import append
-from compat.runner.events import Listener, Tally
+from compat.runner.events import EventReader, StageResults
 from compat.runner.suites import LocatedSuite
 from compat.runner.workspace import Workspace
+from compat.util.errors import InconclusiveError
+from compat.util.threads import cancelled, stop_if_cancelled
 
 Message = dict[str, Any]
 _START = (
@@ -41,7 +41,7 @@ _LONGEST_EXIT = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stand:
+class VariantEnv:
     """Where one side's processes run."""
 
     space: Workspace
@@ -49,20 +49,20 @@ class Stand:
     log: Path
 
 
-class Lost(Exception):
+class ProcessLost(Exception):
     """The process crashed or hung."""
 
-    def __init__(self, process: "Process") -> None:
+    def __init__(self, process: "BenchProcess") -> None:
         self.process = process
 
 
-class Process:
+class BenchProcess:
     def __init__(
-        self, stand: Stand, *, only: Collection[str] | None, done: Collection[str], seed: int
+        self, stand: VariantEnv, *, only: Collection[str] | None, done: Collection[str], seed: int
     ) -> None:
         """It starts at once. `only` and `done` spare it the files that it does not need."""
-        self._stand, self._tally = stand, Tally()
-        self._events = Listener(stand.space.new_path(), self._tally)
+        self._stand, self._tally = stand, StageResults()
+        self._events = EventReader(stand.space.new_path(), self._tally)
         self._received = b""
         self._left = stand.suite.settings.timeout
         self._hung = False
@@ -122,7 +122,7 @@ class Process:
             self._hung = time.monotonic() - began > self._left
             if self._hung or not self._receive():
                 stop_if_cancelled()
-                raise Lost(self)
+                raise ProcessLost(self)
         self._left -= time.monotonic() - began
         line, _, self._received = self._received.partition(b"\n")
         message: Message = json.loads(line)

@@ -6,19 +6,19 @@ from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from compat.bench.process import Lost, Process, Stand
-from compat.bench.turns import Duel, Timing
-from compat.errors import InconclusiveError
+from compat.bench.interleaving import InterleavedTiming, Timing
+from compat.bench.process import BenchProcess, ProcessLost, VariantEnv
 from compat.evidence.benchmarks import WHOLE_SUITE, Absence, SideName
 from compat.evidence.results import Failure
 from compat.runner.events import clean
+from compat.util.errors import InconclusiveError
 
-Outcome = dict[SideName, Timing | Absence]
+RoundResult = dict[SideName, Timing | Absence]
 
 
 @dataclass(kw_only=True)
 class Round:
-    stands: Mapping[SideName, Stand]
+    stands: Mapping[SideName, VariantEnv]
     only: Collection[str] | None
     chance: random.Random
     patience: float
@@ -29,12 +29,12 @@ class Round:
     _broken: set[tuple[SideName, str]] = field(default_factory=set, init=False)
     """The benchmarks and files, or the whole suite, that took a process of that side down."""
 
-    def run(self) -> Generator[tuple[str, Outcome]]:
+    def run(self) -> Generator[tuple[str, RoundResult]]:
         """A process that is lost takes one benchmark or file with it, and a new pair takes over."""
         while (yield from self._pair()) and self.may_go_on():
             pass
 
-    def _pair(self) -> Generator[tuple[str, Outcome], None, bool]:
+    def _pair(self) -> Generator[tuple[str, RoundResult], None, bool]:
         """Returns whether another pair is needed."""
         with contextlib.ExitStack() as running:
             processes = self._start(running)
@@ -48,7 +48,7 @@ class Round:
                 for name in takewhile(lambda _: self.may_go_on(), names):
                     yield name, self._time({s: processes[s] for s in processes if name in collected[s]})
                     self._done.add(name)
-            except Lost as lost:
+            except ProcessLost as lost:
                 side, failure = sides[lost.process], lost.process.post_mortem()
                 name = name or failure.test or WHOLE_SUITE
                 name = WHOLE_SUITE if (side, name) in self._broken else name
@@ -60,25 +60,25 @@ class Round:
                     yield WHOLE_SUITE, {side: _failed(failure)}
             return False
 
-    def _start(self, running: contextlib.ExitStack) -> dict[SideName, Process]:
+    def _start(self, running: contextlib.ExitStack) -> dict[SideName, BenchProcess]:
         """Both get the same hash seed, and a new one each time. They import at once, since that is not timed."""
         seed, processes = self.chance.randrange(1, 2**32), {}
         sides = [side for side in self.stands if (side, WHOLE_SUITE) not in self._broken]
         for side in self.chance.sample(sides, len(sides)):
             broken = [name for owner, name in self._broken if owner == side]
-            processes[side] = Process(self.stands[side], only=self.only, done=broken, seed=seed)
+            processes[side] = BenchProcess(self.stands[side], only=self.only, done=broken, seed=seed)
             running.callback(processes[side].end)
             processes[side].tell(True)
         return processes
 
-    def _uncollected(self, side: SideName, process: Process) -> Iterator[tuple[str, Outcome]]:
+    def _uncollected(self, side: SideName, process: BenchProcess) -> Iterator[tuple[str, RoundResult]]:
         for failure in process.failures():
             yield failure.test or WHOLE_SUITE, {side: _failed(failure)}
         for name, reason in process.skipped().items():
             yield name, {side: Absence(kind="skipped", reason=reason)}
 
     def _agree(
-        self, processes: Mapping[SideName, Process], collected: Mapping[SideName, Collection[str]]
+        self, processes: Mapping[SideName, BenchProcess], collected: Mapping[SideName, Collection[str]]
     ) -> list[str]:
         """The benchmarks to run, in pytest's order, which sets each fixture up once."""
         everything = dict.fromkeys(
@@ -92,10 +92,10 @@ class Round:
                 process.hear()
         return names
 
-    def _time(self, processes: Mapping[SideName, Process]) -> Outcome:
+    def _time(self, processes: Mapping[SideName, BenchProcess]) -> RoundResult:
         known = {side: len(process.failures()) for side, process in processes.items()}
-        outcome: Outcome = {}
-        for side, timing in Duel(processes, self.chance, self.patience).run().items():
+        outcome: RoundResult = {}
+        for side, timing in InterleavedTiming(processes, self.chance, self.patience).run().items():
             if failures := processes[side].failures()[known[side] :]:
                 outcome[side] = _failed(failures[0])
             elif timing.skipped is not None or not timing.turns:
@@ -105,7 +105,7 @@ class Round:
         return outcome
 
 
-def _collected(process: Process) -> dict[str, None]:
+def _collected(process: BenchProcess) -> dict[str, None]:
     with process.turn():
         return dict.fromkeys(process.hear()["names"])
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 
 from compat import __version__
-from compat.errors import UsageError
 from compat.evidence.base import Record
 from compat.evidence.benchmarks import Absence, Benchmark, Comparison, Pair, Side, Slowdown, Times, differing
+from compat.util.errors import UsageError
 
 # The standard error of a median is this many interquartile ranges over the root of the count.
 _MEDIAN_ERROR = 0.93
@@ -31,7 +31,7 @@ class _Stats(Record):
         return _MEDIAN_ERROR * self.iqr / self.median / math.sqrt(self.rounds)
 
 
-class _Entry(Record):
+class _SavedBenchmark(Record):
     name: str
     fullname: str | None = None
     params: dict[str, Any] | None = None
@@ -45,9 +45,9 @@ class _Entry(Record):
         return known[1] if known else named.partition(":")[0]
 
 
-class _File(Record):
+class _SavedFile(Record):
     machine_info: dict[str, Any] = {}
-    benchmarks: list[_Entry]
+    benchmarks: list[_SavedBenchmark]
 
     @property
     def machine(self) -> dict[str, str]:
@@ -78,7 +78,7 @@ def compare(base: Path, subject: Path, *, min_effect: float, slowdown: Slowdown)
     )
 
 
-def _benchmark(name: str, base: _Entry | None, subject: _Entry | None) -> Benchmark:
+def _benchmark(name: str, base: _SavedBenchmark | None, subject: _SavedBenchmark | None) -> Benchmark:
     either = subject or base
     assert either
     return Benchmark(
@@ -94,15 +94,15 @@ def _pair(base: _Stats, subject: _Stats) -> Pair:
     return Pair(subject.median / base.median, math.hypot(base.error, subject.error))
 
 
-def _times(entry: _Entry | None) -> Times | Absence:
+def _times(entry: _SavedBenchmark | None) -> Times | Absence:
     return Times(mean=entry.stats.mean, max=entry.stats.max) if entry else Absence(kind="missing")
 
 
-def _read(path: Path) -> _File:
+def _read(path: Path) -> _SavedFile:
     """pytest-benchmark leaves an empty file when it measured nothing."""
     try:
         content = path.read_bytes()
-        return _File.model_validate_json(content) if content.strip() else _File(benchmarks=[])
+        return _SavedFile.model_validate_json(content) if content.strip() else _SavedFile(benchmarks=[])
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except ValidationError as invalid:

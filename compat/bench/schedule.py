@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from compat.judge.benchmark_statistics import MOST_ROUNDS
-from compat.judge.benchmarks import Row
+from compat.judge.benchmarks import ComparedBenchmark
 
 _ROUNDS_TO_SUSPECT, _ROUNDS_FOR_A_SUSPECT = 2, 18
 _WORTH_SAVING = 1.3
@@ -18,7 +18,7 @@ class Pace:
     start_up: float
     each: float
 
-    def of(self, rows: Sequence[Row]) -> float:
+    def of(self, rows: Sequence[ComparedBenchmark]) -> float:
         return self.start_up + self.each * len(rows)
 
     def patience(self, benchmarks: int, load: float) -> float:
@@ -29,7 +29,9 @@ class Pace:
         return min(_MOST_PATIENCE, max(_LEAST_PATIENCE, self.start_up / benchmarks / max(1, load) / 3))
 
 
-def next_round(rows: Sequence[Row], min_effect: float, pace: Pace, time_left: float) -> list[Row]:
+def next_round(
+    rows: Sequence[ComparedBenchmark], min_effect: float, pace: Pace, time_left: float
+) -> list[ComparedBenchmark]:
     """All that are undecided. When time is short, those that look changed come before those that do not."""
     undecided = [row for row in rows if row.verdict == "inconclusive" and row.pairs < MOST_ROUNDS]
     suspects = [

@@ -5,47 +5,23 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from compat.blame.charges import Charge
-from compat.errors import InconclusiveError
+from compat.blame.target import BlameTarget
 from compat.evidence import store
+from compat.evidence.blame import Trial
 from compat.evidence.plans import PlannedCell
 from compat.evidence.results import CellResult
 from compat.judge.outcomes import Outcomes
 from compat.judge.signatures import gist, signature
-from compat.locks.lock import Lock
 from compat.locks.request import Request, Unresolvable
 from compat.locks.resolver import lock_for
-from compat.parallel import stop_if_cancelled
+from compat.model.locks import Lock
 from compat.plan.planner import Planner
 from compat.processes.session import scratch
 from compat.runner.cells import CellRunner
 from compat.runner.suites import LocatedSuite
-
-Outcome = Literal["passed", "failed", "untestable"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Trial:
-    lock: Lock | None
-    """None when what was asked for does not resolve."""
-    outcome: Outcome
-    reason: str = ""
-    log: Path | None = None
-
-    @property
-    def versions(self) -> dict[str, str]:
-        return public_versions(self.lock.versions if self.lock else {})
-
-    @property
-    def fails(self) -> bool | None:
-        return None if self.outcome == "untestable" else self.outcome == "failed"
-
-
-def public_versions(versions: Mapping[str, str]) -> dict[str, str]:
-    """Without `+cpu` and the like: the cell's backend picks the build."""
-    return {name: version.partition("+")[0] for name, version in versions.items()}
+from compat.util.errors import InconclusiveError
+from compat.util.threads import stop_if_cancelled
 
 
 @dataclass(kw_only=True)
@@ -53,7 +29,7 @@ class Trials:
     planner: Planner
     suites: Sequence[LocatedSuite]
     """The one that holds the test, if it is in any."""
-    charge: Charge
+    charge: BlameTarget
     folder: Path
     progress: Callable[[str], None]
     finished: Callable[[str, Trial], None]

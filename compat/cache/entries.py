@@ -1,4 +1,4 @@
-"""Where cache entries live, and small checksummed ones."""
+"""Small cache entries: single files with a checksum."""
 
 import contextlib
 import hashlib
@@ -7,22 +7,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
-from compat.files import write_atomically
-
-
-def root() -> Path:
-    """The folder of this cache format."""
-    chosen = os.environ.get("COMPAT_CACHE_DIR")
-    return (Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("compat")).resolve() / "v1"
-
-
-def area(name: str) -> Path:
-    """A folder whose direct children are entries. Pruning removes the least recently used of them."""
-    folder = root() / name
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+from compat.util.cache_dir import cache_root
+from compat.util.files import write_atomically
 
 
 def touch(entry: Path) -> None:
@@ -47,7 +33,7 @@ def write_checked(path: Path, content: bytes) -> None:
 
 def load_bytes(area_name: str, key: str) -> bytes | None:
     """An entry's content, or None. The key must be usable as a file name: see `compat.files.digest`."""
-    path = root() / area_name / key
+    path = cache_root() / area_name / key
     content = read_checked(path)
     if content is not None:
         touch(path)
@@ -57,7 +43,7 @@ def load_bytes(area_name: str, key: str) -> bytes | None:
 def save_bytes(area_name: str, key: str, content: bytes) -> None:
     """Store an entry. A cache that cannot be written only costs time, so that is no error."""
     with contextlib.suppress(OSError):
-        write_checked(root() / area_name / key, content)
+        write_checked(cache_root() / area_name / key, content)
 
 
 def load_json(area_name: str, key: str) -> Any:

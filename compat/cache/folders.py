@@ -10,9 +10,10 @@ from pathlib import Path
 import filelock
 
 from compat.cache import entries
-from compat.files import remove
-from compat.parallel import stop_if_cancelled
 from compat.processes.session import scratch
+from compat.util.cache_dir import cache_area
+from compat.util.files import remove
+from compat.util.threads import stop_if_cancelled
 
 _MANIFEST = "manifest"
 Stamp = list[int]
@@ -59,7 +60,7 @@ def stamps(folder: Path) -> dict[str, Stamp]:
 @contextlib.contextmanager
 def exclusive(name: str) -> Iterator[None]:
     """Keep other threads and processes out. A lock dies with its holder."""
-    lock = filelock.FileLock(entries.area("mutex") / name)
+    lock = filelock.FileLock(cache_area("mutex") / name)
     while True:
         with contextlib.suppress(filelock.Timeout):
             lock.acquire(timeout=0.5, poll_interval=0.01)
@@ -78,7 +79,7 @@ def manifest_of(entry: Path) -> dict[str, Stamp] | None:
 
 def find(area: str, key: str) -> Folder | None:
     """The entry, if it is there and every file is as it was sealed."""
-    path = entries.area(area) / key
+    path = cache_area(area) / key
     manifest = manifest_of(path)
     if manifest is None:
         return None
@@ -94,7 +95,7 @@ def find(area: str, key: str) -> Folder | None:
 
 def create(area: str, key: str, fill: Callable[[Path], object]) -> Folder:
     """Make the entry from the folder that `fill` fills. The caller keeps others out."""
-    path = entries.area(area) / key
+    path = cache_area(area) / key
     with scratch() as work:
         (work / "entry/files").mkdir(parents=True)
         fill(work / "entry/files")

@@ -6,10 +6,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from compat.cache import entries, folders
-from compat.config.values import size as parse_size
-from compat.errors import UsageError
+from compat.cache import folders
 from compat.processes import session
+from compat.util.cache_dir import cache_area, cache_root
+from compat.util.errors import UsageError
+from compat.util.wording import parse_size as parse_size
 
 DEFAULT_LIMIT = "30GB"
 _NOT_ENTRIES = ("mutex", "scratch")
@@ -33,7 +34,7 @@ def limit() -> int:
 def inventory() -> list[Entry]:
     """Every entry, least recently used first."""
     found = []
-    for path in entries.root().glob("*/*"):
+    for path in cache_root().glob("*/*"):
         if path.parent.name not in _NOT_ENTRIES:
             with contextlib.suppress(OSError):
                 status = path.stat()
@@ -61,7 +62,7 @@ def prune(to: int) -> list[Entry]:
 
 def keep_within_limit() -> None:
     """Prune after a command that may have added much, and otherwise once an hour."""
-    last_look = entries.area("mutex") / "pruned"
+    last_look = cache_area("mutex") / "pruned"
     with contextlib.suppress(OSError):
         recently = last_look.exists() and time.time() - last_look.stat().st_mtime < _SECONDS_BETWEEN_LOOKS
         if session.has_started() or not recently:

@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from compat import __version__
-from compat.errors import CompatError
-from compat.redact import redact
+from compat.util.errors import CompatError
+from compat.util.redaction import redact
 
 # Imported on demand, which keeps every command's start short.
 COMMANDS = (

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from compat.errors import UsageError
 from compat.evidence import store
 from compat.judge import views
 from compat.judge.merge import Merged, merge
+from compat.util.errors import UsageError
 
 
 def stored(folder: Path, subject: str) -> Merged:

@@ -4,20 +4,20 @@ from pathlib import Path
 
 import click
 
-from compat.bench import bases, saved, sides
-from compat.bench.comparison import Contest
+from compat.bench import bases, saved, variants
+from compat.bench.run import BenchRun
 from compat.cli import comparisons, options
 from compat.cli.output import Progress
 from compat.cli.planning import planner_for
 from compat.config.config import Config
 from compat.config.model import Benchmarks
-from compat.errors import UsageError
 from compat.evidence import store
 from compat.evidence.benchmarks import FILE_NAME, Comparison
 from compat.judge.benchmarks import judge
 from compat.plan.planner import Planner
 from compat.plan.selection import Selection
 from compat.runner import suites
+from compat.util.errors import UsageError
 
 _LOGS = "bench-logs"
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -69,11 +69,11 @@ def command(
             store.claim(folder, or_sibling=out is None, replacing=(FILE_NAME, _LOGS)) as claimed,
             Progress() as progress,
         ):
-            planner = planner_for(sides.with_tools(config), progress, refresh=refresh)
+            planner = planner_for(variants.with_tools(config), progress, refresh=refresh)
             wanted = {"benchmarks": settings.suite}
             with suites.locate(planner.workshop, planner.subject, wanted, tests_from) as (suite,):
                 old, new = _contenders(planner, base, base_cell, selection, progress)
-                comparison = Contest(
+                comparison = BenchRun(
                     base=old,
                     subject=new,
                     suite=suite,
@@ -108,19 +108,21 @@ def _from_files(config: Config, base: str | None) -> Comparison:
 
 def _contenders(
     planner: Planner, base: str | None, base_cell: str | None, selection: Selection, progress: Progress
-) -> tuple[sides.Contender, sides.Contender]:
+) -> tuple[variants.Variant, variants.Variant]:
     old = Planner(planner.workshop, bases.load(planner, base)) if base else planner
-    picked = sides.candidates(planner, selection)
-    other = sides.candidates(planner, Selection(ids=(base_cell,))) if base_cell else []
+    picked = variants.candidates(planner, selection)
+    other = variants.candidates(planner, Selection(ids=(base_cell,))) if base_cell else []
     if len(other) > 1:
         raise UsageError(
             f"{base_cell} matches several cells, such as {other[0].id} and {other[1].id}. Name one."
         )
     picked = [cell for cell in picked if cell not in other] or picked
-    cell = sides.first_ready(planner, picked)
+    cell = variants.first_ready(planner, picked)
     if len(picked) > 1:
         progress.say(f"Using {cell.id}, of {len(picked):,} cells. --cell picks another.")
     progress.update("bench", "getting the wheels")
     return (
-        sides.in_two_cells(old, planner, other[0], cell) if other else sides.in_one_cell(old, planner, cell)
+        variants.in_two_cells(old, planner, other[0], cell)
+        if other
+        else variants.in_one_cell(old, planner, cell)
     )

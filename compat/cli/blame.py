@@ -6,19 +6,21 @@ from pathlib import Path
 
 import click
 
-from compat.blame import charges, edges
-from compat.blame.trials import Trial, Trials
+from compat.blame import bisect, target
+from compat.blame.trials import Trials
 from compat.cli import bases, options
 from compat.cli.output import Progress, show, show_json
 from compat.cli.planning import planner_for, source_of_tests
-from compat.config import values
 from compat.config.config import Config
-from compat.errors import UsageError
 from compat.evidence import store
+from compat.evidence.blame import Trial
 from compat.judge.merge import Merged, merge
 from compat.judge.triage import triage
-from compat.report import blame, text
+from compat.model.axes import is_location, parse_pin, project_name
+from compat.report import blame
 from compat.runner import suites
+from compat.util import text
+from compat.util.errors import UsageError
 
 _PATH = click.Path(path_type=Path)
 
@@ -61,7 +63,7 @@ def command(
     """
     given, merged = _pins(passing), _evidence(config, folders)
     subject = merged.plan.subject
-    charge = charges.find(triage(merged, bases.stored(base, subject.name) if base else None), name, cell)
+    charge = target.find(triage(merged, bases.stored(base, subject.name) if base else None), name, cell)
     failure = charge.failure
     chosen = {n: suite for n, suite in config.settings.suites.items() if ("suite", n) == failure.place[:2]}
     if failure.place.kind == "suite" and not chosen:
@@ -91,10 +93,10 @@ def command(
                 progress=lambda doing: progress.update("blame", doing),
                 finished=finished,
             )
-            edge = edges.find(trials, lock, given, scan=scan)
+            edge = bisect.find(trials, lock, given, scan=scan)
     if as_json:
-        show_json(blame.document(charge, edge, scanned=scan))
-    show(blame.render(charge, edge, scanned=scan), err=as_json)
+        show_json(blame.document(failure, edge, scanned=scan))
+    show(blame.render(failure, edge, scanned=scan), err=as_json)
     raise click.exceptions.Exit(3 if edge.between else 0)
 
 
@@ -110,9 +112,9 @@ def _pins(given: Sequence[str]) -> dict[str, str]:
     for one in given:
         name, pin = re.split(r"=(?!=)|(?=[<>=!~])|$", one, maxsplit=1)
         try:
-            if values.is_location(pin) or pin == "all":
+            if is_location(pin) or pin == "all":
                 raise ValueError(pin)
-            pins[values.project_name(name)] = values.pin(pin)
+            pins[project_name(name)] = parse_pin(pin)
         except ValueError:
             raise UsageError(f"--passing {one} names no release. Write it like numpy==1.26.4.") from None
     return pins

@@ -12,8 +12,8 @@ from compat.evidence.base import FORMAT
 from compat.judge import verdict
 from compat.plan import saved
 from compat.plan.selection import Selection
-from compat.report import text
-from compat.runner.delivery import deliver
+from compat.runner.build_output import build_wheels
+from compat.util import text
 
 
 @click.command("build")
@@ -39,7 +39,7 @@ def command(
             if plan_folder
             else planner.plan(selection.apply)
         )
-        delivery = deliver(planner, locked.plan, out or config.folder / "dist")
+        delivery = build_wheels(planner, locked.plan, out or config.folder / "dist")
     if as_json:
         wheels = [{"path": str(w.path), "sha256": w.sha256, "cells": w.cells} for w in delivery.wheels]
         show_json(

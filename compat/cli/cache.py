@@ -4,13 +4,13 @@ from collections import Counter
 
 import click
 
-from compat.cache import entries, pruning
+from compat.cache import pruning
 from compat.cli import options
 from compat.cli.output import show_json
-from compat.config import values
-from compat.errors import UsageError
 from compat.evidence.base import FORMAT
-from compat.report import text
+from compat.util.cache_dir import cache_root
+from compat.util.errors import UsageError
+from compat.util.wording import format_size, parse_size
 
 
 @click.group("cache", invoke_without_command=True)
@@ -28,7 +28,7 @@ def command(context: click.Context, as_json: bool) -> None:
 def prune(to: str | None, as_json: bool) -> None:
     """Remove the least recently used entries, sparing those of runs under way."""
     try:
-        size = pruning.limit() if to is None else values.size(to)
+        size = pruning.limit() if to is None else parse_size(to)
     except ValueError as error:
         raise UsageError(f"--to: {error}") from None
     _show(as_json, freed=sum(entry.size for entry in pruning.prune(size)))
@@ -38,13 +38,13 @@ def _show(as_json: bool, *, freed: int | None) -> None:
     areas: Counter[str] = Counter()
     for entry in pruning.inventory():
         areas[entry.path.parent.name] += entry.size
-    folder, limit = entries.root().parent, pruning.limit()
+    folder, limit = cache_root().parent, pruning.limit()
     if as_json:
         sizes = {"size": areas.total(), "limit": limit, "freed": freed or 0, "areas": areas}
         show_json({"schema": FORMAT, "folder": str(folder), **sizes})
         return
     for name, size in areas.most_common():
-        click.echo(f"{text.size(size):>9}  {name}")
-    click.echo(f"{text.size(areas.total()):>9}  in {folder}, of at most {text.size(limit)}")
+        click.echo(f"{format_size(size):>9}  {name}")
+    click.echo(f"{format_size(areas.total()):>9}  in {folder}, of at most {format_size(limit)}")
     if freed is not None:
-        click.echo(f"Freed {text.size(freed)}.")
+        click.echo(f"Freed {format_size(freed)}.")

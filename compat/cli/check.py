@@ -9,26 +9,27 @@ from typing import TypeVar
 import click
 from packaging.utils import canonicalize_name
 
-from compat.audit.check import audit
-from compat.audit.metadata import parse_requirement
-from compat.audit.options import Options
+from compat.check.options import CheckOptions
+from compat.check.run import run_check
 from compat.cli import options as shared
 from compat.cli import output
-from compat.config import values
 from compat.config.config import Config
 from compat.config.load import find_file, load_config
 from compat.config.model import Settings
-from compat.errors import UsageError, did_you_mean
 from compat.evidence.base import FORMAT
 from compat.evidence.findings import FAMILIES, CheckResult
 from compat.index.client import Index
+from compat.model.axes import is_location, parse_extras
+from compat.model.metadata import parse_requirement
+from compat.model.targets import Platform, Python
 from compat.plan.matrix import expand
 from compat.report.findings import render
-from compat.targets import Platform, Python
+from compat.util.errors import UsageError
+from compat.util.wording import did_you_mean
 from compat.wheels import pyproject
+from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
 from compat.wheels.trees import BUILD_FILES
-from compat.wheels.workshop import Workshop
 
 T = TypeVar("T")
 
@@ -78,12 +79,12 @@ def command(
     """
     if named and subject:
         raise UsageError("Give the subject once: as an argument, or with --subject.")
-    options = Options(
+    options = CheckOptions(
         families=tuple(sorted(_parsed("--only", only, _family), key=FAMILIES.index)) or FAMILIES,
         pythons=_parsed("--python", python, Python.parse),
         platforms=_parsed("--os", os, Platform.parse),
         deps=tuple(map(_dependency, dep)),
-        extras=_parsed("--extras", extras, values.extras),
+        extras=_parsed("--extras", extras, parse_extras),
         beyond=beyond,
     )
     here = not (config_file or find_file()) and any(Path(name).is_file() for name in BUILD_FILES)
@@ -113,17 +114,17 @@ class _Checker:
         self,
         index: Index,
         config: Config,
-        options: Options,
+        options: CheckOptions,
         progress: Callable[[str], None],
         *,
         is_chosen: bool,
     ) -> None:
         self._index, self._options, self._progress = index, options, progress
-        self._workshop = Workshop(index, config, progress)
+        self._workshop = PackageLoader(index, config, progress)
         self._subject = self._workshop.load(config.settings.subject)
         if config.path and not is_chosen and not _is_about(config, self._subject):
             settings = Settings(subject=config.settings.subject, index=config.settings.index)
-            self._workshop = Workshop(
+            self._workshop = PackageLoader(
                 index, dataclasses.replace(config, settings=settings, path=None), progress
             )
 
@@ -132,7 +133,7 @@ class _Checker:
         if "matrix" in workshop.config.settings.model_fields_set and not self._options.narrowed:
             tested = [cell.target for cell in expand(workshop, subject).cells]
         wheels, progress = workshop.wheels(subject), self._progress
-        return audit(
+        return run_check(
             self._index,
             subject,
             wheels,
@@ -144,7 +145,7 @@ class _Checker:
 
     def fix(self) -> tuple[list[str], CheckResult]:
         """What was changed, and the result afterwards."""
-        from compat.audit.fix import fix
+        from compat.check.fix import fix
 
         source = self._subject.source
         if source is None or not source.is_users or not (path := source.folder / "pyproject.toml").is_file():
@@ -153,13 +154,13 @@ class _Checker:
             )
         made, left = fix(path, result := self.check())
         if made:
-            self._workshop = Workshop(self._index, self._workshop.config, self._progress)
+            self._workshop = PackageLoader(self._index, self._workshop.config, self._progress)
             self._subject = self._workshop.load(str(source.folder))
             result = self.check()
         return [*(f"Fixed in pyproject.toml: {change}" for change in made), *left], result
 
     def confirm(self, result: CheckResult) -> CheckResult:
-        from compat.audit.confirming.edges import confirm
+        from compat.confirm.edges import confirm
 
         return confirm(self._index, self._workshop.wheels(self._subject), result, self._progress)
 
@@ -167,7 +168,7 @@ class _Checker:
 def _is_about(config: Config, subject: Subject) -> bool:
     """Whether a matrix.yaml that merely lies in this folder is for the same project, as far as we can tell."""
     spec = load_config(config.path).settings.subject
-    if values.is_location(spec) or (config.folder / spec).is_dir():
+    if is_location(spec) or (config.folder / spec).is_dir():
         name = pyproject.read(config.folder / spec).get("project", {}).get("name")
     else:
         name = requirement.name if (requirement := parse_requirement(spec)) else None

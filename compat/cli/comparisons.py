@@ -11,8 +11,9 @@ from rich.text import Text
 from compat.cli.output import show, show_json, write_report
 from compat.judge.benchmarks import Judgement
 from compat.judge.verdict import EXIT_STATUS
-from compat.report import grid, text
+from compat.report import grid
 from compat.report.bench import document, terminal
+from compat.util import text
 
 
 def show_and_exit(

@@ -7,8 +7,8 @@ import click
 from compat.cli import options
 from compat.config.load import load_config
 from compat.export.github import GitHubExport
-from compat.files import write_atomically
-from compat.report import text
+from compat.util import text
+from compat.util.files import write_atomically
 
 
 @click.command("github")

@@ -8,12 +8,12 @@ from compat.cli import options
 from compat.cli.output import Progress
 from compat.cli.planning import planner_for
 from compat.config.config import Config
-from compat.errors import UsageError
 from compat.export.tox import HEADER, ToxExport
-from compat.files import write_atomically
 from compat.judge import verdict
 from compat.plan.selection import Selection
-from compat.report import text
+from compat.util import text
+from compat.util.errors import UsageError
+from compat.util.files import write_atomically
 
 
 @click.command("tox")

@@ -15,16 +15,17 @@ from compat.evidence import store
 from compat.evidence.benchmarks import Comparison
 from compat.evidence.plans import Cell
 from compat.evidence.release import Dist
+from compat.evidence.results import Evidence
 from compat.index.client import Index
-from compat.judge.gate.case import Case, Planned
 from compat.judge.gate.decision import decide
+from compat.judge.gate.inputs import GateInputs, RequiredCell
 from compat.judge.verdict import EXIT_STATUS
-from compat.plan import edges
+from compat.plan import bounds
 from compat.plan.matrix import expand
 from compat.report import gate as report
 from compat.wheels import dist
+from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
-from compat.wheels.workshop import Workshop
 
 _PATH = click.Path(path_type=Path)
 
@@ -61,7 +62,7 @@ def command(
     comparisons = _comparisons(folders or [config.folder / ".compat" / "bench"], unreadable)
     if profile := profile or _only_profile(config, evidence):
         config = load_config(config_file, subject=config.settings.subject, profile=profile)
-    case = Case(
+    case = GateInputs(
         dist=files,
         evidence=evidence,
         comparisons=comparisons,
@@ -76,7 +77,7 @@ def command(
     with Progress() as progress:
         progress.update("gate", "asking for the lowest and latest releases")
         index = Index(config.with_releases(as_of="now").index_settings(), refresh=True)
-        decision = decide(case, edges.find(index, files, [one.cell for one in case.planned]))
+        decision = decide(case, bounds.find(index, files, [one.cell for one in case.planned]))
     if out and decision.verdict == "passed":
         dist.copy(files, out)
     if markdown:
@@ -87,7 +88,7 @@ def command(
     raise click.exceptions.Exit(EXIT_STATUS[decision.verdict])
 
 
-def _read(paths: Sequence[Path]) -> tuple[list[store.Evidence], list[str]]:
+def _read(paths: Sequence[Path]) -> tuple[list[Evidence], list[str]]:
     """What cannot be read is a line of the checklist, beside all that the rest shows."""
     evidence, unreadable = [], []
     for path in paths:
@@ -117,12 +118,12 @@ def _comparisons(paths: Sequence[Path], unreadable: list[str]) -> list[Compariso
     return found
 
 
-def _only_profile(config: Config, evidence: Sequence[store.Evidence]) -> str | None:
+def _only_profile(config: Config, evidence: Sequence[Evidence]) -> str | None:
     profiles = {one.run.plan.profile for one in evidence}
     return profiles.pop() if len(profiles) == 1 and profiles <= config.settings.profiles.keys() else None
 
 
-def _called_for(config: Config, files: Dist, evidence: Sequence[store.Evidence]) -> Iterator[Planned]:
+def _called_for(config: Config, files: Dist, evidence: Sequence[Evidence]) -> Iterator[RequiredCell]:
     """The matrix file may have gained cells or suites since the evidence was made."""
     first, matrix = files.wheels[0], config.settings.matrix
     plans = [one.run.plan for one in evidence if one.run.plan.profile == config.profile]
@@ -137,7 +138,7 @@ def _called_for(config: Config, files: Dist, evidence: Sequence[store.Evidence])
     earlier: dict[str, list[Cell]] = {}
     for cell in {cell.id: cell for plan in plans for cell in plan.matrix}.values():
         earlier.setdefault(repr(sorted({**cell.axes, **open_axes}.items())), []).append(cell)
-    for cell in expand(Workshop(Index(config.index_settings()), config), subject).cells:
-        planned = Planned(cell=cell, profile=config.profile, suites=tuple(config.settings.suites))
+    for cell in expand(PackageLoader(Index(config.index_settings()), config), subject).cells:
+        planned = RequiredCell(cell=cell, profile=config.profile, suites=tuple(config.settings.suites))
         for same in earlier.get(repr(sorted({**cell.axes, **open_axes}.items())), [cell]):
             yield dataclasses.replace(planned, cell=same)

@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from compat.adopt import matrix_text
-from compat.adopt.survey import survey
+from compat.adopt.proposal import propose
 from compat.cli.output import Progress
 from compat.config.load import FILE_NAMES
-from compat.errors import UsageError
 from compat.runner.suites import BUILTIN
+from compat.util.errors import UsageError
 from compat.wheels.trees import BUILD_FILES
 
 _PRESETS = {path.parent.name: path for path in BUILTIN.glob("*/matrix.yaml")}
@@ -39,7 +39,7 @@ def _from_project(folder: Path) -> str:
         )
     with Progress() as progress:
         progress.say("Reading the project, and finding the Pythons that work here.")
-        return matrix_text.render(survey(folder, progress.say))
+        return matrix_text.render(propose(folder, progress.say))
 
 
 def _create(name: str, text: str) -> None:

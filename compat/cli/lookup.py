@@ -8,19 +8,19 @@ from pathlib import Path
 import click
 from packaging.version import Version
 
-from compat.audit.lookup import History, look_up
-from compat.audit.metadata import parse_requirement
-from compat.audit.spans import spans
-from compat.audit.usage.records import probed
+from compat.analysis.usage.records import probed
+from compat.check.lookup import History, look_up
 from compat.cli import options as shared
 from compat.cli import output
-from compat.config import values
 from compat.config.load import load_config
-from compat.errors import UsageError
 from compat.evidence.base import FORMAT
 from compat.index.client import Index
-from compat.report.text import plain
-from compat.targets import Platform, Python
+from compat.model.axes import parse_import
+from compat.model.metadata import parse_requirement
+from compat.model.targets import Platform, Python
+from compat.util.errors import UsageError
+from compat.util.text import plain
+from compat.util.wording import spans
 
 
 @click.command("lookup")
@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Say which releases have a module or a name, with nothing installed."""
     try:
-        need = probed(name := values.import_name(name))
+        need = probed(name := parse_import(name))
         wanted = (Python.parse(python) if python else None), (Platform.parse(os) if os else None)
     except ValueError as error:
         raise UsageError(str(error)) from None

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from compat.config.load import load_config
-from compat.errors import UsageError
 from compat.plan.selection import Selection
+from compat.util.errors import UsageError
 
 Command = Callable[..., Any]
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
-from compat.errors import UsageError
-from compat.redact import redact
-from compat.report import text
+from compat.util import text
+from compat.util.errors import UsageError
+from compat.util.redaction import redact
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -8,14 +8,14 @@ from compat.config.config import Config
 from compat.config.model import Suite
 from compat.index.client import Index
 from compat.plan.planner import Planner
+from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
-from compat.wheels.workshop import Workshop
 
 
 def planner_for(
     config: Config, progress: Progress, *, refresh: bool = False, dist: Path | None = None
 ) -> Planner:
-    workshop = Workshop(Index(config.index_settings(), refresh=refresh), config, progress.say)
+    workshop = PackageLoader(Index(config.index_settings(), refresh=refresh), config, progress.say)
     return Planner(workshop, workshop.load(str(dist.absolute()) if dist else config.settings.subject))
 
 

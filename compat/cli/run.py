@@ -10,7 +10,6 @@ from compat.cli.output import Progress, show, show_json
 from compat.cli.planning import planner_for, source_of_tests
 from compat.config.config import Config
 from compat.config.model import Suite
-from compat.errors import UsageError, did_you_mean
 from compat.evidence import store
 from compat.evidence.results import CellResult
 from compat.judge import verdict, views
@@ -18,10 +17,12 @@ from compat.judge.triage import triage
 from compat.plan import shards
 from compat.plan.downloads import downloads
 from compat.plan.selection import Selection
-from compat.redact import redact
 from compat.report import document, plan, terminal
 from compat.runner import merge_base, suites
-from compat.runner.run import Options, run_plan
+from compat.runner.run import RunOptions, run_plan
+from compat.util.errors import UsageError
+from compat.util.redaction import redact
+from compat.util.wording import did_you_mean
 
 _REPEATED = {
     "config_file": "-c",
@@ -78,7 +79,7 @@ def command(
         with suites.locate(planner.workshop, tested, chosen, tests_from) as located:
             locked = shards.take(planner, plan_folder, selection, part)
             progress.say(plan.summary(locked.plan, downloads(locked, planner.subject)))
-            how = Options(
+            how = RunOptions(
                 jobs=jobs,
                 rerun=rerun,
                 check=not no_check,

@@ -10,12 +10,12 @@ from compat.cli import options
 from compat.cli.output import Progress
 from compat.cli.planning import planner_for
 from compat.config.config import Config
-from compat.errors import BrokenError, InconclusiveError, UsageError
 from compat.plan.selection import Selection
 from compat.processes import capacity
 from compat.processes.command import located
 from compat.runner import recipes
 from compat.runner.workspace import workspace
+from compat.util.errors import BrokenError, InconclusiveError, UsageError
 
 _INTERACTIVE = ("TERM", "COLORTERM", "SHELL", "EDITOR", "PAGER", "DISPLAY")
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from compat.config.model import IndexConfig, Settings
-from compat.errors import UsageError
 from compat.index.settings import IndexSettings, discover
+from compat.util.errors import UsageError
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,11 +8,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from compat.config import values
 from compat.config.config import Config
 from compat.config.document import LARGEST_FILE, Data, Document, Location, Problem
 from compat.config.model import Matrix, Section, Settings
-from compat.errors import UsageError, did_you_mean
+from compat.model.axes import FIXED_AXES, is_location
+from compat.util.errors import UsageError
+from compat.util.wording import did_you_mean
 
 FILE_NAMES = ("matrix.yaml", "matrix.yml")
 # Lists whose entries may all be commented out. Any other key without a value is a mistake.
@@ -49,7 +50,7 @@ def load_config(path: Path | None, *, subject: str | None = None, profile: str |
     path = path or find_file()
     if path is None and subject is None:
         raise UsageError("There is no matrix.yaml here. Run `compat init`, or pass -c FILE or --subject.")
-    if subject is not None and "://" not in subject and (values.is_location(subject) or is_project(subject)):
+    if subject is not None and "://" not in subject and (is_location(subject) or is_project(subject)):
         subject = subject if subject.startswith("git@") else str(Path(subject).expanduser().absolute())
     settings = _read(path, subject) if path else Settings(subject=subject or ".")
     if profile is not None:
@@ -164,13 +165,13 @@ def _references(data: Data) -> Iterator[tuple[Location, str]]:
             matrix = Matrix.model_validate(scope.get("matrix") if isinstance(scope, dict) else None)
         except ValidationError:
             continue
-        axes = {*values.FIXED_AXES, *matrix.deps}
+        axes = {*FIXED_AXES, *matrix.deps}
         for kind, selectors in (("exclude", matrix.exclude), ("include", matrix.include)):
             for number, selector in enumerate(selectors):
                 if not selector:
                     yield (*at, "matrix", kind, number), f"This entry of '{kind}' is empty. Remove it."
                 for key in selector.keys() - axes:
-                    if kind == "exclude" or difflib.get_close_matches(key, values.FIXED_AXES, cutoff=0.8):
+                    if kind == "exclude" or difflib.get_close_matches(key, FIXED_AXES, cutoff=0.8):
                         yield (
                             (*at, "matrix", kind, number, key),
                             f"'{key}' is no axis. {did_you_mean(key, axes)}",

@@ -8,7 +8,19 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from compat.config import values
+from compat.model.axes import (
+    axis_name,
+    axis_value,
+    normalize_requirement,
+    parse_backend,
+    parse_extras,
+    parse_import,
+    parse_pin,
+    parse_platform,
+    parse_python,
+    parse_specifier,
+    project_name,
+)
 
 T = TypeVar("T")
 
@@ -47,10 +59,10 @@ def _selector(value: object) -> object:
     )
     selector = {}
     for key, item in flat.items():
-        axis = values.axis_name(key)
+        axis = axis_name(key)
         if not isinstance(item := _join(item) if axis == "extras" else item, str):
             raise ValueError(f"'{key}' takes one value here. Write one entry for each.")
-        selector[axis] = values.axis_value(axis, item)
+        selector[axis] = axis_value(axis, item)
     return selector
 
 
@@ -89,10 +101,10 @@ Text = Annotated[str, Field(min_length=1)]
 Name = Annotated[str, AfterValidator(_name)]
 Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
-Project = Annotated[str, AfterValidator(values.project_name)]
-Requirements = Many[Annotated[str, AfterValidator(values.requirement)]]
-Specifier = Annotated[str, AfterValidator(values.specifier)]
-Pin = Annotated[str, AfterValidator(values.pin)]
+Project = Annotated[str, AfterValidator(project_name)]
+Requirements = Many[Annotated[str, AfterValidator(normalize_requirement)]]
+Specifier = Annotated[str, AfterValidator(parse_specifier)]
+Pin = Annotated[str, AfterValidator(parse_pin)]
 Selector = Annotated[dict[str, str], BeforeValidator(_selector)]
 Axis = Annotated[tuple[T, ...], BeforeValidator(_as_list), Field(min_length=1)]
 
@@ -120,19 +132,19 @@ class IndexConfig(Section):
 
 
 class Matrix(Section):
-    python: Axis[Annotated[str, AfterValidator(values.python)]] | None = _key(
+    python: Axis[Annotated[str, AfterValidator(parse_python)]] | None = _key(
         None, "Minor versions, or `claimed`. The default is the Python that runs compat."
     )
-    os: Axis[Annotated[str, AfterValidator(values.platform)]] | None = _key(
+    os: Axis[Annotated[str, AfterValidator(parse_platform)]] | None = _key(
         None, "linux, macos, windows, linux-aarch64 and the like. The default is this machine's."
     )
-    backend: Axis[Annotated[str, AfterValidator(values.backend)]] | None = _key(
+    backend: Axis[Annotated[str, AfterValidator(parse_backend)]] | None = _key(
         None, "torch builds: cpu, cuda, cu128 and the like."
     )
-    deps: Annotated[dict[str, Axis[Pin]], _by_name(values.project_name)] = _key(
+    deps: Annotated[dict[str, Axis[Pin]], _by_name(project_name)] = _key(
         {}, "For each dependency: versions, specifiers, lowest, latest, all, paths or git URLs."
     )
-    extras: Axis[Annotated[str, BeforeValidator(_join), AfterValidator(values.extras)]] | None = _key(
+    extras: Axis[Annotated[str, BeforeValidator(_join), AfterValidator(parse_extras)]] | None = _key(
         None, "Sets of the subject's extras, each written a+b, or none."
     )
     exclude: Many[Selector] = _key((), "Removes the cells that match all values of an entry.")
@@ -258,7 +270,7 @@ class Policy(Section):
 def _runner(text: str) -> str:
     name = text.strip().lower()
     system = "linux" if name == "gpu" else name.removesuffix("-gpu")
-    return values.platform(system) + "-gpu" * name.endswith("gpu")
+    return parse_platform(system) + "-gpu" * name.endswith("gpu")
 
 
 class Ci(Section):
@@ -272,7 +284,7 @@ class Profile(Section):
 
     matrix: Matrix = _key(Matrix(), "The axes.")
     index: IndexConfig = _key(IndexConfig(), "Where packages come from, besides pip's and uv's settings.")
-    imports: Many[Annotated[str, AfterValidator(values.import_name)]] = _key(
+    imports: Many[Annotated[str, AfterValidator(parse_import)]] = _key(
         (), "Imports that must work in every cell, each module or module:name."
     )
     install: Requirements = _key((), "More test requirements. pytest is implied.")

@@ -14,14 +14,14 @@ from packaging import tags
 
 from compat.cache import folders
 from compat.environments import interpreters, store
-from compat.environments.spares import Spares
-from compat.errors import InconclusiveError
+from compat.environments.pool import EnvironmentPool
 from compat.index.client import Index
-from compat.index.files import File
-from compat.locks.lock import Lock
+from compat.model.files import File
+from compat.model.locks import Lock
+from compat.model.targets import Python, supported_tags
 from compat.processes import variables
 from compat.processes.session import scratch
-from compat.targets import Python, supported_tags
+from compat.util.errors import InconclusiveError
 
 _BYTECODE = re.compile(r"(.*)__pycache__/([^/.]+)\.cpython-\d+\.pyc")
 
@@ -168,7 +168,7 @@ def environment(
     *,
     private: bool = False,
     log: Path | None = None,
-    spares: Spares | None = None,
+    spares: EnvironmentPool | None = None,
 ) -> Iterator[Environment]:
     """The lock and those wheels, installed. A `private` environment has copies in place of links."""
     interpreter, files = interpreters.find(python), [*files_to_install(lock, python), *wheels]

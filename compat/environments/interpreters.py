@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compat.cache import entries, folders
-from compat.errors import InconclusiveError
-from compat.files import digest
 from compat.locks import uv
+from compat.model.targets import Platform, Python
 from compat.processes import command, variables
-from compat.targets import Platform, Python
+from compat.util.errors import InconclusiveError
+from compat.util.files import digest
 
 _QUERY = """
 import importlib.util, json, platform, sys, sysconfig

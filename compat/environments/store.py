@@ -14,18 +14,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from compat.cache import entries, folders
+from compat.cache import folders
 from compat.environments.interpreters import Interpreter
-from compat.errors import InconclusiveError, IndexFailure
-from compat.files import digest
 from compat.index.client import Index
-from compat.index.files import File
 from compat.locks import uv
-from compat.locks.lock import Lock
-from compat.parallel import thread_map
+from compat.model.files import File
+from compat.model.locks import Lock
+from compat.model.targets import Python
 from compat.processes import command, variables
 from compat.processes.session import scratch
-from compat.targets import Python
+from compat.util.cache_dir import cache_area, cache_root
+from compat.util.errors import InconclusiveError, IndexFailure
+from compat.util.files import digest
+from compat.util.threads import thread_map
 
 AREA = "packages"
 _DOWNLOADS = 4
@@ -58,7 +59,7 @@ def key_of(file: File, python: Python) -> str:
 
 
 def holds(file: File, python: Python) -> bool:
-    return (entries.root() / AREA / key_of(file, python)).is_dir()
+    return (cache_root() / AREA / key_of(file, python)).is_dir()
 
 
 def site_packages(python: Python) -> str:
@@ -111,7 +112,7 @@ def add_bytecode(key: str, interpreter: Interpreter, wanted: Iterable[Bytecode])
     """The entry is not checked here: its sources keep their stamps, so damage shows at its next use."""
     kind = f"pyc-{interpreter.magic}"
     with folders.exclusive(key), scratch() as work:
-        path = entries.area(AREA) / key
+        path = cache_area(AREA) / key
         if (manifest := folders.manifest_of(path)) is None:
             return
         entry = folders.Folder(path, manifest)

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
-from compat.config.values import FIXED_AXES, NO_EXTRAS
 from compat.evidence.base import Record
-from compat.files import digest
-from compat.targets import Platform, Python, Target
+from compat.model.axes import FIXED_AXES, NO_EXTRAS
+from compat.model.backends import TorchBackend
+from compat.model.targets import Platform, Python, Target
+from compat.util.files import digest
 
 PlanStatus = Literal["ready", "elsewhere", "impossible", "error"]
 
@@ -33,6 +34,20 @@ class Cell(Record):
     @property
     def target(self) -> Target:
         return Target(Python.parse(self.python), Platform.parse(self.os))
+
+    @property
+    def torch_backend(self) -> TorchBackend | None:
+        return TorchBackend.from_label(self.backend)
+
+    @property
+    def wants_gpu(self) -> bool:
+        """Whether its torch is built for a GPU. It may still run without one."""
+        return self.torch_backend is not None and self.torch_backend.is_gpu
+
+    @property
+    def dependency_names(self) -> list[str]:
+        """The dependencies that its axes choose: those that it pins, and torch if it has a backend."""
+        return list(dict.fromkeys(["torch", *self.pins] if self.backend else self.pins))
 
     @property
     def extras(self) -> tuple[str, ...]:
@@ -90,3 +105,16 @@ class Plan(Record):
     def id(self) -> str:
         """The same for all runs of one subject over one matrix."""
         return digest(self.subject.name, self.subject.content, self.suites, [cell.id for cell in self.matrix])
+
+
+class Job(Record):
+    """A job that a CI has to start."""
+
+    name: str
+    os: str
+    runner: tuple[str, ...]
+    """Labels, all of which the machine has to have."""
+    shard: str | None = None
+    """What `compat run --shard` takes. None for a build."""
+    check: bool = False
+    """Whether this is the job that runs the static check."""

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.tags import Tag
 from packaging.version import Version
 
-from compat.index.files import File
+from compat.model.files import File
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,9 +21,13 @@ class Dist:
     def wheels(self) -> list[File]:
         return [file for file in self.files if file.is_wheel]
 
+    @property
+    def tags(self) -> set[Tag]:
+        return {tag for file in self.files for tag in file.tags}
+
 
 @dataclass(frozen=True, kw_only=True)
-class Edge:
+class Bound:
     dependency: str
     end: str
     """`lowest` or `latest`."""

@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Literal, Self
 
 from compat.evidence.base import Record
 from compat.evidence.findings import CheckResult
 from compat.evidence.plans import LockedCell, Plan, SubjectRecord
+from compat.model.backends import CPU
 
 Outcome = Literal["passed", "failed", "skipped", "flaky", "not-run"]
 StageKind = Literal["build", "install", "probe", "suite", "known"]
@@ -101,6 +104,10 @@ class CellResult(LockedCell):
     stages: tuple[Stage, ...] = ()
 
     @property
+    def ran_on_gpu(self) -> bool:
+        return self.device not in (None, CPU.name)
+
+    @property
     def suites(self) -> dict[str, Stage]:
         return {stage.name: stage for stage in self.stages if stage.kind == "suite"}
 
@@ -135,3 +142,13 @@ class Run(Record):
     check: CheckResult | None = None
     problems: tuple[str, ...] = ()
     """What fails the run and belongs to no cell."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """An evidence folder, read."""
+
+    folder: Path
+    run: Run
+    cells: tuple[CellResult, ...]
+    """One for each cell that the run took on. A cell that left no result is an `error`."""

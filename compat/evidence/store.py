@@ -10,19 +10,18 @@ import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import filelock
 from pydantic import ValidationError
 
-from compat.errors import InconclusiveError, UsageError
 from compat.evidence.base import FORMAT, Record
 from compat.evidence.plans import Plan
-from compat.evidence.results import CellResult, Run
-from compat.files import digest, remove, write_atomically
-from compat.locks.lock import Lock
+from compat.evidence.results import CellResult, Evidence, Run
+from compat.model.locks import Lock
+from compat.util.errors import InconclusiveError, UsageError
+from compat.util.files import digest, remove, write_atomically
 
 R = TypeVar("R", bound=Record)
 _IGNORE = "# Written by compat.\n*\n"
@@ -32,14 +31,6 @@ _LONGEST_NAME = 100
 
 class UnreadableEvidence(InconclusiveError):
     """It is missing, truncated, or from a newer compat."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Evidence:
-    folder: Path
-    run: Run
-    cells: tuple[CellResult, ...]
-    """One for each cell that the run took on. A cell that left no result is an `error`."""
 
 
 def read(folder: Path) -> Evidence:

@@ -10,12 +10,12 @@ from typing import Self
 
 import jinja2
 
-from compat.config import values
 from compat.config.config import Config
 from compat.config.load import load_config
 from compat.config.model import Settings
-from compat.errors import UsageError
-from compat.redact import split_credentials
+from compat.model.axes import without_credentials
+from compat.util.errors import UsageError
+from compat.util.redaction import split_credentials
 from compat.wheels import git, pyproject
 from compat.wheels.trees import BUILD_FILES
 
@@ -124,7 +124,7 @@ def _own_source() -> str:
 def _reachable(install: str, root: Path) -> str:
     """A bare name is refused: whoever registers it on an index would have their code run."""
     if re.match(r"(git\+)?https://|git\+ssh://", install):
-        if "https://" in install and values.label(install) != install:
+        if "https://" in install and without_credentials(install) != install:
             raise UsageError(
                 "The --install URL holds credentials, which must not be committed. Leave them out."
             )
@@ -132,5 +132,5 @@ def _reachable(install: str, root: Path) -> str:
     path = Path(install).resolve()
     is_package = path.suffix == ".whl" if path.is_file() else (path / "pyproject.toml").is_file()
     if not is_package or not path.is_relative_to(root):
-        raise UsageError(f"A runner could not install compat from {values.label(install)}. {_SOURCES}")
+        raise UsageError(f"A runner could not install compat from {without_credentials(install)}. {_SOURCES}")
     return "." if path == root else f"./{path.relative_to(root).as_posix()}"

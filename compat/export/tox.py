@@ -10,11 +10,11 @@ import tomli_w
 
 from compat.config.model import Suite
 from compat.evidence.plans import PlannedCell
-from compat.index.files import File, best_wheel
-from compat.index.settings import local_path
-from compat.locks.lock import Lock
+from compat.model.files import File, best_wheel
+from compat.model.locks import Lock
 from compat.plan.planner import LockedPlan, Planner
 from compat.runner import suites
+from compat.util.files import local_path
 from compat.wheels import git, pyproject
 from compat.wheels.subject import Subject
 

@@ -13,14 +13,14 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from compat.cache import entries
-from compat.errors import InconclusiveError, IndexFailure
-from compat.files import digest, sha256_of
 from compat.index import directory
 from compat.index.client import Index
-from compat.index.directory import Damaged, Member
-from compat.index.files import File
+from compat.index.directory import Damaged, ZipMember
 from compat.index.ranges import Ranges
-from compat.parallel import stop_if_cancelled
+from compat.model.files import File
+from compat.util.errors import InconclusiveError, IndexFailure
+from compat.util.files import digest, sha256_of
+from compat.util.threads import stop_if_cancelled
 
 LARGEST_READ = 64 * 2**20
 """Of one member that is held in memory."""
@@ -50,7 +50,7 @@ class Wheel:
         self._index = index
         self._source = Ranges(index, file)
         self._lock = threading.RLock()
-        self._members: dict[str, Member] | None = None
+        self._members: dict[str, ZipMember] | None = None
         self._installed: dict[str, str] | None = None
         self._key = file.sha256
         self._data_starts: dict[str, int] = {}
@@ -66,7 +66,7 @@ class Wheel:
             return self._key if self._key.isalnum() else digest(self._key)
 
     @property
-    def members(self) -> dict[str, Member]:
+    def members(self) -> dict[str, ZipMember]:
         """Files by name, each with its `size` and `crc`. Folders are left out."""
         with self._lock, self._explained():
             if self._members is None:
@@ -144,7 +144,7 @@ class Wheel:
                 self._data_starts[name] = member.start + _header_length(name, header)
             return self._source.read(self._data_starts[name] + start, self._data_starts[name] + end)
 
-    def _stored_pieces(self, name: str, member: Member) -> Iterator[bytes]:
+    def _stored_pieces(self, name: str, member: ZipMember) -> Iterator[bytes]:
         whole = member.end - member.start <= 4 * _FIRST_RANGE
         first = self._source.read(member.start, member.end if whole else member.start + _FIRST_RANGE)
         skip = _header_length(name, first)
@@ -243,7 +243,7 @@ def _packed(start: int, listing: bytes) -> bytes:
     return start.to_bytes(8) + zlib.compress(listing, 1)
 
 
-def _check_sizes(wanted: dict[str, Member]) -> None:
+def _check_sizes(wanted: dict[str, ZipMember]) -> None:
     for name, member in wanted.items():
         if max(member.size, member.end - member.start) > LARGEST_READ:
             raise Damaged(f"has a member of over {LARGEST_READ >> 20} MB, too large to read: {name!r}")
@@ -251,9 +251,9 @@ def _check_sizes(wanted: dict[str, Member]) -> None:
         raise Damaged(f"has over {LARGEST_BATCH >> 20} MB of files to read at once")
 
 
-def _runs(wanted: dict[str, Member]) -> list[list[tuple[str, Member]]]:
+def _runs(wanted: dict[str, ZipMember]) -> list[list[tuple[str, ZipMember]]]:
     """The members, grouped so that one request fetches each group."""
-    runs: list[list[tuple[str, Member]]] = []
+    runs: list[list[tuple[str, ZipMember]]] = []
     for name, member in sorted(wanted.items(), key=lambda item: item[1].start):
         near = runs and member.start - runs[-1][-1][1].end <= _GAP
         if near and member.end - runs[-1][0][1].start <= _LONGEST_RANGE:
@@ -269,7 +269,7 @@ def _header_length(name: str, header: bytes | memoryview) -> int:
     return 30 + sum(struct.unpack_from("<HH", header, 26))
 
 
-def _inflate(name: str, member: Member, stored: Iterable[bytes]) -> Iterator[bytes]:
+def _inflate(name: str, member: ZipMember, stored: Iterable[bytes]) -> Iterator[bytes]:
     """The content, never more of it than the directory states, and checked against its CRC at the end."""
     if member.method not in (_STORED, _DEFLATED):
         raise Damaged(f"compresses {name!r} by method {member.method}, and only deflate is read")

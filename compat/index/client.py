@@ -13,11 +13,11 @@ from urllib.parse import urlsplit
 from packaging.utils import canonicalize_name
 
 from compat.cache import entries
-from compat.errors import IndexFailure
-from compat.files import digest
 from compat.index import pages
-from compat.index.files import File, parse_filename
-from compat.index.settings import IndexSettings, local_path
+from compat.index.settings import IndexSettings
+from compat.model.files import File, parse_filename
+from compat.util.errors import IndexFailure
+from compat.util.files import digest, local_path
 
 if TYPE_CHECKING:
     import requests
@@ -42,7 +42,7 @@ class Index:
         self.unhashed: dict[str, str] = {}
         """By URL, what identifies each remote wheel that was opened and whose index gives no hash."""
         self.stale_ok = stale_ok
-        self._pages: dict[str, list[pages.Row] | IndexFailure] = {}
+        self._pages: dict[str, list[pages.PageLink] | IndexFailure] = {}
         self._files: dict[str, list[File]] = {}
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -91,7 +91,7 @@ class Index:
         files = filter(None, map(_file, self.rows(url, missing=missing)))
         return [f for f in files if f.name == name and not (as_of and f.uploaded and f.uploaded >= as_of)]
 
-    def rows(self, url: str, *, missing: tuple[int, ...] = (404,)) -> list[pages.Row]:
+    def rows(self, url: str, *, missing: tuple[int, ...] = (404,)) -> list[pages.PageLink]:
         """Every link of one page. A status in `missing` gives none."""
         with self._locks[url]:
             if url not in self._pages:
@@ -162,14 +162,14 @@ class Index:
             )
         return dated
 
-    def _read(self, url: str, missing: tuple[int, ...]) -> list[pages.Row]:
+    def _read(self, url: str, missing: tuple[int, ...]) -> list[pages.PageLink]:
         if path := local_path(url):
             if not (path / "index.html").is_file():
                 return pages.read_local(path)
             key = digest(url, (path / "index.html").read_bytes())  # parsing HTML is what costs
             if (rows := entries.load_json("pages", key)) is None:
                 entries.save_json("pages", key, rows := pages.read_local(path))
-            return [pages.Row(*row) for row in rows]
+            return [pages.PageLink(*row) for row in rows]
         stored = entries.load_json("pages", digest(url))
         if stored is not None and any(urlsplit(url)[:2] == urlsplit(other)[:2] for other in [*self.stale]):
             self.stale.add(url)  # its host has failed before, and each failure takes seconds
@@ -188,7 +188,7 @@ class Index:
                 if stored is None or not self.stale_ok:
                     raise
                 self.stale.add(url)
-        return [pages.Row(*row) for row in stored["rows"]]
+        return [pages.PageLink(*row) for row in stored["rows"]]
 
 
 @functools.cache
@@ -201,7 +201,7 @@ def public_index() -> str:
     return url
 
 
-def _file(row: pages.Row) -> File | None:
+def _file(row: pages.PageLink) -> File | None:
     try:
         name, version, tags = parse_filename(row.filename)
     except ValueError:  # an egg, an installer, a version from before the standard

@@ -1,7 +1,7 @@
 """One member of a wheel, read by position, fetching and inflating as little of it as can be."""
 
 from compat.index.archive import BadWheel, Wheel
-from compat.index.pieces import Pieces
+from compat.index.chunks import Chunks
 from compat.index.tail import Tail, inflate_tail
 
 LARGEST_PART = 128 * 2**20
@@ -21,7 +21,7 @@ class Content:
         self._member = wheel.members[name]
         self.size = self._member.size
         self._stream = wheel.stream(name)
-        self._streamed = Pieces()
+        self._streamed = Chunks()
         self._tail: Tail | None = None
         self._tail_stored = 0
 
@@ -58,7 +58,7 @@ class Content:
 
     def _from_stream(self, offset: int, length: int) -> bytes:
         if offset < self._streamed.start:
-            self._stream, self._streamed = self._wheel.stream(self._name), Pieces()
+            self._stream, self._streamed = self._wheel.stream(self._name), Chunks()
         while self._streamed.end < offset + length:
             self._streamed.append(next(self._stream))
             self._streamed.forget_before(min(offset, self._streamed.end - _KEPT))

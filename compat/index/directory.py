@@ -22,7 +22,7 @@ class Damaged(Exception):
     """The message completes a sentence that starts with the file's name."""
 
 
-class Member(NamedTuple):
+class ZipMember(NamedTuple):
     size: int
     crc: int
     stored_size: int
@@ -51,7 +51,7 @@ def fetch(source: Ranges) -> tuple[int, bytes]:
     return start, source.read(start, tail_start) + tail[max(0, start - tail_start) : at]
 
 
-def parse(start: int, directory: bytes) -> dict[str, Member]:
+def parse(start: int, directory: bytes) -> dict[str, ZipMember]:
     """The files, in the order in which they are stored. Of two with one name, the later counts."""
     try:
         rows = sorted(_rows(directory))
@@ -69,7 +69,7 @@ def parse(start: int, directory: bytes) -> dict[str, Member]:
                 f"looks like a zip bomb: {name[:200]!r} grows from {stored_size:,} to {size:,} bytes"
             )
         if not name.endswith("/"):
-            members[name] = Member(size, crc, stored_size, method, offset, end)
+            members[name] = ZipMember(size, crc, stored_size, method, offset, end)
     if sum(row[2] for row in rows) > LARGEST_TOTAL:
         raise Damaged(f"looks like a zip bomb: it unpacks to over {LARGEST_TOTAL >> 30} GB")
     return members

@@ -12,9 +12,10 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from compat import __version__, redact
-from compat.errors import IndexFailure
+from compat import __version__
 from compat.index.settings import IndexSettings
+from compat.util import redaction
+from compat.util.errors import IndexFailure
 
 ATTEMPTS = 4
 _FIRST_PAUSE = 0.25
@@ -61,7 +62,7 @@ class Http:
                 problem = _describe_error(error)
             if attempt < ATTEMPTS:
                 time.sleep(min(pause, _LONGEST_PAUSE))
-        raise IndexFailure(redact.redact(f"{url} {problem}"))
+        raise IndexFailure(redaction.redact(f"{url} {problem}"))
 
     def _send(self, url: str, headers: Mapping[str, str] | None) -> requests.Response:
         parts = urlsplit(url)
@@ -83,7 +84,7 @@ class Http:
         host = urlsplit(url).netloc
         if host not in self._from_keyring:
             asked = subprocess.run([program, "get", host, found[0]], capture_output=True, text=True)
-            redact.register(password := asked.stdout.strip())
+            redaction.register(password := asked.stdout.strip())
             self._from_keyring[host] = (found[0], password)
         return self._from_keyring[host]
 

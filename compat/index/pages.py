@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote, urldefrag, urlsplit
 
-from compat.errors import IndexFailure
-from compat.redact import redact, split_credentials
+from compat.util.errors import IndexFailure
+from compat.util.redaction import redact, split_credentials
 
 if TYPE_CHECKING:
     import requests
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _LARGEST_PAGE = 256 * 2**20
 
 
-class Row(NamedTuple):
+class PageLink(NamedTuple):
     filename: str
     url: str
     sha256: str | None = None
@@ -29,25 +29,25 @@ class Row(NamedTuple):
     has_metadata: bool = False
 
 
-def read_local(path: Path) -> list[Row]:
+def read_local(path: Path) -> list[PageLink]:
     """A folder of files, a folder with an `index.html`, or an HTML file."""
     page = path / "index.html" if path.is_dir() else path
     if page.is_file():
         return _parse_html(page.read_bytes(), page.as_uri())
     found = sorted(path.iterdir()) if path.is_dir() else []
-    return [Row(file.name, file.as_uri(), size=file.stat().st_size) for file in found if file.is_file()]
+    return [PageLink(file.name, file.as_uri(), size=file.stat().st_size) for file in found if file.is_file()]
 
 
 def read_remote(
     http: "Http", url: str, *, missing: tuple[int, ...], known: str | None = None
-) -> tuple[str, list[Row] | None]:
+) -> tuple[str, list[PageLink] | None]:
     """The hash and the rows of a JSON or HTML page. A status in `missing` means that there is no such project.
 
     A page with the `known` hash is not parsed again, which is most of the cost, and has None for rows.
     """
     import pypi_simple
 
-    def read(response: "requests.Response") -> tuple[str, list[Row] | None]:
+    def read(response: "requests.Response") -> tuple[str, list[PageLink] | None]:
         if response.status_code in missing:
             return "", []
         content = bytearray()
@@ -62,7 +62,7 @@ def read_remote(
     return http.get(url, read, headers={"Accept": pypi_simple.ACCEPT_JSON_PREFERRED}, accept=missing)
 
 
-def _parse_json(content: bytes, url: str) -> list[Row]:
+def _parse_json(content: bytes, url: str) -> list[PageLink]:
     import json
 
     import pypi_simple
@@ -72,7 +72,7 @@ def _parse_json(content: bytes, url: str) -> list[Row]:
     except (ValueError, pypi_simple.UnsupportedRepoVersionError):
         raise IndexFailure(redact(f"{url} sent JSON that is not a project page.")) from None
     return [
-        Row(
+        PageLink(
             file.filename,
             _bare(file.url),
             file.digests.get("sha256"),
@@ -86,7 +86,7 @@ def _parse_json(content: bytes, url: str) -> list[Row]:
     ]
 
 
-def _parse_html(content: bytes, url: str) -> list[Row]:
+def _parse_html(content: bytes, url: str) -> list[PageLink]:
     import pypi_simple
 
     try:
@@ -97,7 +97,7 @@ def _parse_html(content: bytes, url: str) -> list[Row]:
     for link in links:
         file = pypi_simple.DistributionPackage.from_link(link)
         rows.append(
-            Row(
+            PageLink(
                 unquote(urlsplit(file.url).path.rstrip("/").rpartition("/")[2]),
                 _bare(file.url),
                 file.digests.get("sha256"),

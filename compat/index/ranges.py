@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from compat.cache import entries
-from compat.errors import IndexFailure
-from compat.files import digest
 from compat.index.client import Index
-from compat.index.files import File
+from compat.model.files import File
+from compat.util.cache_dir import cache_area, cache_root
+from compat.util.errors import IndexFailure
+from compat.util.files import digest
 
 if TYPE_CHECKING:
     import requests
@@ -61,7 +62,7 @@ class Ranges:
         return bool(self._file.sha256) or self._file.url in self._index.unhashed
 
     def _copy(self) -> Path:
-        return entries.root() / "unranged" / digest(self._file.sha256 or self._file.url)
+        return cache_root() / "unranged" / digest(self._file.sha256 or self._file.url)
 
     def _request(self, start: int, end: int) -> bytes | None:
         """The range, or None when the whole file came instead."""
@@ -94,7 +95,7 @@ class Ranges:
         return content
 
     def _keep(self, response: "requests.Response") -> None:
-        partial = entries.area("unranged") / f".{secrets.token_hex(8)}.partial"
+        partial = cache_area("unranged") / f".{secrets.token_hex(8)}.partial"
         found = hashlib.sha256()
         try:
             with partial.open("wb") as output:

@@ -14,8 +14,9 @@ from urllib.parse import quote, urlsplit
 
 import platformdirs
 
-from compat.errors import UsageError
-from compat.redact import split_credentials
+from compat.util.errors import UsageError
+from compat.util.files import local_path
+from compat.util.redaction import split_credentials
 
 PYTORCH_INDEX = "https://download.pytorch.org/whl/"
 
@@ -101,15 +102,6 @@ def discover(
         ),
         credentials=credentials,
     )
-
-
-def local_path(url: str) -> Path | None:
-    """The path behind a `file:` URL, or None for any other."""
-    if not url.startswith("file:"):
-        return None
-    from urllib.request import url2pathname  # slow to import
-
-    return Path(url2pathname(urlsplit(url).path))
 
 
 def _as_url(location: str, folder: Path) -> str:

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from compat.index.pieces import Pieces
+from compat.index.chunks import Chunks
 
 _WINDOW = 2**15
 _STEP = 2**16
@@ -25,8 +25,8 @@ _SHARES = [sum(128 >> n for shift in (0, 3, 6, 9) if (n := bits >> shift & 7)) f
 class Tail:
     start: int
     """The position in the whole content of its first byte."""
-    content: Pieces
-    doubtful: Pieces
+    content: Chunks
+    doubtful: Chunks
     """The first part of the content as the other history gives it, up to where the two agree for good."""
 
     def read(self, offset: int, length: int) -> bytes | None:
@@ -97,7 +97,7 @@ def _inflates(data: bytes) -> bool:
 
 def _inflate_twice(data: bytes, size: int, limit: int) -> Tail | None:
     first, second = (zlib.decompressobj(-15, bytes([value]) * _WINDOW) for value in (0, 255))
-    content, doubtful, agreed = Pieces(), Pieces(), 0
+    content, doubtful, agreed = Chunks(), Chunks(), 0
     for at in range(0, len(data), _STEP):
         step = data[at : at + _STEP]
         content.append(piece := first.decompress(step, limit + 1 - content.end))

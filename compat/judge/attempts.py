@@ -5,19 +5,18 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from compat.evidence.results import Run
-from compat.evidence.store import Evidence
+from compat.evidence.results import Evidence, Run
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sifted:
+class Attempts:
     counted: tuple[Evidence, ...]
     """Oldest first."""
     superseded: tuple[Evidence, ...]
     problems: tuple[str, ...]
 
 
-def sift(evidence: Sequence[Evidence]) -> Sifted:
+def select(evidence: Sequence[Evidence]) -> Attempts:
     ours, problems = _without_foreign(evidence, lambda run: run.plan.id, "tested")
     sharded, more = _without_foreign([one for one in ours if one.run.shard], _division, "shared out")
     problems += more
@@ -32,7 +31,7 @@ def sift(evidence: Sequence[Evidence]) -> Sifted:
                 problems.append(f"{name(one.run)} is a duplicate: it is in {one.folder} and {newest.folder}.")
             else:
                 superseded.append(one)
-    return Sifted(
+    return Attempts(
         counted=tuple(sorted(counted, key=lambda one: one.run.started)),
         superseded=tuple(superseded),
         problems=tuple(problems),

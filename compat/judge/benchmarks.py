@@ -17,7 +17,7 @@ GAP_KINDS: tuple[GapKind, ...] = ("failed", "added", "removed", "skipped")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class ComparedBenchmark:
     """A benchmark that both sides timed."""
 
     name: str
@@ -30,7 +30,7 @@ class Row:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gap:
+class UncomparedBenchmark:
     """A benchmark that could not be compared."""
 
     benchmark: Benchmark
@@ -43,8 +43,8 @@ class Gap:
 @dataclass(frozen=True, kw_only=True)
 class Judgement:
     comparison: Comparison
-    rows: tuple[Row, ...]
-    gaps: tuple[Gap, ...]
+    rows: tuple[ComparedBenchmark, ...]
+    gaps: tuple[UncomparedBenchmark, ...]
     faults: tuple[str, ...]
     """Why it fails."""
     doubts: tuple[str, ...]
@@ -72,7 +72,7 @@ def judge(comparison: Comparison) -> Judgement:
     )
 
 
-def rows_of(comparison: Comparison) -> list[Row]:
+def rows_of(comparison: Comparison) -> list[ComparedBenchmark]:
     """One that failed in a later round still counts towards the correction, which so stays fixed."""
     paired = [benchmark for benchmark in comparison.benchmarks if benchmark.pairs]
     if comparison.method == "files":
@@ -80,7 +80,7 @@ def rows_of(comparison: Comparison) -> list[Row]:
     else:
         estimates = [across_processes(benchmark.pairs, len(paired)) for benchmark in paired]
     return [
-        Row(
+        ComparedBenchmark(
             name=benchmark.name,
             device=benchmark.device,
             base=benchmark.base,
@@ -106,23 +106,29 @@ def verdict_on(estimate: Estimate, min_effect: float) -> RowVerdict:
     return "same" if 1 / limit < low and high < limit else "inconclusive"
 
 
-def _gap(benchmark: Benchmark) -> Gap:
+def _gap(benchmark: Benchmark) -> UncomparedBenchmark:
     base, subject = (s if isinstance(s, Absence) else None for s in (benchmark.base, benchmark.subject))
     if subject and subject.kind == "failed":
         if base and base.kind == "failed" and _signature(base) == _signature(subject):
-            return Gap(benchmark=benchmark, kind="failed", reason=f"on both sides: {subject.reason}")
-        return Gap(benchmark=benchmark, kind="failed", reason=f"on the subject: {subject.reason}", new=True)
+            return UncomparedBenchmark(
+                benchmark=benchmark, kind="failed", reason=f"on both sides: {subject.reason}"
+            )
+        return UncomparedBenchmark(
+            benchmark=benchmark, kind="failed", reason=f"on the subject: {subject.reason}", new=True
+        )
     if base and base.kind == "failed":
-        return Gap(benchmark=benchmark, kind="failed", reason=f"on the base: {base.reason}")
+        return UncomparedBenchmark(benchmark=benchmark, kind="failed", reason=f"on the base: {base.reason}")
     if not_run := next((side for side in (base, subject) if side and side.kind == "not-run"), None):
-        return Gap(benchmark=benchmark, kind="skipped", reason=not_run.reason)
+        return UncomparedBenchmark(benchmark=benchmark, kind="skipped", reason=not_run.reason)
     if not (base or subject):
-        return Gap(benchmark=benchmark, kind="skipped", reason="the sides never ran it together")
+        return UncomparedBenchmark(
+            benchmark=benchmark, kind="skipped", reason="the sides never ran it together"
+        )
     if base and subject:
-        return Gap(benchmark=benchmark, kind="skipped", reason=subject.reason or base.reason)
+        return UncomparedBenchmark(benchmark=benchmark, kind="skipped", reason=subject.reason or base.reason)
     if base:
-        return Gap(benchmark=benchmark, kind="added", reason=_why_absent(base, "base"))
-    return Gap(benchmark=benchmark, kind="removed", reason=_why_absent(subject, "subject"))
+        return UncomparedBenchmark(benchmark=benchmark, kind="added", reason=_why_absent(base, "base"))
+    return UncomparedBenchmark(benchmark=benchmark, kind="removed", reason=_why_absent(subject, "subject"))
 
 
 def _signature(failed: Absence) -> str:
@@ -134,7 +140,9 @@ def _why_absent(absence: Absence | None, side: str) -> str:
     return f"skipped on the {side}: {absence.reason}" if absence and absence.reason else ""
 
 
-def _faults(comparison: Comparison, rows: Sequence[Row], gaps: Sequence[Gap]) -> Iterable[str]:
+def _faults(
+    comparison: Comparison, rows: Sequence[ComparedBenchmark], gaps: Sequence[UncomparedBenchmark]
+) -> Iterable[str]:
     if new := sum(gap.new for gap in gaps):
         yield f"{_some(new)} failed on the subject, and not so on the base."
     slower = sum(row.verdict == "slower" for row in rows)
@@ -142,7 +150,9 @@ def _faults(comparison: Comparison, rows: Sequence[Row], gaps: Sequence[Gap]) ->
         yield f"{_some(slower)} became slower, which the policy forbids."
 
 
-def _doubts(comparison: Comparison, rows: Sequence[Row], gaps: Sequence[Gap]) -> Iterable[str]:
+def _doubts(
+    comparison: Comparison, rows: Sequence[ComparedBenchmark], gaps: Sequence[UncomparedBenchmark]
+) -> Iterable[str]:
     if comparison.finished is None:
         yield "The comparison of benchmarks was interrupted."
     if not rows:
@@ -156,7 +166,7 @@ def _doubts(comparison: Comparison, rows: Sequence[Row], gaps: Sequence[Gap]) ->
             yield f"A slowdown was not ruled out for {_some(left)}, as the policy asks."
 
 
-def _may_be_slower(row: Row, min_effect: float) -> bool:
+def _may_be_slower(row: ComparedBenchmark, min_effect: float) -> bool:
     interval = row.estimate.interval
     return row.verdict == "inconclusive" and (interval is None or interval[1] >= 1 + min_effect)
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 from compat.evidence.findings import Finding
 from compat.evidence.results import CellResult
-from compat.files import digest
 from compat.judge import signatures
-from compat.judge.classes import CLASSES, Class, Classified, Move
-from compat.judge.conditions import Condition, Separator
+from compat.judge.classes import CLASSES, Class, Classified
+from compat.judge.conditions import Condition, ConditionFinder
 from compat.judge.outcomes import Outcomes, Place
 from compat.judge.predictions import predicting
+from compat.model.locks import VersionChange
+from compat.util.files import digest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,7 @@ class Cause:
         return min(self.failures, key=lambda one: (one.label != self.label, not one.failure.detail))
 
     @functools.cached_property
-    def moved(self) -> tuple[Move, ...]:
+    def moved(self) -> tuple[VersionChange, ...]:
         """What moved since the base in every cell where this is new or drift, or else in any of them."""
         moved = {one.moved for one in self.failures if one.label in ("new", "drift")}
         everything = sorted({move for moves in moved for move in moves}, key=str)
@@ -74,7 +75,7 @@ def find_causes(
     """The most pressing first."""
     if not failures:
         return []
-    separator = Separator([one.cell for one in cells])
+    separator = ConditionFinder([one.cell for one in cells])
     causes = [_cause(key, group, cells, separator, findings) for key, group in _groups(failures)]
     return sorted(
         causes, key=lambda c: (CLASSES.index(c.label), -len(c.cells), -len(c.failures), c.signature)
@@ -119,7 +120,7 @@ def _cause(
     key: tuple[object, ...],
     group: Sequence[Classified],
     cells: Sequence[Outcomes],
-    separator: Separator,
+    separator: ConditionFinder,
     findings: Sequence[Finding],
 ) -> Cause:
     failing, places = {one.cell.id for one in group}, {one.place for one in group}

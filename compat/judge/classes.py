@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from compat.evidence.findings import Finding
 from compat.evidence.plans import SubjectRecord
@@ -10,6 +10,7 @@ from compat.evidence.results import CellResult
 from compat.judge.merge import Merged
 from compat.judge.outcomes import Occurrence, Outcomes, Place
 from compat.judge.signatures import signature
+from compat.model.locks import VersionChange
 
 Class = Literal["new", "unclassified", "drift", "base", "infrastructure", "flaky", "known"]
 CLASSES: tuple[Class, ...] = ("new", "unclassified", "drift", "base", "infrastructure", "flaky", "known")
@@ -18,23 +19,10 @@ BLOCKING: tuple[Class, ...] = ("new", "unclassified")
 ChangeKind = Literal["fixed", "disappeared", "skipped"]
 
 
-class Move(NamedTuple):
-    name: str
-    before: str | None
-    after: str | None
-
-    def __str__(self) -> str:
-        if self.before and self.after:
-            return f"{self.name} {self.before} -> {self.after}"
-        return (
-            f"{self.name} {self.after} was added" if self.after else f"{self.name} {self.before} was removed"
-        )
-
-
 @dataclass(frozen=True, kw_only=True)
 class Classified(Occurrence):
     label: Class
-    moved: tuple[Move, ...] = ()
+    moved: tuple[VersionChange, ...] = ()
     """What differs from the base's lock, for a failure that the base does not have."""
 
 
@@ -56,7 +44,7 @@ class Base:
         self._same_subject = self.subject.content == subject.content
         self._cells = {cell.id: Outcomes(cell) for cell in merged.cells}
 
-    def compare(self, one: Occurrence) -> tuple[Class, tuple[Move, ...]]:
+    def compare(self, one: Occurrence) -> tuple[Class, tuple[VersionChange, ...]]:
         before, place = self._cells.get(one.cell.id), one.place
         if before is None:
             return "unclassified", ()
@@ -117,7 +105,7 @@ class Base:
 
 def classify(one: Occurrence, base: Base | None) -> Classified:
     label: Class
-    failure, moved = one.failure, tuple[Move, ...]()
+    failure, moved = one.failure, tuple[VersionChange, ...]()
     if failure.known or failure.infrastructure or failure.flaky:
         label = "known" if failure.known else "infrastructure" if failure.infrastructure else "flaky"
     else:
@@ -125,13 +113,13 @@ def classify(one: Occurrence, base: Base | None) -> Classified:
     return Classified(cell=one.cell, stage=one.stage, failure=failure, label=label, moved=moved)
 
 
-def moves(before: CellResult, after: CellResult) -> tuple[Move, ...]:
+def moves(before: CellResult, after: CellResult) -> tuple[VersionChange, ...]:
     """The packages, and the interpreter, whose versions differ. The subject is not among them."""
     if not before.packages or not after.packages:
         return ()
     old, new = _versions(before), _versions(after)
     names = sorted(name for name in old | new if old.get(name) != new.get(name))
-    return tuple(Move(name, old.get(name), new.get(name)) for name in names)
+    return tuple(VersionChange(name, old.get(name), new.get(name)) for name in names)
 
 
 def _versions(cell: CellResult) -> dict[str, str | None]:

@@ -33,7 +33,7 @@ class Clause:
 
 
 @dataclass(kw_only=True)
-class Feature:
+class Dimension:
     """One way to tell cells apart: by versions, which have an order, or by labels, which have none."""
 
     name: str
@@ -123,16 +123,16 @@ class Feature:
         )
 
 
-def features(cells: Sequence[CellResult]) -> list[Feature]:
+def features(cells: Sequence[CellResult]) -> list[Dimension]:
     """All in which the cells differ, the axes first."""
-    axes = {axis for cell in cells for axis in (*cell.axes, *["torch"] * bool(cell.backend))}
+    axes = {axis for cell in cells for axis in (*cell.axes, *cell.dependency_names)}
     packages = sorted({name for cell in cells for name in cell.packages})
-    found: dict[tuple[str, str], Feature] = {}
+    found: dict[tuple[str, str], Dimension] = {}
     for position, cell in enumerate(cells):
         for name, view, value in _facts(cell, packages):
             if (name, view) not in found:
                 oddity = 3 * (view not in _PLAIN_VIEWS) + 6 * (name not in axes)
-                found[name, view] = Feature(name=name, on_axis=name in axes, oddity=oddity)
+                found[name, view] = Dimension(name=name, on_axis=name in axes, oddity=oddity)
             if isinstance(value, Version):
                 found[name, view].versions[value] |= 1 << position
             else:
@@ -150,7 +150,8 @@ def _facts(cell: CellResult, packages: Sequence[str]) -> Iterator[tuple[str, str
         yield "os", "system", f"{cell.target.platform.system}*"
         yield "os", "machine", f"*-{cell.target.platform.machine}"
     yield "backend", "axis", cell.backend or "none"
-    yield "backend", "family", "cu*" if (cell.backend or "").startswith("cu") else cell.backend or "none"
+    prefix = cell.torch_backend.accelerator.version_prefix if cell.torch_backend else None
+    yield "backend", "family", f"{prefix}*" if prefix else cell.backend or "none"
     yield "extras", "axis", cell.axes.get("extras", "none")
     if cell.device:
         yield "device", "axis", cell.device

@@ -6,9 +6,9 @@ import operator
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from compat.config.values import FIXED_AXES
 from compat.evidence.results import CellResult
 from compat.judge.clauses import Clause, features
+from compat.model.axes import FIXED_AXES
 
 Term = tuple[Clause, ...]
 """Clauses that all hold."""
@@ -48,7 +48,7 @@ class Condition:
         return " or ".join(f"({text})" if " and " in text else text for text in terms)
 
 
-class Separator:
+class ConditionFinder:
     """Finds conditions over one set of cells."""
 
     def __init__(self, cells: Sequence[CellResult]) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from packaging.specifiers import SpecifierSet
 
-from compat.config import selectors
 from compat.config.model import KnownFault
 from compat.evidence.findings import CheckResult
 from compat.evidence.plans import LockedCell
 from compat.evidence.results import Failure, Stage
+from compat.judge.waivers import covers
+from compat.model import selectors
 
 
 def of_subject(faults: Sequence[KnownFault], version: str) -> list[KnownFault]:
@@ -55,7 +56,6 @@ def stale(faults: Sequence[KnownFault], stages: Sequence[Stage], suites: Sequenc
 
 def mark_findings(faults: Sequence[KnownFault], check: CheckResult) -> tuple[CheckResult, list[str]]:
     """The check with the reason on each covered finding, and a sentence for each fault that covers none."""
-    from compat.audit.waivers import covers
 
     findings, gone = list(check.findings), []
     for fault in faults:

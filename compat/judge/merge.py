@@ -6,10 +6,9 @@ from pathlib import Path
 
 from compat.evidence.findings import FAMILIES, CheckResult
 from compat.evidence.plans import Cell, Plan
-from compat.evidence.results import CellResult, Run, Stage
-from compat.evidence.store import Evidence
+from compat.evidence.results import CellResult, Evidence, Run, Stage
 from compat.judge import attempts
-from compat.judge.joining import Joined, Piece, join
+from compat.judge.cell_merge import CellAttempt, MergedCell, merge_cell
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +17,7 @@ class Merged:
     """The folders that count, oldest first."""
     superseded: tuple[Evidence, ...]
     """Earlier attempts at jobs that were rerun."""
-    joined: Mapping[str, Joined]
+    joined: Mapping[str, MergedCell]
     check: CheckResult | None
     problems: tuple[str, ...]
     """Missing, duplicate, cancelled and foreign shards. With any, the verdict cannot be `passed`."""
@@ -47,29 +46,28 @@ class Merged:
         return self.joined[cell.id].folder
 
     def log(self, cell: CellResult, stage: Stage) -> Path | None:
-        """The stage's log, if it came along. Evidence cannot point at a file outside itself."""
-        for known, path in self.joined[cell.id].logs:
-            if (known.kind, known.name) == (stage.kind, stage.name) and path.is_file():
-                inside = any(path.resolve().is_relative_to(one.folder.resolve()) for one in self.evidence)
-                return path if inside else None
-        return None
+        """Where the evidence says that the stage's log is. The file may be missing."""
+        logs = self.joined[cell.id].logs
+        return next(
+            (path for known, path in logs if (known.kind, known.name) == (stage.kind, stage.name)), None
+        )
 
 
 def merge(evidence: Sequence[Evidence]) -> Merged:
     """There has to be at least one."""
-    sifted = attempts.sift(evidence)
-    pieces: dict[str, list[Piece]] = {}
+    sifted = attempts.select(evidence)
+    pieces: dict[str, list[CellAttempt]] = {}
     for one in sifted.counted:
         for result in one.cells:
-            pieces.setdefault(result.id, []).append(Piece(evidence=one, result=result))
-    joined = {cell_id: join(found) for cell_id, found in pieces.items()}
+            pieces.setdefault(result.id, []).append(CellAttempt(evidence=one, result=result))
+    joined = {cell_id: merge_cell(found) for cell_id, found in pieces.items()}
     runs = [one.run for one in sifted.counted]
     problems = [*sifted.problems, *_cancelled(sifted.counted), *_other_subjects(sifted.counted)]
     for problem, cells in _missing(runs):
         problems.append(problem)
         for cell in cells:
             if cell.id not in joined or joined[cell.id].result.status == "elsewhere":
-                joined[cell.id] = Joined(result=_lost(cell, problem))
+                joined[cell.id] = MergedCell(result=_lost(cell, problem))
     order = {cell.id: position for position, cell in enumerate(runs[-1].plan.matrix)}
     return Merged(
         evidence=sifted.counted,

@@ -3,16 +3,15 @@
 import dataclasses
 from collections.abc import Sequence
 
-from compat.evidence.results import CellResult, Stage
-from compat.evidence.store import Evidence
-from compat.judge.joining import Joined
+from compat.evidence.results import CellResult, Evidence, Stage
+from compat.judge.cell_merge import MergedCell
 from compat.judge.merge import Merged
 
 
 def alone(evidence: Evidence) -> Merged:
     """A run answers for its own cells, and not for the other shards."""
     joined = {
-        cell.id: Joined(
+        cell.id: MergedCell(
             result=cell,
             folder=evidence.folder,
             logs=tuple((stage, evidence.folder / stage.log) for stage in cell.stages if stage.log),
@@ -25,9 +24,11 @@ def alone(evidence: Evidence) -> Merged:
 def pooled(bases: Sequence[Evidence]) -> Merged:
     """What several jobs ran on one merge base, each for its own failures. There has to be at least one."""
     used = [one for one in bases if one.cells or one.run.check] or bases
-    joined: dict[str, Joined] = {}
+    joined: dict[str, MergedCell] = {}
     for cell in (cell for one in used for cell in one.cells):
-        joined[cell.id] = Joined(result=_both(joined[cell.id].result, cell) if cell.id in joined else cell)
+        joined[cell.id] = MergedCell(
+            result=_both(joined[cell.id].result, cell) if cell.id in joined else cell
+        )
     check = next((one.run.check for one in used if one.run.check), None)
     return dataclasses.replace(alone(used[0]), evidence=tuple(used), joined=joined, check=check)
 

@@ -10,9 +10,11 @@ from packaging.version import Version
 from compat.cache import entries
 from compat.index.archive import open_wheel
 from compat.index.client import Index
-from compat.index.files import File
 from compat.locks import pins
 from compat.locks.request import Request, Unresolvable
+from compat.model.backends import CPU, CUDA, TorchBackend
+from compat.model.files import File
+from compat.model.targets import SYSTEM_NAMES
 
 # The projects that PyTorch's index builds once for each backend.
 _FAMILY = ("torch", "torchvision", "torchaudio", "torchcodec")
@@ -33,10 +35,12 @@ def candidates(index: Index, request: Request, pin: str) -> Iterator[TorchBuild]
     """
     backend, target = request.backend, request.target
     assert backend
-    if backend != "cpu" and target.platform.system == "macos":
-        raise Unresolvable("torch has no CUDA build for macOS.")
+    if (system := target.platform.system) not in backend.accelerator.systems:
+        raise Unresolvable(f"torch has no {backend.accelerator.title} build for {SYSTEM_NAMES[system]}.")
     for files in _configured_sources(index, request):
-        fitting = (w for w in pins.wheels(request, "torch", pin, files) if _has_backend(index, w, backend))
+        fitting = (
+            w for w in pins.wheels(request, "torch", pin, files) if backend.includes(_backend_of(index, w))
+        )
         if first := next(fitting, None):
             return (TorchBuild(wheel.version) for wheel in itertools.chain([first], fitting))
     if not index.settings.no_index and (found := _from_pytorch(index, request, pin)):
@@ -45,10 +49,11 @@ def candidates(index: Index, request: Request, pin: str) -> Iterator[TorchBuild]
 
 
 def _configured_sources(index: Index, request: Request) -> Iterator[Iterable[File]]:
-    if request.backend == "cpu":
+    wants_cpu = request.backend == TorchBackend(CPU)
+    if wants_cpu:
         yield index.linked_files("torch")
     # The public index's builds for this platform are all CUDA ones: no need to open each to see that.
-    skip_plain = request.backend == "cpu" and str(request.target.platform) == "linux"
+    skip_plain = wants_cpu and str(request.target.platform) == "linux"
     yield (file for file in index.files("torch") if file.version.local or not skip_plain)
 
 
@@ -56,9 +61,9 @@ def _from_pytorch(index: Index, request: Request, pin: str) -> list[TorchBuild]:
     assert request.backend
     root = index.settings.pytorch
     builds = []
-    for label in _cuda_labels(index) if request.backend == "cuda" else [request.backend]:
+    for label in _labels(index, request.backend):
         files = index.page_files(f"{root}{label}/torch/", "torch", missing=_NO_SUCH_PAGE)
-        files = [file for file in files if (file.version.local or "cpu") == label]
+        files = [file for file in files if (file.version.local or CPU.name) == label]
         if found := list(pins.wheels(request, "torch", pin, files)):
             pages = [f"{root}{label}/{name}/" for name in _FAMILY]
             links = tuple(page for page in pages if index.rows(page, missing=_NO_SUCH_PAGE))
@@ -67,28 +72,36 @@ def _from_pytorch(index: Index, request: Request, pin: str) -> list[TorchBuild]:
     return sorted(builds, key=lambda build: Version(build.version.public), reverse=pin != "lowest")
 
 
-def _cuda_labels(index: Index) -> list[str]:
-    """The CUDA versions on offer, newest first."""
+def _labels(index: Index, backend: TorchBackend) -> list[str]:
+    """List the folders of PyTorch's index that hold builds for the backend, newest first."""
+    if backend.version or not backend.accelerator.version_prefix:
+        return [str(backend)]
     root = index.settings.pytorch
     names = {row.filename for row in index.rows(root, missing=_NO_SUCH_PAGE)}
     names |= {
         f.version.local or "" for f in index.page_files(f"{root}torch/", "torch", missing=_NO_SUCH_PAGE)
     }
-    return sorted((n for n in names if re.fullmatch(r"cu\d+", n)), key=lambda n: int(n[2:]), reverse=True)
+    offered = [
+        found
+        for found in map(TorchBackend.from_label, names)
+        if found and found.version and backend.includes(found)
+    ]
+    return [str(found) for found in sorted(offered, key=lambda found: int(found.version), reverse=True)]
 
 
-def _has_backend(index: Index, wheel: File, backend: str) -> bool:
-    label = wheel.version.local or _unlabelled_backend(index, wheel)
-    return label == backend or (backend == "cuda" and label.startswith("cu"))
+def _backend_of(index: Index, wheel: File) -> TorchBackend | None:
+    label = wheel.version.local or _implied_label(index, wheel)
+    return TorchBackend.from_label(label.partition(".")[0])  # as in cu121.with.pypi.cudnn
 
 
-def _unlabelled_backend(index: Index, file: File) -> str:
+def _implied_label(index: Index, file: File) -> str:
+    """Work out the backend of a torch wheel that has no local version."""
     if any(tag.platform.startswith(("macosx", "win")) for tag in file.tags):
-        return "cpu"
+        return CPU.name
     wheel = open_wheel(index, file)
     if not isinstance(label := entries.load_json("backends", wheel.key), str):
         source = wheel.read("torch/version.py").decode() if "torch/version.py" in wheel.names else ""
         cuda = re.search(r"^cuda\b.*=\s*['\"](\d+)\.(\d+)", source, re.MULTILINE)
-        label = f"cu{cuda[1]}{cuda[2]}" if cuda else "cpu" if source else "cuda"
+        label = str(TorchBackend(CUDA, cuda[1] + cuda[2])) if cuda else (CPU if source else CUDA).name
         entries.save_json("backends", wheel.key, label)
     return label

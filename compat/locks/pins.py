@@ -6,8 +6,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from compat.index.client import Index
-from compat.index.files import File, best_wheel, by_release
 from compat.locks.request import BadPin, Request, Unresolvable
+from compat.model.files import File, best_wheel, by_release
 
 EDGES = ("lowest", "latest")
 

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from packaging.metadata import RawMetadata, parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from compat.errors import BrokenError
-from compat.locks.lock import Lock
-from compat.targets import Target
+from compat.model.backends import TorchBackend
+from compat.model.locks import Lock
+from compat.model.metadata import parse_metadata
+from compat.model.targets import Target
+from compat.util.errors import BrokenError
 
 
 class Unresolvable(BrokenError):
@@ -23,11 +24,6 @@ class BadPin(Unresolvable):
     """The pin is wrong for any Python and system."""
 
 
-@functools.lru_cache(maxsize=256)
-def parse_metadata(text: str) -> RawMetadata:
-    return parse_email(text)[0]
-
-
 class Project(NamedTuple):
     """A package that we install ourselves. The lock holds what it requires, and not the package."""
 
@@ -36,29 +32,23 @@ class Project(NamedTuple):
 
     @property
     def name(self) -> str:
-        return canonicalize_name(parse_metadata(self.metadata).get("name", ""))
+        return parse_metadata(self.metadata).name
 
     @property
     def version(self) -> str:
-        return parse_metadata(self.metadata).get("version", "")
+        return parse_metadata(self.metadata).version
 
     def requirements(self, target: Target) -> list[Requirement]:
-        """What it requires on the target, with its extras and those that they name in turn."""
+        """List what it requires on the target, with its extras and those that they name in turn."""
+        metadata = parse_metadata(self.metadata)
         try:
-            declared = [Requirement(line) for line in parse_metadata(self.metadata).get("requires_dist", [])]
+            for line in metadata.values("Requires-Dist"):
+                Requirement(line)
         except InvalidRequirement as error:
             raise BadPin(
                 f"{self.name} {self.version} declares a requirement that is not valid: {error}"
             ) from None
-        extras, active = ["", *self.extras], []
-        for extra in extras:
-            for requirement in declared:
-                if not requirement.marker or requirement.marker.evaluate(target.markers(extra)):
-                    if canonicalize_name(requirement.name) == self.name:
-                        extras += sorted(requirement.extras.difference(extras))
-                    elif requirement not in active:
-                        active.append(requirement)
-        return active
+        return list(dict.fromkeys(metadata.requirements_with(target, ["", *self.extras])))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +59,7 @@ class Request:
     """The subject comes first."""
     pins: Mapping[str, str] = field(default_factory=dict)
     """By name: a version, a specifier, `lowest` or `latest`. A pin constrains, and installs nothing."""
-    backend: str | None = None
+    backend: TorchBackend | None = None
     pre: bool = False
     near: Lock | None = None
     """A lock whose versions are kept wherever the rest of the request allows."""

@@ -11,17 +11,18 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from compat import targets
-from compat.errors import InconclusiveError, IndexFailure
-from compat.files import sha256_of
 from compat.index.client import Index
-from compat.index.files import File, by_release
 from compat.locks import backends, pins, reuse, uv
-from compat.locks.lock import Lock
-from compat.locks.request import Project, Request, Unresolvable, parse_metadata
-from compat.parallel import thread_map
+from compat.locks.request import Project, Request, Unresolvable
+from compat.model import targets
+from compat.model.files import File, by_release
+from compat.model.locks import Lock
+from compat.model.metadata import parse_metadata
+from compat.model.targets import Target
 from compat.processes.session import scratch
-from compat.targets import Target
+from compat.util.errors import InconclusiveError, IndexFailure
+from compat.util.files import sha256_of
+from compat.util.threads import thread_map
 
 _TORCH_ATTEMPTS = 8
 _ROUNDS = 25
@@ -193,8 +194,8 @@ def _stand_in(project: Project, folder: Path) -> str:
     stem = f"{project.name.replace('-', '_')}-{project.version}"
     metadata = parse_metadata(project.metadata)
     lines = ["Metadata-Version: 2.1", f"Name: {project.name}", f"Version: {project.version}"]
-    lines += [f"Provides-Extra: {extra}" for extra in metadata.get("provides_extra", [])]
-    lines += [f"Requires-Dist: {requirement}" for requirement in metadata.get("requires_dist", [])]
+    lines += [f"Provides-Extra: {extra}" for extra in metadata.values("Provides-Extra")]
+    lines += [f"Requires-Dist: {requirement}" for requirement in metadata.values("Requires-Dist")]
     path = folder / f"{stem}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as wheel:
         wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(lines) + "\n")

@@ -10,11 +10,11 @@ from packaging.utils import canonicalize_name
 
 from compat import __version__
 from compat.cache import entries, folders
-from compat.files import digest
 from compat.index.client import FRESH_SECONDS, Index
-from compat.index.settings import IndexSettings, local_path
-from compat.locks.lock import Lock
+from compat.index.settings import IndexSettings
 from compat.locks.request import Request
+from compat.model.locks import Lock
+from compat.util.files import digest, local_path
 
 
 def load(index: Index, request: Request) -> Lock | None:

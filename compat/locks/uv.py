@@ -8,11 +8,12 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from compat.cache import entries
-from compat.files import remove
 from compat.index.client import public_index
 from compat.index.settings import IndexSettings
 from compat.processes import command, variables
 from compat.processes.session import scratch
+from compat.util.cache_dir import cache_area, cache_root
+from compat.util.files import remove
 
 _PASSED_ON = (
     *variables.TOOLCHAIN,
@@ -33,7 +34,7 @@ def run(
 ) -> command.Finished:
     """Run uv with a cache of ours, never the user's, which is dropped if damaged. `links` are more find-links."""
     if cache is None:
-        shared = entries.area("uv") / "cache"
+        shared = cache_area("uv") / "cache"
         entries.touch(shared)
         finished = run(*arguments, settings=settings, links=links, cache=shared, env=env, log=log)
         if finished.ok or not (_DAMAGED_CACHE.search(finished.output) or str(shared) in finished.output):
@@ -55,7 +56,7 @@ def run(
             **(_index_variables(settings, links) if settings else {}),
             **(env or {}),
         },
-        cwd=entries.root(),
+        cwd=cache_root(),
         log=log,
     )
 

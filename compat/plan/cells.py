@@ -5,10 +5,11 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
-from compat.config import selectors, values
-from compat.errors import UsageError
 from compat.evidence.plans import Cell
-from compat.files import digest
+from compat.model import selectors
+from compat.model.axes import FIXED_AXES, NO_EXTRAS, is_location, without_credentials
+from compat.util.errors import UsageError
+from compat.util.files import digest
 
 MOST_CELLS = 10_000
 Values = dict[str, str]
@@ -45,19 +46,17 @@ def with_includes(originals: Sequence[Values], include: Sequence[Values]) -> lis
 
 
 def as_cell(chosen: Values) -> Cell:
-    order = [axis for axis in values.FIXED_AXES if axis in chosen] + sorted(
-        chosen.keys() - set(values.FIXED_AXES)
-    )
-    axes = {axis: values.label(chosen[axis]) for axis in order}
+    order = [axis for axis in FIXED_AXES if axis in chosen] + sorted(chosen.keys() - set(FIXED_AXES))
+    axes = {axis: without_credentials(chosen[axis]) for axis in order}
     parts = [f"py{axes['python']}", axes["os"], *([axes["backend"]] if "backend" in axes else [])]
-    named = [axis for axis in order[len(parts) :] if (axis, axes[axis]) != ("extras", values.NO_EXTRAS)]
+    named = [axis for axis in order[len(parts) :] if (axis, axes[axis]) != ("extras", NO_EXTRAS)]
     identity = "-".join(parts + [f"{axis}@{_in_id(axes[axis])}" for axis in named])
     return Cell(id=identity, axes=axes, python=axes["python"], os=axes["os"], backend=axes.get("backend"))
 
 
 def _in_id(value: str) -> str:
     """Safe in a shell and as a file name."""
-    if values.is_location(value):
+    if is_location(value):
         name = re.sub(r"[^\w.]+", "_", value.rstrip("/\\").rpartition("/")[2], flags=re.ASCII).strip("._")
         return f"{name[:24]}_{digest(value)[:6]}"
     spelled = re.sub(r"[<>=!~]=|[<>*]", lambda found: _OPERATORS[found[0]], value)

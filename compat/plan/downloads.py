@@ -1,7 +1,7 @@
 """What running a plan here would download."""
 
 from compat.environments import store
-from compat.index.files import File, best_wheel
+from compat.model.files import File, best_wheel
 from compat.plan.planner import LockedPlan
 from compat.wheels.subject import Subject
 

@@ -1,8 +1,7 @@
 """The jobs that a CI has to start for a packed plan, and the runners that they need."""
 
 from compat.config.model import Ci
-from compat.evidence.base import Record
-from compat.evidence.plans import Plan
+from compat.evidence.plans import Job, Plan
 
 _GITHUB_RUNNERS = {
     "linux": "ubuntu-24.04",
@@ -12,17 +11,6 @@ _GITHUB_RUNNERS = {
     "windows": "windows-2025",
     "windows-aarch64": "windows-11-arm",
 }
-
-
-class Job(Record):
-    name: str
-    os: str
-    runner: tuple[str, ...]
-    """Labels, all of which the machine has to have."""
-    shard: str | None = None
-    """What `compat run --shard` takes. None for a build."""
-    check: bool = False
-    """Whether this is the job that runs the static check."""
 
 
 def gpu_systems(ci: Ci) -> set[str]:

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from compat.config import values
 from compat.config.model import Matrix
-from compat.errors import UsageError
 from compat.evidence.plans import Cell
 from compat.locks import pins
 from compat.locks.request import Project, Request
+from compat.model.axes import FIXED_AXES, OLDEST_PYTHON
+from compat.model.claims import claimed_pythons
+from compat.model.targets import Platform, Python, Target
 from compat.plan import cells, pairwise
-from compat.targets import Platform, Python, Target
-from compat.wheels.claims import claimed_pythons
+from compat.util.errors import UsageError
+from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
-from compat.wheels.workshop import Workshop
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class Expansion:
     left_out: tuple[str, ...]
 
 
-def expand(workshop: Workshop, subject: Subject) -> Expansion:
+def expand(workshop: PackageLoader, subject: Subject) -> Expansion:
     matrix = workshop.config.settings.matrix
     defaults = {"python": str(Python(sys.version_info.minor)), "os": str(Platform.current())}
     listed = _listed_axes(matrix)
@@ -73,22 +73,22 @@ def _finish(matrix: Matrix, originals: list[cells.Values], defaults: cells.Value
 
 
 def _listed_axes(matrix: Matrix) -> dict[str, list[str]]:
-    fixed = {axis: getattr(matrix, axis) for axis in values.FIXED_AXES}
+    fixed = {axis: getattr(matrix, axis) for axis in FIXED_AXES}
     return {axis: _unique(listed) for axis, listed in {**fixed, **matrix.deps}.items() if listed}
 
 
-def _pythons(workshop: Workshop, subject: Subject, listed: Sequence[str]) -> list[str]:
+def _pythons(workshop: PackageLoader, subject: Subject, listed: Sequence[str]) -> list[str]:
     if "claimed" not in listed:
         return list(listed)
     claimed = claimed_pythons(workshop.metadata(subject), subject.files)
-    if not (testable := [str(python) for python in claimed if python >= values.OLDEST_PYTHON]):
+    if not (testable := [str(python) for python in claimed if python >= OLDEST_PYTHON]):
         raise UsageError(
-            f"{subject} claims no Python from {values.OLDEST_PYTHON} on. List them under matrix.python."
+            f"{subject} claims no Python from {OLDEST_PYTHON} on. List them under matrix.python."
         )
     return _unique(python for text in listed for python in (testable if text == "claimed" else [text]))
 
 
-def _releases(workshop: Workshop, subject: Subject, name: str, target: Target) -> set[str]:
+def _releases(workshop: PackageLoader, subject: Subject, name: str, target: Target) -> set[str]:
     request = Request(target=target, projects=(Project(workshop.metadata(subject)),))
     return {wheel.version.public for wheel in pins.wheels(request, name, "all", workshop.index.files(name))}
 

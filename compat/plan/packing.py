@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from compat.errors import UsageError
 from compat.evidence.plans import PlannedCell, Shard
+from compat.util.errors import UsageError
 
 MOST_JOBS = 256
 """GitHub's limit for one matrix."""
@@ -39,7 +39,7 @@ def by_machine(
     """At most that many jobs, each for one system. `gpus` are the systems that have a runner with a GPU."""
     kinds: dict[_Kind, list[_Work]] = {}
     for cell, work in _work(cells, seconds):
-        gpu = cell.os in gpus and cell.backend not in (None, "cpu")
+        gpu = cell.os in gpus and cell.wants_gpu
         for part in range(1, parts + 1):
             kinds.setdefault(_Kind(cell.os, gpu, part), []).append(
                 work._replace(seconds=work.seconds / parts)

@@ -5,25 +5,25 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from packaging.utils import canonicalize_name
-
-from compat.config import values
-from compat.errors import Cancelled, InconclusiveError, UsageError, did_you_mean
 from compat.evidence.plans import Cell, Plan, PlannedCell, SubjectRecord
-from compat.files import digest
-from compat.index.files import parse_requires_python
 from compat.locks import pins
-from compat.locks.lock import Lock
-from compat.locks.request import BadPin, Project, Request, Unresolvable, parse_metadata
+from compat.locks.request import BadPin, Project, Request, Unresolvable
 from compat.locks.resolver import lock_for
-from compat.parallel import thread_map
+from compat.model.axes import is_location, without_credentials
+from compat.model.backends import TorchBackend
+from compat.model.claims import claimed_platforms, claimed_pythons
+from compat.model.locks import Lock
+from compat.model.metadata import parse_metadata
+from compat.model.targets import Platform
 from compat.plan.matrix import expand
 from compat.processes import capacity
-from compat.redact import redact
-from compat.targets import Platform
-from compat.wheels.claims import claimed_platforms, claimed_pythons
+from compat.util.errors import Cancelled, InconclusiveError, UsageError
+from compat.util.files import digest
+from compat.util.redaction import redact
+from compat.util.threads import thread_map
+from compat.util.wording import did_you_mean
+from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
-from compat.wheels.workshop import Workshop
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +34,7 @@ class LockedPlan:
 
 
 class Planner:
-    def __init__(self, workshop: Workshop, subject: Subject) -> None:
+    def __init__(self, workshop: PackageLoader, subject: Subject) -> None:
         self.workshop, self.subject = workshop, subject
         self.settings = workshop.config.settings
         self.locks: dict[str, Lock] = {}
@@ -77,7 +77,7 @@ class Planner:
         versions = {name: pin for name, pin in cell.pins.items() if name not in located}
         if self.subject.name in cell.pins:
             raise UsageError(f"{self.subject.name} is the subject, so it cannot be under matrix.deps too.")
-        backend = None if "torch" in located else cell.backend
+        backend = None if "torch" in located else cell.torch_backend
         tools = ["pytest"] * any(s.pytest or "pytest" in (s.run or ()) for s in self.settings.suites.values())
         request = Request(
             target=cell.target,
@@ -102,8 +102,10 @@ class Planner:
         ]
         found = {}
         for name, pin in cell.pins.items():
-            if values.is_location(pin):
-                found[name] = self.workshop.load(next((v for v in written if values.label(v) == pin), pin))
+            if is_location(pin):
+                found[name] = self.workshop.load(
+                    next((v for v in written if without_credentials(v) == pin), pin)
+                )
                 if found[name].name != name:
                     raise UsageError(f"{pin} is {found[name].name}, but is given as a value of {name}.")
         return found
@@ -111,26 +113,26 @@ class Planner:
     def build_request(self, cell: PlannedCell) -> Request:
         """What the cell's wheels are built with: its Python, and its torch unless `build.torch` names one."""
         request = Request(target=cell.target, pre=self.settings.index.pre)
-        pin, backend, version = self.settings.build.torch, cell.backend, cell.packages.get("torch")
+        pin, backend, version = self.settings.build.torch, cell.torch_backend, cell.packages.get("torch")
         if pin:
-            backend = (self.settings.matrix.backend or [backend])[0]
+            backend = TorchBackend.from_label((self.settings.matrix.backend or [cell.backend])[0])
             asked = dataclasses.replace(
                 request, requirements=("torch",), pins={"torch": pin}, backend=backend
             )
             if pin in pins.EDGES:
                 asked = dataclasses.replace(asked, projects=self.request(cell).projects[:1])
             version = lock_for(self.workshop.index, asked).versions["torch"]
-        if version is None or values.is_location(cell.pins.get("torch", "")):
+        if version is None or is_location(cell.pins.get("torch", "")):
             return request
         return dataclasses.replace(request, pins={"torch": version}, backend=backend)
 
     def _project(self, subject: Subject, cell: Cell, extras: Iterable[str] = ()) -> Project:
         project = Project(self.workshop.metadata(subject, cell.target), tuple(extras))
         metadata = parse_metadata(project.metadata)
-        admitted = parse_requires_python(metadata.get("requires_python"))
+        admitted = metadata.requires_python
         if not cell.target.python.admitted_by(admitted):
             raise Unresolvable(f"{subject} requires Python {admitted}, which rules out {cell.python}.")
-        provided = set(map(canonicalize_name, metadata.get("provides_extra", [])))
+        provided = set(metadata.extras)
         if missing := sorted(set(project.extras) - provided):
             raise BadPin(f"{subject} has no extra '{missing[0]}'. {did_you_mean(missing[0], provided)}")
         return project

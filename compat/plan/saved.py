@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from compat.errors import UsageError
 from compat.evidence import store
 from compat.evidence.plans import Plan, PlannedCell
-from compat.files import digest
 from compat.plan.planner import LockedPlan, placed
+from compat.util.errors import UsageError
+from compat.util.files import digest
 from compat.wheels.subject import Subject
 
 

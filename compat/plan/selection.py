@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
-from compat.config import selectors, values
-from compat.errors import UsageError
 from compat.evidence.plans import Cell
+from compat.model import selectors
+from compat.model.axes import axis_name, axis_value
+from compat.util.errors import UsageError
 
 C = TypeVar("C", bound=Cell)
 
@@ -30,8 +31,8 @@ class Selection:
         wanted: dict[str, list[str]] = {}
         try:
             for name, text in given:
-                axis = values.axis_name(name)
-                wanted.setdefault(axis, []).append(values.axis_value(axis, text))
+                axis = axis_name(name)
+                wanted.setdefault(axis, []).append(axis_value(axis, text))
         except ValueError as error:
             raise UsageError(str(error)) from None
         return cls(ids=tuple(ids), axes=wanted)

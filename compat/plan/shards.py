@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from compat.config.model import Profile
-from compat.errors import UsageError
 from compat.evidence.plans import Cell, Plan, Shard
 from compat.plan import jobs, packing, saved
 from compat.plan.planner import LockedPlan, Planner
 from compat.plan.selection import Selection
+from compat.util.errors import UsageError
 
 C = TypeVar("C", bound=Cell)
 

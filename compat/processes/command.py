@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from compat.parallel import cancelled, stop_if_cancelled
 from compat.processes import session
 from compat.processes.output import Output, append
 from compat.processes.trees import end_group, end_tree
+from compat.util.threads import cancelled, stop_if_cancelled
 
 Command = Sequence[str | Path]
 DISK_FULL = "No space left on device"

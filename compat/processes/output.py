@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 from typing import IO
 
-from compat.redact import redact
+from compat.util.redaction import redact
 
 HEAD_BYTES = 4 * 2**20
 TAIL_BYTES = 2**20

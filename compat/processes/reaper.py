@@ -8,8 +8,8 @@ import sys
 import threading
 from pathlib import Path
 
-from compat.files import remove
 from compat.processes.trees import MARKER, end_group, end_tree
+from compat.util.files import remove
 
 
 def main(token: str, *folders: str) -> None:

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import filelock
 
-from compat.cache import entries
-from compat.files import remove
 from compat.processes.trees import MARKER, end_tree
+from compat.util.cache_dir import cache_area, cache_root
+from compat.util.files import remove
 
 _sessions: dict[Path, "Session"] = {}
 _creating = threading.Lock()
@@ -31,7 +31,7 @@ class Session:
         self._folder, self._temporary = _folders(self.token)
         self._alive = filelock.FileLock(self._folder.with_suffix(".lock"), thread_local=False)
         with _registry():
-            abandoned = [lock for lock in entries.area("scratch").glob("*.lock") if not _is_held(lock)]
+            abandoned = [lock for lock in cache_area("scratch").glob("*.lock") if not _is_held(lock)]
             self._alive.acquire()
         self._reaper = subprocess.Popen(
             [
@@ -81,14 +81,14 @@ class Session:
 
 def current() -> Session:
     with _creating:
-        if (root := entries.root()) not in _sessions:
+        if (root := cache_root()) not in _sessions:
             _sessions[root] = Session()
         return _sessions[root]
 
 
 def has_started() -> bool:
     """Whether this process has needed scratch space or a child."""
-    return entries.root() in _sessions
+    return cache_root() in _sessions
 
 
 @contextlib.contextmanager
@@ -111,9 +111,9 @@ def scratch(*, short: bool = False, large: bool = False) -> Iterator[Path]:
 
 def oldest_start() -> float | None:
     """When the oldest other compat that is still at work on this cache began."""
-    starts, ours = [], _sessions.get(entries.root())
+    starts, ours = [], _sessions.get(cache_root())
     with _registry():
-        for lock in entries.area("scratch").glob("*.lock"):
+        for lock in cache_area("scratch").glob("*.lock"):
             with contextlib.suppress(OSError):
                 started = lock.stat().st_mtime
                 if not (ours and lock.stem == ours.token) and _is_held(lock):
@@ -122,11 +122,11 @@ def oldest_start() -> float | None:
 
 
 def _registry() -> filelock.BaseFileLock:
-    return filelock.FileLock(entries.area("mutex") / "sessions")
+    return filelock.FileLock(cache_area("mutex") / "sessions")
 
 
 def _folders(token: str) -> tuple[Path, Path]:
-    return entries.area("scratch") / token, Path(tempfile.gettempdir(), f"compat-{token}")
+    return cache_area("scratch") / token, Path(tempfile.gettempdir(), f"compat-{token}")
 
 
 def _is_held(lock: Path) -> bool:

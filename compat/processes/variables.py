@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from compat import redact
 from compat.processes.trees import MARKER
+from compat.util import redaction
 
 SYSTEM = (
     *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "LC_*", "TZ", "CI"),
@@ -39,7 +39,7 @@ def inherited(patterns: Iterable[str] = ()) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if wanted.match(name)}
     for name, value in variables.items():
         if _SECRET.search(name):
-            redact.register(value)
+            redaction.register(value)
     if (
         sys.prefix != sys.base_prefix
     ):  # a program in our own virtual environment must not stand in for a cell's

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from compat.judge.causes import Cause
 from compat.judge.triage import Triage
-from compat.report import text, wording
+from compat.report import sentences
+from compat.util import text
+from compat.util.wording import first_few
 
 _MOST_OF_A_LEVEL = 10
 """GitHub drops the rest of a step's annotations without a word."""
@@ -55,17 +57,20 @@ def _annotations(triage: Triage) -> Iterator[_Annotation]:
 def _cause(triage: Triage, cause: Cause) -> _Annotation:
     failure = cause.example.failure
     lines = [
-        f"{wording.title(cause)[:1000]}",
-        wording.where(cause),
+        f"{sentences.title(cause)[:1000]}",
+        sentences.where(cause),
         *[f"reason: {cause.known}"] * bool(cause.known),
     ]
-    lines += [f"{name}: {note}" for name, note in wording.notes(triage, cause)]
-    lines += [text.some(list(map(wording.place, cause.places)), 5), wording.rerun(triage, cause.example.cell)]
+    lines += [f"{name}: {note}" for name, note in sentences.notes(triage, cause)]
+    lines += [
+        first_few(list(map(sentences.place, cause.places)), 5),
+        sentences.rerun(triage, cause.example.cell),
+    ]
     file = (failure.test or "").partition("::")[0]
     numbers = re.findall(rf"^{re.escape(file)}:(\d+): ", failure.detail.replace("\\", "/"), re.MULTILINE)
     return _Annotation(
         level="error" if cause.label in triage.blocking else "notice" if cause.known else "warning",
-        title=f"{wording.label(triage, cause.label)}: {cause.signature}",
+        title=f"{sentences.label(triage, cause.label)}: {cause.signature}",
         message="\n".join(lines),
         file=file,
         line=numbers[-1] if numbers else "",

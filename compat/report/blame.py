@@ -6,17 +6,19 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from compat.blame.charges import Charge
-from compat.blame.edges import Edge
 from compat.evidence.base import FORMAT
-from compat.report import grid, text
+from compat.evidence.blame import Breakpoint
+from compat.judge.outcomes import Occurrence
+from compat.report import grid
+from compat.util import text
+from compat.util.wording import first_few
 
 
-def document(charge: Charge, edge: Edge, *, scanned: bool) -> dict[str, Any]:
+def document(failure: Occurrence, edge: Breakpoint, *, scanned: bool) -> dict[str, Any]:
     return {
         "schema": FORMAT,
-        "test": str(charge.failure.place),
-        "cell": charge.failure.cell.id,
+        "test": str(failure.place),
+        "cell": failure.cell.id,
         "dependency": edge.dependency,
         "passes": edge.passes,
         "fails": edge.fails,
@@ -35,7 +37,7 @@ def document(charge: Charge, edge: Edge, *, scanned: bool) -> dict[str, Any]:
     }
 
 
-def render(charge: Charge, edge: Edge, *, scanned: bool) -> RenderableType:
+def render(failure: Occurrence, edge: Breakpoint, *, scanned: bool) -> RenderableType:
     table = grid.table(edge.dependency, "outcome", "")
     for version, trial in list(edge.releases.items())[:: 1 if edge.upwards else -1]:
         if trial:
@@ -43,21 +45,21 @@ def render(charge: Charge, edge: Edge, *, scanned: bool) -> RenderableType:
             table.add_row(
                 Text(version, style), grid.status_text(trial.outcome), Text(text.one_line(trial.reason, 160))
             )
-    name, test = edge.dependency, text.one_line(str(charge.failure.place))
+    name, test = edge.dependency, text.one_line(str(failure.place))
     blamed = f"{name} {edge.fails} breaks" if edge.upwards else f"{name} before {edge.passes} breaks"
     blamed = f"{name}, between {edge.passes} and {edge.fails}, breaks" if edge.between else blamed
-    lines = (Text(f"  {text.plain(line)}") for line in _notes(charge, edge, scanned))
+    lines = (Text(f"  {text.plain(line)}") for line in _notes(failure, edge, scanned))
     return Group(table, Text(), Text(f"{blamed} {test}", "bold"), *lines)
 
 
-def _notes(charge: Charge, edge: Edge, scanned: bool) -> Iterator[str]:
+def _notes(failure: Occurrence, edge: Breakpoint, scanned: bool) -> Iterator[str]:
     name, ran = edge.dependency, sum(trial is not None for trial in edge.releases.values())
-    cell = charge.failure.cell
+    cell = failure.cell
     yield f"Both sides were run, on {cell.target}: it passes with {edge.passes} and fails with {edge.fails}."
     if edge.between:
-        yield f"Between them, {text.some(edge.between, 8)} could not be tested."
+        yield f"Between them, {first_few(edge.between, 8)} could not be tested."
     if edge.along:
-        yield f"These moved with it: {text.some(list(map(str, edge.along)), 6)}."
+        yield f"These moved with it: {first_few(list(map(str, edge.along)), 6)}."
     if not scanned and ran < len(edge.releases):
         yield f"It did not look for holes: {ran} of {len(edge.releases)} releases were run. --scan runs them all."
     elif not scanned:

@@ -7,7 +7,7 @@ from compat.judge.causes import Cause
 from compat.judge.classes import Classified
 from compat.judge.outcomes import Place
 from compat.judge.triage import Triage
-from compat.report import wording
+from compat.report import sentences
 
 
 def document(triage: Triage) -> dict[str, Any]:
@@ -45,7 +45,10 @@ def _comparisons(triage: Triage) -> list[dict[str, Any]]:
 
 
 def _cause(triage: Triage, cause: Cause) -> dict[str, Any]:
-    conditions, log = list(map(str, cause.conditions)), wording.log(triage, cause.example)
+    conditions, log = (
+        list(map(str, cause.conditions)),
+        sentences.log(triage, cause.example.cell, cause.example.stage),
+    )
     return {
         "id": cause.id,
         "signature": cause.signature,
@@ -58,7 +61,7 @@ def _cause(triage: Triage, cause: Cause) -> dict[str, Any]:
         "known": cause.known,
         "findings": [triage.findings.index(finding) for finding in cause.findings],
         "log": log and str(log),
-        "rerun": wording.rerun(triage, cause.example.cell),
+        "rerun": sentences.rerun(triage, cause.example.cell),
     }
 
 

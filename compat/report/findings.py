@@ -10,8 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from compat.evidence.findings import CheckResult, Confirmation, DependencyRange, Finding, Unknown
-from compat.redact import redact
-from compat.report.text import count, plain
+from compat.util.redaction import redact
+from compat.util.text import plain
+from compat.util.wording import plural
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold blue"}
 _MARKS = {
@@ -147,11 +148,11 @@ def _unknown(one: Unknown) -> Text:
 
 def _summary(result: CheckResult) -> Text:
     kinds = Counter("waived" if f.waived else "known" if f.known else f.severity for f in result.findings)
-    counts = [count(kinds[kind], kind) for kind in _STYLES if kinds[kind] or kind == "error"]
+    counts = [plural(kinds[kind], kind) for kind in _STYLES if kinds[kind] or kind == "error"]
     counts += [f"{kinds[kind]} {kind}" for kind in ("waived", "known") if kinds[kind]]
-    counts += [count(len(result.failed_reads), "failed read")] if result.failed_reads else []
+    counts += [plural(len(result.failed_reads), "failed read")] if result.failed_reads else []
     unknown = len({(one.dependency, one.symbol) for one in result.unknowns})
-    names = f" {count(result.names, 'name')} looked up, {unknown} unknown." if result.names else ""
+    names = f" {plural(result.names, 'name')} looked up, {unknown} unknown." if result.names else ""
     style = {"passed": "bold green", "failed": "bold red", "incomplete": "bold magenta"}[result.verdict]
     return Text.assemble(
         (f"check {result.verdict}", style), _text(f" {result.subject}: {', '.join(counts)}.{names}")

@@ -9,10 +9,11 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from compat.evidence.base import FORMAT
-from compat.judge.gate.case import MORE_EVIDENCE
 from compat.judge.gate.claims import Claim, Decision
-from compat.report import text
+from compat.judge.gate.inputs import MORE_EVIDENCE
 from compat.report.grid import status_text
+from compat.util import text
+from compat.util.wording import plural
 
 _STYLES = {"proven": "green", "refuted": "bold red", "unproven": "red"}
 _LONGEST_REASON = 1000
@@ -111,5 +112,5 @@ def _summary(decision: Decision) -> str:
     counts = ", ".join(f"{n:,} {status}" for status, n in Counter(c.status for c in decision.claims).items())
     answer = "may be published" if decision.verdict == "passed" else "must not be published"
     return text.plain(
-        f"{decision.subject} ({text.count(len(decision.files), 'file')}) {answer}. Claims: {counts}."
+        f"{decision.subject} ({plural(len(decision.files), 'file')}) {answer}. Claims: {counts}."
     )

@@ -8,7 +8,8 @@ from rich.text import Text
 
 from compat.evidence.plans import LockedCell
 from compat.evidence.results import CellResult, Stage
-from compat.report import text
+from compat.util import text
+from compat.util.wording import format_duration
 
 _STYLES = {"passed": "green", "ready": "green", "failed": "bold red", "impossible": "red", "elsewhere": "dim"}
 
@@ -26,7 +27,7 @@ def table(*headings: str) -> Table:
 
 def versions(cell: LockedCell) -> str:
     """What the dependency axes came to."""
-    names = dict.fromkeys([*["torch"] * bool(cell.backend), *cell.pins])
+    names = cell.dependency_names
     return text.plain(", ".join(f"{name} {cell.packages[name]}" for name in names if name in cell.packages))
 
 
@@ -47,11 +48,13 @@ def tally(stage: Stage) -> list[tuple[int, str]]:
 
 
 def caveats(cell: CellResult) -> list[str]:
-    """What has to be said beside the cell's status."""
-    on_cuda = bool(cell.device) and cell.backend not in (None, "cpu")
-    return ["on a GPU" if cell.device == "cuda" else "on the CPU"] * on_cuda + ["unclaimed"] * (
-        not cell.claimed
-    )
+    """List what has to be said beside the cell's status."""
+    notes = []
+    if cell.device and cell.wants_gpu:
+        notes.append("on a GPU" if cell.ran_on_gpu else "on the CPU")
+    if not cell.claimed:
+        notes.append("unclaimed")
+    return notes
 
 
 def render(cells: Sequence[CellResult], suites: Sequence[str]) -> Table:
@@ -76,7 +79,9 @@ def _stage(stage: Stage | None) -> Text:
 
 
 def _result(cell: CellResult) -> Text:
-    notes = ["reused" if cell.cached else text.duration(cell.seconds)] if cell.seconds or cell.cached else []
+    notes = (
+        ["reused" if cell.cached else format_duration(cell.seconds)] if cell.seconds or cell.cached else []
+    )
     if not cell.cached and (reused := [stage.name for stage in cell.stages if stage.cached]):
         notes.append(f"reused {', '.join(reused)}")
     notes += caveats(cell)

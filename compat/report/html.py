@@ -13,8 +13,10 @@ from markupsafe import Markup, escape
 from compat.evidence.results import CellResult, Stage
 from compat.judge.causes import Cause
 from compat.judge.triage import Triage
-from compat.report import grid, pivot, strips, text, wording
+from compat.report import grid, pivot, sentences, strips
 from compat.report.bench import plot, tables
+from compat.util import text
+from compat.util.wording import first_few, format_duration, plural
 
 _PARTS = Path(__file__).with_name("page")
 _ROOM_FOR_LOGS = 1_500_000
@@ -33,8 +35,8 @@ def render(triage: Triage) -> str:
     troubled = sum(bool(stage.failures) for cell in cells for stage in cell.stages)
     return template("page.html").render(
         triage=triage,
-        cells=wording.by_urgency(triage),
-        statuses=wording.statuses(triage),
+        cells=sentences.by_urgency(triage),
+        statuses=sentences.statuses(triage),
         numbers={cell.id: number for number, cell in enumerate(cells)},
         causes_in=causes_in,
         axes=pivot.axis_values(cells),
@@ -61,7 +63,8 @@ def template(name: str) -> jinja2.Template:
         finalize=_plain,
     )
     helpers: dict[str, Callable[..., object]] = {"quote": _quote, "marked": _marked}
-    environment.globals.update(helpers, grid=grid, pivot=pivot, text=text, wording=wording)
+    environment.globals.update(helpers, grid=grid, pivot=pivot, text=text, sentences=sentences)
+    environment.globals.update(plural=plural, first_few=first_few, format_duration=format_duration)
     environment.globals.update(bench=tables, bench_axis=plot.Axis.around)
     return environment.get_template(name)
 
@@ -80,7 +83,7 @@ def _marked(sentence: str) -> Markup:
 
 
 def _log_end(triage: Triage, size: int, cell: CellResult, stage: Stage) -> str:
-    if not (path := triage.merged.log(cell, stage)):
+    if not (path := sentences.log(triage, cell, stage)):
         return ""
     with path.open("rb") as file:
         start = file.seek(max(0, file.seek(0, os.SEEK_END) - size))

@@ -9,7 +9,8 @@ from compat.evidence.results import CellResult, Stage
 from compat.judge.classes import Classified
 from compat.judge.outcomes import PLAN, Place
 from compat.judge.triage import Triage
-from compat.report import text, wording
+from compat.report import sentences
+from compat.util import text
 
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -57,7 +58,7 @@ def _cases(
 
 def _failure(triage: Triage, one: Classified) -> Element:
     """What is excused is skipped, and not passed. `flakyFailure` is Surefire's, which most readers know."""
-    failure, label = one.failure, wording.label(triage, one.label)
+    failure, label = one.failure, sentences.label(triage, one.label)
     tags = {"infrastructure": "error", "flaky": "flakyFailure"}
     tag = "failure" if one.label in triage.blocking else tags.get(one.label, "skipped")
     reason = f" ({failure.known})" * bool(failure.known)

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from compat.evidence.results import CellResult, Stage
 from compat.judge.causes import Cause
 from compat.judge.triage import Triage
-from compat.report import grid, text, wording
+from compat.report import grid, sentences
 from compat.report.bench import markdown as bench
 from compat.report.markup import block, code, heading, prose, row
+from compat.util.wording import first_few, plural
 
 MARKER = "<!-- compat report -->"
 LIMIT = 60_000
@@ -51,28 +52,28 @@ def _section(title: str, items: Iterable[str], room: int, joint: str = "\n") -> 
 
 def _head(triage: Triage) -> str:
     cells = triage.merged.cells
-    counts = f"{text.count(len(cells), 'cell')}: {wording.cell_counts(triage) or 'none ran'}"
-    summary = "".join(f"{sentence}. " for sentence in (counts, wording.cause_counts(triage)) if sentence)
+    counts = f"{plural(len(cells), 'cell')}: {sentences.cell_counts(triage) or 'none ran'}"
+    summary = "".join(f"{sentence}. " for sentence in (counts, sentences.cause_counts(triage)) if sentence)
     title = f"## {_ICONS.get(triage.verdict, '⚠️')} {prose(str(triage.subject), 200)}: {triage.verdict}"
-    return f"{MARKER}\n{title}\n\n{summary}{wording.against(triage, code)}".rstrip()
+    return f"{MARKER}\n{title}\n\n{summary}{sentences.against(triage, code)}".rstrip()
 
 
 def _causes(triage: Triage, causes: Sequence[Cause]) -> Iterator[str]:
     for number, cause in enumerate(causes):
         icon = "❌" if cause.label in triage.blocking else "⚠️"
-        lines = [f"{icon} **{wording.label(triage, cause.label)}** {code(wording.title(cause), 500)}", ""]
-        lines.append(f"- {wording.where(cause, code)}")
-        lines += [f"- {name}: {note}" for name, note in wording.notes(triage, cause, code)]
-        lines.append(f"- {text.some([code(wording.place(place)) for place in cause.places], 3)}")
+        lines = [f"{icon} **{sentences.label(triage, cause.label)}** {code(sentences.title(cause), 500)}", ""]
+        lines.append(f"- {sentences.where(cause, code)}")
+        lines += [f"- {name}: {note}" for name, note in sentences.notes(triage, cause, code)]
+        lines.append(f"- {first_few([code(sentences.place(place)) for place in cause.places], 3)}")
         if number < _MOST_IN_FULL:
-            trace = wording.excerpt(cause.example.failure.detail, 20)[-2000:]
+            trace = sentences.excerpt(cause.example.failure.detail, 20)[-2000:]
             lines += [
                 "",
                 f"<details><summary>{'Traceback, and how' if trace else 'How'} to rerun it</summary>",
                 "",
             ]
             lines += [block(trace), ""] if trace else []
-            lines += [block(wording.rerun(triage, cause.example.cell)[:1000]), "", "</details>"]
+            lines += [block(sentences.rerun(triage, cause.example.cell)[:1000]), "", "</details>"]
         yield "\n".join(lines)
 
 
@@ -81,15 +82,15 @@ def _flaky(triage: Triage) -> Iterator[str]:
     for cause in triage.causes:
         cells: dict[str, list[str]] = {}
         for one in (one for one in cause.failures if one.label == "flaky"):
-            cells.setdefault(wording.place(one.place), []).append(code(one.cell.id))
+            cells.setdefault(sentences.place(one.place), []).append(code(one.cell.id))
         for test, ids in cells.items():
-            yield f"- {icon} {code(test)} in {text.some(ids, 2)}: {code(cause.signature, 120)}"
+            yield f"- {icon} {code(test)} in {first_few(ids, 2)}: {code(cause.signature, 120)}"
 
 
 def _known(triage: Triage) -> Iterator[str]:
     for cause in (cause for cause in triage.causes if cause.known):
-        failures = text.count(len(cause.failures), "failure")
-        yield f"- {prose(cause.known or '')} — {failures} {wording.where(cause, code)}: {code(cause.signature, 160)}"
+        failures = plural(len(cause.failures), "failure")
+        yield f"- {prose(cause.known or '')} — {failures} {sentences.where(cause, code)}: {code(cause.signature, 160)}"
     for finding in (finding for finding in triage.findings if finding.known):
         yield f"- {prose(finding.known or '')} — the static check's {code(finding.rule)}"
 
@@ -105,17 +106,17 @@ def _findings(triage: Triage) -> Iterator[str]:
 
 
 def _changes(triage: Triage) -> Iterator[str]:
-    for words, changes in wording.changes(triage):
-        tests = [code(wording.place(change.place), 120) for change in changes]
-        yield f"- {text.count(len(tests), 'test')} **{words}**: {text.some(tests, 8)}"
+    for words, changes in sentences.changes(triage):
+        tests = [code(sentences.place(change.place), 120) for change in changes]
+        yield f"- {plural(len(tests), 'test')} **{words}**: {first_few(tests, 8)}"
 
 
 def _cells(triage: Triage, room: int) -> str:
     """Those that need a look come first, so that they are the last to be cut."""
-    cells = wording.by_urgency(triage)
+    cells = sentences.by_urgency(triage)
     suites = triage.merged.suites[:12]
     head = heading(["cell", "locked", *(prose(name, 64) for name in suites), "result"])
-    table = _section(head, (_cell(cell, wording.status(triage, cell), suites) for cell in cells), room)
+    table = _section(head, (_cell(cell, sentences.status(triage, cell), suites) for cell in cells), room)
     if len(cells) <= _MOST_UNFOLDED:
         return f"### Cells\n\n{table}" if cells else ""
     return f"<details><summary>All {len(cells):,} cells</summary>\n\n{table}\n\n</details>"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from compat.report import text
+from compat.util import text
 
 
 def prose(value: str, longest: int = 500) -> str:

@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from compat.evidence.base import FORMAT
-from compat.evidence.plans import Plan
-from compat.index.files import File
-from compat.plan.jobs import Job
-from compat.report import text
+from compat.evidence.plans import Job, Plan
+from compat.model.files import File
 from compat.report.grid import status_text, table, versions
+from compat.util import text
+from compat.util.wording import format_size, plural
 
 _MOST_LISTED = 5
 
@@ -38,15 +38,15 @@ def summary(plan: Plan, downloads: Sequence[File]) -> str:
     statuses = ", ".join(
         f"{n:,} {status}" for status, n in Counter(cell.status for cell in plan.cells).items()
     )
-    lines = [f"{plan.subject}: {text.count(len(plan.cells), 'cell')}" + f" ({statuses})" * bool(statuses)]
+    lines = [f"{plan.subject}: {plural(len(plan.cells), 'cell')}" + f" ({statuses})" * bool(statuses)]
     if plan.left_out:
-        lines.append(f"Pairwise reduction left out {text.count(len(plan.left_out), 'cell')}.")
+        lines.append(f"Pairwise reduction left out {plural(len(plan.left_out), 'cell')}.")
     if downloads:
         sizes = [file.size for file in downloads if file.size]
-        total = f", {'over ' * (len(sizes) < len(downloads))}{text.size(sum(sizes))}" * bool(sizes)
-        lines.append(f"To download: {text.count(len(downloads), 'file')}{total}")
+        total = f", {'over ' * (len(sizes) < len(downloads))}{format_size(sum(sizes))}" * bool(sizes)
+        lines.append(f"To download: {plural(len(downloads), 'file')}{total}")
         large = [file for file in downloads[:_MOST_LISTED] if (file.size or 0) > 2**24]
-        lines += [f"  {text.size(file.size or 0):>8}  {file.filename}" for file in large]
+        lines += [f"  {format_size(file.size or 0):>8}  {file.filename}" for file in large]
     return text.plain("\n".join(lines))
 
 

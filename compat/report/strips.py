@@ -16,7 +16,7 @@ _OUTSIDE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Release:
+class StripRelease:
     version: str
     status: ReleaseStatus | None
     """None when the static check says nothing about it."""
@@ -41,7 +41,7 @@ class Strip:
     range: DependencyRange | None
     pythons: tuple[str, ...]
     """Set when the dependency has another range on other Pythons."""
-    releases: tuple[Release, ...]
+    releases: tuple[StripRelease, ...]
     """Oldest first."""
 
 
@@ -49,9 +49,7 @@ def strips(merged: Merged) -> list[Strip]:
     """One for each range that the check read, and for each dependency axis that it did not."""
     ran = [cell for cell in merged.cells if cell.status in ("passed", "known", "failed")]
     ranges = merged.check.ranges if merged.check else ()
-    axes = dict.fromkeys(
-        name for cell in merged.cells for name in (*["torch"] * bool(cell.backend), *cell.pins)
-    )
+    axes = dict.fromkeys(name for cell in merged.cells for name in cell.dependency_names)
     names = [one.dependency for one in ranges]
     found = [_strip(one.dependency, one, ran, several=names.count(one.dependency) > 1) for one in ranges]
     found += [_strip(name, None, ran, several=False) for name in axes if name not in names]
@@ -66,7 +64,9 @@ def _strip(name: str, declared: DependencyRange | None, ran: Sequence[CellResult
         if name in cell.packages and (not pythons or cell.python in pythons):
             tested.setdefault(_key(cell.packages[name]), []).append(cell)
     releases = [
-        Release(version=key[1] or str(key[0]), status=statuses.get(key), cells=tuple(tested.get(key, ())))
+        StripRelease(
+            version=key[1] or str(key[0]), status=statuses.get(key), cells=tuple(tested.get(key, ()))
+        )
         for key in sorted({*statuses, *tested})
     ]
     inside = [n for n, one in enumerate(releases) if one.status != "not-admitted" or one.cells] or [0]

@@ -56,7 +56,7 @@ def _verdict(cells: Sequence[CellResult | None]) -> str:
         "✅" if counts.keys() == {"passed"} else "⚠️" if counts["passed"] or counts[_WORDS["known"]] else "❌"
     )
     words = next(iter(counts)) if len(counts) == 1 else ", ".join(f"{n} {word}" for word, n in counts.items())
-    on_cpu = any(cell and cell.backend not in (None, "cpu") and cell.device == "cpu" for cell in cells)
+    on_cpu = any(cell and cell.wants_gpu and cell.device and not cell.ran_on_gpu for cell in cells)
     return f"{icon} {words}" + " (run without a GPU)" * on_cpu
 
 

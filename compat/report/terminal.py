@@ -8,7 +8,9 @@ from rich.text import Text
 from compat.judge.causes import Cause
 from compat.judge.classes import Class
 from compat.judge.triage import Triage
-from compat.report import findings, grid, text, wording
+from compat.report import findings, grid, sentences
+from compat.util import text
+from compat.util.wording import first_few, plural
 
 _MOST_CAUSES = 20
 _MOST_TESTS = 5
@@ -47,25 +49,23 @@ def _cells(triage: Triage) -> Iterator[Text]:
             ids.setdefault(cell.id, {})[cause.id] = None
     for cell in triage.merged.cells:
         head = Text.assemble(
-            (text.one_line(cell.id), "bold"), " ", grid.status_text(wording.status(triage, cell))
+            (text.one_line(cell.id), "bold"), " ", grid.status_text(sentences.status(triage, cell))
         )
         if cell.id in ids:
-            yield Text.assemble(head, (f" ({text.some(list(ids[cell.id]), 8)})", "dim"))
+            yield Text.assemble(head, (f" ({first_few(list(ids[cell.id]), 8)})", "dim"))
             stages = (stage for stage in cell.stages if any(not f.known for f in stage.failures))
-            logs = filter(None, (triage.merged.log(cell, stage) for stage in stages))
+            logs = filter(None, (sentences.log(triage, cell, stage) for stage in stages))
             yield from (Text(f"  log: {text.plain(str(log))}", "dim") for log in logs)
-            yield _line("rerun", wording.rerun(triage, cell), "dim")
+            yield _line("rerun", sentences.rerun(triage, cell), "dim")
         elif cell.status == "impossible":
             yield from (head, _line("never claimed", cell.reason))
 
 
 def _changes(triage: Triage) -> Iterator[Text]:
-    for words, changes in wording.changes(triage):
-        yield Text(
-            f"{words}: {text.count(len(changes), 'test')}", "bold green" if words == "fixed" else "bold"
-        )
+    for words, changes in sentences.changes(triage):
+        yield Text(f"{words}: {plural(len(changes), 'test')}", "bold green" if words == "fixed" else "bold")
         for change in changes[:_MOST_CHANGES]:
-            yield _line(f"in {text.count(len(change.cells), 'cell')}", wording.place(change.place))
+            yield _line(f"in {plural(len(change.cells), 'cell')}", sentences.place(change.place))
         if len(changes) > _MOST_CHANGES:
             yield Text(f"  and {len(changes) - _MOST_CHANGES:,} more, which --json lists", "dim")
 
@@ -76,23 +76,23 @@ def _causes(triage: Triage) -> Iterator[Iterator[Text] | Sequence[Text]]:
     others = [cause for cause in triage.causes if not (cause.known or "flaky" in cause.classes)]
     yield from (_cause(triage, cause) for cause in others[:_MOST_CAUSES])
     if len(others) > _MOST_CAUSES:
-        yield [Text(f"and {text.count(len(others) - _MOST_CAUSES, 'more cause')}, which --json lists")]
+        yield [Text(f"and {plural(len(others) - _MOST_CAUSES, 'more cause')}, which --json lists")]
     yield from (_cause(triage, cause) for cause in always)
 
 
 def _cause(triage: Triage, cause: Cause) -> Iterator[Text]:
-    label = (wording.label(triage, cause.label), _style(triage, cause.label))
-    yield Text.assemble(label, (f" {cause.id} ", "dim"), (text.one_line(wording.title(cause), 700), "bold"))
-    yield Text(f"  {text.one_line(wording.where(cause), 700)}")
+    label = (sentences.label(triage, cause.label), _style(triage, cause.label))
+    yield Text.assemble(label, (f" {cause.id} ", "dim"), (text.one_line(sentences.title(cause), 700), "bold"))
+    yield Text(f"  {text.one_line(sentences.where(cause), 700)}")
     if cause.known:
         yield _line("reason", cause.known)
-    yield from (_line(heading, note) for heading, note in wording.notes(triage, cause))
+    yield from (_line(heading, note) for heading, note in sentences.notes(triage, cause))
     shown = cause.places if "flaky" in cause.classes else cause.places[:_MOST_TESTS]
     for place in shown:
         yield _line(text.one_line(place.stage), place.test or "as a whole")
     if len(cause.places) > len(shown):
-        yield Text(f"  and {text.count(len(cause.places) - len(shown), 'more test')}", "dim")
-    if command := wording.blame(triage, cause):
+        yield Text(f"  and {plural(len(cause.places) - len(shown), 'more test')}", "dim")
+    if command := sentences.blame(triage, cause):
         yield _line("blame", command, "dim")
 
 
@@ -101,13 +101,11 @@ def _summary(triage: Triage) -> Iterator[Text]:
         for finding, name in triage.errors.items():
             said = text.one_line(f"{finding.rule}: {finding.message}", 160)
             yield Text.assemble((name, _style(triage, name)), f" finding {said}")
-        yield Text(text.one_line(wording.against(triage)))
-    folders = text.some([str(one.folder) for one in triage.merged.evidence], 2)
-    sentences = (
-        wording.cell_counts(triage),
-        wording.cause_counts(triage),
+        yield Text(text.one_line(sentences.against(triage)))
+    folders = first_few([str(one.folder) for one in triage.merged.evidence], 2)
+    parts = (
+        sentences.cell_counts(triage),
+        sentences.cause_counts(triage),
         f"Evidence: {folders}",
     )
-    yield Text.assemble(
-        grid.status_text(triage.verdict), text.plain(f": {'. '.join(filter(None, sentences))}")
-    )
+    yield Text.assemble(grid.status_text(triage.verdict), text.plain(f": {'. '.join(filter(None, parts))}"))

@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from compat.environments import interpreters
-from compat.environments.spares import Spares
-from compat.errors import BrokenError, CompatError
+from compat.environments.pool import EnvironmentPool
 from compat.evidence import store
 from compat.evidence.plans import PlannedCell
 from compat.evidence.results import CellResult, Failure, Stage, StageKind, WheelRecord
 from compat.judge import known, verdict
-from compat.locks.lock import Lock
-from compat.parallel import stop_if_cancelled
+from compat.model.locks import Lock
 from compat.plan.planner import Planner
 from compat.processes import capacity
 from compat.processes.output import append
-from compat.redact import redact
 from compat.runner import recipes
-from compat.runner.inputs import Inputs
+from compat.runner.inputs import SuiteInputs
 from compat.runner.slots import Slots
 from compat.runner.stages import Stages
 from compat.runner.suites import LocatedSuite
+from compat.util.errors import BrokenError, CompatError
+from compat.util.redaction import redact
+from compat.util.threads import stop_if_cancelled
 from compat.wheels.backend import BuildFailed
 
 
@@ -37,12 +37,12 @@ class CellRunner:
     folder: Path
     """The evidence folder, which gets each cell's result and logs."""
     slots: Slots = field(default_factory=lambda: Slots(capacity.cores()))
-    spares: Spares | None = None
+    spares: EnvironmentPool | None = None
     rerun: bool = False
     progress: Callable[[str, str], None] = lambda cell, doing: None
 
     def __post_init__(self) -> None:
-        self._inputs = Inputs(self.suites, self.planner.workshop.config.path)
+        self._inputs = SuiteInputs(self.suites, self.planner.workshop.config.path)
 
     def run(
         self, cell: PlannedCell, lock: Lock, only: Mapping[str, Collection[str]] | None = None

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from compat.runner.events import Tally
+from compat.runner.events import StageResults
 from compat.runner.inputs import UNSEEN
 from compat.runner.suites import LocatedSuite
 from compat.runner.workspace import Workspace
@@ -12,9 +12,9 @@ from compat.runner.workspace import Workspace
 _PYTHON = ("python", "python3", "pytest")
 
 
-def run_command(space: Workspace, suite: LocatedSuite, log: Path) -> Tally:
+def run_command(space: Workspace, suite: LocatedSuite, log: Path) -> StageResults:
     """A command counts as one test, under the suite's name."""
-    tally, settings, began = Tally(), suite.settings, time.monotonic()
+    tally, settings, began = StageResults(), suite.settings, time.monotonic()
     assert settings.run
     try:
         finished = space.run(

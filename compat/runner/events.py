@@ -8,7 +8,7 @@ from typing import Any
 
 from compat.evidence.results import Failure, Outcome
 from compat.processes.command import DISK_FULL, Finished
-from compat.redact import redact
+from compat.util.redaction import redact
 
 _MOST_DETAILS = 200
 _MOST_SKIP_REASONS = 50
@@ -16,7 +16,7 @@ _LONGEST_MESSAGE = 2000
 
 
 @dataclass
-class Tally:
+class StageResults:
     """The results of one stage, over all its processes."""
 
     expected: dict[str, None] = field(default_factory=dict)
@@ -65,10 +65,10 @@ class Tally:
             self.skip_reasons[reason if room else "other reasons"] += 1
 
 
-class Listener:
+class EventReader:
     """Follows the events of one process into a tally."""
 
-    def __init__(self, path: Path, tally: Tally) -> None:
+    def __init__(self, path: Path, tally: StageResults) -> None:
         self.path, self._tally = path, tally
         self._offset = 0
         self._running: dict[str, None] = {}

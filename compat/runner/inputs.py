@@ -11,9 +11,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from compat.cache import entries, folders
-from compat.files import digest
+from compat.cache import folders
 from compat.runner.suites import LocatedSuite
+from compat.util.cache_dir import cache_root
+from compat.util.files import digest
 from compat.wheels import trees
 
 UNSEEN = "*"
@@ -35,7 +36,7 @@ _CONFIGURATION = (
 )
 
 
-class Inputs:
+class SuiteInputs:
     """The project's files as they were when the run began."""
 
     def __init__(self, suites: Sequence[LocatedSuite], matrix_file: Path | None) -> None:
@@ -57,7 +58,7 @@ class Inputs:
             path = Path(_BYTECODE.sub(r"\1\2.py", name))
             if name == UNSEEN:
                 found[name] = self.fingerprint(suite, name)
-            elif not path.is_relative_to(own) and not path.is_relative_to(entries.root()):
+            elif not path.is_relative_to(own) and not path.is_relative_to(cache_root()):
                 if os.path.isfile(path) and path.stat().st_mtime_ns > since_ns:  # noqa: PTH113 (never raises)
                     return None
                 found[str(path)] = self.fingerprint(suite, str(path))

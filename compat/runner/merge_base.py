@@ -10,20 +10,20 @@ from pathlib import Path
 from compat import __version__
 from compat.config.config import Config
 from compat.config.load import load_config
-from compat.errors import Cancelled, CompatError, UsageError
 from compat.evidence import store
 from compat.evidence.plans import Plan, PlannedCell
-from compat.evidence.results import CellResult, Run
+from compat.evidence.results import CellResult, Evidence, Run
 from compat.judge import verdict
-from compat.parallel import thread_map
 from compat.plan.planner import LockedPlan, Planner, describe
 from compat.processes.session import scratch
 from compat.runner import suites
 from compat.runner.cells import CellRunner
-from compat.runner.run import Options, check_subject, slots_for
+from compat.runner.run import RunOptions, check_subject, slots_for
 from compat.runner.suites import LocatedSuite
+from compat.util.errors import Cancelled, CompatError, UsageError
+from compat.util.threads import thread_map
 from compat.wheels import git, trees
-from compat.wheels.workshop import Workshop
+from compat.wheels.loader import PackageLoader
 
 # What a change can break by editing the matrix file. The rest of it went into the locks.
 _BASES_OWN = ("suites", "imports", "env", "pass_env", "build")
@@ -61,8 +61,8 @@ def find(planner: Planner, ref: str) -> MergeBase:
 
 
 def run_on(
-    base: MergeBase, planner: Planner, head: store.Evidence, options: Options, tests_from: str | None
-) -> store.Evidence:
+    base: MergeBase, planner: Planner, head: Evidence, options: RunOptions, tests_from: str | None
+) -> Evidence:
     """The evidence goes to `base` in the head's folder. A base that cannot be had excuses nothing."""
     folder, failing = head.folder / "base", [cell for cell in head.cells if _needs_base(cell)]
     findings = head.run.check.findings if head.run.check else ()
@@ -115,11 +115,13 @@ def _checked_out(
             return root / path.resolve().relative_to(base.repository) if inside else path
 
         config = _with_own_settings(ours, ours.path and there(ours.path))
-        workshop = Workshop(index, dataclasses.replace(config, path=ours.path and there(ours.path, cached)))
+        workshop = PackageLoader(
+            index, dataclasses.replace(config, path=ours.path and there(ours.path, cached))
+        )
         subject = workshop.load(str(there(base.project, cached)))
         if subject.name != planner.subject.name:
             raise UsageError(f"It holds {subject.name} at {base.project}, not {planner.subject.name}.")
-        beside = Workshop(index, dataclasses.replace(config, folder=there(ours.folder)))
+        beside = PackageLoader(index, dataclasses.replace(config, folder=there(ours.folder)))
         origin = str(there(Path(tests_from))) if tests_from and not git.is_url(tests_from) else tests_from
         located: list[LocatedSuite] = []
         for name, suite in config.settings.suites.items():
@@ -143,8 +145,8 @@ def _run(
     planner: Planner,
     located: Sequence[LocatedSuite],
     failing: Sequence[CellResult],
-    head: store.Evidence,
-    options: Options,
+    head: Evidence,
+    options: RunOptions,
 ) -> Run:
     folder, planned = head.folder / "base", {cell.id: cell for cell in head.run.plan.cells}
     subject = describe(planner.subject).model_copy(update={"spec": run.subject.spec})

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from compat.evidence.plans import PlannedCell
-from compat.runner.events import Listener, Tally
+from compat.runner.events import EventReader, StageResults
 from compat.runner.workspace import Workspace
 
 TIMEOUT = 600
@@ -18,12 +18,12 @@ class Probe:
         checks = ["python", "packages", *(f"subject:{name}" for name in layout.packages)]
         checks += ["backend"] * bool(cell.backend)
         checks += [*(f"import:{name}" for name in imports), *(f"native:{name}" for name in layout.natives)]
-        self.tally = Tally(expected=dict.fromkeys(checks))
+        self.tally = StageResults(expected=dict.fromkeys(checks))
 
-    def job(self) -> tuple[dict[str, Any], Listener]:
+    def job(self) -> tuple[dict[str, Any], EventReader]:
         """The checks that are left, for a process to run, and what listens to that process."""
         recipe = self._space.recipe
-        listener = Listener(self._space.new_path(), self.tally)
+        listener = EventReader(self._space.new_path(), self.tally)
         job = {
             "events": str(listener.path),
             "vouched": str(self._space.vouched),

@@ -9,7 +9,7 @@ from typing import Any
 
 from compat.evidence.results import Counts, Failure
 from compat.processes.command import Finished
-from compat.runner.events import Listener, Tally
+from compat.runner.events import EventReader, StageResults
 from compat.runner.probe import Probe
 from compat.runner.slots import Slots
 from compat.runner.suites import LocatedSuite
@@ -26,12 +26,12 @@ class PytestSuite:
     log: Path
     seed: int
     """Every process gets the same hash seed, so that they agree on the ids of the tests."""
-    progress: Callable[[Tally], None] = lambda _: None
+    progress: Callable[[StageResults], None] = lambda _: None
     _deadline: float = field(default=0, init=False)
 
     def run(
         self, *, probe: Probe | None, only: Collection[str] | None, is_known: Callable[[Failure], bool]
-    ) -> Tally:
+    ) -> StageResults:
         """The `probe` runs first, in the suite's own process. With `only`, just those tests run."""
         settings = self.suite.settings
         self._deadline = time.monotonic() + settings.timeout
@@ -42,8 +42,8 @@ class PytestSuite:
             _check_counts(tally, settings.max_skipped, is_part=self.suite.part is not None)
         return tally
 
-    def _run_all(self, only: Collection[str] | None, probe: Probe | None = None) -> Tally:
-        tally = Tally()
+    def _run_all(self, only: Collection[str] | None, probe: Probe | None = None) -> StageResults:
+        tally = StageResults()
         while True:
             before = len(tally.tests)
             first = self._round(tally, only, probe)
@@ -54,7 +54,7 @@ class PytestSuite:
                 return tally
             probe = None
 
-    def _retry(self, tally: Tally, is_known: Callable[[Failure], bool]) -> None:
+    def _retry(self, tally: StageResults, is_known: Callable[[Failure], bool]) -> None:
         open_ones = [f for f in tally.failures if not (f.flaky or f.infrastructure or is_known(f))]
         failed = {failure.test for failure in open_ones if failure.test and failure.test in tally.expected}
         if (
@@ -69,7 +69,7 @@ class PytestSuite:
                 tally.failures[position] = failure.model_copy(update={"flaky": True})
                 tally.tests[failure.test] = ("flaky", tally.tests[failure.test][1])
 
-    def _round(self, tally: Tally, only: Collection[str] | None, probe: Probe | None) -> Listener:
+    def _round(self, tally: StageResults, only: Collection[str] | None, probe: Probe | None) -> EventReader:
         """One process, and more as cores fall idle. Each takes the next group of tests that none has claimed."""
         claims = self.space.new_path()
         claims.mkdir()
@@ -81,7 +81,7 @@ class PytestSuite:
         job["part"] = self.suite.part if only is None else None
         probe_job, probe_listener = probe.job() if probe else (None, None)
         with ThreadPoolExecutor(self.slots.count) as pool:
-            first = Listener(self.space.new_path(), tally)
+            first = EventReader(self.space.new_path(), tally)
             running = {pool.submit(self._process, first, job, probe_job): first}
             pace = _Pace(tally)
             while running:
@@ -98,19 +98,21 @@ class PytestSuite:
                 )
                 settled = all(listener.collected for listener in running.values())
                 if pace.is_slow(first, len(running)) and unclaimed and settled and self.slots.borrow():
-                    helper = Listener(self.space.new_path(), tally)
+                    helper = EventReader(self.space.new_path(), tally)
                     running[future := pool.submit(self._process, helper, job, None)] = helper
                     future.add_done_callback(lambda _: self.slots.give_back())
         return first
 
-    def _settle(self, future: Future[Finished], listener: Listener, probe: Listener | None) -> None:
+    def _settle(self, future: Future[Finished], listener: EventReader, probe: EventReader | None) -> None:
         finished, stacks = future.result(), self.space.stacks()
         if probe:
             probe.settle(finished, stacks, alone=False)
         if listener.begun or not probe:
             listener.settle(finished, stacks)
 
-    def _process(self, listener: Listener, job: dict[str, Any], probe_job: dict[str, Any] | None) -> Finished:
+    def _process(
+        self, listener: EventReader, job: dict[str, Any], probe_job: dict[str, Any] | None
+    ) -> Finished:
         suite, private = self.suite, self.space.new_path()
         arguments = [
             *(str(suite.root / suite.target), f"--rootdir={suite.root}", "--continue-on-collection-errors"),
@@ -129,12 +131,12 @@ class PytestSuite:
 class _Pace:
     """Tells when one more process would earn back the time that it takes to start."""
 
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: StageResults) -> None:
         self._tally, self._done_before = tally, len(tally.tests)
         self._began = time.monotonic()
         self._collected: float | None = None
 
-    def is_slow(self, first: Listener, processes: int) -> bool:
+    def is_slow(self, first: EventReader, processes: int) -> bool:
         if not first.collected or self._tally.halted:
             return False
         now = time.monotonic()
@@ -145,7 +147,7 @@ class _Pace:
         return testing > 1 and left > max(_SHORTEST_SPLIT, start_up * (processes + 1))
 
 
-def _check_counts(tally: Tally, max_skipped: float | None, *, is_part: bool) -> None:
+def _check_counts(tally: StageResults, max_skipped: float | None, *, is_part: bool) -> None:
     """What is asked of a whole suite is asked of its parts when they are joined."""
     counts = Counts.of(outcome for outcome, _ in tally.tests.values())
     total = len(tally.tests) + len(tally.remaining)

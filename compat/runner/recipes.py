@@ -2,22 +2,24 @@
 
 from packaging.utils import canonicalize_name
 
+from compat.analysis.wheel_layout import layout_of
 from compat.evidence.plans import PlannedCell
 from compat.index.archive import open_wheel, read_metadata
-from compat.locks.lock import Lock
 from compat.locks.request import BadPin, Project
+from compat.model.locks import Lock
 from compat.plan.planner import Planner
 from compat.processes import variables
-from compat.runner.layout import layout_of
-from compat.runner.workspace import Recipe
-from compat.wheels.builds import Built
+from compat.runner.workspace import EnvironmentSpec
+from compat.wheels.builds import BuiltWheel
 
 
-def subject_wheel(planner: Planner, cell: PlannedCell) -> Built:
+def subject_wheel(planner: Planner, cell: PlannedCell) -> BuiltWheel:
     return planner.workshop.wheel(planner.subject, planner.build_request(cell))
 
 
-def recipe_for(planner: Planner, cell: PlannedCell, lock: Lock, built: Built, threads: int) -> Recipe:
+def recipe_for(
+    planner: Planner, cell: PlannedCell, lock: Lock, built: BuiltWheel, threads: int
+) -> EnvironmentSpec:
     """Builds the dependencies that are given as source. Raises `BadPin` if a wheel conflicts with the lock."""
     index, settings = planner.workshop.index, planner.settings
     located = planner.located(cell).values()
@@ -34,7 +36,7 @@ def recipe_for(planner: Planner, cell: PlannedCell, lock: Lock, built: Built, th
                 raise BadPin(
                     f"{wheel.filename} requires {needed}, but the cell's lock has {found or 'none'}."
                 )
-    return Recipe(
+    return EnvironmentSpec(
         index=index,
         python=cell.target.python,
         lock=lock,

@@ -11,11 +11,12 @@ from compat import __version__
 from compat.cache import entries
 from compat.environments.interpreters import Interpreter
 from compat.evidence.results import Stage
-from compat.files import digest, sha256_of
-from compat.runner.workspace import INCELL, Recipe
+from compat.runner.workspace import INCELL, EnvironmentSpec
+from compat.util.cache_dir import cache_area
+from compat.util.files import digest, sha256_of
 
 
-def cell_key(recipe: Recipe, interpreter: Interpreter) -> str:
+def cell_key(recipe: EnvironmentSpec, interpreter: Interpreter) -> str:
     """What all of a cell's results depend on."""
     wheels = [wheel.sha256 for wheel in recipe.wheels]
     return digest(
@@ -40,7 +41,7 @@ def save(key: str, stage: Stage, read: Mapping[str, str | None] | None, log: Pat
     text = ""
     with contextlib.suppress(OSError):
         text = log.read_text("utf-8", "replace")
-    (entries.area("results") / key).unlink(missing_ok=True)  # even if the disk is too full for the new one
+    (cache_area("results") / key).unlink(missing_ok=True)  # even if the disk is too full for the new one
     entries.save_json("results", key, {"stage": stage.model_dump(mode="json"), "read": read, "log": text})
 
 

@@ -8,15 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from compat import __version__
-from compat.environments.spares import Spares
-from compat.errors import BrokenError, Cancelled, InconclusiveError
+from compat.environments.pool import EnvironmentPool
 from compat.evidence import store
 from compat.evidence.findings import CheckResult
 from compat.evidence.plans import PlannedCell
-from compat.evidence.results import CellResult, Run
-from compat.index.files import File
+from compat.evidence.results import CellResult, Evidence, Run
 from compat.judge import known
-from compat.parallel import thread_map
+from compat.model.files import File
 from compat.plan import shards
 from compat.plan.planner import LockedPlan, Planner, describe
 from compat.processes import capacity
@@ -24,12 +22,14 @@ from compat.runner import recipes, reuse
 from compat.runner.cells import CellRunner
 from compat.runner.slots import Slots
 from compat.runner.suites import LocatedSuite, in_part
+from compat.util.errors import BrokenError, Cancelled, InconclusiveError
+from compat.util.threads import thread_map
 
 _CELL_MEMORY = 2 * capacity.GIGABYTE
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class RunOptions:
     jobs: int | None = None
     rerun: bool = False
     check: bool = True
@@ -41,8 +41,8 @@ class Options:
 
 
 def run_plan(
-    planner: Planner, locked: LockedPlan, suites: Sequence[LocatedSuite], folder: Path, options: Options
-) -> store.Evidence:
+    planner: Planner, locked: LockedPlan, suites: Sequence[LocatedSuite], folder: Path, options: RunOptions
+) -> Evidence:
     """An interrupt ends the run early, and what it had shown by then is returned."""
     suites = in_part(suites, shards.part_of(locked.plan, options.shard))
     attempt = os.getenv("GITHUB_RUN_ATTEMPT", "")
@@ -69,15 +69,15 @@ def run_plan(
     return store.read(folder)
 
 
-def slots_for(options: Options, cells: int) -> Slots:
+def slots_for(options: RunOptions, cells: int) -> Slots:
     return Slots(options.jobs or capacity.workers(_CELL_MEMORY), cells)
 
 
 def _run_cells(
-    planner: Planner, locked: LockedPlan, suites: Sequence[LocatedSuite], folder: Path, options: Options
+    planner: Planner, locked: LockedPlan, suites: Sequence[LocatedSuite], folder: Path, options: RunOptions
 ) -> None:
     ready = [cell for cell in locked.plan.cells if cell.status == "ready"]
-    slots, spares = slots_for(options, len(ready)), Spares()
+    slots, spares = slots_for(options, len(ready)), EnvironmentPool()
     runner = CellRunner(
         planner=planner,
         suites=suites,
@@ -105,12 +105,12 @@ def _run_cells(
     reuse.record_durations(planner.subject.name, seconds)
 
 
-def check_subject(planner: Planner, locked: LockedPlan, options: Options) -> CheckResult:
-    from compat.audit.check import audit
+def check_subject(planner: Planner, locked: LockedPlan, options: RunOptions) -> CheckResult:
+    from compat.check.run import run_check
 
     workshop, subject = planner.workshop, planner.subject
     try:
-        return audit(
+        return run_check(
             workshop.index,
             subject,
             _built_wheels(planner, locked) or workshop.wheels(subject),

@@ -9,34 +9,34 @@ from pathlib import Path
 
 from compat.config.model import KnownFault, Profile
 from compat.environments import interpreters
-from compat.environments.spares import Spares
+from compat.environments.pool import EnvironmentPool
 from compat.evidence.plans import PlannedCell
 from compat.evidence.results import Stage
-from compat.files import digest
 from compat.judge import known, verdict
-from compat.parallel import cancelled
-from compat.processes import quiet
+from compat.processes import benchmark_lock
 from compat.processes.output import append
 from compat.runner import reuse
 from compat.runner.command_suite import run_command
-from compat.runner.events import Tally
-from compat.runner.inputs import Inputs, tolerates_early_import
+from compat.runner.events import StageResults
+from compat.runner.inputs import SuiteInputs, tolerates_early_import
 from compat.runner.probe import Probe
 from compat.runner.pytest_suite import PytestSuite
 from compat.runner.slots import Slots
 from compat.runner.suites import LocatedSuite
-from compat.runner.workspace import Recipe, Workspace, workspace
+from compat.runner.workspace import EnvironmentSpec, Workspace, workspace
+from compat.util.files import digest
+from compat.util.threads import cancelled
 
 
 @dataclass(kw_only=True)
 class Stages:
     cell: PlannedCell
-    recipe: Recipe
+    recipe: EnvironmentSpec
     settings: Profile
     faults: Sequence[KnownFault]
-    inputs: Inputs
+    inputs: SuiteInputs
     slots: Slots
-    spares: Spares | None
+    spares: EnvironmentPool | None
     logs: Path
     rerun: bool
     only: Mapping[str, Collection[str]] | None
@@ -126,7 +126,7 @@ class Stages:
     def _workspace(self) -> Workspace:
         if self._space is None:
             self._open.enter_context(
-                quiet.among_cells(lambda: self.progress("waiting for benchmarks to finish"))
+                benchmark_lock.among_cells(lambda: self.progress("waiting for benchmarks to finish"))
             )
             self.progress("installing")
             made = workspace(
@@ -161,7 +161,7 @@ class Stages:
             made.append((suite, stage.model_copy(update={"complete": whole, "part": suite.part})))
         return made
 
-    def _suite(self, space: Workspace, suite: LocatedSuite, probe: Probe | None) -> Tally:
+    def _suite(self, space: Workspace, suite: LocatedSuite, probe: Probe | None) -> StageResults:
         if suite.settings.run:
             return run_command(space, suite, self._log(suite))
         place = Stage(kind="suite", name=suite.name)
@@ -181,7 +181,7 @@ class Stages:
         )
 
 
-def _stage(tally: Tally, suite: LocatedSuite | None, seconds: float) -> Stage:
+def _stage(tally: StageResults, suite: LocatedSuite | None, seconds: float) -> Stage:
     return Stage(
         kind="suite" if suite else "probe",
         name=suite.name if suite else "probe",

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from compat.config.model import Suite
-from compat.errors import UsageError, did_you_mean
-from compat.files import digest
 from compat.processes.session import scratch
+from compat.util.errors import UsageError
+from compat.util.files import digest
+from compat.util.wording import did_you_mean
 from compat.wheels import git, trees
+from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
-from compat.wheels.workshop import Workshop
 
 BUILTIN = Path(__file__).resolve().parents[1] / "suites"
 
@@ -36,7 +37,7 @@ class LocatedSuite:
 
 @contextlib.contextmanager
 def locate(
-    workshop: Workshop, subject: Subject, suites: Mapping[str, Suite], tests_from: str | None = None
+    workshop: PackageLoader, subject: Subject, suites: Mapping[str, Suite], tests_from: str | None = None
 ) -> Iterator[list[LocatedSuite]]:
     """Files that belong to compat or its cache are copied, so that no test can change them for a later run."""
     with contextlib.ExitStack() as copies:
@@ -68,7 +69,7 @@ def in_part(suites: Sequence[LocatedSuite], part: int | None) -> list[LocatedSui
 
 
 def origin(
-    workshop: Workshop, subject: Subject, name: str, suite: Suite, tests_from: str | None
+    workshop: PackageLoader, subject: Subject, name: str, suite: Suite, tests_from: str | None
 ) -> tuple[Path, str, bool]:
     """The folder that the suite comes from, its path in there, and whether that folder is the user's."""
     scheme, _, target = (suite.pytest or ".").partition(":")
@@ -94,7 +95,7 @@ def _builtin(name: str, target: str) -> Path:
 
 
 def _subject_tests(
-    workshop: Workshop, subject: Subject, name: str, tests_from: str | None
+    workshop: PackageLoader, subject: Subject, name: str, tests_from: str | None
 ) -> tuple[Path, bool]:
     if tests_from and git.is_url(tests_from):
         return git.Remote.parse(tests_from).checkout(), False

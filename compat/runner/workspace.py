@@ -13,17 +13,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from compat.analysis.wheel_layout import WheelLayout
 from compat.environments.environment import Environment, environment
-from compat.environments.spares import Spares
-from compat.errors import InconclusiveError
+from compat.environments.pool import EnvironmentPool
 from compat.index.client import Index
-from compat.index.files import File
-from compat.locks.lock import Lock
+from compat.model.files import File
+from compat.model.locks import Lock
+from compat.model.targets import Python
 from compat.processes import command, variables
 from compat.processes.session import scratch
-from compat.runner.layout import Layout
 from compat.runner.suites import LocatedSuite
-from compat.targets import Python
+from compat.util.errors import InconclusiveError
 
 INCELL = Path(__file__).with_name("incell")
 _THREADS = ("OMP", "MKL", "OPENBLAS", "NUMEXPR")
@@ -36,7 +36,7 @@ _START = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class EnvironmentSpec:
     """All that a cell's environment is made from."""
 
     index: Index
@@ -44,13 +44,13 @@ class Recipe:
     lock: Lock
     wheels: tuple[File, ...]
     """The subject's comes last."""
-    layout: Layout
+    layout: WheelLayout
     variables: Mapping[str, str]
     threads: int
 
 
 class Workspace:
-    def __init__(self, recipe: Recipe, env: Environment, folder: Path, temporary: Path) -> None:
+    def __init__(self, recipe: EnvironmentSpec, env: Environment, folder: Path, temporary: Path) -> None:
         self.recipe, self.env = recipe, env
         self.folder, self.temporary = folder, temporary
         self.reads = folder / "reads"
@@ -115,7 +115,11 @@ class Workspace:
 
 @contextlib.contextmanager
 def workspace(
-    recipe: Recipe, *, private: bool = False, log: Path | None = None, spares: Spares | None = None
+    recipe: EnvironmentSpec,
+    *,
+    private: bool = False,
+    log: Path | None = None,
+    spares: EnvironmentPool | None = None,
 ) -> Iterator[Workspace]:
     for _ in range(3):
         with (
@@ -139,7 +143,7 @@ def workspace(
     )
 
 
-def _tests_inside_the_package(suite: LocatedSuite, layout: Layout) -> dict[str, str]:
+def _tests_inside_the_package(suite: LocatedSuite, layout: WheelLayout) -> dict[str, str]:
     """`pkg/tests` and `pkg/test_it.py` come from the source tree, while `pkg` still comes from the wheel."""
     parts = suite.path.parts
     start = next((n for n in range(len(suite.root.parts), len(parts)) if parts[n] in layout.top_levels), None)

@@ -7,17 +7,17 @@ import zlib
 from pathlib import Path
 
 from compat.cache import folders
-from compat.errors import BrokenError, InconclusiveError
-from compat.files import digest, sha256_of
 from compat.index.client import Index
-from compat.index.files import File
+from compat.model.files import File
+from compat.util.errors import BrokenError, InconclusiveError
+from compat.util.files import digest, sha256_of
 
 LARGEST_SDIST = 8 * 2**30
 
 
 def local_file(path: Path) -> File:
     """A wheel or sdist on this machine, with its hash."""
-    return dataclasses.replace(File.from_path(path), sha256=sha256_of(path))
+    return dataclasses.replace(File.from_path(path), sha256=sha256_of(path), size=path.stat().st_size)
 
 
 def fetch(index: Index, file: File) -> File:

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Literal
 
 from compat.config.model import Profile
 from compat.environments.environment import Environment, environment
-from compat.errors import BrokenError, InconclusiveError
 from compat.index.client import Index
 from compat.locks.request import Request
 from compat.locks.resolver import lock_for
-from compat.parallel import stop_if_cancelled
 from compat.processes import capacity, command, variables
 from compat.processes.session import scratch
+from compat.util.errors import BrokenError, InconclusiveError
+from compat.util.threads import stop_if_cancelled
 from compat.wheels import pyproject
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def build_variables(settings: Profile) -> dict[str, str]:
 
 
 @dataclass(kw_only=True)
-class Backend:
+class BuildBackend:
     index: Index
     settings: Profile
     request: Request

@@ -9,22 +9,22 @@ from pathlib import Path
 from compat import __version__
 from compat.cache import entries, folders
 from compat.config.model import Profile
-from compat.errors import BrokenError
-from compat.files import digest
 from compat.index.client import Index
-from compat.index.files import File
 from compat.locks.request import Request
+from compat.model.files import File
 from compat.processes.output import append
 from compat.processes.session import scratch
+from compat.util.errors import BrokenError
+from compat.util.files import digest
 from compat.wheels import archives, trees
-from compat.wheels.backend import Backend, BuildFailed, build_variables
+from compat.wheels.backend import BuildBackend, BuildFailed, build_variables
 from compat.wheels.subject import Source
 
 _LOG = "build.log"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Built:
+class BuiltWheel:
     wheel: File
     log: Path | None = None
     torch: str | None = None
@@ -47,7 +47,7 @@ class Builder:
             entries.save_json("builds", key, text)
         return str(text)
 
-    def wheel(self, source: Source, request: Request, name: str) -> Built:
+    def wheel(self, source: Source, request: Request, name: str) -> BuiltWheel:
         """The request names the Python and, where there is one, the exact torch."""
         pure = self._source_key(source)
         native = digest(pure, request.target, self._toolchain())
@@ -65,7 +65,7 @@ class Builder:
                     raise
         wheel = archives.local_file(next(entry.files.glob("*.whl")))
         torch = request.pins.get("torch") if entry.path.name == with_torch else None
-        return Built(wheel=wheel, log=entry.files / _LOG, torch=torch)
+        return BuiltWheel(wheel=wheel, log=entry.files / _LOG, torch=torch)
 
     def _build(self, source: Source, request: Request, keys: tuple[str, ...], name: str) -> folders.Folder:
         self._progress(f"building {name} for {request.target}")
@@ -87,7 +87,7 @@ class Builder:
                 "builds", key, lambda entry: [f.rename(entry / f.name) for f in out.iterdir()]
             )
 
-    def _sdist(self, source: Source, backend: Backend) -> Path | None:
+    def _sdist(self, source: Source, backend: BuildBackend) -> Path | None:
         """None when the project does not make one."""
 
         def fill(folder: Path) -> None:
@@ -101,8 +101,8 @@ class Builder:
             return None
         return next(entry.files.iterdir())
 
-    def _backend(self, request: Request, log: Path) -> Backend:
-        return Backend(index=self._index, settings=self._settings, request=request, log=log)
+    def _backend(self, request: Request, log: Path) -> BuildBackend:
+        return BuildBackend(index=self._index, settings=self._settings, request=request, log=log)
 
     def _source_key(self, source: Source) -> str:
         build = self._settings.build.model_dump(exclude={"timeout", "torch"})

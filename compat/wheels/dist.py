@@ -6,10 +6,10 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from compat.errors import BrokenError, UsageError
 from compat.evidence.release import Dist
-from compat.files import sha256_of
-from compat.index.files import File
+from compat.model.files import File
+from compat.util.errors import BrokenError, UsageError
+from compat.util.files import sha256_of
 from compat.wheels.archives import local_file
 
 _LONGEST_METADATA = 2**24

@@ -9,10 +9,10 @@ from typing import Self
 from urllib.parse import parse_qs
 
 from compat.cache import folders
-from compat.errors import InconclusiveError, UsageError
-from compat.files import digest
 from compat.processes import command
-from compat.redact import split_credentials
+from compat.util.errors import InconclusiveError, UsageError
+from compat.util.files import digest
+from compat.util.redaction import split_credentials
 
 
 def _variables() -> dict[str, str]:

@@ -7,8 +7,8 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from compat.errors import UsageError
-from compat.locks.request import parse_metadata
+from compat.model.metadata import parse_metadata
+from compat.util.errors import UsageError
 
 _NEEDED = {"version", "dependencies", "optional-dependencies", "requires-python", "classifiers"}
 
@@ -60,5 +60,5 @@ def _sdist_metadata(path: Path) -> str | None:
     """From version 2.2 on, what an sdist's metadata does not call dynamic holds for its wheels too."""
     text = path.read_text("utf-8", "replace") if path.is_file() else ""
     metadata = parse_metadata(text)
-    binding = re.match(r"2\.[2-9]|[3-9]", metadata.get("metadata_version", ""))
-    return text if binding and "requires-dist" not in map(str.lower, metadata.get("dynamic", [])) else None
+    binding = re.match(r"2\.[2-9]|[3-9]", metadata.value("Metadata-Version"))
+    return text if binding and "requires-dist" not in map(str.lower, metadata.values("Dynamic")) else None

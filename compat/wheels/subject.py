@@ -5,7 +5,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from compat.index.files import File
+from compat.model.files import File
 
 
 @dataclass(frozen=True, kw_only=True)

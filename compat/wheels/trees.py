@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from compat.files import digest, sha256_of
+from compat.util.files import digest, sha256_of
 from compat.wheels import git
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")

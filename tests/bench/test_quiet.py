@@ -7,13 +7,17 @@ import time
 
 import pytest
 
-from compat.processes import quiet
+from compat.processes import benchmark_lock
 from compat.runner.workspace import INCELL
 
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [(quiet.among_cells, quiet.alone), (quiet.alone, quiet.among_cells), (quiet.alone, quiet.alone)],
+    [
+        (benchmark_lock.among_cells, benchmark_lock.alone),
+        (benchmark_lock.alone, benchmark_lock.among_cells),
+        (benchmark_lock.alone, benchmark_lock.alone),
+    ],
 )
 def test_one_waits_for_the_other(first, second):
     waiting, inside = threading.Event(), threading.Event()
@@ -31,7 +35,7 @@ def test_one_waits_for_the_other(first, second):
 
 
 def test_cells_do_not_wait_for_cells():
-    with quiet.among_cells(pytest.fail), quiet.among_cells(pytest.fail):
+    with benchmark_lock.among_cells(pytest.fail), benchmark_lock.among_cells(pytest.fail):
         pass
 
 
@@ -59,7 +63,7 @@ def test_only_a_thread_that_works_alone_is_alone(monkeypatch):
     before = clock.reading()
     time.sleep(0.05)
     assert clock.reading().since(before) > 0.04  # a sleep is the benchmark's own time
-    assert clock.Reading(queued=3, waits=1, cpu=1, clock=9).since(clock.Reading(0, 0, 0, 0)) == 6
+    assert clock.Counters(queued=3, waits=1, cpu=1, clock=9).since(clock.Reading(0, 0, 0, 0)) == 6
     assert not alone(
         spin, lambda: ((thread := threading.Thread(target=spin, args=(0.1,))).start(), thread.join())
     )

@@ -15,7 +15,7 @@ from compat.config.model import Settings
 from compat.evidence import store
 from compat.evidence.benchmarks import Absence, Benchmark, Side, Times
 from compat.judge.benchmarks import judge
-from compat.judge.gate import speed
+from compat.judge.gate import benchmarks
 from compat.report.bench import html, markdown, tables
 
 HOSTILE = "::error::<script>alert(1)</script>|`[bold]\x1b[2J@octocat\n# title"
@@ -112,6 +112,6 @@ def test_the_gate_counts_only_whole_comparisons_of_these_wheels(tmp_path, policy
         options=(),
         dist=SimpleNamespace(folder=tmp_path, wheels=[SimpleNamespace(name="demo", version=Version("1.0"))]),
     )
-    claims = list(speed.benchmarks(case))
+    claims = list(benchmarks.benchmarks(case))
     assert [claim.status for claim in claims] == [status] * bool(status)
     assert status != "unproven" or "--base 'demo<1.0'" in claims[0].command

@@ -8,8 +8,8 @@ from bench_kit import SAME, SLOWER, TIMES, UNSURE, comparison, steady
 from hypothesis import given
 from hypothesis import strategies as st
 
+from compat.bench.interleaving import Timing, durations
 from compat.bench.schedule import Pace, next_round
-from compat.bench.turns import Timing, durations
 from compat.evidence.benchmarks import Absence, Benchmark, Pair
 from compat.judge import benchmark_statistics as stats
 from compat.judge.benchmarks import judge, rows_of, verdict_on

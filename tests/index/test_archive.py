@@ -9,14 +9,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from packaging_kit import make_wheel
 
-from compat.errors import IndexFailure
 from compat.index import http
 from compat.index.archive import BadWheel, open_wheel, read_metadata
 from compat.index.client import Index
 from compat.index.content import Content
-from compat.index.files import File
 from compat.index.settings import IndexSettings, discover
 from compat.index.tail import inflate_tail
+from compat.model.files import File
+from compat.util.errors import IndexFailure
 
 FILES = {f"lib/m{number}.py": f"x = {number}\n" for number in range(50)}
 

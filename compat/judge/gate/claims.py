@@ -1,6 +1,5 @@
 """A line of the gate's checklist, and the decision that the lines add up to."""
 
-from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
 from compat.evidence.base import Record
@@ -8,7 +7,6 @@ from compat.judge.verdict import Verdict
 
 Status = Literal["proven", "waived", "refuted", "unproven", "unknown"]
 """`unproven` lacks evidence. `unknown` is what we could not read or ask."""
-_MOST_NAMED = 3
 
 
 class Claim(Record):
@@ -49,10 +47,3 @@ class Decision(Record):
         if "refuted" in statuses.values() or ("unproven" in statuses.values() and not unread):
             return "failed"
         return "incomplete" if statuses else "passed"
-
-
-def some(names: Iterable[object]) -> str:
-    """The first few, and how many more."""
-    unique: Sequence[str] = list(dict.fromkeys(map(str, names)))
-    more = len(unique) - _MOST_NAMED
-    return ", ".join(unique[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)

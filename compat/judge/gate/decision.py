@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 
 from compat.config.model import GateWaiver
-from compat.evidence.release import Edge
-from compat.judge.gate import files, runs, speed, support
-from compat.judge.gate.case import Case
-from compat.judge.gate.claims import Claim, Decision, some
+from compat.evidence.release import Bound
+from compat.judge.gate import benchmarks, files, runs, support
+from compat.judge.gate.claims import Claim, Decision
+from compat.judge.gate.inputs import GateInputs
+from compat.util.wording import first_few
 
 _NEVER_WAIVED = ("evidence", "version", "tag", "check", "waivers")
 
 
-def decide(case: Case, edges: Sequence[Edge]) -> Decision:
+def decide(case: GateInputs, edges: Sequence[Bound]) -> Decision:
     policy, first = case.settings.policy, case.dist.wheels[0]
     claims = [
         *runs.evidence(case),
@@ -24,7 +25,7 @@ def decide(case: Case, edges: Sequence[Edge]) -> Decision:
         *(support.gpus(case) if policy.gpu else ()),
         *support.dependencies(case, edges),
         *(runs.age(case, policy.max_age) if policy.max_age is not None else ()),
-        *speed.benchmarks(case),
+        *benchmarks.benchmarks(case),
         *_waivers(case),
         *runs.cells(case),
     ]
@@ -44,7 +45,7 @@ def _covers(waiver: GateWaiver, claim: Claim) -> bool:
     return may and any(re.fullmatch(pattern, claim.id) for pattern in patterns)
 
 
-def _waived(case: Case, claim: Claim) -> Claim:
+def _waived(case: GateInputs, claim: Claim) -> Claim:
     covering = (waiver for waiver in case.settings.policy.waive if _covers(waiver, claim))
     if not (waiver := max(covering, key=lambda waiver: waiver.expires, default=None)):
         return claim
@@ -53,10 +54,10 @@ def _waived(case: Case, claim: Claim) -> Claim:
     return claim.being("waived", f"{claim.reason} Waived until {waiver.expires}: {waiver.reason}")
 
 
-def _waivers(case: Case) -> Iterator[Claim]:
+def _waivers(case: GateInputs) -> Iterator[Claim]:
     claim = Claim(id="waivers", claim="No waiver has expired")
     dated = [(waiver.rule, waiver.expires) for waiver in case.settings.waive if waiver.expires]
-    dated += [(some(waiver.claim), waiver.expires) for waiver in case.settings.policy.waive]
+    dated += [(first_few(waiver.claim), waiver.expires) for waiver in case.settings.policy.waive]
     if expired := [
         f"The waiver for {name} expired on {day}." for name, day in dated if day < case.now.date()
     ]:
@@ -65,21 +66,21 @@ def _waivers(case: Case) -> Iterator[Claim]:
         yield claim.being("proven", f"The first expires on {min(day for _, day in dated)}.")
 
 
-def _remarks(case: Case, edges: Sequence[Edge], claims: Sequence[Claim]) -> Iterator[str]:
+def _remarks(case: GateInputs, edges: Sequence[Bound], claims: Sequence[Claim]) -> Iterator[str]:
     """What a pass does not say."""
     if case.profile:
         yield f"The matrix and the policy are those of the profile {case.profile}."
     if sdists := [file.filename for file in case.dist.files if not file.is_wheel]:
-        yield f"Of {some(sdists)}, only the name and version were checked."
+        yield f"Of {first_few(sdists)}, only the name and version were checked."
     if case.dist.others:
-        yield f"Neither wheels nor sdists, and so not covered: {some(case.dist.others)}."
+        yield f"Neither wheels nor sdists, and so not covered: {first_few(case.dist.others)}."
     if undeclared := [edge.dependency for edge in edges if not edge.declared]:
-        yield f"The wheels do not declare {some(undeclared)}, so there is no range to prove."
-    if on_cpu := [cell.id for cell in case.proofs if support.is_cuda(cell) and cell.device != "cuda"]:
-        yield f"These CUDA cells ran on a CPU: {some(on_cpu)}."
+        yield f"The wheels do not declare {first_few(undeclared)}, so there is no range to prove."
+    if on_cpu := [cell.id for cell in case.proofs if cell.wants_gpu and not cell.ran_on_gpu]:
+        yield f"These CUDA cells ran on a CPU: {first_few(on_cpu)}."
     earlier = [one for merged in case.merged for one in merged.superseded]
     if failed := [cell.id for one in earlier for cell in one.cells if cell.status == "failed"]:
-        yield f"An earlier attempt failed in {some(failed)}."
+        yield f"An earlier attempt failed in {first_few(failed)}."
     for waiver in case.settings.policy.waive:
         if not any(_covers(waiver, claim) for claim in claims):
-            yield f"The waiver for {some(waiver.claim)} covers no claim that needs it and may be waived."
+            yield f"The waiver for {first_few(waiver.claim)} covers no claim that needs it and may be waived."

@@ -3,23 +3,22 @@
 import re
 from collections.abc import Iterator
 
-from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from compat.index.files import File, best_wheel
-from compat.judge.gate.case import Case
-from compat.judge.gate.claims import Claim, some
-from compat.locks.request import parse_metadata
+from compat.judge.gate.claims import Claim
+from compat.judge.gate.inputs import GateInputs
+from compat.model.backends import without_backend_label
+from compat.model.files import File, best_wheel
+from compat.model.metadata import parse_metadata
+from compat.util.wording import first_few
 
-_BACKEND = re.compile(r"\+(cpu|xpu|cu\d+|rocm[\d.]+)$")
 
-
-def wheels(case: Case) -> Iterator[Claim]:
+def wheels(case: GateInputs) -> Iterator[Claim]:
     for wheel in case.dist.wheels:
         yield _tested(case, wheel)
 
 
-def _tested(case: Case, wheel: File) -> Claim:
+def _tested(case: GateInputs, wheel: File) -> Claim:
     short = (wheel.sha256 or "")[:12]
     claim = Claim(id=f"wheel:{wheel.filename}", claim=f"This very wheel ({short}) was tested")
     passing = [cell for cell in case.proofs if cell.wheel and cell.wheel.sha256 == wheel.sha256]
@@ -32,7 +31,7 @@ def _tested(case: Case, wheel: File) -> Claim:
     tested = [one.result.wheel for one in case.planned if one.result and one.result.wheel]
     namesakes = [one.sha256 for one in tested if one.filename == wheel.filename]
     if namesakes and wheel.sha256 not in namesakes:
-        reason = f"It was rebuilt after testing: the cells had hash {some(h[:12] for h in namesakes)}."
+        reason = f"It was rebuilt after testing: the cells had hash {first_few(h[:12] for h in namesakes)}."
         return claim.being(
             "refuted",
             reason,
@@ -42,7 +41,7 @@ def _tested(case: Case, wheel: File) -> Claim:
     return shown
 
 
-def versions(case: Case) -> Iterator[Claim]:
+def versions(case: GateInputs) -> Iterator[Claim]:
     first = case.dist.wheels[0]
     claim = Claim(id="version", claim=f"All files are {first.name} {_release(first.version)}")
     problems = [problem for file in case.dist.files for problem in _disagreements(case, file, first)]
@@ -52,7 +51,7 @@ def versions(case: Case) -> Iterator[Claim]:
         )
     else:
         yield claim.being(
-            "proven", f"Names and metadata agree in {some(f.filename for f in case.dist.files)}."
+            "proven", f"Names and metadata agree in {first_few(f.filename for f in case.dist.files)}."
         )
     if case.tag is not None:
         claim = Claim(id="tag", claim=f"The tag {case.tag} names that version")
@@ -64,14 +63,14 @@ def versions(case: Case) -> Iterator[Claim]:
             yield claim.being("refuted", reason, fix="Tag the right version, or build from the tag.")
 
 
-def _disagreements(case: Case, file: File, first: File) -> Iterator[str]:
+def _disagreements(case: GateInputs, file: File, first: File) -> Iterator[str]:
     metadata = parse_metadata(case.dist.files[file])
-    name, version = metadata.get("name"), metadata.get("version")
+    name, version = metadata.name, metadata.version
     if (file.name, _release(file.version)) != (first.name, _release(first.version)):
         yield f"{file.filename} is {file.name} {file.version}."
     if not name or not version:
         yield f"{file.filename} is damaged, or has no metadata."
-    elif (canonicalize_name(name), _parsed(version)) != (file.name, file.version):
+    elif (name, _parsed(version)) != (file.name, file.version):
         yield f"The metadata in {file.filename} says {name} {version}."
     if sum(other.filename == file.filename for other in case.dist.files) > 1:
         yield f"There are different files named {file.filename}."
@@ -79,7 +78,7 @@ def _disagreements(case: Case, file: File, first: File) -> Iterator[str]:
 
 def _release(version: Version) -> Version:
     """Builds for several torch backends are one release."""
-    return Version(_BACKEND.sub("", str(version)))
+    return Version(without_backend_label(str(version)))
 
 
 def _tagged(tag: str) -> Version | None:

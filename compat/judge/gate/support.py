@@ -6,30 +6,31 @@ from collections.abc import Callable, Iterator, Sequence
 from packaging.version import Version
 
 from compat.evidence.plans import Cell
-from compat.evidence.release import Edge
+from compat.evidence.release import Bound
 from compat.evidence.results import CellResult
-from compat.judge.gate.case import Case, Planned
-from compat.judge.gate.claims import Claim, some
-from compat.locks.request import parse_metadata
-from compat.targets import PLATFORMS, Python
+from compat.judge.gate.claims import Claim
+from compat.judge.gate.inputs import GateInputs, RequiredCell
+from compat.model.backends import CUDA, TorchBackend
+from compat.model.claims import (
+    PYTHON_PREFIX,
+    SYSTEM_PREFIX,
+    classified_cuda_majors,
+    classified_pythons,
+    system_of,
+    tagged_platforms,
+    tagged_pythons,
+)
+from compat.model.metadata import parse_metadata
+from compat.model.targets import SYSTEM_NAMES
+from compat.util.wording import first_few
 
-_SYSTEMS = {
-    "linux": r"POSIX :: Linux",
-    "macos": r"MacOS( :: MacOS X)?",
-    "windows": r"Microsoft( :: Windows.*)?",
-}
 _OUT_OF_REACH = "compat cannot run it. Remove the classifier, or waive the claim."
 
 
-def pythons(case: Case) -> Iterator[Claim]:
-    named = _classifiers(case, "Programming Language :: Python :: ")
-    classified = {Python.parse(text) for text in named if re.fullmatch(r"3\.\d\d?", text)}
-    tagged = {
-        Python(int(match[1]), tag.abi.endswith("t"))
-        for wheel in case.dist.wheels
-        for tag in wheel.tags
-        if (match := re.fullmatch(r"(?:cp|py)3(\d+)", tag.interpreter))
-    }
+def pythons(case: GateInputs) -> Iterator[Claim]:
+    classifiers = _classifiers(case)
+    named = [text.removeprefix(PYTHON_PREFIX) for text in classifiers if text.startswith(PYTHON_PREFIX)]
+    classified, tagged = set(classified_pythons(classifiers)), tagged_pythons(case.dist.tags)
     for python in sorted(classified | tagged):
         accepted = {str(python)} if python in tagged else {str(python), f"{python}t"}
         yield _works(
@@ -51,63 +52,56 @@ def pythons(case: Case) -> Iterator[Claim]:
             )
 
 
-def systems(case: Case) -> Iterator[Claim]:
-    named = _classifiers(case, "Operating System :: ")
-    tags = {tag.platform for wheel in case.dist.wheels for tag in wheel.tags}
-    shipped = [platform for platform in PLATFORMS if tags.intersection(platform.tags(baseline=False))]
+def systems(case: GateInputs) -> Iterator[Claim]:
+    named = {text: system_of(text) for text in _classifiers(case) if text.startswith(SYSTEM_PREFIX)}
+    shipped = tagged_platforms(case.dist.tags)
     for name in map(str, shipped):
         yield _works(case, f"os:{name}", name, _among("os", {name}), f"{name} to matrix.os")
-    everywhere = "OS Independent" in named and "any" not in tags
-    for system, pattern in _SYSTEMS.items():
-        is_named = everywhere or any(re.fullmatch(pattern, text) for text in named)
-        if is_named and all(platform.system != system for platform in shipped):
+    everywhere = "any" in named.values() and all(tag.platform != "any" for tag in case.dist.tags)
+    for system in SYSTEM_NAMES:
+        if (everywhere or system in named.values()) and all(
+            platform.system != system for platform in shipped
+        ):
             yield _works(case, f"os:{system}", system, _on(system), f"{system} to matrix.os")
-    if {"POSIX", "Unix"}.intersection(named):
+    if "posix" in named.values():
         yield _works(case, "os:posix", "a POSIX system", _on("linux", "macos"), "linux to matrix.os")
-    if "OS Independent" in named and not everywhere:
-        yield _works(case, "os:any", "at least one system", _on(*_SYSTEMS), "a cell to the matrix")
-    for text in named:
-        if not re.fullmatch("|".join(["OS Independent", "POSIX", "Unix", *_SYSTEMS.values()]), text):
-            yield _out_of_reach("os", name := text.rpartition(" :: ")[2], name)
+    if "any" in named.values() and not everywhere:
+        yield _works(case, "os:any", "at least one system", _on(*SYSTEM_NAMES), "a cell to the matrix")
+    for text in (text for text, system in named.items() if system is None):
+        yield _out_of_reach("os", name := text.rpartition(" :: ")[2], name)
 
 
-def gpus(case: Case) -> Iterator[Claim]:
-    """Each CUDA backend of the matrix, and each major version of CUDA that a classifier names."""
-    named = _classifiers(case, "Environment :: GPU :: NVIDIA CUDA")
-    majors = sorted({match[1] for text in named if (match := re.search(r":: (\d+)[\d.]*$", text))})
-    backends = sorted({one.cell.backend or "" for one in case.planned if is_cuda(one.cell)})
-    for backend in backends or ["cuda"]:
+def gpus(case: GateInputs) -> Iterator[Claim]:
+    """Make a claim for each GPU backend of the matrix, and for each major version of CUDA that a classifier names."""
+    backends = sorted({one.cell.backend or "" for one in case.planned if one.cell.wants_gpu})
+    for backend in backends or [CUDA.name]:
         passing = [
             cell for cell in case.proofs if cell.backend == backend or (not backends and _cuda_of(cell))
         ]
         yield _on_gpu(case, backend, passing, _among("backend", {backend}))
-    for major in majors:
-        passing = [cell for cell in case.proofs if _cuda_of(cell).partition(".")[0] == major]
-        labels = {"cuda", *(f"cu{major}{minor}" for minor in range(10))}
-        yield _on_gpu(case, f"cuda-{major}", passing, _among("backend", labels))
-
-
-def is_cuda(cell: Cell) -> bool:
-    return cell.backend not in (None, "cpu")
+    for major in classified_cuda_majors(_classifiers(case)):
+        passing = [cell for cell in case.proofs if _cuda_of(cell).partition(".")[0] == str(major)]
+        labels = {CUDA.name, *(str(TorchBackend(CUDA, f"{major}{minor}")) for minor in range(10))}
+        yield _on_gpu(case, f"{CUDA.name}-{major}", passing, _among("backend", labels))
 
 
 def _cuda_of(cell: CellResult) -> str:
     return next((stage.facts.get("cuda", "") for stage in cell.stages if stage.kind == "probe"), "")
 
 
-def _on_gpu(case: Case, name: str, passing: Sequence[CellResult], fits: Callable[[Cell], bool]) -> Claim:
+def _on_gpu(
+    case: GateInputs, name: str, passing: Sequence[CellResult], fits: Callable[[Cell], bool]
+) -> Claim:
     claim = Claim(id=f"gpu:{name}", claim=f"It works with {name} on a real GPU")
-    real = [cell for cell in passing if cell.device == "cuda"]
+    real = [cell for cell in passing if cell.ran_on_gpu]
     shown = case.shown(claim, real, lambda one: fits(one.cell), "Add that CUDA to matrix.backend.")
     if passing and not real:
-        reason = (
-            f"It was tested only on a CPU, in {some(cell.id for cell in passing)}, and policy wants a GPU."
-        )
+        reason = f"It was tested only on a CPU, in {first_few(cell.id for cell in passing)}, and policy wants a GPU."
         return claim.being("unproven", reason, fix="Run it on a machine with a GPU.", command=shown.command)
     return shown
 
 
-def dependencies(case: Case, edges: Sequence[Edge]) -> Iterator[Claim]:
+def dependencies(case: GateInputs, edges: Sequence[Bound]) -> Iterator[Claim]:
     for edge in (edge for edge in edges if edge.declared):
         name, end = edge.dependency, edge.end
         claim = Claim(id=f"dep:{name}:{end}", claim=f"It works with the {end} {name} that it admits")
@@ -123,7 +117,7 @@ def dependencies(case: Case, edges: Sequence[Edge]) -> Iterator[Claim]:
             )
 
 
-def _with_release(case: Case, claim: Claim, edge: Edge, release: Version) -> Claim:
+def _with_release(case: GateInputs, claim: Claim, edge: Bound, release: Version) -> Claim:
     name = edge.dependency
 
     def has_it(cell: CellResult | None) -> bool:
@@ -131,14 +125,14 @@ def _with_release(case: Case, claim: Claim, edge: Edge, release: Version) -> Cla
             cell and name in cell.packages and Version(Version(cell.packages[name]).public) == release
         )
 
-    def could(one: Planned) -> bool:
+    def could(one: RequiredCell) -> bool:
         return has_it(one.result) or one.cell.pins.get(name) in (edge.end, str(release))
 
     passing = [cell for cell in case.proofs if has_it(cell)]
     shown = case.shown(claim, passing, could, f"Add {edge.end} to matrix.deps.{name}.")
     stale = [one for one in case.planned if could(one) and one.result and name in one.result.packages]
     if stale and not any(has_it(one.result) for one in stale):
-        had = some(one.result.packages[name] for one in stale if one.result)
+        had = first_few(one.result.packages[name] for one in stale if one.result)
         command = case.command(
             claim, stale[0], "--refresh", *["--as-of", "now"] * bool(case.settings.index.as_of)
         )
@@ -146,13 +140,14 @@ def _with_release(case: Case, claim: Claim, edge: Edge, release: Version) -> Cla
     return shown
 
 
-def _classifiers(case: Case, prefix: str) -> list[str]:
-    """Of all the files, less the prefix."""
-    texts = (text for one in case.dist.files.values() for text in parse_metadata(one).get("classifiers", []))
-    return list(dict.fromkeys(text.removeprefix(prefix) for text in texts if text.startswith(prefix)))
+def _classifiers(case: GateInputs) -> list[str]:
+    """List the classifiers of all the files."""
+    return list(
+        dict.fromkeys(text for one in case.dist.files.values() for text in parse_metadata(one).classifiers)
+    )
 
 
-def _works(case: Case, claim_id: str, where: str, fits: Callable[[Cell], bool], what: str) -> Claim:
+def _works(case: GateInputs, claim_id: str, where: str, fits: Callable[[Cell], bool], what: str) -> Claim:
     claim = Claim(id=claim_id, claim=f"It works on {where}")
     passing = [cell for cell in case.proofs if fits(cell)]
     return case.shown(claim, passing, lambda one: fits(one.cell), f"Add {what}, or stop claiming it.")

@@ -4,7 +4,7 @@ from typing import Any
 
 from compat.evidence.base import FORMAT
 from compat.evidence.benchmarks import Absence, Times
-from compat.judge.benchmarks import GAP_KINDS, Gap, Judgement, Row
+from compat.judge.benchmarks import GAP_KINDS, ComparedBenchmark, Judgement, UncomparedBenchmark
 
 
 def document(judgement: Judgement) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def document(judgement: Judgement) -> dict[str, Any]:
     }
 
 
-def _row(row: Row) -> dict[str, Any]:
+def _row(row: ComparedBenchmark) -> dict[str, Any]:
     return {
         "name": row.name,
         "device": row.device,
@@ -32,7 +32,7 @@ def _row(row: Row) -> dict[str, Any]:
     }
 
 
-def _gap(gap: Gap) -> dict[str, Any]:
+def _gap(gap: UncomparedBenchmark) -> dict[str, Any]:
     benchmark = gap.benchmark
     return {
         "name": benchmark.name,

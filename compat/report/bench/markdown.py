@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from compat.judge.benchmarks import Judgement
-from compat.report import text
 from compat.report.bench import tables
 from compat.report.markup import code, prose, row
+from compat.util.wording import first_few
 
 MARKER = "<!-- compat bench -->"
 LIMIT = 60_000
@@ -38,14 +38,14 @@ def _parts(judgement: Judgement, most: int) -> Iterator[str]:
         yield from _device(table, most)
     groups = list(tables.gaps(judgement))
     yield "\n".join(
-        f"- {prose(heading, 200)} — {text.some([code(name, 120) for name in names], 4)}"
+        f"- {prose(heading, 200)} — {first_few([code(name, 120) for name in names], 4)}"
         for heading, names in groups[:_MOST_GROUPS]
     )
     yield _cut(sum(len(names) for _, names in groups[_MOST_GROUPS:]))
     yield f"_{tables.method(comparison)}_"
 
 
-def _device(table: tables.Table, most: int) -> Iterator[str]:
+def _device(table: tables.DeviceTable, most: int) -> Iterator[str]:
     kept = table.lines[:most]
     changed = [line for line in kept if line.row.verdict in ("faster", "slower")]
     yield f"**{prose(table.device, 40)}**, {table.totals}."
@@ -56,7 +56,7 @@ def _device(table: tables.Table, most: int) -> Iterator[str]:
     yield _cut(len(table.lines) - len(kept))
 
 
-def _table(lines: Sequence[tables.Line]) -> str:
+def _table(lines: Sequence[tables.TableRow]) -> str:
     rows = [
         row([code(line.cells[0]), *line.cells[1:-1], _ICONS[line.row.verdict] + line.cells[-1]])
         for line in lines

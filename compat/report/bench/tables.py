@@ -6,8 +6,16 @@ from dataclasses import dataclass
 
 from compat.evidence.benchmarks import WHOLE_SUITE, Comparison, Times
 from compat.judge.benchmark_statistics import ALPHA
-from compat.judge.benchmarks import GAP_KINDS, ROW_VERDICTS, Gap, Judgement, Row, RowVerdict
-from compat.report import text
+from compat.judge.benchmarks import (
+    GAP_KINDS,
+    ROW_VERDICTS,
+    ComparedBenchmark,
+    Judgement,
+    RowVerdict,
+    UncomparedBenchmark,
+)
+from compat.util import text
+from compat.util.wording import format_duration, plural
 
 HEADINGS = ("name", "max", "mean", "ops", "base ops", "change", "interval", "verdict")
 WEAK = (
@@ -25,34 +33,34 @@ _WIDEST = 100
 
 
 @dataclass(frozen=True, kw_only=True)
-class Line:
-    row: Row
+class TableRow:
+    row: ComparedBenchmark
     cells: tuple[str, ...]
     """One for each heading."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class DeviceTable:
     device: str
-    lines: tuple[Line, ...]
+    lines: tuple[TableRow, ...]
     """What needs a look comes first."""
 
     @property
     def totals(self) -> str:
         seen = Counter(line.row.verdict for line in self.lines)
         counts = ", ".join(f"{seen[verdict]:,} {word}" for verdict, word in _TOTALS.items())
-        return f"{text.count(len(self.lines), 'benchmark')}: {counts}"
+        return f"{plural(len(self.lines), 'benchmark')}: {counts}"
 
 
-def tables(judgement: Judgement) -> list[Table]:
+def tables(judgement: Judgement) -> list[DeviceTable]:
     short = _short_names([row.name for row in judgement.rows])
-    by_device: dict[str, list[Line]] = {}
+    by_device: dict[str, list[TableRow]] = {}
     for row in sorted(judgement.rows, key=_urgency):
-        by_device.setdefault(row.device, []).append(Line(row=row, cells=_cells(short[row.name], row)))
-    return [Table(device=device, lines=tuple(by_device[device])) for device in sorted(by_device)]
+        by_device.setdefault(row.device, []).append(TableRow(row=row, cells=_cells(short[row.name], row)))
+    return [DeviceTable(device=device, lines=tuple(by_device[device])) for device in sorted(by_device)]
 
 
-def _urgency(row: Row) -> tuple[int, float]:
+def _urgency(row: ComparedBenchmark) -> tuple[int, float]:
     size = max(row.estimate.ratio, 1 / row.estimate.ratio) if row.verdict in ("faster", "slower") else 0
     return ROW_VERDICTS.index(row.verdict), -size
 
@@ -64,7 +72,7 @@ def _short_names(names: Sequence[str]) -> dict[str, str]:
     return {name: short[name] if seen[short[name]] == 1 else name for name in names}
 
 
-def _cells(name: str, row: Row) -> tuple[str, ...]:
+def _cells(name: str, row: ComparedBenchmark) -> tuple[str, ...]:
     interval = row.estimate.interval
     shown = text.one_line(name).lstrip(": ")  # a CI would take a line that starts with :: for a command
     return (
@@ -118,7 +126,7 @@ def method(comparison: Comparison) -> str:
     ]
     if comparison.method == "files":
         return sentences[0]
-    sentences.append(f"{text.count(comparison.rounds, 'round')} took {text.duration(comparison.seconds)}.")
+    sentences.append(f"{plural(comparison.rounds, 'round')} took {format_duration(comparison.seconds)}.")
     if comparison.load and comparison.load > _BUSY:
         sentences.append(f"The machine was busy, with a load of {comparison.load:.1f} for each core.")
     sentences += ["Only the benchmarks that -k picked were run."] * comparison.narrowed
@@ -135,7 +143,7 @@ def gaps(judgement: Judgement) -> Iterator[tuple[str, list[str]]]:
         yield f"{len(names):,} {kind}{joint * bool(reason)}{reason}", names
 
 
-def _gap(gap: Gap) -> str:
+def _gap(gap: UncomparedBenchmark) -> str:
     benchmark = gap.benchmark
     timed = [side for side in (benchmark.subject, benchmark.base) if isinstance(side, Times)]
     name = "(the whole suite)" if benchmark.name == WHOLE_SUITE else text.one_line(benchmark.name)

@@ -6,8 +6,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from compat.judge.benchmarks import Judgement
-from compat.report import grid, text
+from compat.report import grid
 from compat.report.bench import tables
+from compat.util import text
 
 _STYLES = {"slower": "bold red", "faster": "bold green", "inconclusive": "yellow", "same": ""}
 
@@ -33,7 +34,7 @@ def section(judgement: Judgement) -> RenderableType:
     return Group(*parts, Text(), Text(tables.method(comparison), "dim"))
 
 
-def _table(table: tables.Table) -> Iterator[RenderableType]:
+def _table(table: tables.DeviceTable) -> Iterator[RenderableType]:
     made = grid.table(*tables.HEADINGS)
     for column in made.columns[1:]:
         column.no_wrap, column.justify = True, "left" if column is made.columns[-1] else "right"

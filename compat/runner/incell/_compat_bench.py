@@ -29,7 +29,7 @@ _COLD_CALL = 0.02
 _ballast: list[bytes] = []
 
 
-class Line:
+class Channel:
     """JSON lines to and from compat."""
 
     def __init__(self, port: int) -> None:
@@ -48,10 +48,10 @@ class Line:
             os._exit(0)
 
 
-class Timing:
+class TimedFixture:
     """Takes over the loop of one `benchmark` fixture. Calibrating and timing stay pytest-benchmark's."""
 
-    def __init__(self, fixture: Any, line: Line) -> None:
+    def __init__(self, fixture: Any, line: Channel) -> None:
         self._fixture, self._line = fixture, line
         self._make_runner, self._make_stats = fixture._make_runner, fixture._make_stats
         self._raw_pedantic = fixture._raw_pedantic
@@ -146,7 +146,7 @@ def _device(fixture: Any) -> str:
     return str(named).partition(":")[0]
 
 
-def _plugin(line: Line) -> object:
+def _plugin(line: Channel) -> object:
     import pytest
 
     class Turns:
@@ -158,7 +158,7 @@ def _plugin(line: Line) -> object:
             if fixturedef.argname == "benchmark" and not outcome.excinfo:
                 fixture = outcome.get_result()
                 if type(fixture).__module__.startswith("pytest_benchmark"):
-                    Timing(fixture, line)
+                    TimedFixture(fixture, line)
 
         def pytest_runtest_logreport(self, report: Any) -> None:
             if report.skipped:
@@ -191,7 +191,7 @@ def main() -> int:
         job = json.load(file)
     faulthandler.enable()
     _shift_the_heap()
-    line = Line(job["port"])
+    line = Channel(job["port"])
     line.ask("hello", token=job["token"], pid=os.getpid())
     import pytest
     from _compat_plugin import Recorder

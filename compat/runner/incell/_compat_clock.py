@@ -13,7 +13,7 @@ _MOST_HELP = 0.1
 _now = time.perf_counter
 
 
-class Reading(NamedTuple):
+class Counters(NamedTuple):
     """Counters of this thread, which are zero where the system does not tell."""
 
     queued: float
@@ -23,7 +23,7 @@ class Reading(NamedTuple):
     cpu: float
     clock: float
 
-    def since(self, before: Reading) -> float:
+    def since(self, before: Counters) -> float:
         """The seconds that passed, less those that other programs took."""
         cpu = self.cpu - before.cpu
         if cpu and self.waits == before.waits:
@@ -34,9 +34,9 @@ class Reading(NamedTuple):
 if sys.platform == "linux":
     import resource
 
-    def reading() -> Reading:
+    def reading() -> Counters:
         waits = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
-        return Reading(_queued(), waits, time.thread_time(), _now())
+        return Counters(_queued(), waits, time.thread_time(), _now())
 
     def _queued() -> float:
         with contextlib.suppress(OSError, ValueError, IndexError), open(
@@ -71,8 +71,8 @@ if sys.platform == "linux":
 
 else:
 
-    def reading() -> Reading:
-        return Reading(0.0, 0, 0.0, _now())
+    def reading() -> Counters:
+        return Counters(0.0, 0, 0.0, _now())
 
     def core() -> int | None:
         return None

@@ -1,0 +1,1 @@
+"""What Python code and binaries define and use. Knows nothing of findings."""

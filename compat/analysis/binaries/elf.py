@@ -1,0 +1,143 @@
+"""The dynamic symbols of a 64-bit little-endian ELF file: Linux on x86-64 and AArch64."""
+
+import re
+import struct
+from typing import NamedTuple
+
+from compat.analysis.binaries.model import (
+    ByteSource,
+    Exports,
+    Imports,
+    Malformed,
+    file_name,
+    strings,
+    text,
+    unpack,
+)
+
+MAGIC = b"\x7fELF\x02\x01"
+
+_SYMBOL = struct.Struct("<IBBH16x")  # name, binding and type, visibility, section
+_LOCAL, _GLOBAL = 0, 1
+_HIDDEN = (1, 2)
+_PT_LOAD, _PT_DYNAMIC = 1, 2
+_SHT_DYNSYM = 11
+_NEEDED, _HASH, _STRTAB, _SYMTAB, _STRSZ = 1, 4, 5, 6, 10
+_GNU_HASH, _VERSYM, _VERNEED = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFE
+_LIBRARY_SUFFIX = re.compile(rb"\.so(?:\.[\w.]+)?\0")
+
+
+class _Tables(NamedTuple):
+    symbols: bytes
+    names: bytes
+
+
+def exports(source: ByteSource, machine: str) -> Exports:
+    """Needs only the two ends of a library: the dynamic segment, which lies deep inside, is not read."""
+    tables = _by_sections(source) or _Dynamic(source).tables()
+    defined = [
+        name
+        for name, info, visibility, section in _SYMBOL.iter_unpack(tables.symbols)
+        if section and info >> 4 != _LOCAL and visibility & 3 not in _HIDDEN
+    ]
+    names = tables.names
+    links = [
+        file_name(names[names.rfind(0, 0, match.start()) + 1 : match.end() - 1])
+        for match in _LIBRARY_SUFFIX.finditer(names)
+    ]
+    # The loader searches every loaded library, even for a symbol whose version names one.
+    return Exports(symbols=strings(names, defined), links=links, reexports=links)
+
+
+def imports(source: ByteSource, machine: str) -> Imports:
+    tables = _by_sections(source)
+    dynamic = _Dynamic(source)
+    tables = tables or dynamic.tables()
+    wanted = {
+        number: name
+        for number, (name, info, _, section) in enumerate(_SYMBOL.iter_unpack(tables.symbols))
+        if name and not section and info >> 4 == _GLOBAL
+    }
+    bound = dynamic.libraries_by_symbol(tables)
+    names = strings(tables.names, list(wanted.values()))
+    return Imports(
+        libraries=[file_name(name) for name in strings(tables.names, dynamic.needed)],
+        symbols={text(name): bound.get(number) for number, name in zip(wanted, names, strict=True)},
+    )
+
+
+def _by_sections(source: ByteSource) -> _Tables | None:
+    offset, size, count = unpack(source, "<Q10xHH", 40)
+    if size != 64 or not offset or not count or offset + 64 * count > source.size:
+        return None
+    sections = list(struct.iter_unpack("<4xI16xQQI20x", source.read(offset, 64 * count)))
+    for kind, start, length, link in sections:
+        if kind == _SHT_DYNSYM:
+            return _Tables(source.read(start, length), source.read(*sections[link][1:3]))
+    return None
+
+
+class _Dynamic:
+    """The dynamic segment: all that the loader itself goes by."""
+
+    def __init__(self, source: ByteSource) -> None:
+        self._source = source
+        offset, count = unpack(source, "<Q16xH", 32)
+        segments = list(struct.iter_unpack("<I4xQQ8xQ16x", source.read(offset, 56 * count)))
+        self._loads = [segment[1:] for segment in segments if segment[0] == _PT_LOAD]
+        self._values: dict[int, int] = {}
+        self.needed: list[int] = []
+        for kind, start, _, length in segments:
+            if kind == _PT_DYNAMIC:
+                for tag, value in struct.iter_unpack("<QQ", source.read(start, length - length % 16)):
+                    if not tag:
+                        break
+                    self._values[tag] = value
+                    self.needed += [value] * (tag == _NEEDED)
+
+    def tables(self) -> _Tables:
+        if _SYMTAB not in self._values:
+            return _Tables(b"", b"")
+        symbols = self._source.read(self._offset(_SYMTAB), self._symbol_count() * _SYMBOL.size)
+        return _Tables(symbols, self._source.read(self._offset(_STRTAB), self._values[_STRSZ]))
+
+    def libraries_by_symbol(self, tables: _Tables) -> dict[int, str]:
+        """For each symbol that needs a version, the library that defined that version at link time."""
+        if _VERSYM not in self._values or _VERNEED not in self._values:
+            return {}
+        count = len(tables.symbols) // _SYMBOL.size
+        versions = unpack(self._source, f"<{count}H", self._offset(_VERSYM))
+        libraries: dict[int, str] = {}
+        at, step = self._offset(_VERNEED), 1
+        while step:
+            entries, name, first, step = unpack(self._source, "<2xHIII", at)
+            entry = at + first
+            for _ in range(entries):
+                version, further = unpack(self._source, "<6xH4xI", entry)
+                if version in libraries:
+                    raise Malformed
+                libraries[version] = file_name(strings(tables.names, [name])[0])
+                entry += further
+            at += step
+        return {number: libraries[v & 0x7FFF] for number, v in enumerate(versions) if v & 0x7FFF in libraries}
+
+    def _offset(self, tag: int) -> int:
+        for start, address, length in self._loads:
+            if address <= self._values[tag] < address + length:
+                return int(start + self._values[tag] - address)
+        raise Malformed
+
+    def _symbol_count(self) -> int:
+        if _HASH in self._values:
+            return int(unpack(self._source, "<4xI", self._offset(_HASH))[0])
+        at = self._offset(_GNU_HASH)
+        buckets, first, filter_words = unpack(self._source, "<III", at)
+        at += 16 + 8 * filter_words
+        last: int = max(unpack(self._source, f"<{buckets}I", at), default=0)
+        if last < first:
+            return int(first)
+        while (
+            not unpack(self._source, "<I", at + 4 * (buckets + last - first))[0] & 1
+        ):  # the end of its chain
+            last += 1
+        return last + 1

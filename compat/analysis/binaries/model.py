@@ -1,0 +1,63 @@
+"""What is read from a binary, whichever its format. Symbols are spelled as in the binary."""
+
+import struct
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+_BATCH = 256
+_LONGEST = 2**18
+
+
+class ByteSource(Protocol):
+    size: int
+
+    def read(self, offset: int, length: int) -> bytes:
+        """Raises EOFError when the file ends before."""
+
+
+class Malformed(Exception):
+    """The file starts like a binary, and is none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imports:
+    """What has to be there for a binary to load. Weak and delay-loaded imports are left out."""
+
+    libraries: list[str] = field(default_factory=list)
+    """File names without folders, in lower case on Windows."""
+    symbols: dict[str, str | None] = field(default_factory=dict)
+    """The library that each is bound to, or None when any loaded library may define it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exports:
+    symbols: list[bytes] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)
+    """Libraries that it brings in with it, and perhaps a few more."""
+    reexports: list[str] = field(default_factory=list)
+    """Libraries whose symbols satisfy an import that is bound to this one."""
+
+
+def unpack(source: ByteSource, layout: str, offset: int) -> tuple[Any, ...]:
+    return struct.unpack(layout, source.read(offset, struct.calcsize(layout)))
+
+
+def strings(table: bytes, offsets: list[int]) -> list[bytes]:
+    """The zero-terminated strings at those offsets."""
+    end = table.index
+    found: list[bytes] = []
+    budget = 16 * len(table) + 2**20  # strings may share their ends, but not without bound
+    for at in range(0, len(offsets), _BATCH):
+        batch = [table[start : end(0, start, start + _LONGEST)] for start in offsets[at : at + _BATCH]]
+        if (budget := budget - sum(map(len, batch))) < 0:
+            raise Malformed
+        found += batch
+    return found
+
+
+def text(name: bytes) -> str:
+    return name.decode(errors="replace")
+
+
+def file_name(path: bytes) -> str:
+    return text(path.rpartition(b"/")[2])

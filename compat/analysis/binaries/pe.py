@@ -1,0 +1,79 @@
+"""The imports and exports of a 64-bit PE file: Windows."""
+
+import itertools
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from compat.analysis.binaries.model import ByteSource, Exports, Imports, Malformed, strings, text, unpack
+
+MAGIC = b"MZ"
+
+_EXPORTS, _IMPORTS = 0, 1
+_BY_ORDINAL = 1 << 63
+_LONGEST_NAME = 2**12 + 1  # the compiler hashes longer ones
+_MOST_ENTRIES = 2**17
+
+
+def exports(source: ByteSource, machine: str) -> Exports:
+    image = _Image(source)
+    address, length = image.directory(_EXPORTS)
+    if not address:
+        return Exports()
+    count, table = unpack(source, "<24xI4xI", image.offset(address))
+    if count > _MOST_ENTRIES:
+        raise Malformed
+    pointers = unpack(source, f"<{count}I", image.offset(table)) if count else ()
+    if all(address <= pointer < address + length for pointer in pointers):
+        block = source.read(image.offset(address), length)
+        return Exports(symbols=strings(block, [pointer - address for pointer in pointers]))
+    return Exports(symbols=[image.string(pointer) for pointer in pointers])
+
+
+def imports(source: ByteSource, machine: str) -> Imports:
+    """An import by ordinal has no name to look up, and is left out."""
+    image = _Image(source)
+    found = Imports()
+    for lookup, name, bound in image.array("<I8xII", image.directory(_IMPORTS)[0]):
+        found.libraries.append(library := text(image.string(name)).lower())
+        for (entry,) in image.array("<Q", lookup or bound):
+            if not entry & _BY_ORDINAL:
+                found.symbols[text(image.string(entry + 2))] = library
+    return found
+
+
+class _Image:
+    def __init__(self, source: ByteSource) -> None:
+        self._source = source
+        self._entries = itertools.count()
+        (at,) = unpack(source, "<I", 60)
+        signature, count, optional_length = unpack(source, "<4s2xH12xH", at)
+        if signature != b"PE\0\0":
+            raise Malformed
+        self._optional = source.read(at + 24, optional_length)
+        table = source.read(at + 24 + optional_length, 40 * count)
+        self._sections = list(struct.iter_unpack("<12xIII16x", table))
+
+    def directory(self, number: int) -> tuple[int, int]:
+        """Address and length. A 32-bit file, which a 64-bit Python cannot load, has none."""
+        if self._optional[:2] != b"\x0b\x02" or struct.unpack_from("<I", self._optional, 108)[0] <= number:
+            return 0, 0
+        return struct.unpack_from("<II", self._optional, 112 + 8 * number)
+
+    def offset(self, address: int) -> int:
+        for start, length, offset in self._sections:
+            if start <= address < start + length:
+                return int(offset + address - start)
+        raise Malformed
+
+    def string(self, address: int) -> bytes:
+        at = self.offset(address)
+        return strings(self._source.read(at, min(_LONGEST_NAME, self._source.size - at)), [0])[0]
+
+    def array(self, layout: str, address: int) -> Iterator[tuple[Any, ...]]:
+        """The entries before the first that is all zeros."""
+        while address and any(entry := unpack(self._source, layout, self.offset(address))):
+            if next(self._entries) > _MOST_ENTRIES:
+                raise Malformed
+            yield entry
+            address += struct.calcsize(layout)

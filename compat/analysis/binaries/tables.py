@@ -1,0 +1,102 @@
+"""The imports and exports of a wheel's binaries. Each is read once, for all wheels that hold the same file."""
+
+import dataclasses
+import hashlib
+import json
+import re
+import struct
+import threading
+import zlib
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TypeVar
+
+from compat import __version__
+from compat.analysis.binaries import elf, macho, pe
+from compat.analysis.binaries.model import ByteSource, Exports, Imports, Malformed
+from compat.cache import entries
+from compat.index.archive import BadWheel, Wheel
+from compat.index.content import Content
+from compat.model.targets import Platform
+
+T = TypeVar("T")
+
+_SUFFIXES = {
+    "linux": re.compile(r"\.so(\.\d[\w.]*)?$"),
+    "macos": re.compile(r"\.(so|dylib)$|/([^/]+)\.framework/(Versions/[^/]+/)?\2$"),
+    "windows": re.compile(r"\.(pyd|dll)$", re.IGNORECASE),
+}
+_MAGIC: dict[str, bytes | tuple[bytes, ...]] = {"linux": elf.MAGIC, "macos": macho.MAGIC, "windows": pe.MAGIC}
+_IMPORTS = {"linux": elf.imports, "macos": macho.imports, "windows": pe.imports}
+_EXPORTS = {"linux": elf.exports, "macos": macho.exports, "windows": pe.exports}
+_SHORTEST_HEADER = 64
+_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+def binaries(wheel: Wheel, platform: Platform) -> list[str]:
+    """The members that are named like the platform's extension modules and shared libraries."""
+    search = _SUFFIXES[platform.system].search
+
+    def find() -> bytes:
+        return json.dumps([name for name in wheel.names if not name.endswith(".h") and search(name)]).encode()
+
+    return list(json.loads(_remembered(f"{wheel.key}-names-{platform}", find)))
+
+
+def library_name(member: str, platform: Platform) -> str:
+    """The name by which another binary asks for this one."""
+    name = member.rpartition("/")[2]
+    return name.lower() if platform.system == "windows" else name
+
+
+def read_imports(wheel: Wheel, member: str, platform: Platform) -> Imports:
+    def read() -> bytes:
+        found = _parse(wheel, member, platform, _IMPORTS[platform.system]) or Imports()
+        return json.dumps(dataclasses.asdict(found)).encode()
+
+    return Imports(**json.loads(_remembered(f"{wheel.identity(member)}-imports-{platform}", read)))
+
+
+def read_exports(wheel: Wheel, member: str, platform: Platform) -> Exports | None:
+    """None for a file that is no binary of the platform, such as a linker script."""
+
+    def read() -> bytes:
+        found = _parse(wheel, member, platform, _EXPORTS[platform.system])
+        return (
+            b"\0".join([json.dumps([found.links, found.reexports]).encode(), *found.symbols])
+            if found
+            else b""
+        )
+
+    header, *symbols = _remembered(f"{wheel.identity(member)}-exports-{platform}", read).split(b"\0")
+    if not header:
+        return None
+    links, reexports = json.loads(header)
+    return Exports(symbols=symbols, links=links, reexports=reexports)
+
+
+def _parse(wheel: Wheel, member: str, platform: Platform, parse: Callable[[ByteSource, str], T]) -> T | None:
+    content = Content(wheel, member)
+    if not content.read(0, min(content.size, _SHORTEST_HEADER)).startswith(_MAGIC[platform.system]):
+        return None
+    try:
+        return parse(content, platform.machine)
+    except (Malformed, EOFError, LookupError, ValueError, struct.error):
+        raise BadWheel(
+            f"{wheel.file.filename} holds a binary that is truncated or malformed: {member!r}."
+        ) from None
+
+
+def _remembered(key: str, read: Callable[[], bytes]) -> bytes:
+    """Builds of one library for several Pythons differ, but mostly not in their tables, which are stored once."""
+    key = f"{key}-{__version__}"
+    with _locks[key]:
+        if (name := entries.load_bytes("symbols", key)) and (
+            kept := entries.load_bytes("symbols", name.hex())
+        ):
+            return zlib.decompress(kept)
+        name = hashlib.sha256(content := read()).digest()
+        if entries.load_bytes("symbols", name.hex()) is None:
+            entries.save_bytes("symbols", name.hex(), zlib.compress(content, 1))
+        entries.save_bytes("symbols", key, name)
+        return content

@@ -1,0 +1,105 @@
+"""The Python versions that a source folder's tox configuration and GitHub workflows name."""
+
+import configparser
+import contextlib
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from compat.model.targets import Python
+
+_LARGEST_FILE = 2**20
+_DEEPEST = 40
+_TOX_FACTOR = re.compile(r"(?<![a-z\d.])(?:py3\.?|3\.)(\d{1,2})(t?)(?![\w.])")
+_TOX_GROUP = re.compile(r"(?<![a-z])(py3?\.?|3\.)\{([^{}]*)\}(t?)")
+_OTHER_GROUP = re.compile(r"\w\{[^{}]*\}")  # such as django{3.2,4.1}
+_VERSION = re.compile(r"(?:py|cp|python)?3(?:\.|(?<=[a-z]3))(\d{1,2})(?:\.[\dx]+)?(t?)(?:-.*)?")
+_PYTHON_KEY = re.compile(r"(py(thon)?|cibw[-_]?python)([-_]?(ver|versions?))?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mention:
+    python: Python
+    site: str
+    in_matrix: bool = True
+    """False for the single Python of a job, which may only lint or publish."""
+    misread: bool = False
+    """Whether it is an unquoted 3.10, which YAML reads as 3.1."""
+
+
+def mentions(folder: Path, path: Path) -> list[Mention]:
+    """Raises ValueError, with the reason, when the file cannot be read."""
+    name = path.relative_to(folder).as_posix()
+    if path.stat().st_size > _LARGEST_FILE:
+        raise ValueError(f"it is over {_LARGEST_FILE >> 20} MB")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return list(_workflow(name, text) if name.startswith(".github") else _tox(name, text))
+    except (configparser.Error, yaml.YAMLError, ValueError, RecursionError):
+        raise ValueError("it does not parse") from None
+
+
+def _tox(name: str, text: str) -> Iterator[Mention]:
+    listed = ""
+    if name.endswith(".toml"):
+        table = tomllib.loads(text)
+        with contextlib.suppress(AttributeError):  # a key of another type is not tox's
+            table = table if name == "tox.toml" else table.get("tool", {}).get("tox", {})
+            if "legacy_tox_ini" in table:
+                listed = _ini_list(table["legacy_tox_ini"], "tox")
+            else:
+                listed = str(table.get("env_list") or table.get("envlist") or "")
+    else:
+        listed = _ini_list(text, "tox" if name == "tox.ini" else "tox:tox")
+    key = re.search(r"^\s*env_?list\b", text, re.MULTILINE)
+    site = f"{name}:{text.count(chr(10), 0, key.end()) + 1}" if key else name
+    for minor, threaded in _TOX_FACTOR.findall(_OTHER_GROUP.sub("", _TOX_GROUP.sub(_expanded, listed))):
+        yield Mention(python=Python(int(minor), bool(threaded)), site=site)
+
+
+def _ini_list(text: str, section: str) -> str:
+    parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#",))
+    parser.read_string(str(text))
+    return parser.get(section, "env_list", fallback="") or parser.get(section, "envlist", fallback="")
+
+
+def _expanded(group: re.Match[str]) -> str:
+    """`py3{9-11,13}` as `py39,py310,py311,py313`."""
+    words: list[object] = []
+    for item in map(str.strip, group[2].split(",")):
+        span = re.fullmatch(r"(\d{1,3})-(\d{1,3})", item)
+        words += range(min(map(int, span.groups())), max(map(int, span.groups())) + 1) if span else [item]
+    return ",".join(f"{group[1]}{word}{group[3]}" for word in words)
+
+
+def _workflow(name: str, text: str) -> Iterator[Mention]:
+    seen: set[int] = set()  # an alias is the same node again
+
+    def walk(node: yaml.Node | None, keys: tuple[str, ...]) -> Iterator[Mention]:
+        if id(node) in seen or len(keys) > _DEEPEST or "exclude" in keys:
+            return
+        if isinstance(node, yaml.ScalarNode):
+            if keys and _PYTHON_KEY.fullmatch(keys[-1]):
+                yield from _scalar(node, f"{name}:{node.start_mark.line + 1}", "matrix" in keys)
+            return
+        seen.add(id(node))
+        if isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                yield from walk(value, (*keys, key.value if isinstance(key.value, str) else ""))
+        elif isinstance(node, yaml.SequenceNode):
+            for item in node.value:
+                yield from walk(item, keys)
+
+    return walk(yaml.compose(text, yaml.BaseLoader), ())
+
+
+def _scalar(node: yaml.ScalarNode, site: str, in_matrix: bool) -> Iterator[Mention]:
+    for match in filter(None, map(_VERSION.fullmatch, node.value.split())):
+        misread = not node.style and bool(re.fullmatch(r"3\.\d0", node.value))
+        yield Mention(
+            python=Python(int(match[1]), bool(match[2])), site=site, in_matrix=in_matrix, misread=misread
+        )

@@ -1,0 +1,66 @@
+"""Answers about a wheel, kept by its hash so that a second check need not open it."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from compat.analysis.code_version import stamp
+from compat.analysis.names.paths import answer
+from compat.analysis.names.release import Release
+from compat.analysis.names.resolver import Resolver
+from compat.analysis.names.verdicts import Answer, Need
+from compat.analysis.source.layout import lineage
+from compat.cache import entries
+from compat.index.archive import Wheel
+from compat.model.targets import Target
+from compat.util.files import digest
+
+Answers = dict[Target, dict[Need, Answer]]
+
+
+def ask(wheel: Wheel, needs: Mapping[Target, Collection[Need]], likely: set[str]) -> Answers:
+    """`likely` holds the members that other releases needed, and is replaced by those that this one did."""
+    key = digest(stamp("names"), wheel.key)
+    stored: dict[str, dict[str, list[object]]] = entries.load_json("names", key) or {}
+    release = None
+    for target, wanted in needs.items():
+        kept = stored.setdefault(_situation(target), {})
+        if missing := sorted(need for need in wanted if _question(need) not in kept):
+            release = release or _prepared(wheel, missing, set(likely))
+            resolver = Resolver(release, target)
+            kept |= {_question(need): _packed(answer(resolver, need)) for need in missing}
+    if release:
+        entries.save_json("names", key, stored)
+        likely.clear()
+        likely.update(release.used)
+    return {
+        target: {need: _unpacked(stored[_situation(target)][_question(need)]) for need in wanted}
+        for target, wanted in needs.items()
+    }
+
+
+def _prepared(wheel: Wheel, needs: Iterable[Need], likely: set[str]) -> Release:
+    release = Release(wheel)
+    named = {release.layout.find(need.module).source for need in needs if need.attributes}
+    small = {release.layout.find(name).source for need in needs for name in lineage(need.module)}
+    release.fetch(
+        {*likely, *filter(None, named), *(m for m in small if m and release.members[m].size < 4096)}
+    )
+    return release
+
+
+def _situation(target: Target) -> str:
+    return f"{target.python.minor} {target.platform.system}"
+
+
+def _question(need: Need) -> str:
+    return f"{need.module}:{'.'.join(need.attributes)}"
+
+
+_PRESENT = Answer("present")
+
+
+def _packed(found: Answer) -> list[object]:
+    return [] if found == _PRESENT else list(found)
+
+
+def _unpacked(row: list[object]) -> Answer:
+    return Answer._make(row) if row else _PRESENT

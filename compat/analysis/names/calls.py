@@ -1,0 +1,259 @@
+"""What a call gives, and what it does to namespaces."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+
+from compat.analysis.names import strings
+from compat.analysis.names.containers import (
+    MODULES,
+    as_collection,
+    contains,
+    escape,
+    extend,
+    get_item,
+    module_named,
+    remove,
+    set_item,
+)
+from compat.analysis.names.namespace import Execution, Frame
+from compat.analysis.names.values import (
+    UNKNOWN,
+    Attribute,
+    Collection,
+    Defined,
+    Globals,
+    Listing,
+    MemberOf,
+    Module,
+    NameIn,
+    Opaque,
+    Outside,
+    Value,
+    either,
+)
+from compat.analysis.source.layout import absolute
+
+_DEEPEST = 6
+_EFFECTS = ("globals()", "setattr(", "sys.modules", "__all__", "exec(", "meta_path", "__dict__", "vars(")
+_CALLERS_GLOBALS = re.compile(r"f_(?:globals|locals)(?:\[[^\]\n]+\] *=[^=]|\.update|\.setdefault|\n)")
+_DEFINITION = re.compile(r"^(?:def|class) (\w+)[(:]", re.M)
+_COPIES = {f"builtins.{name}" for name in ("list", "tuple", "set", "frozenset", "sorted", "reversed", "iter")}
+_MAPPINGS = {"builtins.dict", "collections.OrderedDict", "types.MappingProxyType"}
+_CHANGE_ARGUMENTS = ("functools.partial", "operator.", "bisect.", "heapq.", "ctypes.")
+
+
+def call(
+    callee: Value, arguments: Sequence[Value], keywords: Mapping[str, Value], frame: Frame, run: Execution
+) -> Value:
+    given = [*arguments, *keywords.values()]
+    if isinstance(callee, Outside):
+        return _call_outside(callee.dotted, arguments, keywords, frame, run)
+    revealing = any(_reveals_module(value, run) for value in given)
+    if revealing or run.thorough:
+        callee = run.force(callee)
+        if isinstance(callee, Outside):
+            return _call_outside(callee.dotted, arguments, keywords, frame, run)
+    if isinstance(callee, Defined) and not callee.is_class:
+        text = callee.text
+        if revealing or run.thorough or any(mark in text for mark in _EFFECTS):
+            if _CALLERS_GLOBALS.search(text):
+                run.namespace.bind(UNKNOWN)
+            if run.depth < _DEEPEST:
+                return run.world.invoke(callee, arguments, keywords, run)
+    for value in given:
+        escape(value, run)
+        for name in (
+            _DEFINITION.findall(value) if isinstance(value, str) else ()
+        ):  # for an `exec` by another name
+            run.namespace.bind(name)
+    return Opaque((callee, *given))
+
+
+def call_method(
+    owner: Value,
+    method: str,
+    arguments: Sequence[Value],
+    keywords: Mapping[str, Value],
+    frame: Frame,
+    run: Execution,
+) -> Value:
+    """`owner.method(...)`."""
+    if isinstance(owner, Attribute) and run.thorough:
+        owner = run.force(owner)
+    if owner == Outside("sys.platform"):
+        owner = environment("sys.platform", run)
+    if isinstance(owner, str):
+        return strings.call_method(owner, method, arguments)
+    if owner in (Outside("sys.meta_path"), Outside("sys.path_hooks")):
+        run.namespace.hooked.add("")
+        return UNKNOWN
+    if isinstance(owner, Collection | Globals) or owner == MODULES:
+        return _call_container(owner, method, arguments, keywords, run)
+    if method == "_convert_":  # the enum module's way of filling the caller's namespace
+        run.namespace.bind(UNKNOWN)
+    return call(attribute(owner, method), arguments, keywords, frame, run)
+
+
+def attribute(owner: Value, name: str) -> Value:
+    if isinstance(owner, Outside):
+        return Outside(f"{owner.dotted}.{name}")
+    if isinstance(owner, Module) and name in ("__dict__", "__name__"):
+        return Globals(owner.name) if name == "__dict__" else owner.name
+    if isinstance(owner, Module | Attribute):
+        return Attribute(owner, name)
+    if isinstance(owner, Defined) and name == "__name__":
+        return owner.definition.name
+    if isinstance(owner, Defined) and name == "__members__":
+        return owner.members or UNKNOWN
+    if isinstance(owner, MemberOf) and name == "name":
+        return owner.name
+    return owner if isinstance(owner, Opaque) else UNKNOWN
+
+
+def set_attribute(owner: Value, name: Value, value: Value, run: Execution) -> None:
+    if isinstance(owner, Attribute) and isinstance(owner.owner, Module):
+        submodule = f"{owner.owner.name}.{owner.name}"
+        owner = Module(submodule) if run.world.has_file(submodule) else owner
+    if isinstance(owner, Module):
+        run.namespace.part_in(owner.name).bind(UNKNOWN if name == "__class__" else name, value)
+    elif isinstance(value, Globals):
+        escape(value, run)
+
+
+def environment(dotted: str, run: Execution) -> Value:
+    """The target's value of something in `sys` or `os`."""
+    target = run.world.target
+    known: dict[str, Value] = {
+        "sys.platform": target.markers()["sys_platform"],
+        "os.name": target.markers()["os_name"],
+        "sys.version_info": Collection.of([3, target.python.minor, 99]),
+        "sys.version_info.major": 3,
+        "sys.version_info.minor": target.python.minor,
+    }
+    run.namespace.for_any_target &= dotted not in known
+    return known.get(dotted, Outside(dotted))
+
+
+def _reveals_module(value: Value, run: Execution) -> bool:
+    """Whether a function that is given the value could change or list a module."""
+    if isinstance(value, Attribute):
+        return isinstance(value.owner, Module) and run.world.has_file(f"{value.owner.name}.{value.name}")
+    if isinstance(value, Collection):
+        return value is run.namespace.names.get("__all__")
+    return isinstance(value, Module | Globals) or value == run.namespace.module
+
+
+def _call_outside(
+    name: str, arguments: Sequence[Value], keywords: Mapping[str, Value], frame: Frame, run: Execution
+) -> Value:
+    first, second, third = [*arguments, None, None, None][:3]
+    if name in _COPIES:
+        source = as_collection(first, run) if arguments else Collection.of([])
+        order = source.order if name.endswith(("list", "tuple")) else None
+        return Collection(dict.fromkeys(source.entries), order=order, loose=source.loose)
+    if name in _MAPPINGS:
+        made = Collection(dict(keywords.items()), is_mapping=True)
+        extend(made, first if arguments else Collection(), run)
+        return made
+    match name.removeprefix("builtins."):
+        case "globals":
+            return Globals(frame.namespace.module)
+        case "locals" | "vars" if not arguments:
+            return UNKNOWN if frame.outer else Globals(frame.namespace.module)
+        case "vars":
+            return attribute(run.force(first), "__dict__")
+        case "dir":
+            owner = (
+                run.force(first) if arguments else UNKNOWN if frame.outer else Module(frame.namespace.module)
+            )
+            return (
+                Collection({NameIn(owner.name): None}, loose=True) if isinstance(owner, Module) else UNKNOWN
+            )
+        case "getattr" | "hasattr":
+            return _get_attribute(name.endswith("hasattr"), first, second, arguments[2:], run)
+        case "setattr":
+            set_attribute(first if isinstance(second, str) else run.force(first), second, third, run)
+        case "exec":
+            escape(second if len(arguments) > 1 else Globals(frame.namespace.module), run)
+        case "str" | "sys.intern" if isinstance(first, str):
+            return first
+        case "typing.cast":
+            return second
+        case "importlib.import_module" if isinstance(first, str):
+            return _import_module(first, keywords.get("package", second), run)
+        case "lazy_loader.attach" | "lazy_loader.attach_stub":
+            tables = (*arguments[1:], *keywords.values()) if name.endswith("attach") else None
+            return Collection.of([Listing(tables), UNKNOWN, UNKNOWN])
+        case _ if name.partition(".")[0] not in sys.stdlib_module_names or name.startswith(_CHANGE_ARGUMENTS):
+            for value in (*arguments, *keywords.values()):
+                escape(value, run)
+    return Opaque((Outside(name), *arguments, *keywords.values()))
+
+
+def _get_attribute(
+    only_asks: bool, owner: Value, name: Value, default: Sequence[Value], run: Execution
+) -> Value:
+    if not isinstance(name, str):
+        return UNKNOWN
+    if not run.thorough:
+        return UNKNOWN if only_asks or default else attribute(owner, name)
+    owner = run.force(owner)
+    has, value = run.world.attribute(owner.name, name, run) if isinstance(owner, Module) else (None, UNKNOWN)
+    if has:
+        run.meets(name)
+    if only_asks:
+        return UNKNOWN if has is None else has
+    if has is False:
+        return default[0] if default else run.fail("AttributeError")
+    return value if has else UNKNOWN
+
+
+def _import_module(name: str, package: Value, run: Execution) -> Value:
+    level = len(name) - len(name.lstrip("."))
+    full = absolute(name[level:], level, package if isinstance(package, str) else "")
+    found = module_named(full, run)
+    if isinstance(found, Module) and run.asked is not None and not run.world.has_file(found.name):
+        parent = found.name.rpartition(".")[0]
+        return run.fail("ModuleNotFoundError") if parent == run.namespace.module else UNKNOWN
+    return found
+
+
+def _call_container(
+    owner: Value, method: str, arguments: Sequence[Value], keywords: Mapping[str, Value], run: Execution
+) -> Value:
+    first, second = [*arguments, None, None][:2]
+    match method:
+        case "append" | "add" | "insert":
+            set_item(owner, None, second if method == "insert" else first, run)
+        case "extend" | "update":
+            for more in (*arguments, Collection(dict(keywords.items()), is_mapping=True)):
+                extend(owner, more, run)
+        case "setdefault" | "__setitem__":
+            kept = owner.entries.get(first, second) if isinstance(owner, Collection) else second
+            set_item(owner, first, kept, run)
+            return kept
+        case "remove" | "discard":
+            remove(owner, first, run)
+        case "get" | "pop":
+            has = contains(owner, first, run)
+            found = second if has is False else get_item(owner, first, run)
+            return either(found, second) if has is None and owner != MODULES else found
+        case "keys" | "values" | "items" | "copy":
+            return _view(as_collection(owner, run), method)
+        case "union":
+            united = as_collection(owner, run).copy()
+            for more in arguments:
+                extend(united, more, run)
+            return united
+        case "sort" | "reverse" if isinstance(owner, Collection):
+            owner.order = None
+    return UNKNOWN
+
+
+def _view(source: Collection, method: str) -> Collection:
+    if method == "copy":
+        return source.copy()
+    pairs = (Collection.of(pair) for pair in source.entries.items())
+    items = source.entries if method == "keys" else source.entries.values() if method == "values" else pairs
+    return Collection(dict.fromkeys(items), loose=source.loose)

@@ -1,0 +1,37 @@
+"""Whether a compiled module can have a name: one that it does not hold as a string, it cannot bind."""
+
+import contextlib
+import re
+import zlib
+from collections.abc import Collection
+
+from compat.analysis.names.release import Release
+from compat.analysis.source.parsing import LARGEST_SOURCE
+
+_LARGEST_DOWNLOAD = 2 * 2**20
+_CYTHON = b"cython_runtime"
+_CYTHON_STRINGS = b"__test__"  # every Cython module has this among its strings, unless they are compressed
+
+
+def lacks(release: Release, member: str, name: str, declared: Collection[str]) -> bool:
+    """`declared` are the functions in its stub. They show whether the strings are in this file at all."""
+    size = release.wheel.members[member]
+    if size.stored_size > _LARGEST_DOWNLOAD or size.size > LARGEST_SOURCE or member.endswith(".pyc"):
+        return False
+    content = release.content(member)
+    if b"_cython_" in content or _CYTHON in content:
+        content += b"" if _CYTHON_STRINGS in content else _inflated(content)
+        readable = _CYTHON_STRINGS in content and b"LZSS" not in content and b"import-*" not in content
+    else:
+        readable = bool(declared) and all(word.encode() in content for word in declared)
+    return readable and name.encode() not in content
+
+
+def _inflated(content: bytes) -> bytes:
+    for start in re.finditer(rb"x\xda", content):
+        with contextlib.suppress(zlib.error):
+            if _CYTHON_STRINGS in (
+                found := zlib.decompressobj().decompress(content[start.start() :], LARGEST_SOURCE)
+            ):
+                return found
+    return b""

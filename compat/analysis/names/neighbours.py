@@ -1,0 +1,67 @@
+"""The last look before a name is called absent: does a module that is imported along with it put it there?"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from compat.analysis.names.namespace import Namespace
+from compat.analysis.names.release import Release
+from compat.analysis.names.verdicts import ABSENT, Verdict, unknown
+from compat.analysis.source.layout import ModuleFiles
+
+
+def may_set(release: Release, importers: Sequence[Namespace], module: str, name: str) -> Verdict:
+    owner, word = re.escape(module.rpartition(".")[2]), re.escape(name)
+    holder = rf"""(?:\b{owner}(?:_?mod(?:ule)?)?|sys\.modules\[["'][\w.]*\b{owner}["']\])"""
+    writes = rf"""{holder}\.{word} *=[^=]|setattr\(\s*{holder},\s*(?:["']{word}["']|[^"'\s])"""
+    writes += rf"""|{holder}\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"""
+    near = _near(release, importers)
+    release.fetch(_sources(near))
+    assigns = rf"\.{word} *=[^=]"
+    generic = rf"setattr\(\s*{holder},|\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"
+    writers = [
+        member
+        for member in _sources(near)
+        if release.matches(member, (b"setattr(", b"__dict__"), generic)
+        or release.matches(member, (b"",), assigns)
+    ]
+    # Native code can register a class in any module, and its stub is the only sign of that.
+    stubs = sorted(files.stub for files in near if files.stub and files.compiled and not files.source)
+    declares = rf"\nclass {word}[(:]"
+    found = _search(
+        release, stubs, (name.encode(),), declares, f"describes native code that may add it to {module}"
+    )
+    return _search(release, writers, (b"",), writes, f"may add it to {module}") if found is ABSENT else found
+
+
+def may_register(release: Release, importers: Sequence[Namespace], module: str) -> Verdict:
+    word, members = module.rpartition(".")[2], _sources(_near(release, importers))
+    effect = "may make it importable"
+    if (
+        found := _search(release, members, (b"meta_path",), r"meta_path\.(?:append|insert)\(", effect)
+    ) is not ABSENT:
+        return found
+    registers = r"sys\.modules(?:\[[^\n=]+\] *=[^=]|\.setdefault\(|\.update\()"
+    writers = [member for member in members if release.matches(member, (b"sys.modules",), registers)]
+    return _search(release, writers, (word.encode(),), rf"""[."']{re.escape(word)}["']""", effect)
+
+
+def _near(release: Release, importers: Sequence[Namespace]) -> list[ModuleFiles]:
+    names = {name for namespace in importers for name in namespace.imported}
+    names = (names | {name.rpartition(".")[0] for name in names}) - {
+        importer.module for importer in importers
+    }
+    return [release.layout.find(name) for name in names if name]
+
+
+def _sources(modules: Iterable[ModuleFiles]) -> list[str]:
+    return sorted({files.source for files in modules if files.source})
+
+
+def _search(
+    release: Release, members: list[str], cues: tuple[bytes, ...], pattern: str, effect: str
+) -> Verdict:
+    release.fetch(members)
+    for member in members:
+        if release.matches(member, cues, pattern):
+            return unknown(f"{member} {effect}")
+    return ABSENT

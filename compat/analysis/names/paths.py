@@ -1,0 +1,105 @@
+"""Follows a dotted path through a release: first its modules, then their attributes."""
+
+import re
+
+from compat.analysis.names import modules, neighbours
+from compat.analysis.names.namespace import Execution, Namespace
+from compat.analysis.names.resolver import Resolver
+from compat.analysis.names.values import Attribute, Module, Outside, Value
+from compat.analysis.names.verdicts import ABSENT, Answer, Need, Verdict, present, unknown
+from compat.analysis.source.layout import added_folders, lineage
+
+_LARGEST_TOMBSTONE = 4096  # a larger module is not read just to see whether it only raises
+
+
+def answer(resolver: Resolver, need: Need) -> Answer:
+    try:
+        value: Value = None
+        for at in lineage(need.module):
+            if at not in resolver.modules_found:
+                resolver.modules_found[at] = _module(resolver, at, value)
+            if (verdict := resolver.modules_found[at]).state != "present":
+                outside = verdict.state == "absent" and not resolver.is_in_package(at)
+                return Answer(
+                    verdict.state, at, verdict.reason, verdict.unlisted, is_module=True, is_outside=outside
+                )
+            value = verdict.value
+        return _attributes(resolver, need, value)
+    except RecursionError:
+        return Answer("unknown", str(need), "its imports are nested too deeply")
+
+
+def _attributes(resolver: Resolver, need: Need, value: Value) -> Answer:
+    """As far as they are taken from modules."""
+    run = Execution(world=resolver, namespace=Namespace(module="", package=""))
+    at, among_computed = need.module, False
+    for name in need.attributes:
+        if not isinstance(owner := run.force(value), Module):
+            break
+        at, verdict = f"{at}.{name}", resolver.lookup(owner.name, name)
+        if verdict.in_binary:
+            verdict = resolver.with_binaries(owner.name, name)
+        untraced = verdict.state == "unknown" and _is_untraced(resolver, owner.name, name)
+        if verdict.state == "absent":
+            verdict = neighbours.may_set(resolver.release, resolver.lineage_of(owner.name), owner.name, name)
+        if verdict.state != "present":
+            return Answer(verdict.state, at, verdict.reason, verdict.unlisted, untraced=untraced)
+        value, among_computed = verdict.value, bool(resolver.runtime(owner.name).computed)
+    return Answer("present", among_computed=among_computed)
+
+
+def _is_untraced(resolver: Resolver, module: str, name: str) -> bool:
+    namespace, source = resolver.runtime(module), resolver.release.layout.find(module).source
+    if not source or namespace.problem or namespace.stars or modules.replacement(namespace) is not None:
+        return False
+    trace = rf"""(?:def |class |self\.|["'.]){re.escape(name)}(?:["'(:]| =)|\s{re.escape(name)} *[:=]"""
+    is_lazy = "__getattr__" in namespace.names
+    return not is_lazy and not re.search(trace.encode(), resolver.release.content(source))
+
+
+def _module(resolver: Resolver, module: str, parent: Value) -> Verdict:
+    release = resolver.release
+    files, above = release.layout.find(module), module.rpartition(".")[0]
+    if files.exists:
+        is_small = files.source and release.members[files.source].size < _LARGEST_TOMBSTONE
+        return ABSENT if is_small and resolver.runtime(module).raises else present(Module(module))
+    if not above:
+        texts = [release.content(member).decode(errors="replace") for member in release.layout.path_files]
+        may_add = any(module in text or added_folders(text) for text in texts)
+        return unknown("a .pth file in the wheel may add it") if may_add else ABSENT
+    for namespace in resolver.lineage_of(above):
+        if module in namespace.registered:
+            return present(namespace.registered[module])
+    if parent != Module(above):
+        return unknown(f"{above} is another object than its file")
+    return _without_file(resolver, module)
+
+
+def _without_file(resolver: Resolver, module: str) -> Verdict:
+    layout, (above, _, name) = resolver.release.layout, module.rpartition(".")
+    outer, importers = layout.find(above), resolver.lineage_of(above)
+    if not outer.source and not outer.is_namespace:
+        if layout.find(module).stub or resolver.declared(above, name).state == "present":
+            return present(Module(module))
+        return unknown(f"{above} is compiled", unlisted=bool(outer.stub))
+    if layout.find(module).stub or _is_native(resolver, importers[-1], name):
+        return unknown(f"native code may register {module}")
+    for namespace in importers:
+        if any(map(module.startswith, namespace.hooked)):
+            return unknown(f"{namespace.module} changes how modules are found")
+        instance = modules.replacement(namespace)
+        if isinstance(instance, Module | Outside | Attribute) or (
+            instance and namespace.package != namespace.module
+        ):
+            return unknown(f"{namespace.module} replaces itself with another object")
+    return neighbours.may_register(resolver.release, importers, module)
+
+
+def _is_native(resolver: Resolver, package: Namespace, name: str) -> bool:
+    """Whether the package takes the name from a compiled module, or all names from one that has no stub."""
+    find, value = resolver.release.layout.find, package.names.get(name)
+    named = (
+        isinstance(value, Attribute) and isinstance(value.owner, Module) and find(value.owner.name).compiled
+    )
+    sources = (find(star.module) for star in package.stars)
+    return bool(named) or any(files.compiled and not (files.source or files.stub) for files in sources)

@@ -1,0 +1,275 @@
+"""Looks up a name in a module of one release, on one target."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from compat.analysis.names import compiled, lazy, modules, stars, statements
+from compat.analysis.names.containers import module_named
+from compat.analysis.names.namespace import Execution, Namespace
+from compat.analysis.names.release import Release
+from compat.analysis.names.values import (
+    DELETED,
+    UNKNOWN,
+    Attribute,
+    Collection,
+    Defined,
+    Globals,
+    Module,
+    Outside,
+    Value,
+)
+from compat.analysis.names.verdicts import ABSENT, Verdict, any_of, present, unknown
+from compat.analysis.source.layout import lineage
+from compat.analysis.source.parsing import Unparsable
+from compat.model.targets import Target
+
+_DEEPEST_IMPORT = 12
+
+
+class Resolver:
+    """A name is present when some path through the module's code that the target can take binds it.
+
+    It is absent only when every way in which it could come about has been ruled out.
+    """
+
+    def __init__(self, release: Release, target: Target) -> None:
+        self.release = release
+        self.target = target
+        self._namespaces: dict[str, Namespace] = {}
+        self._verdicts: dict[tuple[str, str, bool], Verdict] = {}
+        self.modules_found: dict[str, Verdict] = {}
+        self._meanwhile: dict[tuple[str, str, bool], Verdict] = {}
+        """Verdicts reached within the current lookup, which a cycle may have cut short."""
+        self._asking: set[tuple[str, str, bool]] = set()
+        self._importing: list[Namespace] = []
+        self._reads_binaries = False
+
+    def with_binaries(self, module: str, name: str) -> Verdict:
+        """They are large, so they are read last."""
+        self._reads_binaries, verdicts, self._verdicts = True, self._verdicts, {}
+        try:
+            return self.lookup(module, name)
+        finally:
+            self._reads_binaries, self._verdicts = False, verdicts
+
+    def lookup(self, module: str, name: str, *, on_demand: bool = True) -> Verdict:
+        """Without `on_demand`, only what is in the module's dictionary counts."""
+        if (module, name, on_demand) in self._asking:
+            return self.lookup(module, name, on_demand=False) if on_demand else ABSENT
+        key = (module, name, on_demand)
+        if key in self._verdicts:
+            return self._verdicts[key]
+        if self._asking and key in self._meanwhile:
+            return self._meanwhile[key]
+        if not self._asking:
+            self._meanwhile = {}
+        settled = not self._asking and not self._importing
+        self._asking.add(key)
+        try:
+            verdict = self._lookup(module, name, on_demand)
+        finally:
+            self._asking.remove(key)
+        (self._verdicts if settled else self._meanwhile)[key] = verdict
+        return verdict
+
+    def _lookup(self, module: str, name: str, on_demand: bool) -> Verdict:
+        files = self.release.layout.find(module)
+        if not files.source:
+            return self._without_source(module, name)
+        namespace = self.runtime(module)
+        found = self._bound(namespace, name)
+        if found.state == "present":
+            return self._beside_submodule(namespace, name, found)
+        found = any_of([found, *self._added(namespace, name)])
+        if found.state == "present" or not namespace.finished:
+            return any_of([found, unknown(f"{module} imports itself")])
+        dynamic = self._on_demand(namespace, name) if on_demand else None
+        if dynamic and dynamic.state == "present":
+            return dynamic
+        if dynamic is None and found is ABSENT:
+            return (
+                unknown(f"{module} lists it, and does not bind it")
+                if self._lists(namespace, name)
+                else ABSENT
+            )
+        found = ABSENT if dynamic is lazy.REFUSED else any_of([found, dynamic or ABSENT])
+        if found is ABSENT:
+            return unknown(f"{module} only declares it") if name in self._typed(namespace).names else ABSENT
+        declared = any_of([self._bound(self._typed(namespace), name), self.declared(module, name)])
+        if declared.state == "present":
+            return declared
+        return replace(found, unlisted=found.unlisted or declared.unlisted or bool(files.stub))
+
+    def _lists(self, namespace: Namespace, name: str) -> bool:
+        """Whether `__all__` or the stub has the name, so that something else may well put it there."""
+        stub = self._namespace(namespace.module, self.release.layout.find(namespace.module).stub)
+        exports = namespace.names.get("__all__")
+        is_defined = isinstance(stub.names.get(name), Defined) and not name.startswith("_")
+        return is_defined or (isinstance(exports, Collection) and name in exports.entries)
+
+    def _beside_submodule(self, namespace: Namespace, name: str, found: Verdict) -> Verdict:
+        """Where a submodule has the name too, whichever is imported last takes it."""
+        own = Module(f"{namespace.module}.{name}")
+        rival = isinstance(found.value, Module) and found.value != own and self.has_file(own.name)
+        return present() if rival else found
+
+    def _without_source(self, module: str, name: str) -> Verdict:
+        files = self.release.layout.find(module)
+        if self.has_file(f"{module}.{name}"):
+            return present(Module(f"{module}.{name}"))
+        if files.is_namespace and not files.stub:
+            return ABSENT if self.is_in_package(module) else unknown(f"{module} is a namespace package")
+        found = self.declared(module, name)
+        if found.state == "present":
+            return found
+        if not files.compiled:
+            return unknown(f"{module} is made by other code", unlisted=bool(files.stub))
+        if self._reads_binaries and not name.startswith("__"):
+            stub = self._namespace(module, files.stub).names.items()
+            functions = [key for key, value in stub if isinstance(value, Defined) and not value.is_class]
+            if compiled.lacks(self.release, files.compiled, name, functions):
+                return ABSENT
+        return Verdict(
+            state="unknown", reason=f"{module} is compiled", unlisted=bool(files.stub), in_binary=True
+        )
+
+    def _bound(self, namespace: Namespace, name: str) -> Verdict:
+        """By a statement of the module, or a star import."""
+        value = namespace.names.get(name, DELETED)
+        later = namespace.stars[namespace.stars_before.get(name, 0) if name in namespace.names else 0 :]
+        if value is not DELETED and not (later and isinstance(value, Module | Attribute)):
+            return present(value)
+        if value is not DELETED and len(self._asking) > 1:
+            return present(value)
+        found = any_of(stars.exported(self, star, name) for star in reversed(later))
+        return found if found.state == "present" or value is DELETED else present(value)
+
+    def _added(self, namespace: Namespace, name: str) -> Iterator[Verdict]:
+        """By the import of a submodule, by a package above, or under a computed name."""
+        module = namespace.module
+        if self.has_file(f"{module}.{name}"):
+            yield present(Module(f"{module}.{name}"))
+            return
+        importers = self.lineage_of(module)
+        takes_submodules = namespace.package == module and modules.replacement(namespace) is None
+        for importer in importers:
+            if f"{module}.{name}" in importer.registered:
+                yield present(importer.registered[f"{module}.{name}"])
+            near = (
+                prefix for prefix in importer.hooked if importer is namespace or len(prefix) > len(module)
+            )
+            if takes_submodules and any(map(f"{module}.{name}".startswith, near)):
+                yield unknown(f"{importer.module} changes how modules are found")
+        for part in [namespace, *(n.patches[module] for n in importers if module in n.patches)]:
+            if part is not namespace:
+                yield self._bound(part, name)
+            if any(map(name.startswith, part.computed)):
+                yield unknown(part.problem or f"names are added to {module} under computed keys")
+
+    def _on_demand(self, namespace: Namespace, name: str) -> Verdict | None:
+        if (instance := modules.replacement(namespace)) is not None:
+            return lazy.from_replacement(self, namespace, instance, name)
+        if (getter := namespace.names.get("__getattr__", DELETED)) is not DELETED:
+            return lazy.from_getter(self, namespace, getter, name)
+        return None
+
+    def declared(self, module: str, name: str) -> Verdict:
+        """By the module's stub."""
+        stub = self.release.layout.find(module).stub
+        if not stub:
+            return ABSENT
+        found = self._bound(self._namespace(module, stub), name)
+        if found.state != "present" and self.release.layout.find(f"{module}.{name}").stub:
+            return present(Module(f"{module}.{name}"))
+        return found
+
+    def lineage_of(self, module: str) -> list[Namespace]:
+        return [self.runtime(name) for name in lineage(module)]
+
+    def runtime(self, module: str) -> Namespace:
+        return self._namespace(module, self.release.layout.find(module).source)
+
+    def _typed(self, namespace: Namespace) -> Namespace:
+        key = f"{namespace.module}:typed"
+        if key not in self._namespaces:
+            typed = Namespace(module=namespace.module, package=namespace.package, is_stub=True)
+            self._namespaces[key] = typed
+            modules.fill(typed, namespace.typed, self)
+        return self._namespaces[key]
+
+    def _namespace(self, module: str, member: str | None) -> Namespace:
+        if member is None:
+            return Namespace(module=module, package=module, finished=True)
+        namespace = (
+            self._namespaces.get(member)
+            or self.release.namespaces.get(member)
+            or self._import(module, member)
+        )
+        if self._importing and not namespace.for_any_target:
+            self._importing[-1].for_any_target = False
+        return namespace
+
+    def _import(self, module: str, member: str) -> Namespace:
+        is_package = member.rpartition("/")[2].startswith("__init__.")
+        package = module if is_package else module.rpartition(".")[0]
+        namespace = Namespace(module=module, package=package, is_stub=member.endswith(".pyi"))
+        if len(self._importing) > _DEEPEST_IMPORT:
+            return namespace
+        self._namespaces[member] = namespace
+        outer, self._asking = (self._asking, self._meanwhile), set()
+        self._importing.append(namespace)
+        try:
+            body, namespace.volatile = self.release.outline(member)
+            modules.fill(namespace, body, self)
+        except Unparsable as problem:
+            namespace.problem = f"{member} does not parse: {problem}"
+            namespace.bind(UNKNOWN)
+            namespace.hooked.add(module + ".")
+            namespace.finished = True
+        finally:
+            self._importing.pop()
+            self._asking, self._meanwhile = outer
+        if namespace.for_any_target:
+            self.release.namespaces[member] = namespace
+        return namespace
+
+    # What the code that is being followed may ask of the release.
+
+    def owns(self, module: str) -> bool:
+        return self.has_file(module) or self.is_in_package(module)
+
+    def is_in_package(self, module: str) -> bool:
+        return any(files.source or files.compiled for files in map(self.release.layout.find, lineage(module)))
+
+    def has_file(self, module: str) -> bool:
+        return self.release.layout.find(module).exists
+
+    def force(self, value: Value, run: Execution) -> Value:
+        return self._force(value, run, set())
+
+    def _force(self, value: Value, run: Execution, seen: set[Attribute]) -> Value:
+        while isinstance(value, Attribute):
+            if value in seen:  # as after `from . import a` in a module that the package takes names from
+                submodule = f"{value.owner.name}.{value.name}" if isinstance(value.owner, Module) else ""
+                return Module(submodule) if submodule and self.has_file(submodule) else UNKNOWN
+            seen.add(value)
+            owner = self._force(value.owner, run, set(seen))
+            if isinstance(owner, Outside):
+                return Outside(f"{owner.dotted}.{value.name}")
+            if not isinstance(owner, Module):
+                return UNKNOWN
+            if value.name in ("__dict__", "__name__"):
+                return Globals(owner.name) if value.name == "__dict__" else owner.name
+            value = self.attribute(owner.name, value.name, run)[1]
+        return module_named(value.name, run) if isinstance(value, Module) else value
+
+    def attribute(self, module: str, name: str, run: Execution) -> tuple[bool | None, Value]:
+        verdict = self.lookup(module, name)
+        growing = module != run.namespace.module and not self.runtime(module).finished
+        value = UNKNOWN if growing and isinstance(verdict.value, Collection) else verdict.value
+        return {"present": True, "absent": False, "unknown": None}[verdict.state], value
+
+    def invoke(
+        self, function: Defined, arguments: Sequence[Value], keywords: Mapping[str, Value], run: Execution
+    ) -> Value:
+        return statements.invoke(function, arguments, keywords, run)

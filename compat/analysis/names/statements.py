@@ -1,0 +1,335 @@
+"""Follows statements. Where a branch cannot be decided both sides count, so no name is ever missed."""
+
+import ast
+import enum
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from compat.analysis.names import calls
+from compat.analysis.names.containers import as_collection, escape, extend, module_named, remove
+from compat.analysis.names.expressions import assign, combine, decide, evaluate, store
+from compat.analysis.names.namespace import Execution, Frame, Raised, Star
+from compat.analysis.names.values import (
+    DELETED,
+    UNKNOWN,
+    Collection,
+    Defined,
+    Module,
+    Opaque,
+    Outside,
+    Value,
+    either,
+)
+from compat.analysis.source.layout import absolute
+from compat.analysis.source.outline import Definition
+from compat.analysis.source.parsing import dotted_name, is_type_checking
+from compat.analysis.stdlib import table
+
+_CATCH_ALL = {"Exception", "BaseException"}
+_PARENTS = {"KeyError": "LookupError", "ModuleNotFoundError": "ImportError"}
+_NEEDED = {"__all__", "__getattr__"}
+
+
+class Flow(enum.IntEnum):
+    """How a block ends. Of several ways, the greatest is assumed."""
+
+    RETURN = 0
+    BREAK = 1
+    CONTINUE = 2
+    NEXT = 3
+
+
+def execute(body: Sequence[ast.stmt], frame: Frame, run: Execution) -> Flow:
+    """Raises `Raised` when every path raises."""
+    for statement in body:
+        if (flow := _execute(statement, frame, run)) is not Flow.NEXT:
+            return flow
+    return Flow.NEXT
+
+
+def invoke(
+    function: Defined, arguments: Sequence[Value], keywords: Mapping[str, Value], run: Execution
+) -> Value:
+    """What the function may return. Raises `Raised` when it cannot return."""
+    found = function.definition
+    node = found.node if isinstance(found, Definition) else found
+    function.frame.namespace.followed.add(id(found))
+    if not isinstance(node, ast.FunctionDef):
+        for value in (*arguments, *keywords.values()):
+            escape(value, run)
+        return UNKNOWN
+    variables = dict(_parameters(node.args, arguments, keywords, function.frame, run))
+    frame = Frame(namespace=function.frame.namespace, variables=variables, outer=function.frame)
+    run.depth += 1
+    try:
+        if execute(node.body, frame, run) is Flow.NEXT:
+            frame.returned.append(None)
+    except Raised:
+        if not frame.returned and run.asked is not None:
+            raise
+    finally:
+        run.depth -= 1
+    result = frame.returned.pop() if frame.returned else UNKNOWN
+    for other in frame.returned:
+        result = either(result, other)
+    return result
+
+
+def _parameters(
+    declared: ast.arguments,
+    arguments: Sequence[Value],
+    keywords: Mapping[str, Value],
+    frame: Frame,
+    run: Execution,
+) -> Iterator[tuple[str, Value]]:
+    positional = [*declared.posonlyargs, *declared.args]
+    defaults = [
+        *[None] * (len(positional) - len(declared.defaults)),
+        *declared.defaults,
+        *declared.kw_defaults,
+    ]
+    for at, (parameter, default) in enumerate(
+        zip([*positional, *declared.kwonlyargs], defaults, strict=True)
+    ):
+        if parameter.arg in keywords:
+            yield parameter.arg, keywords[parameter.arg]
+        elif at < min(len(arguments), len(positional)):
+            yield parameter.arg, arguments[at]
+        else:
+            yield (
+                parameter.arg,
+                evaluate(default, frame, run) if default and "**" not in keywords else UNKNOWN,
+            )
+    if declared.vararg:
+        yield declared.vararg.arg, Collection.of(arguments[len(positional) :])
+    if declared.kwarg:
+        yield declared.kwarg.arg, UNKNOWN
+
+
+def _execute(node: ast.stmt, frame: Frame, run: Execution) -> Flow:
+    match node:
+        case Definition() | ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            _define(node, frame, run)
+        case ast.ImportFrom():
+            _import_from(node, frame, run)
+        case ast.Import():
+            for alias in node.names:
+                bound = alias.name if alias.asname else alias.name.partition(".")[0]
+                run.namespace.imported.add(alias.name)
+                store(alias.asname or bound, module_named(bound, run), frame)
+        case ast.Assign():
+            _assign(node.targets, node.value, frame, run)
+        case ast.AnnAssign() if node.value or frame.namespace.is_stub:
+            _assign([node.target], node.value, frame, run)
+        case ast.AugAssign():
+            _augment(node, frame, run)
+        case ast.Expr():
+            _discard(evaluate(node.value, frame, run), run)
+        case ast.If():
+            return _if(node, frame, run)
+        case ast.Try() | ast.TryStar():
+            flow = _try(node, frame, run)
+            return min(flow, execute(node.finalbody, frame, run))
+        case ast.For() | ast.While():
+            return _loop(node, frame, run)
+        case ast.With():
+            return _with(node, frame, run)
+        case ast.Match():
+            blocks = [case.body for case in node.cases]
+            return _any_of([_block(body, frame, run) for body in [*blocks, []]], frame, run)
+        case ast.Delete():
+            for target in node.targets:
+                _delete(target, frame, run)
+        case ast.Global():
+            frame.declared_global.update(node.names)
+        case ast.Return():
+            frame.returned.append(evaluate(node.value, frame, run) if node.value else None)
+            return Flow.RETURN
+        case ast.Raise(exc=raised):
+            raised = raised.func if isinstance(raised, ast.Call) else raised
+            raise Raised((raised and dotted_name(raised)) or "")
+        case ast.Break() | ast.Continue():
+            return Flow.BREAK if isinstance(node, ast.Break) else Flow.CONTINUE
+        case _ if isinstance(alias_name := getattr(node, "name", None), ast.Name):  # `type X = ...`
+            store(alias_name.id, UNKNOWN, frame)
+    return Flow.NEXT
+
+
+def _discard(result: Value, run: Execution) -> None:
+    """A call that is given the module's name, and made for its effect alone, may well rebuild the module."""
+    callee, *arguments = result.parts if isinstance(result, Opaque) and result.parts else [None]
+    is_standard = isinstance(callee, Outside) and table.is_module(callee.dotted.partition(".")[0])
+    if (
+        arguments[:1] == [run.namespace.module]
+        and not is_standard
+        and any(isinstance(a, Collection) for a in arguments)
+    ):
+        run.namespace.bind(UNKNOWN)
+        run.namespace.hooked.add(run.namespace.module + ".")
+
+
+def _define(
+    node: Definition | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, frame: Frame, run: Execution
+) -> None:
+    store(node.name, defined := Defined(node, frame), frame)
+    if any(name.endswith("global_enum") for name in decorators(defined)):
+        run.namespace.bind(UNKNOWN)
+
+
+def decorators(defined: Defined) -> list[str]:
+    """Their dotted names, less any arguments."""
+    node = defined.definition
+    if isinstance(node, Definition):
+        return node.decorators
+    found = (dotted_name(item.func if isinstance(item, ast.Call) else item) for item in node.decorator_list)
+    return [name for name in found if name]
+
+
+def _import_from(node: ast.ImportFrom, frame: Frame, run: Execution) -> None:
+    name = absolute(node.module, node.level, frame.namespace.package)
+    module = module_named(name, run)
+    for alias in node.names:
+        run.namespace.imported.add(f"{name}.{alias.name}")
+        if alias.name == "*":
+            frame.namespace.stars.append(Star(name or ""))
+        elif module == Module(frame.namespace.module) and run.world.has_file(f"{name}.{alias.name}"):
+            found = frame.namespace.names.get(alias.name, Module(f"{name}.{alias.name}"))
+            store(alias.asname or alias.name, found, frame)
+        else:
+            store(alias.asname or alias.name, calls.attribute(module, alias.name), frame)
+
+
+def _assign(targets: Sequence[ast.expr], source: ast.expr | None, frame: Frame, run: Execution) -> None:
+    parts = targets[0].elts if isinstance(targets[0], ast.Tuple) else targets
+    before = run.thorough
+    run.thorough |= any(isinstance(part, ast.Name) and part.id in _NEEDED for part in parts)
+    try:
+        value = evaluate(source, frame, run) if source else UNKNOWN
+    finally:
+        run.thorough = before
+    for target in targets:
+        assign(target, value, frame, run)
+
+
+def _augment(node: ast.AugAssign, frame: Frame, run: Execution) -> None:
+    current, more = evaluate(node.target, frame, run), evaluate(node.value, frame, run)
+    if isinstance(current, Collection) and isinstance(node.op, ast.Add | ast.BitOr):
+        extend(current, more, run)
+    else:
+        assign(node.target, combine(current, node.op, more, run), frame, run)
+
+
+def _delete(target: ast.expr, frame: Frame, run: Execution) -> None:
+    if isinstance(target, ast.Name):
+        store(target.id, DELETED, frame)
+    elif isinstance(target, ast.Subscript):
+        remove(evaluate(target.value, frame, run), evaluate(target.slice, frame, run), run)
+    elif isinstance(target, ast.Tuple | ast.List):
+        for part in target.elts:
+            _delete(part, frame, run)
+
+
+def _block(body: Sequence[ast.stmt], frame: Frame, run: Execution) -> Callable[[], Flow]:
+    return lambda: execute(body, frame, run)
+
+
+def _any_of(ways: Sequence[Callable[[], Flow]], frame: Frame, run: Execution) -> Flow:
+    """Take each way from the same start, and leave the variables covering all that go on."""
+    start, variables = dict(frame.variables), frame.variables
+    ends: list[tuple[Flow, dict[str, Value]]] = []
+    raised = set()
+    run.doubt += 1
+    try:
+        for way in ways:
+            try:
+                ends.append((way(), dict(variables)))
+            except Raised as error:
+                raised.add(str(error))
+            variables.clear()
+            variables.update(start)
+    finally:
+        run.doubt -= 1
+    if not ends:
+        raise Raised(raised.pop() if len(raised) == 1 else "")
+    going = [state for flow, state in ends if flow is not Flow.RETURN] or [start]
+    variables.update(going[0])
+    for state in going[1:]:
+        for name, value in state.items():
+            if variables.setdefault(name, value) is not value:
+                variables[name] = either(variables[name], value)
+    return max(flow for flow, _ in ends)
+
+
+def _if(node: ast.If, frame: Frame, run: Execution) -> Flow:
+    if (checking := is_type_checking(node.test)) is not None:
+        typed, real = (node.body, node.orelse) if checking else (node.orelse, node.body)
+        if frame.outer is None and not frame.namespace.is_stub:
+            frame.namespace.typed += typed
+        return execute(typed if frame.namespace.is_stub else real, frame, run)
+    if (holds := decide(node.test, frame, run)) is not None:
+        return execute(node.body if holds else node.orelse, frame, run)
+    return _any_of([_block(node.body, frame, run), _block(node.orelse, frame, run)], frame, run)
+
+
+def _try(node: ast.Try | ast.TryStar, frame: Frame, run: Execution) -> Flow:
+    """Any statement of the body may raise, so a handler may start from the names of any point in it."""
+    returned, reached = len(frame.returned), dict(frame.variables)
+    certain: list[str] = []
+
+    def attempt() -> Flow:
+        try:
+            flow = execute(node.body, frame, run)
+        except Raised as error:
+            certain.append(str(error))
+            raise
+        finally:
+            reached.update(frame.variables)
+        return execute(node.orelse, frame, run) if flow is Flow.NEXT else flow
+
+    def handle(handler: ast.ExceptHandler) -> Callable[[], Flow]:
+        def way() -> Flow:
+            if certain and len(frame.returned) == returned and not _catches(handler, certain[0]):
+                raise Raised(certain[0])
+            for name, value in reached.items():
+                if frame.variables.setdefault(name, value) is not value:
+                    frame.variables[name] = either(frame.variables[name], value)
+            return execute(handler.body, frame, run)
+
+        return way
+
+    return _any_of([attempt, *map(handle, node.handlers)], frame, run)
+
+
+def _catches(handler: ast.ExceptHandler, exception: str) -> bool:
+    if handler.type is None or exception not in (*_PARENTS, "AttributeError"):
+        return True
+    named = {dotted_name(part) for part in getattr(handler.type, "elts", [handler.type])}
+    return not named.isdisjoint({exception, _PARENTS.get(exception), *_CATCH_ALL})
+
+
+def _with(node: ast.With, frame: Frame, run: Execution) -> Flow:
+    for item in node.items:
+        evaluate(item.context_expr, frame, run)
+        if item.optional_vars:
+            assign(item.optional_vars, UNKNOWN, frame, run)
+    if any("suppress" in ast.unparse(item.context_expr) for item in node.items):
+        return _any_of([_block(node.body, frame, run), _block([], frame, run)], frame, run)
+    return execute(node.body, frame, run)
+
+
+def _loop(node: ast.For | ast.While, frame: Frame, run: Execution) -> Flow:
+    source = as_collection(evaluate(node.iter, frame, run) if isinstance(node, ast.For) else UNKNOWN, run)
+    # A second round covers what the first may have changed.
+    items = [*source.entries, *[UNKNOWN] * (UNKNOWN in source.entries)]
+    for item in items:
+
+        def body(item: Value = item) -> Flow:
+            if isinstance(node, ast.For):
+                assign(node.target, item, frame, run)
+            return execute(node.body, frame, run)
+
+        flow = _any_of([body, _block([], frame, run)], frame, run) if source.loose else body()
+        if flow <= Flow.BREAK:
+            return Flow.NEXT if flow is Flow.BREAK else flow
+    if node.orelse:
+        return _any_of([_block(node.orelse, frame, run), _block([], frame, run)], frame, run)
+    return Flow.NEXT

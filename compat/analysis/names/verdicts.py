@@ -1,0 +1,74 @@
+"""Questions about a release, and their answers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from compat.analysis.names.values import UNKNOWN, Value
+
+State = Literal["present", "absent", "unknown"]
+
+
+class Need(NamedTuple):
+    """A module that is imported, and the attributes that are then taken from it, one from another."""
+
+    module: str
+    attributes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ".".join((self.module, *self.attributes))
+
+
+class Answer(NamedTuple):
+    state: State
+    at: str = ""
+    """The part of the path that is absent or unknown."""
+    reason: str = ""
+    """Why it is unknown."""
+    unlisted: bool = False
+    """Whether it is unknown although the release has a stub for that place, which leaves the name out."""
+    is_module: bool = False
+    """Whether `at` is a module."""
+    is_outside: bool = False
+    """Whether that module is absent and in no regular package, so that another wheel could hold it."""
+    untraced: bool = False
+    """Whether it is unknown although nothing in the module's text could be its definition."""
+    among_computed: bool = False
+    """Whether it is present in a module that also computes names."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Verdict:
+    """On one name in one module."""
+
+    state: State
+    value: Value = UNKNOWN
+    reason: str = ""
+    unlisted: bool = False
+    in_binary: bool = False
+    """Whether compiled modules are all that leaves it unknown."""
+
+
+ABSENT = Verdict(state="absent")
+
+
+def present(value: Value = UNKNOWN) -> Verdict:
+    return Verdict(state="present", value=value)
+
+
+def unknown(reason: str, *, unlisted: bool = False) -> Verdict:
+    return Verdict(state="unknown", reason=reason, unlisted=unlisted)
+
+
+def any_of(verdicts: Iterable[Verdict]) -> Verdict:
+    """Present at the first that is, and absent when all are."""
+    result = ABSENT
+    for verdict in verdicts:
+        if verdict.state == "present":
+            return verdict
+        if verdict.state == "unknown" and result is ABSENT:
+            result = verdict
+        elif verdict.state == "unknown":
+            both = result.in_binary and verdict.in_binary
+            result = replace(verdict if verdict.unlisted > result.unlisted else result, in_binary=both)
+    return result

@@ -1,0 +1,115 @@
+"""The modules that a wheel installs."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+_COMPILED = re.compile(r"(\w+)(?:\.[\w-]+)?\.(?:so|pyd|pyc)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModuleFiles:
+    """The wheel's members that make up one module. A namespace package has none."""
+
+    source: str | None = None
+    stub: str | None = None
+    compiled: str | None = None
+    is_package: bool = False
+
+    @property
+    def is_namespace(self) -> bool:
+        return self.is_package and not (self.source or self.compiled)
+
+    @property
+    def exists(self) -> bool:
+        """Whether Python's own finder would find it. A stub alone describes what something else must make."""
+        return bool(self.is_package or self.source or self.compiled)
+
+
+class ModuleLayout:
+    def __init__(self, installed: Mapping[str, str]) -> None:
+        """`installed` gives member names by their path in site-packages."""
+        self._installed = installed
+        self._found: dict[str, ModuleFiles] = {}
+        self._compiled: dict[str, str] = {}
+        self._folders = {path.rpartition("/")[0] for path in installed}
+        for folder in list(self._folders):
+            while (folder := folder.rpartition("/")[0]) not in self._folders:
+                self._folders.add(folder)
+        for path in [path for path in installed if path.endswith((".so", ".pyd", ".pyc"))]:
+            folder, slash, name = path.rpartition("/")
+            if match := _COMPILED.fullmatch(name):
+                self._compiled[folder + slash + match[1]] = installed[path]
+
+    def find(self, module: str) -> ModuleFiles:
+        if module not in self._found:
+            stem = module.replace(".", "/")
+            package, plain = self._files(f"{stem}/__init__", True), self._files(stem, False)
+            is_package = not package.is_namespace or (not plain.exists and stem in self._folders)
+            if not is_package and package.stub and not plain.stub:  # a compiled module with submodules
+                plain = ModuleFiles(source=plain.source, compiled=plain.compiled, stub=package.stub)
+            self._found[module] = package if is_package else plain
+        return self._found[module]
+
+    @property
+    def compiled(self) -> list[str]:
+        """The compiled modules, as paths without their endings."""
+        return sorted(self._compiled)
+
+    def sources(self) -> Iterator[tuple[str, str]]:
+        """The name and the member of each `.py` file. A name need not be one that can be imported."""
+        for path, member in self._installed.items():
+            if path.endswith(".py") and ".dist-info/" not in path:
+                yield path[:-3].removesuffix("/__init__").replace(".", "-").replace("/", "."), member
+
+    @functools.cached_property
+    def roots(self) -> frozenset[str]:
+        """The outermost modules and regular packages, such as `yaml` or `google.protobuf`."""
+        stems = {path[:-3] for path in self._installed if path.endswith(".py")} | set(self._compiled)
+        packages = {stem.removesuffix("/__init__") for stem in stems if stem.endswith("/__init__")}
+        found = set()
+        for stem in packages | {stem for stem in stems if stem.rpartition("/")[0] not in packages}:
+            parts = stem.split("/")
+            prefixes = ("/".join(parts[:end]) for end in range(1, len(parts)))
+            root = next((prefix for prefix in prefixes if prefix in packages), stem).replace("/", ".")
+            if all(part.isidentifier() for part in root.split(".")):
+                found.add(root)
+        return frozenset(found)
+
+    @functools.cached_property
+    def path_files(self) -> list[str]:
+        """The `.pth` files, which Python runs when it starts."""
+        return [
+            member for path, member in self._installed.items() if path.endswith(".pth") and "/" not in path
+        ]
+
+    def _files(self, stem: str, is_package: bool) -> ModuleFiles:
+        return ModuleFiles(
+            source=self._installed.get(f"{stem}.py"),
+            stub=self._installed.get(f"{stem}.pyi"),
+            compiled=self._compiled.get(stem),
+            is_package=is_package,
+        )
+
+
+def added_folders(path_file: str) -> list[str]:
+    """What the text of a `.pth` file puts on the search path."""
+    lines = (line.strip().replace("\\", "/") for line in path_file.splitlines())
+    return [line.strip("/") for line in lines if line and not line.startswith(("#", "import ", "import\t"))]
+
+
+def lineage(dotted: str) -> list[str]:
+    """`a`, `a.b` and `a.b.c` for `a.b.c`."""
+    parts = dotted.split(".")
+    return [".".join(parts[: end + 1]) for end in range(len(parts))]
+
+
+def absolute(name: str | None, level: int, package: str) -> str | None:
+    """The module that `from ...name import` means in a package, or None when it climbs out of the top."""
+    if not level:
+        return name
+    parts = package.split(".") if package else []
+    if level > len(parts):
+        return None
+    return ".".join([*parts[: len(parts) - level + 1], *([name] if name else [])])

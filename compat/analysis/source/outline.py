@@ -1,0 +1,85 @@
+"""A module's top-level statements, with its functions and classes left as text until they are needed.
+
+Most of a file is bodies that say nothing about its names, and to skip them is many times faster than to parse.
+"""
+
+import ast
+import functools
+import re
+import threading
+from collections import OrderedDict
+
+from compat.analysis.source.parsing import Unparsable, parse
+
+_KEPT_CHARACTERS = 1_500_000  # their trees take about 60 MB
+
+_STRING = "|".join(
+    [rf"{q * 3}(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+{q * 3}" for q in "\"'"]
+    + [rf"{q}(?:[^{q}\\\n]++|\\.)*+{q}" for q in "\"'"]
+)
+# Up to the next line that starts a statement in the first column.
+_REST = rf"""(?:[^"'\#\\\n]++|\n(?=[\s\#)\]}}]|(?:else|elif|except|finally)\b)|{_STRING}|\#[^\n]*+|\\.)*+(?:\n|\Z)"""
+_STATEMENT = re.compile(
+    rf"(?P<decorators>(?:@{_REST})*+)(?:(?P<kind>def|class|async[ \t]+def)[ \t]+(?P<name>\w+))?{_REST}", re.S
+)
+
+
+class Definition(ast.stmt):
+    """A `def` or `class` statement."""
+
+    def __init__(self, name: str, text: str, *, is_class: bool, decorators: str = "") -> None:
+        super().__init__()
+        self.name = name
+        self.text = text
+        self.is_class = is_class
+        self.decorators = re.findall(r"^@\s*([\w.]+)", decorators, re.M) if decorators else []
+
+    @functools.cached_property
+    def node(self) -> ast.stmt | None:
+        try:
+            return parse(self.text).body[0]
+        except Unparsable:
+            return None
+
+
+class _Trees:
+    """The statements that were parsed last. Neighbouring releases share most of theirs."""
+
+    def __init__(self) -> None:
+        self._trees: OrderedDict[str, list[ast.stmt]] = OrderedDict()
+        self._characters = 0
+        self._lock = threading.Lock()
+
+    def of(self, text: str) -> list[ast.stmt]:
+        with self._lock:
+            if text not in self._trees:
+                self._trees[text] = parse(text).body
+                self._characters += len(text)
+            self._trees.move_to_end(text)
+            found = self._trees[text]
+            while self._characters > _KEPT_CHARACTERS:
+                self._characters -= len(self._trees.popitem(last=False)[0])
+            return found
+
+
+_trees = _Trees()
+
+
+def outline(text: str) -> list[ast.stmt]:
+    """The trees are shared, and must not be changed. Their line numbers mean nothing. Raises `Unparsable`."""
+    statements: list[ast.stmt] = []
+    at = 0
+    while at < len(text):
+        match = _STATEMENT.match(text, at)
+        if not match:
+            return parse(text).body
+        at = match.end()
+        if name := match["name"]:
+            is_class = match["kind"] == "class"
+            statements.append(Definition(name, match[0], is_class=is_class, decorators=match["decorators"]))
+            continue
+        try:
+            statements += _trees.of(match[0])
+        except Unparsable:  # most likely cut in two at a line that starts in the first column inside brackets
+            return parse(text).body
+    return statements

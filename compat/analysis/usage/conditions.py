@@ -1,0 +1,272 @@
+"""Whether a guard holds on one target, with one release of one dependency."""
+
+import functools
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from packaging.version import Version
+
+from compat.analysis.names.verdicts import Need
+from compat.analysis.stdlib import table
+from compat.analysis.usage import features, topics, versions
+from compat.analysis.usage.program import Program
+from compat.analysis.usage.records import Term, probed
+from compat.analysis.usage.results import (
+    Numbers,
+    Result,
+    Something,
+    call_method,
+    combine,
+    converted,
+    doubt_in,
+    truth,
+)
+from compat.analysis.usage.topics import Topic
+from compat.model.metadata import Dependency
+from compat.model.targets import Target
+
+_DEEPEST = 60
+_LITERALS: dict[str, bool | None] = {"True": True, "False": False, "None": None}
+_VERSION_NAMES = {"__version__", "VERSION", "version", "version_info", "__version_info__", "__VERSION__"}
+_CONVERSION = re.compile(r"bool|int|str|tuple|parse|(Loose|Strict)?Version|_?(parse_version|version_parse)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installed:
+    """The one release of a dependency that is being asked about."""
+
+    names: frozenset[str]
+    """The project and its top-level modules, as `versions.spelling` gives them."""
+    version: Version
+    has: Callable[[Need], bool | None]
+
+
+@dataclass(kw_only=True, eq=False)
+class Conditions:
+    program: Program
+    target: Target
+    installed: Installed | None = None
+    declared: Mapping[str, Dependency] = field(default_factory=dict)
+    """A required dependency is there. Whether an optional one is, is up to the user like any other choice."""
+    _known: dict[Term, Result] = field(default_factory=dict)
+    _depth: int = 0
+    _calling: set[Term] = field(default_factory=set)
+    _asked: set[str] = field(default_factory=set)
+    """The facts about the target that have mattered."""
+
+    def also_hold_on(self, other: Target) -> bool:
+        """Whether all that has been evaluated would come out the same there."""
+        return all(_facts(other)[name] == _facts(self.target)[name] for name in self._asked)
+
+    def _fact(self, name: str) -> Result:
+        if name in _facts(self.target):
+            self._asked.add(name)
+        return _facts(self.target).get(name)
+
+    def holds(self, term: Term) -> bool | Topic:
+        if term not in self._known:
+            self._known[term] = self._value(term, {})
+        return truth(self._known[term])
+
+    def _value(self, term: Term, given: Mapping[str, Result]) -> Result:
+        if self._depth > _DEEPEST:
+            return topics.ORDINARY
+        self._depth += 1
+        try:
+            result = self._evaluate(term, given)
+        finally:
+            self._depth -= 1
+        return result | _implied(term) if isinstance(result, Topic) else result
+
+    def _evaluate(self, term: Term, given: Mapping[str, Result]) -> Result:
+        match term.kind:
+            case "string":
+                return term.text
+            case "literal":
+                return int(term.text) if term.text.isdecimal() else _LITERALS.get(term.text, topics.ORDINARY)
+            case "name":
+                return self._name(term.text)
+            case "local":
+                return given.get(term.text, topics.of([term.text]))
+            case "has":
+                return self._has(probed(term.text))
+            case "declared":
+                return term.text in self.declared
+            case "call":
+                return self._call(term, given)
+            case "choice":
+                test = truth(self._value(term.parts[0], given))
+                if isinstance(test, bool):
+                    return self._value(term.parts[1 if test else 2], given)
+                one, other = (self._value(part, given) for part in term.parts[1:])
+                return one if one == other and not isinstance(one, Topic) else doubt_in(test, one, other)
+        return combine(term, [self._value(part, given) for part in term.parts])
+
+    def _name(self, dotted: str) -> Result:
+        if (fact := self._fact(dotted)) is not None:
+            return fact
+        root, _, rest = dotted.partition(".")
+        last = dotted.rpartition(".")[2]
+        if last == "__name__" and self.program.owns(root):
+            return "__main__" if dotted.endswith(".__main__.__name__") else dotted.removesuffix(".__name__")
+        if found := self.program.value_of(dotted):
+            if found not in self._known:
+                self._known[found] = topics.ORDINARY  # in case it is defined by itself
+                self._known[found] = self._value(found, {})
+            value = self._known[found]
+            return value | topics.of([last]) if isinstance(value, Topic) else value
+        if self.installed and versions.spelling(root) in self.installed.names:
+            if rest and all(part in _VERSION_NAMES for part in rest.split(".")):
+                return Numbers(self.installed.version.release)
+            if not rest:
+                return Something()
+        if dotted.startswith("sys.version"):
+            return Topic.PYTHON
+        if self.program.owns(root) or (rest and not table.is_module(root)):
+            return topics.of(dotted.split(".")[-2 if not self.program.owns(root) else -1 :]) or _shape(last)
+        return Something() if not rest or last[:1].isupper() else topics.of([dotted])
+
+    def _has(self, need: Need) -> bool | Topic:
+        root = need.module.partition(".")[0]
+        if key := features.key_of(need):
+            if key[0] == "builtins" and not table.feature("builtins", key[1].partition(".")[0]):
+                return Topic.PRESENCE
+            self._asked |= {"sys.version_info", "sys.platform"}
+            return _has_feature(key, self.target)
+        if self.installed and versions.spelling(root) in self.installed.names:
+            found = self.installed.has(need)
+            return Topic.VERSION | Topic.PRESENCE if found is None else found
+        if need == Need(root) and (presence := self._presence(root)) is not None:
+            return presence
+        return Topic.PRESENCE | (Topic.VERSION if self.program.owns(root) else topics.ORDINARY)
+
+    def _presence(self, name: str) -> bool | Topic | None:
+        """Of a declared dependency, or else None."""
+        dependency = self.declared.get(name.lower().replace("_", "-"))
+        return None if dependency is None else topics.ORDINARY if dependency.extras else True
+
+    def _call(self, term: Term, given: Mapping[str, Result]) -> Result:
+        callee, *parts = term.parts
+        arguments = [self._value(part, given) for part in parts]
+        owner, _, name = callee.text.rpartition(".")
+        if (fact := self._fact(f"{callee.text}()")) is not None:
+            return fact
+        is_method = owner and owner not in self.program.files
+        receiver = (
+            self._value(callee.parts[0], given) if callee.parts else self._name(owner) if is_method else None
+        )
+        if (
+            isinstance(receiver, str | Numbers)
+            and (result := call_method(receiver, name, arguments)) is not None
+        ):
+            return result
+        if (result := self._helper(name, parts, arguments)) is not None:
+            return result
+        doubt = doubt_in(receiver, *arguments) | topics.of(
+            [name, *(a for a in arguments if isinstance(a, str))]
+        )
+        if function := callee.kind == "name" and self.program.value_of(f"{callee.text}()"):
+            result = self._apply(function, parts, arguments)
+            if not isinstance(result, Topic):
+                return result
+            doubt |= result
+        found = [argument for argument in arguments if isinstance(argument, Numbers)]
+        if len(found) == 1 and not any(isinstance(argument, str | tuple) for argument in arguments):
+            return found[0]  # parse(), Version(), tuple(), map(int, ...) and the like
+        if len(arguments) == 1 and _CONVERSION.fullmatch(name):
+            return converted(name, arguments[0])
+        return doubt
+
+    def _apply(self, function: Term, parts: list[Term], arguments: list[Result]) -> Result:
+        """One of the package's own short functions."""
+        if function in self._calling:
+            return topics.ORDINARY
+        *names, body = function.parts
+        given = list(zip(parts, arguments, strict=True))
+        values = {
+            name.text: value
+            for name, (part, value) in zip(names, given, strict=False)
+            if part.kind != "keyword"
+        }
+        values |= {part.text: value for part, value in given if part.kind == "keyword"}
+        self._calling.add(function)
+        try:
+            return self._value(body, values)
+        finally:
+            self._calling.remove(function)
+
+    def _helper(self, name: str, parts: list[Term], arguments: list[Result]) -> Result:
+        """A function that tests a dependency, going by how the call reads."""
+        asked = re.fullmatch(r"_*is_(\w+)_(?:available|installed)", name)
+        is_other = asked and not (self.installed and versions.spelling(asked[1]) in self.installed.names)
+        if asked and is_other and not parts:
+            return self._presence(asked[1])
+        if not self.installed:
+            return None
+        texts = [
+            value if isinstance(value, str) else part.text.rpartition(".")[2] if part.kind == "name" else None
+            for part, value in zip(parts, arguments, strict=True)
+            if part.kind != "keyword" or isinstance(value, str)
+        ]
+        named = len(texts) == 1 and versions.spelling(texts[0] or "") in self.installed.names
+        if named and name.lstrip("_") in ("version", "get_version", "get_distribution", "distribution"):
+            return Numbers(self.installed.version.release)
+        return versions.helper_says(name, texts, self.installed.names, self.installed.version)
+
+
+@functools.cache
+def _facts(target: Target) -> dict[str, Result]:
+    markers, version = target.markers(), (3, target.python.minor, 99)
+    return {
+        "sys.version_info": version,
+        "sys.version_info.major": 3,
+        "sys.version_info.minor": version[1],
+        "sys.hexversion": 0x030063F0 | version[1] << 16,
+        "sys.platform": markers["sys_platform"],
+        "sys.implementation.name": "cpython",
+        "os.name": markers["os_name"],
+        "platform.system()": markers["platform_system"],
+        "platform.python_implementation()": "CPython",
+        "platform.python_version()": Numbers(version),
+        "platform.python_version_tuple()": Numbers(version),
+        "six.PY2": False,
+        "six.PY3": True,
+    }
+
+
+def _implied(term: Term) -> Topic:
+    """What an undecided term is about, going by its parts."""
+    if term.kind in ("and", "or", "choice"):
+        return topics.ORDINARY
+    if term.kind == "not":  # a fallback for a failed import is written for some other version
+        tried = term.parts[0].parts if term.parts[0].kind == "and" else term.parts
+        return Topic.PYTHON | Topic.VERSION if any(part.kind == "has" for part in tried) else topics.ORDINARY
+    names = [part.text for part in term.parts if part.kind == "name"]
+    python = (
+        Topic.PYTHON
+        if any(name.startswith(("sys.version", "sys.hexversion")) for name in names)
+        else topics.ORDINARY
+    )
+    return python | Topic.SYSTEM if "sys.platform" in names else python
+
+
+def _shape(name: str) -> Topic:
+    """A constant whose value is not known may be a test of anything."""
+    return (
+        Topic.PRESENCE
+        if name.isupper() and name.lstrip("_").startswith(("IS_", "USE_", "WITH_"))
+        else topics.ORDINARY
+    )
+
+
+def _has_feature(key: features.Key, target: Target) -> bool | Topic:
+    for step in features.along(key):
+        found = table.feature(*step)
+        if found is None:
+            return Topic.PYTHON | Topic.SYSTEM
+        if table.nearest(target.python.minor) not in found.minors:
+            return False
+        if found.systems is not None and target.platform.system not in found.systems:
+            return False
+    return True

@@ -1,0 +1,240 @@
+"""Finds the uses in expressions."""
+
+import ast
+from collections.abc import Iterable, Sequence
+
+from compat.analysis.names.verdicts import Need
+from compat.analysis.source.parsing import dotted_name
+from compat.analysis.stdlib import table
+from compat.analysis.usage import features
+from compat.analysis.usage.records import Scan, Term, Use, UseKind, UseSite, negated
+from compat.analysis.usage.scopes import Binding, Scope
+
+_IMPORTERS = (("builtins", "__import__"), ("importlib", "import_module"))
+_LAZY_ANNOTATIONS = Term("compare", "GtE", (Term("name", "sys.version_info.minor"), Term("literal", "14")))
+
+
+class Expressions:
+    def __init__(self, module: str) -> None:
+        self.scan = Scan()
+        self.root = module.partition(".")[0]
+        self.unbound: list[tuple[Scope, Use]] = []
+        """Names in annotations that were not bound when those were evaluated."""
+
+    def record(
+        self, kind: UseKind, node: ast.expr, place: UseSite, module: str = "", detail: str = ""
+    ) -> None:
+        self.scan.uses.append(Use(kind, node.lineno, place, module, detail=detail))
+
+    def visit(self, node: ast.AST, scope: Scope, place: UseSite) -> None:
+        match node:
+            case ast.Constant():
+                pass
+            case ast.Name() | ast.Attribute():
+                self._reference(node, scope, place)
+            case ast.Call():
+                self._call(node, scope, place)
+            case ast.BoolOp():
+                self._short_circuit(node, scope, place)
+            case ast.IfExp():
+                self.visit(node.test, scope, place)
+                self.visit(node.body, scope, guarded(place, test := scope.term(node.test)))
+                self.visit(node.orelse, scope, guarded(place, negated(test)))
+            case ast.Lambda():
+                self.visit_all([*node.args.defaults, *filter(None, node.args.kw_defaults)], scope, place)
+                inner = scope.inner()
+                inner.bindings |= {argument.arg: local(argument.arg) for argument in parameters(node.args)}
+                self.visit(node.body, inner, place._replace(within=(*place.within, "<lambda>")))
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                self._comprehension(node, scope, place)
+            case ast.BinOp(op=ast.BitOr()) if features.is_type(node, scope):
+                self._union(node, scope, place)
+            case _:
+                self._operator(node, scope, place)
+                self.visit_all(ast.iter_child_nodes(node), scope, place)
+
+    def visit_all(self, nodes: Iterable[ast.AST], scope: Scope, place: UseSite) -> None:
+        for node in nodes:
+            if not isinstance(node, ast.expr_context | ast.operator | ast.cmpop):
+                self.visit(node, scope, place)
+
+    def annotation(self, node: ast.expr, scope: Scope, place: UseSite) -> None:
+        """One that Python evaluates where it stands, as it does before 3.14."""
+        self.visit_type(node, scope, guarded(place, negated(_LAZY_ANNOTATIONS)))
+
+    def visit_type(self, node: ast.expr, scope: Scope, place: UseSite) -> None:
+        match node:
+            case ast.BinOp(op=ast.BitOr()):
+                self._union(node, scope, place)
+            case ast.Subscript():
+                self._operator(node, scope, place)
+                self.visit_type(node.value, scope, place)
+                items = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+                name = (dotted_name(node.value) or "").rpartition(".")[2]
+                types = {"Literal": 0, "Annotated": 1}.get(name, len(items))
+                for item in items[:types]:
+                    self.visit_type(item, scope, place)
+                self.visit_all(items[types:], scope, place)
+            case ast.List() | ast.Tuple():
+                for item in node.elts:
+                    self.visit_type(item, scope, place)
+            case _:
+                name = (dotted_name(node) or "").partition(".")[0]
+                binding = scope.find(name)
+                if name and (binding.typing_only if binding else not table.feature("builtins", name)):
+                    self.unbound.append((scope, Use("undefined", node.lineno, place, detail=name)))
+                self.visit(node, scope, place)
+
+    def _union(self, node: ast.BinOp, scope: Scope, place: UseSite) -> None:
+        members: list[ast.expr] = [node]
+        while isinstance(first := members[0], ast.BinOp) and isinstance(first.op, ast.BitOr):
+            members[:1] = [first.left, first.right]
+        self.record("union", node, place, detail=ast.unparse(node)[:80])
+        if _joins_string(members[:2], scope):
+            self.record("string-union", node, place, detail=ast.unparse(node)[:80])
+        for member in members:
+            self.visit_type(member, scope, place)
+
+    def _operator(self, node: ast.AST, scope: Scope, place: UseSite) -> None:
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+            if key := (path := scope.path(node.value)) and features.key_of(path):
+                self._feature((key[0], f"{key[1]}.__class_getitem__"), node.value, scope, place)
+        elif isinstance(node, ast.Subscript) and str(scope.path(node.value)) == "sys.modules":
+            self.scan.defined.add(f"sys.modules.{getattr(node.slice, 'value', '')}")
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
+            if features.type_of(node.left, scope) == "builtins.dict":
+                self._feature(("builtins", "dict.__or__"), node, scope, place)
+        elif isinstance(node, ast.NamedExpr):
+            scope.bind(node.target.id, Binding(value=scope.term(node.value)), place.guards)
+
+    def _feature(self, key: features.Key, node: ast.expr, scope: Scope, place: UseSite) -> None:
+        if features.varies(key):
+            binding = scope.find((dotted_name(node) or "").partition(".")[0])
+            self.record("feature", node, guarded(place, *(binding.guards if binding else ())), *key)
+
+    def _reference(self, node: ast.Name | ast.Attribute, scope: Scope, place: UseSite) -> None:
+        base: ast.expr = node
+        while isinstance(base, ast.Attribute):
+            base = base.value
+        if not isinstance(base, ast.Name):
+            self.visit(base, scope, place)
+        elif not isinstance(node.ctx, ast.Load):
+            self._stored(node, scope, place)
+        elif (binding := scope.find(base.id)) is None:
+            self._path(node, Need("builtins"), scope, place)
+        elif binding.is_own:
+            self._mention(base.id, place)
+            if node is not base and isinstance(node, ast.Attribute):
+                self._mention(node.attr, place)
+        elif binding.origin and not binding.typing_only:
+            self._path(node, binding.origin, scope, guarded(place, *binding.guards))
+        elif isinstance(node, ast.Attribute) and node.attr.startswith("_"):
+            self._mention(node.attr, place)
+
+    def _stored(self, node: ast.Name | ast.Attribute, scope: Scope, place: UseSite) -> None:
+        if isinstance(node, ast.Name):
+            scope.bindings[node.id] = local(node.id)
+            return
+        if path := scope.path(node):
+            self.scan.defined.add(str(path))
+        self.visit(node.value, scope, place)
+
+    def _path(self, node: ast.expr, origin: Need, scope: Scope, place: UseSite) -> None:
+        path = scope.path(node)
+        if path is None or path == origin:
+            return
+        if key := features.key_of(path):
+            imported = (
+                [] if origin == Need("builtins") else list(features.along(features.key_of(origin) or key))
+            )
+            for step in features.along(key):
+                if step not in imported and features.varies(step):
+                    self.record("feature", node, place, *step)
+        elif not place.within:
+            self.scan.uses.append(Use("chain", node.lineno, place, path.module, path.attributes, str(origin)))
+
+    def _mention(self, name: str, place: UseSite) -> None:
+        within = (
+            place.within if any(is_private(part) for part in place.within) else place.within[:1] and ("",)
+        )
+        self.scan.mentions.setdefault(name, set()).add(
+            UseSite(tuple(filter(_may_probe, place.guards)), within)
+        )
+
+    def _call(self, node: ast.Call, scope: Scope, place: UseSite) -> None:
+        key = (path := scope.path(node.func)) and features.key_of(path)
+        if not path and isinstance(node.func, ast.Attribute):
+            if owner := features.type_of(node.func.value, scope):
+                self._feature(key := features.member(owner, node.func.attr), node, scope, place)
+            elif node.func.attr in features.DISTINCTIVE:
+                self.record("guess", node, place, *features.DISTINCTIVE[node.func.attr])
+        if isinstance(node.func, ast.Name) and not place.within and not path:
+            self.scan.calls.setdefault(node.func.id, set()).add(place)
+        if key:
+            for keyword in node.keywords:
+                self._feature((key[0], f"{key[1]}({keyword.arg}"), node.func, scope, place)
+        if key and key[0] == "sys" and key[1].startswith("path."):
+            self.scan.defined.add("sys.path")
+        if key == ("builtins", "setattr") and len(node.args) > 1 and (target := scope.path(node.args[0])):
+            self.scan.defined.add(f"{target}.{getattr(node.args[1], 'value', '')}")
+        if key in _IMPORTERS and len(node.args) == 1 and not node.keywords:
+            name = node.args[0].value if isinstance(node.args[0], ast.Constant) else None
+            if isinstance(name, str) and all(map(str.isidentifier, name.split("."))):
+                self.record("import", node, place, name)
+        self.visit(node.func, scope, place)
+        for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
+            self.visit(argument, scope, place)
+
+    def _short_circuit(self, node: ast.BoolOp, scope: Scope, place: UseSite) -> None:
+        for value in node.values[:-1]:
+            self.visit(value, scope, place)
+            test = scope.term(value)
+            place = guarded(place, test if isinstance(node.op, ast.And) else negated(test))
+        self.visit(node.values[-1], scope, place)
+
+    def _comprehension(
+        self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, scope: Scope, place: UseSite
+    ) -> None:
+        inner = scope.inner()
+        for loop in node.generators:
+            self.visit(loop.iter, scope if loop is node.generators[0] else inner, place)
+            self.visit(loop.target, inner, place)
+            for test in loop.ifs:
+                self.visit(test, inner, place)
+                place = guarded(place, inner.term(test))
+        self.visit_all([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt], inner, place)
+
+
+def guarded(place: UseSite, *guards: Term) -> UseSite:
+    return (
+        UseSite((*place.guards, *(g for g in guards if g not in place.guards)), place.within)
+        if guards
+        else place
+    )
+
+
+def local(name: str, instance_of: str | None = None) -> Binding:
+    return Binding(value=Term("local", name), type=instance_of)
+
+
+def parameters(declared: ast.arguments) -> list[ast.arg]:
+    starred = filter(None, (declared.vararg, declared.kwarg))
+    return [*declared.posonlyargs, *declared.args, *declared.kwonlyargs, *starred]
+
+
+def is_private(name: str) -> bool:
+    return name.startswith("_") and not name.endswith("__")
+
+
+def _may_probe(term: Term) -> bool:
+    """Whether it depends on more than the function's own variables."""
+    if term.kind == "call" and term.parts[0].text.endswith((".isinstance", ".len")):
+        return False
+    return term.kind in ("name", "has", "caught", "explained", "probe") or any(map(_may_probe, term.parts))
+
+
+def _joins_string(pair: Sequence[ast.expr], scope: Scope) -> bool:
+    """`"A" | None` and `int | "A"` fail on every version. The classes of `typing` take a string."""
+    strings = [isinstance(node, ast.Constant) and isinstance(node.value, str) for node in pair]
+    plain = [isinstance(node, ast.Constant) or features.class_named(node, scope) is not None for node in pair]
+    return any(strings) and all(plain)

@@ -1,0 +1,88 @@
+"""The conditions that statements other than `if` put on the code inside and after them."""
+
+import ast
+import re
+from collections.abc import Iterable, Sequence
+
+from compat.analysis.source.parsing import dotted_name
+from compat.analysis.usage.records import Term
+from compat.analysis.usage.scopes import Scope
+
+_LEAVES = {"exit", "_exit", "quit", "skip", "skipTest", "SkipTest", "fail", "abort"}
+_CHECKS = re.compile(
+    r"importorskip|optional_(?:import|dep)|try_import|^_*requires?(?:_|$)"
+    r"|(?:check|ensure|assert|verify|validate|require|raise).*(?:version|install|avail|backend|dep|import|support)",
+    re.I,
+)
+_OPTIONAL_BLOCK = re.compile(r"import|raises|optional", re.I)
+_GATING = re.compile(r"require|skip|avail|depend|version|only|needs|optional", re.I)
+_STATED = re.compile(r"Python[ >=]+3\.\d+(?:\+| or | and )|(?:[Rr]equires|[Nn]eeds) [\w .>=-]{1,30}\d\.\d")
+_VERSION = re.compile(r"\d+\.\d+")
+
+
+def leaves(body: Sequence[ast.stmt]) -> bool:
+    """Whether control never goes on past the block."""
+    match body[-1] if body else None:
+        case ast.Raise() | ast.Return() | ast.Continue() | ast.Break():
+            return True
+        case ast.Expr(value=ast.Call(func=callee)):
+            return _last_name(callee) in _LEAVES or _last_name(callee).lstrip("_").startswith("raise_")
+        case ast.If() as last:
+            return leaves(last.body) and leaves(last.orelse)
+    return False
+
+
+def catching(handlers: Iterable[ast.ExceptHandler]) -> list[Term]:
+    """What a `try` statement's handlers mean for its body."""
+    return [
+        Term(
+            "explained" if isinstance(handler.body[-1], ast.Raise) else "caught", " ".join(caught_by(handler))
+        )
+        for handler in handlers
+    ]
+
+
+def caught_by(handler: ast.ExceptHandler) -> list[str]:
+    if handler.type is None:
+        return ["BaseException"]
+    return [_last_name(node) or "?" for node in getattr(handler.type, "elts", [handler.type])]
+
+
+def of_context(manager: ast.expr) -> list[Term]:
+    """What a `with` item means for the block."""
+    name = _last_name(manager.func if isinstance(manager, ast.Call) else manager)
+    if name == "suppress" and isinstance(manager, ast.Call):
+        return [Term("caught", " ".join(_last_name(argument) or "?" for argument in manager.args))]
+    return [Term("caught", "?")] if _OPTIONAL_BLOCK.search(name) else []
+
+
+def of_check(value: ast.expr, scope: Scope) -> list[Term]:
+    """What a call such as `require_version("a>=2")` means for the code after it."""
+    if isinstance(value, ast.Call) and _CHECKS.search(_last_name(value.func)):
+        return [Term("probe", "available", (scope.term(value),))]
+    return []
+
+
+def of_decorator(decorator: ast.expr, scope: Scope) -> list[Term]:
+    """What a decorator that names a version, or a requirement, means for the function's body."""
+    arguments = (
+        [*decorator.args, *(k.value for k in decorator.keywords)] if isinstance(decorator, ast.Call) else []
+    )
+    name = _last_name(decorator.func if isinstance(decorator, ast.Call) else decorator)
+    texts = [
+        item.value for item in arguments if isinstance(item, ast.Constant) and isinstance(item.value, str)
+    ]
+    if "deprecat" in name.lower() or "doc" in name.lower():
+        return []
+    if _GATING.search(name) or (any(map(_VERSION.match, texts[1:])) and not _VERSION.match(texts[0])):
+        return [Term("probe", "available", (scope.term(decorator),))]
+    return []
+
+
+def of_docstring(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[Term]:
+    """A function that says which version it needs is for callers who have that version."""
+    return [Term("local")] if _STATED.search(ast.get_docstring(function, clean=False) or "") else []
+
+
+def _last_name(node: ast.expr) -> str:
+    return node.attr if isinstance(node, ast.Attribute) else dotted_name(node) or ""

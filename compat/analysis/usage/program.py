@@ -1,0 +1,295 @@
+"""The subject's Python files, scanned, and how they import one another."""
+
+import functools
+import hashlib
+import io
+import itertools
+import pickle
+import re
+import weakref
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from compat.analysis.code_version import stamp
+from compat.analysis.source.layout import ModuleLayout, lineage
+from compat.analysis.source.parsing import LARGEST_SOURCE
+from compat.analysis.usage import records, scanner
+from compat.analysis.usage.records import FALSE, Scan, Term, Use, UseSite
+from compat.cache import entries
+from compat.check.context import CheckContext, WheelTargets
+from compat.index.archive import Wheel
+from compat.model.targets import Target
+from compat.util.files import digest
+from compat.util.threads import stop_if_cancelled
+
+_BATCH = 32 * 2**20
+_ASIDE = re.compile(
+    r"tests?|test_\w*|\w*_tests?|conftest|setup|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|templates?"
+)
+_VENDORED = re.compile(r"vendor|third_?party|extern|bundled|^_?(?:libs?|deps)$")
+_ENTRY_POINT = re.compile(r"^[^=\n\[]+=\s*([\w.]+)\s*(?::\s*[\w.]+)?\s*$")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SourceFile:
+    module: str
+    member: str
+    scan: Scan
+
+    def site(self, use: Use) -> str:
+        return self.member and f"{self.member}:{use.line}"
+
+
+class Program:
+    """What the subject's wheels with the same Python files have in common."""
+
+    def __init__(self, served: WheelTargets, sources: dict[str, str], layout: ModuleLayout) -> None:
+        self.served = [served]
+        self.wheel = served.wheel
+        self.layout = layout
+        scans = _scans(self.wheel, sources)
+        self.files = {
+            module: SourceFile(module=module, member=m, scan=scans[module]) for module, m in sources.items()
+        }
+        self._imports: dict[SourceFile, list[tuple[UseSite, frozenset[str]]]] = {}
+        self._values: dict[str, Term | None] = {}
+        self._tops = {root.partition(".")[0] for root in layout.roots}
+
+    def situations(self) -> Iterator[tuple[WheelTargets, list[Target]]]:
+        """The targets, with those together that have the same version, system and dependencies."""
+        found: dict[object, tuple[WheelTargets, list[Target]]] = {}
+        for served in self.served:
+            for target in served.targets:
+                key = (
+                    target.python.minor,
+                    target.platform.system,
+                    *served.metadata.dependencies(target).values(),
+                )
+                found.setdefault(key, (served, []))[1].append(target)
+        return iter(found.values())
+
+    def report_unscanned(self, audit: CheckContext, *, but: Container[str]) -> None:
+        """A file of the library that could not be scanned keeps the check from passing."""
+        for file in self.files.values():
+            if file.scan.problem and file.module not in but and not self.is_aside(file.module):
+                line, reason = file.scan.problem
+                audit.failed(
+                    f"{file.member}:{line} does not parse, so what it imports was not checked: {reason}."
+                )
+
+    def uses(self, *kinds: records.UseKind) -> Iterator[tuple[SourceFile, Use]]:
+        """Less those that only a type checker sees."""
+        for file in self.files.values():
+            yield from ((file, u) for u in file.scan.uses if u.kind in kinds and FALSE not in u.place.guards)
+
+    def owns(self, top: str) -> bool:
+        return top in self._tops
+
+    def contains(self, module: str) -> bool:
+        """Whether the module is in this wheel or would be, which a namespace package leaves open."""
+        return not self.layout.roots.isdisjoint(lineage(module)) or (
+            self.owns(module.partition(".")[0]) and self.layout.find(module).exists
+        )
+
+    def smuggles(self, top: str) -> bool:
+        """Whether it may make a top-level module itself: in `sys.modules`, or from a copy that it carries."""
+        if "sys.path" in self.defined and top in self._inner_names:
+            return True
+        return f"sys.modules.{top}" in self.defined
+
+    @functools.cached_property
+    def _inner_names(self) -> set[str]:
+        """Of the modules and folders that lie in a folder which is no package, or is one for vendored code."""
+        found = set()
+        for module in (*self.files, *(stem.replace("/", ".") for stem in self.layout.compiled)):
+            for outer, inner in itertools.pairwise(lineage(module)):
+                if self.layout.find(outer).is_namespace or _VENDORED.search(outer.rpartition(".")[2]):
+                    found.add(inner.rpartition(".")[2])
+        return found
+
+    def value_of(self, dotted: str, depth: int = 0) -> Term | None:
+        """What a global name is bound to, through any re-exports. `name()` gives a function's term."""
+        if dotted not in self._values:
+            self._values[dotted] = None  # modules may take names from one another
+            self._values[dotted] = self._value_of(dotted, depth)
+        return self._values[dotted]
+
+    def _value_of(self, dotted: str, depth: int) -> Term | None:
+        module, _, name = dotted.rpartition(".")
+        if depth > 30 or not module or not self.owns(module.partition(".")[0]):
+            return None
+        if module not in self.files:
+            owner = self.value_of(module, depth + 1)
+            if owner and owner.kind == "name":
+                moved = f"{owner.text}.{name}"
+                return self.value_of(moved, depth + 1) or (
+                    None if name.endswith("()") else Term("name", moved)
+                )
+            return Term("attribute", name, (owner,)) if owner and not name.endswith("()") else None
+        scan = self.files[module].scan
+        bare = name.removesuffix("()")
+        if (found := scan.values.get(bare)) and found.kind == "name" and bare != name:
+            return self.value_of(f"{found.text}()", depth + 1)
+        if name in scan.values or bare in scan.defined:
+            return scan.values.get(name)
+        return next(filter(None, (self.value_of(f"{star}.{name}", depth + 1) for star in scan.stars)), None)
+
+    def imports_of(self, file: SourceFile) -> list[tuple[UseSite, frozenset[str]]]:
+        """The package's other modules that each of the file's import statements loads."""
+        if file not in self._imports:
+            loaded: dict[UseSite, set[str]] = defaultdict(set)
+            for use in file.scan.uses:
+                if (
+                    use.kind == "import"
+                    and self.owns(use.module.partition(".")[0])
+                    and FALSE not in use.place.guards
+                ):
+                    loaded[use.place].update(name for name in lineage(str(use.need)) if name in self.files)
+            above = lineage(file.module)
+            self._imports[file] = [
+                (place, frozenset(names).difference(above)) for place, names in loaded.items()
+            ]
+        return self._imports[file]
+
+    @functools.cached_property
+    def importers(self) -> dict[str, list[tuple[SourceFile, UseSite]]]:
+        """For each module, where it is imported from outside itself."""
+        found = defaultdict(list)
+        for file in self.files.values():
+            for place, modules in self.imports_of(file):
+                for module in modules:
+                    found[module].append((file, place))
+        return dict(found)
+
+    @functools.cached_property
+    def mentions(self) -> dict[str, list[tuple[SourceFile, UseSite]]]:
+        found: dict[str, list[tuple[SourceFile, UseSite]]] = defaultdict(list)
+        for file in self.files.values():
+            for name, places in file.scan.mentions.items() if not self.is_aside(file.module) else ():
+                found[name] += [(file, place) for place in places]
+        return dict(found)
+
+    @functools.cached_property
+    def defined(self) -> set[str]:
+        return {name for file in self.files.values() for name in file.scan.defined}
+
+    @functools.cached_property
+    def scripts(self) -> dict[str, str]:
+        """The site of each module that a command starts."""
+        member = f"{self.wheel.dist_info}/entry_points.txt"
+        text = self.wheel.read(member).decode(errors="replace") if member in self.wheel.names else ""
+        found, section = {}, ""
+        for number, line in enumerate(text.splitlines(), 1):
+            section = line.strip() if line.startswith("[") else section
+            if section in ("[console_scripts]", "[gui_scripts]") and (match := _ENTRY_POINT.match(line)):
+                found[match[1]] = f"{member}:{number}"
+        return found
+
+    @functools.cached_property
+    def entries(self) -> set[str]:
+        """The modules that stand for the package: what `import` of it loads first."""
+        every = {root for root in self.layout.roots if root in self.files}
+        name = re.sub(r"[-_.]", "", self.wheel.file.name)
+        named = {root for root in every if re.sub(r"[-_.]", "", root.lower()) == name}
+        roots = {root for root in every if not _ASIDE.fullmatch(root)}
+        packages = {root for root in roots if self.layout.find(root).is_package and "." not in root}
+        return named or packages or roots or every
+
+    @functools.cached_property
+    def _aside(self) -> set[str]:
+        aside = (
+            {module for module in self.files if self._looks_aside(module)} - self.entries - set(self.scripts)
+        )
+        while used := {m for m in aside if any(f.module not in aside for f, _ in self.importers.get(m, ()))}:
+            aside -= used
+        return aside
+
+    def is_aside(self, module: str) -> bool:
+        """Whether it is a test, an example, a script or a template, which the library itself does not import."""
+        return module in self._aside
+
+    def _looks_aside(self, module: str) -> bool:
+        parts = module.split(".")
+        inner = parts[1:] if parts[0] in self.entries else parts
+        if not all(part.isidentifier() for part in parts) or any(map(_ASIDE.fullmatch, inner)):
+            return True
+        if not any(self.layout.find(name).is_namespace for name in lineage(module)[:-1]):
+            return False
+        if any(name in self.entries and "." in name for name in lineage(module)):
+            return False
+        uses = self.files[module].scan.uses
+        return not any(use.kind == "import" and use.module.partition(".")[0] == parts[0] for use in uses)
+
+
+_programs: weakref.WeakKeyDictionary[CheckContext, list[Program]] = weakref.WeakKeyDictionary()
+
+
+def programs(audit: CheckContext) -> list[Program]:
+    """One for each distinct set of modules among the subject's wheels. The families share them."""
+    if audit not in _programs:
+        found: dict[str, Program] = {}
+        for served in audit.wheels:
+            with audit.reading():
+                wheel, layout = served.wheel, ModuleLayout(served.wheel.installed)
+                sources = dict(sorted(layout.sources(), key=lambda pair: pair[1].endswith("/__init__.py")))
+                key = digest(sorted(map(wheel.identity, sources.values())), layout.compiled)
+                if key in found:
+                    found[key].served.append(served)
+                else:
+                    audit.progress(f"Reading {wheel.file.filename}")
+                    found[key] = Program(served, sources, layout)
+        _programs[audit] = list(found.values())
+    return _programs[audit]
+
+
+def _scans(wheel: Wheel, sources: dict[str, str]) -> dict[str, Scan]:
+    """Each file is scanned once, whichever wheel it is in and whichever line ends it has there."""
+    keys = {module: digest(stamp("usage"), module, wheel.identity(m)) for module, m in sources.items()}
+    found = {module: scan for module, key in keys.items() if (scan := _load(key))}
+    waiting = [module for module in sources if module not in found]
+    for module in [module for module in waiting if wheel.members[sources[module]].size > LARGEST_SOURCE]:
+        found[module] = Scan(problem=(1, f"it is larger than {LARGEST_SOURCE >> 20} MB"))
+        waiting.remove(module)
+    for module, content in read_in_batches(wheel, {module: sources[module] for module in waiting}):
+        is_package = sources[module].endswith("/__init__.py")
+        same = (module, is_package, hashlib.sha256(content.replace(b"\r\n", b"\n")).digest())
+        found[module] = _scanned.get(same) or scanner.scan(content, module, is_package=is_package)
+        _scanned[same] = found[module]
+        entries.save_bytes("scans", keys[module], pickle.dumps(found[module]))
+    return found
+
+
+_scanned: weakref.WeakValueDictionary[tuple[str, bool, bytes], Scan] = weakref.WeakValueDictionary()
+
+
+def read_in_batches(wheel: Wheel, members: dict[str, str]) -> Iterator[tuple[str, bytes]]:
+    """Each key with the content of its member, never holding much at once."""
+    waiting = sorted(members, key=lambda key: wheel.members[members[key]].start, reverse=True)
+    while waiting:
+        stop_if_cancelled()
+        batch, size = [], 0
+        while waiting and size < _BATCH:
+            batch.append(waiting.pop())
+            size += wheel.members[members[batch[-1]]].size
+        contents = wheel.read_many(members[key] for key in batch)
+        yield from ((key, contents[members[key]]) for key in batch)
+
+
+class _Unpickler(pickle.Unpickler):
+    """Makes nothing but a scan's own records, so a cache from elsewhere cannot run code."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module != records.__name__ or name not in ("Scan", "Use", "UseSite", "Term"):
+            raise pickle.UnpicklingError(name)
+        return getattr(records, name)
+
+
+def _load(key: str) -> Scan | None:
+    content = entries.load_bytes("scans", key)
+    try:
+        found = content and _Unpickler(io.BytesIO(content)).load()
+    except (pickle.UnpicklingError, EOFError, TypeError):
+        return None
+    return found if isinstance(found, Scan) else None

@@ -1,0 +1,176 @@
+"""How surely a failure at a use comes about: its own guards, and those of all that leads to it."""
+
+import builtins
+import enum
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from compat.analysis.source.layout import lineage
+from compat.analysis.usage import topics
+from compat.analysis.usage.conditions import Conditions
+from compat.analysis.usage.expressions import is_private
+from compat.analysis.usage.program import SourceFile
+from compat.analysis.usage.records import Term, UseSite
+from compat.analysis.usage.topics import Topic
+from compat.evidence.findings import Severity
+
+_DEEPEST_CALLER = 4
+_SPECIFIC = {
+    Topic.PYTHON: re.compile(r"_?(?:\w*_)?(?:py|python)_?\d+\w*"),
+    Topic.SYSTEM: re.compile(r"(?:\w*_)?(?:win\w*|\w*(?:linux|darwin|mac|osx|posix|unix|bsd)\w*)"),
+}
+
+
+class Level(enum.IntEnum):
+    NEVER = 0
+    """The code is not reached, or the failure is handled."""
+    GUARDED = 1
+    """A test that cannot be evaluated may keep it from running, or it is no part of the library."""
+    BRANCH = 2
+    """It runs when the program's data take it there."""
+    CERTAIN = 3
+    """It runs whenever its module is imported or its function called."""
+
+    @property
+    def severity(self) -> Severity:
+        return "error" if self is Level.CERTAIN else "warning" if self is Level.BRANCH else "note"
+
+
+@dataclass(frozen=True)
+class FailingUse:
+    exception: type[Exception]
+    excused_by: Topic
+    """What a test has to be about to be taken for a guard against it."""
+
+
+class Reach:
+    def __init__(self, conditions: Conditions, failure: FailingUse) -> None:
+        self._conditions = conditions
+        self._program = conditions.program
+        self._failure = failure
+        self._modules: dict[str, Level] = {}
+        self._callers: dict[str, Level] = {}
+        self._started: dict[frozenset[str], set[str]] = {}
+
+    def level(self, file: SourceFile, place: UseSite) -> Level:
+        own = self.of_guards(place.guards)
+        if own is Level.NEVER:
+            return own
+        is_explained = any(guard.kind == "explained" for guard in place.guards)
+        if is_explained and self.on_import(file, place, self._program.entries):
+            return Level.CERTAIN
+        return min(own, self._of_module(file.module), self._of_functions(place.within, 0))
+
+    def on_import(self, file: SourceFile, place: UseSite, entries: Iterable[str]) -> bool:
+        """Whether importing one of these modules is certain to run the code."""
+        return self._runs_with_module(file, place) and file.module in self._loaded(frozenset(entries))
+
+    def of_guards(self, guards: Iterable[Term], *, explained: Level = Level.GUARDED) -> Level:
+        level = Level.CERTAIN
+        for guard in guards:
+            if guard.kind in ("caught", "explained"):
+                caught = self._caught(guard.text.split())
+                level = min(level, max(caught, explained) if guard.kind == "explained" else caught)
+            elif (holds := self._conditions.holds(guard)) is False:
+                return Level.NEVER
+            elif isinstance(holds, Topic):
+                level = min(level, Level.GUARDED if holds & self._failure.excused_by else Level.BRANCH)
+        return level
+
+    def _caught(self, names: list[str]) -> Level:
+        covering = {kind.__name__ for kind in self._failure.exception.__mro__}
+        if not covering.isdisjoint(names):
+            return Level.NEVER
+        unclear = (
+            name for name in names if not hasattr(builtins, name) and not name.endswith(("Error", "Warning"))
+        )
+        return Level.GUARDED if any(unclear) else Level.CERTAIN
+
+    def _runs_with_module(self, file: SourceFile, place: UseSite) -> bool:
+        if self.of_guards(place.guards, explained=Level.CERTAIN) is not Level.CERTAIN:
+            return False
+        if len(place.within) != 1:
+            return not place.within
+        calls = file.scan.calls.get(place.within[0], ())
+        return any(self._runs_with_module(file, call) for call in calls)
+
+    def _loaded(self, entries: frozenset[str]) -> set[str]:
+        if entries not in self._started:
+            program = self._program
+            waiting = [name for entry in entries for name in lineage(entry) if name in program.files]
+            found = self._started[entries] = set(waiting)
+            while waiting:
+                file = program.files[waiting.pop()]
+                for place, modules in program.imports_of(file):
+                    if not found.issuperset(modules) and self._runs_with_module(file, place):
+                        waiting += set(modules) - found
+                        found.update(modules)
+        return self._started[entries]
+
+    def _of_module(self, module: str) -> Level:
+        """Anyone may import a module, but one that the package imports only under guards is not meant for it."""
+        if module not in self._modules:
+            self._modules[module] = Level.GUARDED
+            if not self._program.is_aside(module) and self._has_open_way(module):
+                self._modules[module] = Level.CERTAIN
+        return self._modules[module]
+
+    def _has_open_way(self, module: str) -> bool:
+        program = self._program
+        seen, waiting, blocked = {module}, [module], False
+        while waiting:
+            current = waiting.pop()
+            edges = [
+                edge for edge in program.importers.get(current, ()) if not program.is_aside(edge[0].module)
+            ]
+            if (
+                current in program.entries
+                or current in program.scripts
+                or self._modules.get(current) is Level.CERTAIN
+            ):
+                return True
+            if not edges and self._stands_alone(current):
+                return True
+            passing = [file.module for file, place in edges if self._passes(place)]
+            blocked |= not edges or len(passing) < len(edges)
+            waiting += set(passing) - seen
+            seen.update(passing)
+        return not blocked  # modules that only import one another
+
+    def _passes(self, place: UseSite) -> bool:
+        return self.of_guards(place.guards) >= Level.BRANCH
+
+    def _stands_alone(self, module: str) -> bool:
+        """Whether a module that nothing imports is meant for every target."""
+        parent, _, name = module.rpartition(".")
+        patterns = (pattern for topic, pattern in _SPECIFIC.items() if topic & self._failure.excused_by)
+        if any(pattern.fullmatch(name) for pattern in patterns):
+            return False
+        return parent not in self._program.files or self._of_module(parent) is Level.CERTAIN
+
+    def _of_functions(self, within: tuple[str, ...], depth: int) -> Level:
+        """A function or class that the package uses only under guards is guarded."""
+        names = [name for at, name in enumerate(within) if name and (at == 0 or is_private(name))]
+        return min((self._of_callers(name, depth) for name in names), default=Level.CERTAIN)
+
+    def _of_callers(self, name: str, depth: int) -> Level:
+        mentions = self._program.mentions.get(name)
+        if not mentions or depth > _DEEPEST_CALLER:
+            return Level.CERTAIN
+        if name not in self._callers:
+            self._callers[name] = Level.GUARDED
+            outside = [(file, place) for file, place in mentions if name not in place.within]
+            if not outside or any(
+                self._passes(place)
+                and self._of_module(file.module) is Level.CERTAIN
+                and self._of_functions(place.within, depth + 1) is Level.CERTAIN
+                for file, place in outside
+            ):
+                self._callers[name] = Level.CERTAIN
+        return self._callers[name]
+
+
+PYTHON_TESTS = Topic.PYTHON
+DEPENDENCY_TESTS = Topic.VERSION | Topic.PRESENCE
+ANY_TESTS = topics.EVERY

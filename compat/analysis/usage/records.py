@@ -1,0 +1,112 @@
+"""What a scan of one of the subject's files gives."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from compat.analysis.names.verdicts import Need
+
+TermKind = Literal[
+    "name",  # `text` is a dotted path, with imports resolved
+    "local",  # a parameter, or a variable whose value is not known
+    "string",
+    "literal",  # `text` is True, False, None or a number
+    "tuple",
+    "attribute",  # of the first part
+    "item",  # the first part at the second
+    "slice",  # the first part from the second to the third
+    "call",  # of the first part, with the others
+    "keyword",  # an argument named `text`
+    "compare",  # `text` is the operator's name in `ast`
+    "not",
+    "and",
+    "or",
+    "choice",  # the second part if the first, else the third
+    "other",  # some other expression, made of its parts
+    "has",  # whether `text`, written `module:attribute.attribute`, can be imported
+    "declared",  # whether the subject declares the project in `text`
+    "caught",  # false for a failure that one of the exceptions in `text` covers
+    "explained",  # the same, where the handler raises an error of its own
+    "probe",  # a test of the surroundings that is not understood, with its name in `text`
+]
+
+
+class Term(NamedTuple):
+    """An expression, reduced to what may bear on whether code is reached."""
+
+    kind: TermKind
+    text: str = ""
+    parts: tuple["Term", ...] = ()
+
+
+TRUE = Term("literal", "True")
+FALSE = Term("literal", "False")
+NONE = Term("literal", "None")
+OTHER = Term("other")
+
+UseKind = Literal[
+    "import",
+    "chain",  # attributes of something imported, evaluated on import
+    "feature",  # `detail` in the standard library's `module`, as the table spells it
+    "guess",  # the same, from a method's name alone
+    "union",  # `detail` joins types with `|`
+    "string-union",  # the same, where one of them is a string
+    "undefined",  # an annotation names `detail`, which is not bound by then
+    "default",  # the dataclass field `detail` has a default without a hash
+]
+
+
+class UseSite(NamedTuple):
+    guards: tuple[Term, ...] = ()
+    """All of them hold when the code runs."""
+    within: tuple[str, ...] = ()
+    """The names of the enclosing classes and functions. Empty for code that runs on import."""
+
+
+class Use(NamedTuple):
+    kind: UseKind
+    line: int
+    place: UseSite
+    module: str = ""
+    attributes: tuple[str, ...] = ()
+    detail: str = ""
+    """For a chain, the part of it that an import statement gave."""
+
+    @property
+    def need(self) -> Need:
+        return Need(self.module, self.attributes)
+
+
+@dataclass(kw_only=True)
+class Scan:
+    uses: list[Use] = field(default_factory=list)
+    values: dict[str, Term] = field(default_factory=dict)
+    """Of global names. Under `name()` are a function's parameters and then what it returns, as a tuple."""
+    stars: list[str] = field(default_factory=list)
+    mentions: dict[str, set[UseSite]] = field(default_factory=dict)
+    """Where the package's own functions and classes are used, by their bare names."""
+    calls: dict[str, set[UseSite]] = field(default_factory=dict)
+    """Where the module calls its own functions while it is imported."""
+    probes: set[str] = field(default_factory=set)
+    """The text of every `has` term."""
+    defined: set[str] = field(default_factory=set)
+    """The bare names of its functions, and the dotted paths that it assigns to in other modules."""
+    problem: tuple[int, str] | None = None
+    """The line at which it does not parse, and why."""
+
+
+def negated(term: Term) -> Term:
+    return term.parts[0] if term.kind == "not" else Term("not", parts=(term,))
+
+
+def conjunction(terms: "tuple[Term, ...] | list[Term]") -> Term:
+    return TRUE if not terms else terms[0] if len(terms) == 1 else Term("and", parts=tuple(terms))
+
+
+def has(need: Need) -> Term:
+    return Term("has", f"{need.module}:{'.'.join(need.attributes)}")
+
+
+def probed(text: str) -> Need:
+    """The inverse of `has`."""
+    module, _, attributes = text.partition(":")
+    return Need(module, tuple(filter(None, attributes.split("."))))

@@ -1,0 +1,340 @@
+"""Finds what one of the subject's files uses, with the conditions under which each use is reached."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from compat.analysis.names.verdicts import Need
+from compat.analysis.source.layout import absolute
+from compat.analysis.source.parsing import TOO_DEEP, Unparsable, decode, is_type_checking, parse
+from compat.analysis.usage import defaults, features, guards
+from compat.analysis.usage.expressions import Expressions, guarded, local, parameters
+from compat.analysis.usage.records import FALSE, NONE, OTHER, Scan, Term, Use, UseSite, conjunction, negated
+from compat.analysis.usage.scopes import Binding, Scope, size
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
+_PROBING_ERRORS = {"AttributeError", "NameError", "TypeError", "SyntaxError", "Exception", "BaseException"}
+_CLASS = r"[A-Z]+[a-z]\w*"
+_ALIAS = re.compile(rf"_?{_CLASS} = {_CLASS}(?: \| {_CLASS})+")
+_RUNTIME = Term("local")
+# Libraries that evaluate the annotations of their classes, even where Python leaves them as text.
+_EVALUATING_BASES = {"pydantic.BaseModel", "pydantic_settings.BaseSettings", "sqlmodel.SQLModel"}
+_WITHOUT_BACKPORT = Term("not", parts=(Term("declared", "eval-type-backport"),))
+
+
+def scan(content: bytes, module: str, *, is_package: bool) -> Scan:
+    try:
+        return _Scanner(module, is_package).run(parse(decode(content)))
+    except Unparsable as problem:
+        return Scan(problem=(problem.line, str(problem)))
+    except RecursionError:
+        return Scan(problem=(1, TOO_DEEP))
+
+
+class _Scanner(Expressions):
+    def __init__(self, module: str, is_package: bool) -> None:
+        super().__init__(module)
+        self._package = module if is_package else module.rpartition(".")[0]
+        self._globals = Scope(module=module, probes=self.scan.probes)
+        self._postponed = False
+        self._bodies: list[tuple[Function, Scope, UseSite]] = []
+        self._returns: list[tuple[tuple[Term, ...], Term]] = []
+        self._models: set[str] = set()
+        self._in_model = False
+
+    def run(self, tree: ast.Module) -> Scan:
+        self._block(tree.body, self._globals, UseSite())
+        self.scan.values |= {name: b.value for name, b in self._globals.bindings.items() if b.value != OTHER}
+        for function, scope, place in self._bodies:  # these see all that the module binds, and add more
+            self._body(function, scope, place)
+        if self.scan.stars:  # any name may come from there
+            self.scan.uses = [use for use in self.scan.uses if not _is_builtin_name(use)]
+        else:
+            bound = (use for scope, use in self.unbound if scope.find(use.detail) and not use.place.within)
+            self.scan.uses += bound
+        for places in self.scan.mentions.values():
+            if UseSite() in places:
+                places.intersection_update({UseSite()})
+        return self.scan
+
+    def _block(self, body: Sequence[ast.stmt], scope: Scope, place: UseSite) -> UseSite:
+        """Returns the place after it."""
+        for statement in body:
+            place = guarded(place, *self._statement(statement, scope, place))
+        return place
+
+    def _statement(self, node: ast.stmt, scope: Scope, place: UseSite) -> Sequence[Term]:
+        """Returns what holds once control has passed it."""
+        match node:
+            case ast.Expr() | ast.Assign() | ast.AnnAssign():
+                self._assign(node, scope, place)
+                return guards.of_check(node.value, scope) if node.value else ()
+            case ast.If():
+                return self._if(node, scope, place)
+            case ast.Import() | ast.ImportFrom():
+                self._import(node, scope, place)
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                self._function(node, scope, place)
+            case ast.ClassDef():
+                self._class(node, scope, place)
+            case ast.Try() | ast.TryStar():
+                return self._try(node, scope, place)
+            case ast.With() | ast.AsyncWith():
+                self._with(node, scope, place)
+            case ast.Return():
+                self.visit_all(filter(None, [node.value]), scope, place)
+                if len(place.within) == 1 and len(self._returns) < 5:
+                    self._returns.append((place.guards, scope.term(node.value)))
+            case ast.Assert():
+                self.visit(node.test, scope, place)
+                return [scope.term(node.test)]
+            case ast.Global():
+                self.scan.values |= {name: Term("local", name) for name in node.names}
+            case _:
+                self._compound(node, scope, place)
+        return ()
+
+    def _compound(self, node: ast.AST, scope: Scope, place: UseSite) -> None:
+        """Loops, `match` and the simple statements that are left."""
+        if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.BitOr):
+            self._operator(ast.copy_location(ast.BinOp(node.target, node.op, node.value), node), scope, place)
+        for field, value in ast.iter_fields(node):
+            if field in ("body", "orelse"):
+                self._block(value, scope, place)
+            elif isinstance(node, ast.Match) and field == "cases":
+                for case in value:
+                    self._compound(
+                        case, scope, guarded(place, Term("other", parts=(scope.term(node.subject),)))
+                    )
+            elif field == "pattern":
+                names = (getattr(part, "name", None) for part in ast.walk(value))
+                scope.bindings |= {name: local(name) for name in names if name}
+            elif not (field in ("value", "type_params") and type(node).__name__ == "TypeAlias"):
+                items = value if isinstance(value, list) else [value]
+                self.visit_all((item for item in items if isinstance(item, ast.AST)), scope, place)
+
+    def _assign(self, node: ast.Expr | ast.Assign | ast.AnnAssign, scope: Scope, place: UseSite) -> None:
+        targets = (
+            node.targets
+            if isinstance(node, ast.Assign)
+            else [node.target]
+            if isinstance(node, ast.AnnAssign)
+            else []
+        )
+        if node.value and _is_alias(node):
+            self.visit_type(node.value, scope, place)
+        elif node.value:
+            self.visit(node.value, scope, place)
+        for target in targets if node.value else ():
+            if isinstance(target, ast.Name) and node.value:
+                scope.bind(target.id, self._binding(node.value, scope, place), _deciding(place))
+            else:
+                self.visit(target, scope, place)
+        if isinstance(node, ast.AnnAssign) and (scope.is_class or scope.outer is None):
+            if not self._postponed:
+                self.annotation(node.annotation, scope, place)
+            elif self._in_model and scope.is_class:
+                self._field(node.annotation, scope, place)
+
+    def _binding(self, value: ast.expr, scope: Scope, place: UseSite) -> Binding:
+        return Binding(
+            value=scope.term(value),
+            type=features.type_of(value, scope),
+            is_type=not isinstance(value, ast.Constant) and features.is_type(value, scope),
+            typing_only=FALSE in place.guards,
+        )
+
+    def _field(self, annotation: ast.expr, scope: Scope, place: UseSite) -> None:
+        """Only its syntax counts, since a model is completed later when a name is not yet bound."""
+        probe = Expressions(self.root)
+        probe.annotation(annotation, scope, guarded(place, _WITHOUT_BACKPORT))
+        self.scan.uses += (
+            u for u in probe.scan.uses if u.kind == "union" or u.detail.endswith("__class_getitem__")
+        )
+
+    def _import(self, node: ast.Import | ast.ImportFrom, scope: Scope, place: UseSite) -> None:
+        for alias, need in zip(node.names, self._needs(node), strict=False):
+            line = node.lineno
+            self.scan.uses.append(Use("import", line, place, need.module, need.attributes))
+            self._postponed |= need == Need("__future__", ("annotations",))
+            if alias.name == "*":
+                self.scan.stars.append(need.module)
+                continue
+            name = alias.asname or alias.name.partition(".")[0]
+            origin = Need(name) if isinstance(node, ast.Import) and not alias.asname else need
+            if (
+                alias.asname
+                and isinstance(node, ast.ImportFrom)
+                and need.module.partition(".")[0] == self.root
+            ):
+                self._mention(alias.name, place)
+            binding = Binding(
+                value=Term("name", str(origin)),
+                origin=origin,
+                guards=tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained")),
+                is_own=need.module.partition(".")[0] == self.root,
+                typing_only=FALSE in place.guards,
+            )
+            scope.bind(name, binding, _deciding(place))
+
+    def _needs(self, node: ast.Import | ast.ImportFrom) -> list[Need]:
+        if isinstance(node, ast.Import):
+            return [Need(alias.name) for alias in node.names]
+        module = absolute(node.module, node.level, self._package)
+        return [Need(module, () if a.name == "*" else (a.name,)) for a in node.names] if module else []
+
+    def _if(self, node: ast.If, scope: Scope, place: UseSite) -> list[Term]:
+        self.visit(node.test, scope, place)
+        checking = is_type_checking(node.test)
+        test = scope.term(node.test)
+        when, otherwise = (
+            ([test], [negated(test)]) if checking is None else ([FALSE], []) if checking else ([], [FALSE])
+        )
+        after_body = self._block(node.body, scope, guarded(place, *when))
+        after_else = self._block(node.orelse, scope, guarded(place, *otherwise))
+        if guards.leaves(node.body) != guards.leaves(node.orelse):
+            return list((after_else if guards.leaves(node.body) else after_body).guards)
+        ways = [conjunction(after.guards[len(place.guards) :]) for after in (after_body, after_else)]
+        narrowed = len(after_body.guards) + len(after_else.guards) > 2 * len(place.guards) + len(
+            when + otherwise
+        )
+        return [either] if narrowed and size(either := Term("or", parts=tuple(ways))) < 80 else []
+
+    def _try(self, node: ast.Try | ast.TryStar, scope: Scope, place: UseSite) -> list[Term]:
+        imports = [part for part in node.body if isinstance(part, ast.Import | ast.ImportFrom)]
+        caught = {name for handler in node.handlers for name in guards.caught_by(handler)}
+        tried = [scope.has(need) for part in imports for need in self._needs(part)]
+        if caught & (_PROBING_ERRORS if tried else _PROBING_ERRORS | _IMPORT_ERRORS):
+            # The body may be a test of anything that it names.
+            named = [
+                scope.term(part.value)
+                for part in node.body
+                if isinstance(part, ast.Expr | ast.Assign | ast.Return)
+            ]
+            tried += [Term("probe", "try", tuple(named[:3]))] * (bool(named) or not tried)
+        succeeded = conjunction(tried) if tried else _RUNTIME
+        inside = guarded(place, *guards.catching(node.handlers))
+        for statement in node.body:
+            inside = guarded(inside, *self._statement(statement, scope, inside))
+            if isinstance(statement, ast.Import | ast.ImportFrom) and node.handlers:
+                self._assume_imported(statement, scope)
+                inside = guarded(inside, *map(scope.has, self._needs(statement)))
+        self._block(node.orelse, scope, guarded(place, *tried))
+        for handler in node.handlers:
+            self.visit_all(filter(None, [handler.type]), scope, guarded(place, negated(succeeded)))
+            if handler.name:
+                scope.bindings[handler.name] = local(handler.name, "builtins.BaseException")
+            self._block(handler.body, scope, guarded(place, negated(succeeded)))
+        self._block(node.finalbody, scope, place)
+        return (
+            tried if node.handlers and all(guards.leaves(handler.body) for handler in node.handlers) else []
+        )
+
+    def _assume_imported(self, node: ast.Import | ast.ImportFrom, scope: Scope) -> None:
+        """Where a name that was imported under `try` is used, the import has worked."""
+        for alias, need in zip(node.names, self._needs(node), strict=False):
+            if binding := scope.bindings.get(name := alias.asname or alias.name.partition(".")[0]):
+                scope.bindings[name] = replace(binding, guards=(*binding.guards, scope.has(need)))
+
+    def _with(self, node: ast.With | ast.AsyncWith, scope: Scope, place: UseSite) -> None:
+        for item in node.items:
+            self.visit(item.context_expr, scope, place)
+            if isinstance(item.optional_vars, ast.Name):
+                made = features.type_of(item.context_expr, scope)
+                kept = (
+                    made
+                    if made in ("tarfile.TarFile", "zipfile.ZipFile") or "Executor" in (made or "")
+                    else None
+                )
+                scope.bindings[item.optional_vars.id] = local(item.optional_vars.id, kept)
+            elif item.optional_vars:
+                self.visit(item.optional_vars, scope, place)
+            place = guarded(place, *guards.of_context(item.context_expr))
+        self._block(node.body, scope, place)
+
+    def _function(self, node: Function, scope: Scope, place: UseSite) -> None:
+        self.visit_all(
+            [*node.decorator_list, *node.args.defaults, *filter(None, node.args.kw_defaults)], scope, place
+        )
+        if not self._postponed:
+            for annotation in filter(
+                None, [*(arg.annotation for arg in parameters(node.args)), node.returns]
+            ):
+                self.annotation(annotation, scope, place)
+        gates = [term for decorator in node.decorator_list for term in guards.of_decorator(decorator, scope)]
+        # A handler around a definition does not cover its calls.
+        kept = [guard for guard in place.guards if guard.kind not in ("caught", "explained")]
+        within = place.within or ((scope.name,) if scope.is_class else ())
+        self._bodies.append(
+            (node, scope, UseSite((*kept, *gates, *guards.of_docstring(node)), (*within, node.name)))
+        )
+        self.scan.defined.add(node.name)
+        scope.bind(node.name, Binding(is_own=True, typing_only=FALSE in place.guards), _deciding(place))
+
+    def _body(self, node: Function, outer: Scope, place: UseSite) -> None:
+        scope = outer.inner()
+        declared = parameters(node.args)
+        for argument in declared:
+            starred = argument in (node.args.vararg, node.args.kwarg)
+            instance_of = None if starred else features.class_named(argument.annotation, outer)
+            scope.bindings[argument.arg] = local(argument.arg, instance_of)
+        self._returns = []
+        self._block(node.body, scope, place)
+        if outer is self._globals and 0 < len(self._returns) < 5:
+            result = NONE
+            for conditions, value in reversed(self._returns):
+                own = _deciding(UseSite(conditions[len(place.guards) :]))
+                result = (
+                    Term("choice", parts=(conjunction(own), value, result))
+                    if own and result != NONE
+                    else value
+                )
+            if size(result) < 80 and result.kind != "other":
+                names = tuple(Term("local", argument.arg) for argument in declared)
+                self.scan.values[f"{node.name}()"] = Term("tuple", parts=(*names, result))
+
+    def _class(self, node: ast.ClassDef, scope: Scope, place: UseSite) -> None:
+        self.visit_all([*node.decorator_list, *node.bases, *node.keywords], scope, place)
+        bases = {str(scope.path(base) or ast.unparse(base)) for base in node.bases}
+        if bases & (_EVALUATING_BASES | self._models):
+            self._models.add(node.name)
+        inner = scope.inner(is_class=True)
+        inner.name = node.name
+        before, self._in_model = self._in_model, node.name in self._models
+        waiting = len(self._bodies)
+        self._block(node.body, inner, place)
+        self._in_model = before
+        gates = [term for decorator in node.decorator_list for term in guards.of_decorator(decorator, scope)]
+        self._bodies[waiting:] = [
+            (body, at, guarded(where, *gates)) for body, at, where in self._bodies[waiting:]
+        ]
+        plain = not node.keywords and all(base.partition(".")[0] in ("builtins", "typing") for base in bases)
+        for name, default in defaults.refused(node, inner):
+            self.record("default", default, place, detail=name)
+        unhashable = defaults.is_unhashable(node, scope)
+        binding = Binding(
+            is_own=True, is_type=plain, is_unhashable=unhashable, typing_only=FALSE in place.guards
+        )
+        scope.bind(node.name, binding, _deciding(place))
+
+
+def _deciding(place: UseSite) -> tuple[Term, ...]:
+    """The guards as conditions of an assignment. Under a handler, it may not be reached."""
+    found = tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained"))
+    return found or (_RUNTIME,) * (len(found) < len(place.guards))
+
+
+def _is_alias(node: ast.Expr | ast.Assign | ast.AnnAssign) -> bool:
+    """Whether it gives a name to a union: it says so, or all its names are written as those of classes."""
+    if not isinstance(node.value, ast.BinOp) or isinstance(node, ast.Expr):
+        return False
+    if isinstance(node, ast.AnnAssign):
+        return ast.unparse(node.annotation).strip("'").endswith("TypeAlias")
+    return bool(_ALIAS.fullmatch(ast.unparse(node)))
+
+
+def _is_builtin_name(use: Use) -> bool:
+    return use.kind == "feature" and use.module == "builtins" and use.detail.isidentifier()

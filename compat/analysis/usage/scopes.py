@@ -1,0 +1,183 @@
+"""The names in view at a point of the subject's code, and expressions as terms."""
+
+import ast
+from dataclasses import dataclass, field
+
+from compat.analysis.names.verdicts import Need
+from compat.analysis.source.parsing import is_type_checking
+from compat.analysis.usage.records import FALSE, NONE, OTHER, Term, conjunction, has
+
+_LARGEST_TERM = 80
+_FINDERS = ("find_spec", "find_loader")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Binding:
+    value: Term = OTHER
+    origin: Need | None = None
+    """What was imported, when the name can mean nothing else."""
+    guards: tuple[Term, ...] = ()
+    """Those of that import."""
+    type: str | None = None
+    """The standard library's class that the value is an instance of."""
+    is_type: bool = False
+    is_unhashable: bool = False
+    """Whether it is a class whose instances have no hash."""
+    is_own: bool = False
+    """Whether it is a definition in this package."""
+    typing_only: bool = False
+
+
+@dataclass(kw_only=True, eq=False)
+class Scope:
+    module: str
+    outer: "Scope | None" = None
+    is_class: bool = False
+    name: str = ""
+    """A class's."""
+    bindings: dict[str, Binding] = field(default_factory=dict)
+    probes: set[str] = field(default_factory=set)
+
+    def inner(self, *, is_class: bool = False) -> "Scope":
+        outer = self.outer if self.is_class and self.outer else self
+        return Scope(module=self.module, outer=outer, is_class=is_class, probes=self.probes)
+
+    def holder(self, name: str) -> "Scope | None":
+        scope: Scope | None = self
+        while scope and name not in scope.bindings:
+            scope = scope.outer
+        return scope
+
+    def find(self, name: str) -> Binding | None:
+        scope = self.holder(name)
+        return scope.bindings[name] if scope else None
+
+    def bind(self, name: str, binding: Binding, conditions: tuple[Term, ...] = ()) -> None:
+        """`conditions` are those under which this binding takes the place of an earlier one."""
+        earlier = self.bindings.get(name)
+        if binding.typing_only and earlier:
+            return
+        if earlier is None or earlier.typing_only or not conditions:
+            self.bindings[name] = binding
+            return
+        value = binding.value
+        if value != earlier.value:
+            value = Term("choice", parts=(conjunction(conditions), value, earlier.value))
+        imported = earlier if binding.value == NONE else binding if earlier.value == NONE else None
+        same = earlier.origin == binding.origin
+        self.bindings[name] = Binding(
+            value=value if size(value) < _LARGEST_TERM else Term("local", name),
+            origin=binding.origin if same else imported.origin if imported else None,
+            guards=imported.guards if imported else binding.guards,
+            type=binding.type if binding.type == earlier.type else None,
+            is_type=binding.is_type and earlier.is_type,
+            is_own=binding.is_own or earlier.is_own,
+        )
+
+    def path(self, node: ast.expr) -> Need | None:
+        """What a chain of attributes on an imported name, or on a built-in one, stands for."""
+        attributes: list[str] = []
+        while isinstance(node, ast.Attribute):
+            attributes.insert(0, node.attr)
+            node = node.value
+        if not isinstance(node, ast.Name):
+            return None
+        binding = self.find(node.id)
+        origin = binding.origin if binding else Need("builtins", (node.id,))
+        return origin and Need(origin.module, (*origin.attributes, *attributes))
+
+    def has(self, need: Need) -> Term:
+        term = has(need)
+        self.probes.add(term.text)
+        return term
+
+    def term(self, node: ast.expr | None) -> Term:
+        found = self._term(node)
+        return found if size(found) < _LARGEST_TERM else Term("probe", " ".join(words(found)[:40]))
+
+    def _term(self, node: ast.expr | None) -> Term:
+        match node:
+            case None:
+                return NONE
+            case ast.Constant(value=value):
+                return (
+                    Term("string", value[:200])
+                    if isinstance(value, str)
+                    else Term("literal", repr(value)[:20])
+                )
+            case ast.Name() | ast.Attribute() if is_type_checking(node):
+                return FALSE
+            case ast.Name(id=name):
+                return self._name(name)
+            case ast.Attribute() if (path := self.path(node)) and path.module != "builtins":
+                return Term("name", str(path))
+            case ast.Attribute():
+                owner = self._term(node.value)
+                dotted = owner.kind == "name"
+                return (
+                    Term("name", f"{owner.text}.{node.attr}")
+                    if dotted
+                    else Term("attribute", node.attr, (owner,))
+                )
+            case ast.Call():
+                return self._call(node)
+            case ast.Compare():
+                sides = [self._term(side) for side in (node.left, *node.comparators)]
+                pairs = zip(node.ops, sides, sides[1:], strict=False)
+                return conjunction(
+                    [Term("compare", type(op).__name__, (left, right)) for op, left, right in pairs]
+                )
+            case ast.BoolOp():
+                return Term(
+                    "and" if isinstance(node.op, ast.And) else "or", "", tuple(map(self._term, node.values))
+                )
+            case ast.UnaryOp(op=ast.Not()):
+                return Term("not", parts=(self._term(node.operand),))
+            case ast.IfExp():
+                return Term("choice", parts=tuple(map(self._term, (node.test, node.body, node.orelse))))
+            case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items) if len(items) < 12:
+                return Term("tuple", parts=tuple(map(self._term, items)))
+            case ast.Subscript(slice=ast.Slice(lower=lower, upper=upper)):
+                return Term("slice", parts=tuple(map(self._term, (node.value, lower, upper))))
+            case ast.Subscript():
+                return Term("item", parts=(self._term(node.value), self._term(node.slice)))
+            case ast.NamedExpr():
+                return self._term(node.value)
+            case ast.GeneratorExp() | ast.ListComp():
+                return Term(
+                    "call", parts=(Term("name", "builtins.tuple"), self._term(node.generators[0].iter))
+                )
+            case ast.BinOp():
+                return Term("other", parts=(self._term(node.left), self._term(node.right)))
+        return OTHER
+
+    def _name(self, name: str) -> Term:
+        scope = self.holder(name)
+        if scope is None or scope.outer is None:
+            origin = scope and scope.bindings[name].value
+            return origin if origin and origin.kind == "name" else Term("name", f"{self.module}.{name}")
+        value = scope.bindings[name].value
+        # A variable that starts as a constant is mostly changed later, in a loop.
+        return Term("local", name) if value.kind in ("literal", "string", "tuple", "other") else value
+
+    def _call(self, node: ast.Call) -> Term:
+        callee, arguments = self._term(node.func), [self._term(argument) for argument in node.args]
+        name = callee.text.rpartition(".")[2]
+        if name in ("hasattr", "getattr") and len(arguments) > 1 and arguments[1].kind == "string":
+            if (owner := self.path(node.args[0])) and (name == "hasattr" or len(arguments) > 2):
+                found = self.has(Need(owner.module, (*owner.attributes, arguments[1].text)))
+                value = Term("name", f"{owner}.{arguments[1].text}")
+                return found if name == "hasattr" else Term("choice", parts=(found, value, arguments[2]))
+        elif name in _FINDERS and arguments and arguments[0].kind == "string":
+            return Term("choice", parts=(self.has(Need(arguments[0].text)), Term("string", "spec"), NONE))
+        keywords = [Term("keyword", item.arg or "", (self._term(item.value),)) for item in node.keywords]
+        return Term("call", parts=(callee, *arguments, *keywords))
+
+
+def size(term: Term) -> int:
+    return 1 + sum(map(size, term.parts))
+
+
+def words(term: Term) -> list[str]:
+    """The texts of the term and its parts."""
+    return [term.text, *(word for part in term.parts for word in words(part))]

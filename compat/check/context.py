@@ -1,0 +1,227 @@
+"""What a family of rules is given, and where it records all that is not a finding.
+
+A family is a function `check(audit: Audit) -> Iterable[Finding]`. One that reads dependencies goes like this:
+
+    for served in audit.wheels:
+        for target in served.targets:
+            for dependency in audit.dependencies(served, target).values():
+                for file in audit.candidates(dependency, target):
+                    with audit.reading():
+                        wheel = audit.open(file)
+                        ...
+                        audit.examined(file)
+
+Waivers, true ranges, and notes on releases without a wheel are worked out from what it returns and records.
+"""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from compat.evidence.findings import Finding, Unknown
+from compat.index.archive import BadWheel, Wheel, open_wheel, read_metadata
+from compat.index.client import Index
+from compat.model.files import File, best_wheel, by_release
+from compat.model.metadata import Dependency, Metadata
+from compat.model.targets import Python, Target
+from compat.util.errors import IndexFailure
+from compat.wheels.subject import Subject
+
+FEW_RELEASES = 5
+_OPEN_WHEELS = 12  # a listed torch wheel holds 4 MB
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class WheelTargets:
+    """One of the subject's wheels, and the targets for which it is the one to read.
+
+    A wheel that was built from source stands for every target, whatever its tags.
+    """
+
+    wheel: Wheel
+    metadata: Metadata
+    targets: tuple[Target, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseScope:
+    """Which releases of which dependencies are read."""
+
+    deps: tuple[Requirement, ...] = ()
+    """From `--dep`, with normalised names. Empty means all."""
+    extras: frozenset[str] = frozenset()
+    """The extras whose dependencies are read in full. `all` stands for every one."""
+    pre: bool = False
+    beyond: bool = False
+    """The releases that the subject does not admit, and coming ones, in place of those that it does."""
+
+    def includes(self, name: str) -> bool:
+        return not self.deps or any(dep.name == name for dep in self.deps)
+
+    def samples(self, dependency: Dependency) -> bool:
+        """Extras can name dozens of projects with hundreds of releases each, and only ever give warnings."""
+        return (
+            bool(dependency.extras) and not self.deps and self.extras.isdisjoint({"all", *dependency.extras})
+        )
+
+    def releases(self, dependency: Dependency, files: Iterable[File]) -> dict[Version, list[File]]:
+        """As for an installer, a yanked file needs an exact pin, and a pre-release a range that names one."""
+        if not self.includes(dependency.name):
+            return {}
+        asked = [dep.specifier for dep in self.deps if dep.name == dependency.name] or [SpecifierSet()]
+        releases = by_release(files)
+        newest = max((version for version in releases if not version.is_prerelease), default=Version("0"))
+        admitted: dict[Version, list[File]] = {}
+        early: dict[Version, list[File]] = {}
+        outside: dict[Version, list[File]] = {}
+        for version, release in releases.items():
+            ranges = [one for one in asked if one.contains(version, prereleases=True)]
+            if not ranges:
+                continue
+            inside = dependency.specifier.contains(version, prereleases=True)
+            ranges += [dependency.specifier] * inside
+            if usable := [file for file in release if not file.yanked or any(map(is_pin, ranges))]:
+                wanted = not version.is_prerelease or self.pre or any(one.prereleases for one in ranges)
+                if inside:
+                    (admitted if wanted else early)[version] = usable
+                if (wanted and not inside) or (not wanted and version > newest):
+                    outside[version] = usable
+        admitted = admitted or early
+        return (
+            {v: release for v, release in outside.items() if v not in admitted} if self.beyond else admitted
+        )
+
+
+@dataclass(kw_only=True)
+class Ledger:
+    """What the families have recorded."""
+
+    names: int = 0
+    unknowns: list[Unknown] = field(default_factory=list)
+    failed_reads: set[str] = field(default_factory=set)
+    examined: set[tuple[str, Version]] = field(default_factory=set)
+    sampled: set[str] = field(default_factory=set)
+    offered: dict[tuple[Dependency, Target], dict[Version, File | None]] = field(default_factory=dict)
+    """What `candidates` was asked for, and the wheel of each release."""
+
+
+class CheckContext:
+    """Safe to share between threads."""
+
+    def __init__(
+        self,
+        index: Index,
+        subject: Subject,
+        wheels: Sequence[WheelTargets],
+        *,
+        scope: ReleaseScope | None = None,
+        imports: Sequence[str] = (),
+        progress: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self.index = index
+        self.subject = subject
+        self.wheels = tuple(wheels)
+        self.scope = scope or ReleaseScope()
+        self.imports = tuple(imports)
+        """The matrix's `imports:`, each `module` or `module:name`."""
+        self.progress = progress
+        self.ledger = Ledger()
+        self._lock = threading.Lock()
+        self._releases: dict[tuple[str, SpecifierSet], dict[Version, list[File]]] = {}
+        self.open: Callable[[File], Wheel] = functools.lru_cache(_OPEN_WHEELS)(
+            functools.partial(open_wheel, index)
+        )
+        """A dependency's wheel. The most recent ones stay listed, so do not hold on to many."""
+        self.metadata_of: Callable[[File], Metadata] = functools.lru_cache(1024)(
+            lambda file: Metadata(read_metadata(index, file).replace("\r\n", "\n").partition("\n\n")[0])
+        )
+
+    @property
+    def targets(self) -> list[Target]:
+        return sorted({target for served in self.wheels for target in served.targets})
+
+    @property
+    def pythons(self) -> list[Python]:
+        """Those asked for, or else the claimed ones, as far as a wheel serves them."""
+        return sorted({target.python for target in self.targets})
+
+    def dependencies(self, served: WheelTargets, target: Target) -> dict[str, Dependency]:
+        """What the wheel declares, optional or not, and what `--dep` names besides, which is unbounded.
+
+        One that `--dep` leaves out is here too, and has no candidates: see `scope.includes`.
+        """
+        named = {dep.name: undeclared(dep.name) for dep in self.scope.deps}
+        return named | served.metadata.dependencies(target)
+
+    def candidates(self, dependency: Dependency, target: Target, *, whole: bool = False) -> list[File]:
+        """For each admitted release in scope that has one, the wheel for the target. Oldest first.
+
+        Ask only for a dependency that the subject uses: it will get a range, and notes on what has no wheel.
+        When the index fails, that is recorded and there are none. Of an optional dependency with many
+        releases there is only the newest, unless it was asked for, by the user or with `whole`.
+        """
+        if (dependency, target) not in self.ledger.offered:
+            wheels: dict[Version, File | None] = {}
+            with self.reading():
+                wheels = {v: best_wheel(files, target) for v, files in self.releases(dependency).items()}
+            self.ledger.offered[dependency, target] = wheels
+        found = [file for file in self.ledger.offered[dependency, target].values() if file]
+        if whole or len(found) <= FEW_RELEASES or not self.scope.samples(dependency):
+            return found
+        self.ledger.sampled.add(dependency.name)
+        return found[-1:]
+
+    def releases(self, dependency: Dependency) -> dict[Version, list[File]]:
+        """The files of each admitted release in scope, oldest first. Records nothing."""
+        key = (dependency.name, dependency.specifier)
+        if key not in self._releases:
+            files = self.index.files(dependency.name) if self.scope.includes(dependency.name) else []
+            self._releases[key] = self.scope.releases(dependency, files)
+        return self._releases[key]
+
+    def newest(self, dependency: Dependency, target: Target) -> File | None:
+        """The wheel that an installer would take today, whatever the scope. Records nothing."""
+        releases = ReleaseScope().releases(dependency, self.index.files(dependency.name))
+        return next(filter(None, (best_wheel(files, target) for files in reversed(releases.values()))), None)
+
+    def examined(self, file: File) -> None:
+        """What the subject needs from this wheel of a dependency has been looked up in it."""
+        self.ledger.examined.add((file.name, file.version))
+
+    def count(self, names: int) -> None:
+        """So many more names were looked up. Count as `unknown` is recorded: a name once, not per release."""
+        with self._lock:
+            self.ledger.names += names
+
+    def unknown(self, unknown: Unknown) -> None:
+        self.ledger.unknowns.append(unknown)
+
+    def failed(self, sentence: str) -> None:
+        """Something could not be read, so the check cannot pass."""
+        self.ledger.failed_reads.add(sentence)
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """A read that fails inside is recorded, and the check goes on after the block."""
+        try:
+            yield
+        except (IndexFailure, BadWheel) as failure:
+            self.failed(str(failure))
+
+
+def is_pin(specifier: SpecifierSet) -> bool:
+    return any(clause.operator.startswith("==") and "*" not in clause.version for clause in specifier)
+
+
+def undeclared(name: str) -> Dependency:
+    """A project that the subject uses and does not declare. Every release is admitted."""
+    return Dependency(name=name, specifier=SpecifierSet(), declared=False)
+
+
+Family = Callable[[CheckContext], Iterable[Finding]]

@@ -1,0 +1,95 @@
+"""Everything that a check's result depends on, besides what the indexes offer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Self
+
+from compat.check.options import CheckOptions
+from compat.check.version import rules_version
+from compat.config.config import Config
+from compat.config.model import Settings, Waiver
+from compat.index.archive import open_wheel
+from compat.index.client import Index
+from compat.model.axes import is_location
+from compat.model.files import File
+from compat.model.targets import Target
+from compat.util.files import digest, sha256_of
+from compat.wheels.subject import Subject
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckInputs:
+    subject: Subject
+    wheels: tuple[File, ...]
+    options: CheckOptions
+    today: date
+    tested: tuple[Target, ...] | None
+    backends: tuple[str, ...]
+    supplied: frozenset[str]
+    """Dependencies that the matrix takes from a path or a URL."""
+    extras: frozenset[str]
+    """Those of the options and of the matrix."""
+    imports: tuple[str, ...]
+    pre: bool
+    waivers: tuple[Waiver, ...]
+    """Those that have not expired."""
+
+    @classmethod
+    def of(
+        cls,
+        subject: Subject,
+        wheels: Sequence[File],
+        config: Config | None,
+        tested: Sequence[Target] | None,
+        options: CheckOptions,
+        today: date,
+    ) -> Self:
+        settings = config.settings if config else Settings(subject=subject.spec)
+        matrix = settings.matrix
+        pins = [(name, pin) for name, pins in matrix.deps.items() for pin in pins]
+        pins += [pair for entry in matrix.include for pair in entry.items()]
+        extras = [*options.extras, *(matrix.extras or ()), *(pin for name, pin in pins if name == "extras")]
+        return cls(
+            subject=subject,
+            wheels=tuple(wheels),
+            options=options,
+            today=today,
+            tested=None if tested is None else tuple(sorted(set(tested))),
+            backends=tuple(
+                sorted({*(matrix.backend or ()), *(pin for name, pin in pins if name == "backend")})
+            ),
+            supplied=frozenset(name for name, pin in pins if is_location(pin)),
+            extras=frozenset(name for text in extras for name in text.split("+")),
+            imports=settings.imports,
+            pre=settings.index.pre,
+            waivers=tuple(waiver for waiver in settings.waive if (waiver.expires or today) >= today),
+        )
+
+    def key(self, index: Index) -> str:
+        subject, source = self.subject, self.subject.source
+        return digest(
+            rules_version(),
+            repr(index.settings),
+            (subject.spec, [file.filename for file in subject.files]),
+            [(file.filename, open_wheel(index, file).key) for file in self.wheels],
+            source and [(path.name, sha256_of(path)) for path in ci_files(source.folder)],
+            (
+                self.options,
+                self.tested,
+                self.backends,
+                sorted(self.supplied),
+                sorted(self.extras),
+                self.imports,
+                self.pre,
+                self.waivers,
+            ),
+        )
+
+
+def ci_files(folder: Path) -> list[Path]:
+    """Where tox and GitHub Actions are told which Pythons to test."""
+    names = ("tox.ini", "setup.cfg", "tox.toml", "pyproject.toml")
+    found = [*(folder / name for name in names), *sorted(folder.glob(".github/workflows/*.y*ml"))]
+    return [path for path in found if path.is_file()]

@@ -1,0 +1,176 @@
+"""Which distributions provide a module, going by the files in their wheels."""
+
+import functools
+import re
+import weakref
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from compat.analysis.code_version import stamp
+from compat.analysis.source.layout import ModuleLayout, added_folders, lineage
+from compat.cache import entries
+from compat.check.context import CheckContext, ReleaseScope
+from compat.index.archive import Wheel
+from compat.model.files import File, best_wheel
+from compat.model.metadata import Dependency
+from compat.model.targets import Target
+from compat.util.files import digest
+from compat.util.threads import thread_map
+
+WORKERS = 8
+# setuptools supplies this one through a start-up hook, with no file of that name.
+_STAND_INS = {"setuptools": "distutils"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    """The modules at the top of a wheel."""
+
+    roots: frozenset[str]
+    children: frozenset[str]
+    """The modules directly below them, which tell apart distributions that share a package."""
+
+    def covers(self, dotted: str) -> bool:
+        """A namespace package counts, where the path ends at it."""
+        return not self.roots.isdisjoint(lineage(dotted)) or any(
+            r.startswith(dotted + ".") for r in self.roots
+        )
+
+    def has_child(self, dotted: str) -> bool:
+        return not self.children.isdisjoint(lineage(dotted))
+
+
+class Providers:
+    """A failed read is recorded in the audit, and counts as a distribution whose modules are not known."""
+
+    def __init__(self, audit: CheckContext) -> None:
+        self._audit = weakref.proxy(audit)
+        self._offers: dict[tuple[str, object], Offer | None] = {}
+        self._newest: dict[tuple[str, object, Target], File | None] = {}
+        self._alike: dict[tuple[str, object, str], File] = {}
+        self._releases = functools.cache(self._admitted)
+
+    def owners(
+        self, modules: Iterable[str], dependencies: Mapping[str, Dependency], target: Target
+    ) -> dict[str, list[Dependency]]:
+        """For each dotted path, the dependencies whose oldest or newest admitted release has its module."""
+        waiting, found = set(modules), {}
+        tops = {path.partition(".")[0] for path in waiting}
+        likely = [one for one in dependencies.values() if any(resembles(one.name, top) for top in tops)]
+        required = [one for one in dependencies.values() if not one.extras]
+        for group in ([*likely, *required], list(dependencies.values())):
+            group = list(dict.fromkeys(group)) if waiting else []
+            for oldest in (False, True):
+                offers = self._of_all(group if waiting else [], target, oldest=oldest)
+                by_top = {top: [(d, o) for d, o in offers if o.covers(top)] for top in tops}
+                for path in sorted(waiting):
+                    having = [(d, o) for d, o in by_top[path.partition(".")[0]] if o.covers(path)]
+                    closer = [(d, o) for d, o in having if o.has_child(path)] or having
+                    if closer:
+                        found[path] = [d for d, _ in closer if not d.extras] or [d for d, _ in closer]
+                        waiting.remove(path)
+        unread = self.unread(likely, target) if waiting else []
+        return found | {
+            path: named
+            for path in waiting
+            if (named := [d for d in unread if resembles(d.name, path.partition(".")[0])])
+        }
+
+    def unread(self, dependencies: Iterable[Dependency], target: Target) -> list[Dependency]:
+        """Those whose modules are not known, for want of a wheel."""
+        return [one for one in dependencies if self.offer(one, target) is None]
+
+    def indirect(self, dependencies: Iterable[Dependency], target: Target) -> dict[Dependency, str]:
+        """What their newest releases bring in, each with the name of the dependency that it comes through."""
+        level = {one: one.name for one in dependencies}
+        seen = {(one.name, one.with_extras) for one in level}
+        found: dict[Dependency, str] = {}
+        while level:
+            needed = thread_map(lambda one: self._requirements(one, target), level, WORKERS)
+            level = {
+                more: through
+                for through, group in zip(level.values(), needed, strict=True)
+                for more in group
+                if (more.name, more.with_extras) not in seen
+            }
+            seen.update((one.name, one.with_extras) for one in level)
+            found |= level
+        return found
+
+    def having(self, dependencies: Iterable[Dependency], module: str, target: Target) -> list[Dependency]:
+        """Those whose newest admitted release has the module."""
+        return [one for one, offer in self._of_all(list(dependencies), target) if offer.covers(module)]
+
+    def offer(self, dependency: Dependency, target: Target, *, oldest: bool = False) -> Offer | None:
+        with self._audit.reading():
+            if file := self._edge(dependency, target, oldest):
+                if (file.name, file.version) not in self._offers:
+                    self._offers[file.name, file.version] = self._read(file)
+                return self._offers[file.name, file.version]
+        return None
+
+    def _of_all(
+        self, dependencies: list[Dependency], target: Target, *, oldest: bool = False
+    ) -> list[tuple[Dependency, Offer]]:
+        offers = thread_map(lambda one: self.offer(one, target, oldest=oldest), dependencies, WORKERS)
+        return [(one, offer) for one, offer in zip(dependencies, offers, strict=True) if offer]
+
+    def _admitted(self, name: str, dependency: Dependency) -> list[list[File]]:
+        return list(ReleaseScope().releases(dependency, self._audit.index.files(name)).values())
+
+    def _edge(self, dependency: Dependency, target: Target, oldest: bool) -> File | None:
+        """Where no wheel fits the target, any other still tells what the modules are called."""
+        key = (dependency.name, (dependency.specifier, oldest), target)
+        if key not in self._newest:
+            releases = self._releases(dependency.name, dependency)[:: 1 if oldest else -1]
+            fitting = next(filter(None, (best_wheel(files, target) for files in releases)), None)
+            self._newest[key] = fitting or next((f for files in releases for f in files if f.is_wheel), None)
+        return self._newest[key]
+
+    def _requirements(self, dependency: Dependency, target: Target) -> list[Dependency]:
+        with self._audit.reading():
+            if file := self._edge(dependency, target, False):
+                file = self._alike.setdefault((file.name, file.version, target.platform.system), file)
+                found = self._audit.metadata_of(file).dependencies(target).values()
+                return [one for one in found if not one.extras or one.extras & dependency.with_extras]
+        return []
+
+    def _read(self, file: File) -> Offer:
+        wheel = self._audit.open(file)
+        key = digest(stamp(), wheel.key)
+        if (kept := entries.load_json("modules", key)) is None:
+            roots = _roots(wheel)
+            pairs = (path.split("/", 2)[:2] for path in wheel.installed)
+            children = {f"{p[0]}.{p[1].partition('.')[0]}" for p in pairs if len(p) > 1 and p[0] in roots}
+            entries.save_json("modules", key, kept := [sorted(roots), sorted(children)])
+        stand_ins = filter(None, [_STAND_INS.get(file.name)])
+        return Offer(roots=frozenset([*kept[0], *stand_ins]), children=frozenset(kept[1]))
+
+
+def _roots(wheel: Wheel) -> set[str]:
+    """With those in the folders that its `.pth` files add."""
+    layout = ModuleLayout(wheel.installed)
+    found = set(layout.roots)
+    for text in wheel.read_many(layout.path_files).values():
+        for folder in (f"{name}/" for name in added_folders(text.decode(errors="replace"))):
+            inside = {
+                path.removeprefix(folder): m for path, m in wheel.installed.items() if path.startswith(folder)
+            }
+            found |= ModuleLayout(inside).roots
+    return found
+
+
+def resembles(project: str, module: str) -> bool:
+    """Whether a project of this name is likely to be where the top-level module comes from."""
+    plain, wanted = (re.sub(r"[-_.]", "", name.lower()) for name in (project, module))
+    return plain == wanted or (len(wanted) > 2 and (plain.startswith(wanted) or plain.endswith(wanted)))
+
+
+_providers: weakref.WeakKeyDictionary[CheckContext, Providers] = weakref.WeakKeyDictionary()
+
+
+def providers(audit: CheckContext) -> Providers:
+    """The families share what has been read."""
+    if audit not in _providers:
+        _providers[audit] = Providers(audit)
+    return _providers[audit]

@@ -1,0 +1,148 @@
+"""A dry run of the loader: the subject's needs, looked up in one wheel of a dependency."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from compat.analysis.binaries import tables
+from compat.analysis.binaries.model import Exports
+from compat.cache import entries
+from compat.check.rules.abi import system
+from compat.check.rules.abi.needs import SymbolNeed
+from compat.check.version import rules_version
+from compat.index.archive import Wheel
+from compat.model.demangling import is_cpp
+from compat.model.targets import Platform
+from compat.util.files import digest
+
+# A namespace with this many symbols in a library is that library's own, and not one that leaks from a header.
+_OWN_NAMESPACE = 200
+_NAMESPACE = re.compile(r"_?_Z(?:T[VISTH]|GV|Thn\d+_)?Z?N[KVRO]*(\d{1,3})")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Link:
+    """What became of one binary's needs. A symbol that was found is in none of the lists."""
+
+    libraries: list[str] = field(default_factory=list)
+    """Those of its scope that the wheel has."""
+    absent: list[str] = field(default_factory=list)
+    """Proven absent, and shown to be this dependency's to provide."""
+    unclaimed: list[str] = field(default_factory=list)
+    """Absent, but nothing in this wheel says that they are this dependency's."""
+    uncertain: list[str] = field(default_factory=list)
+    """Only in a library that the binary does not link, or perhaps in one that could not be searched."""
+
+
+def link(needs: Sequence[SymbolNeed], wheel: Wheel, platform: Platform) -> list[Link]:
+    """One link for each need."""
+    asked = [(need.scope, need.symbols) for need in needs]
+    key = digest(wheel.key, platform, asked, rules_version())
+    if (kept := entries.load_json("links", key)) is None:
+        loader = _Loader(wheel, platform, {symbol for need in needs for symbol in need.symbols})
+        entries.save_json("links", key, kept := [dataclasses.asdict(loader.link(need)) for need in needs])
+    return [Link(**fields) for fields in kept]
+
+
+def namespace(symbol: str) -> str | None:
+    """The outermost C++ namespace or class of a mangled name."""
+    match = _NAMESPACE.match(symbol)
+    return symbol[match.end() : match.end() + int(match[1])] if match else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Library:
+    defines: set[str]
+    """Of the wanted symbols."""
+    links: list[str]
+    reexports: list[str]
+    readable: bool = True
+
+
+class _Loader:
+    """Reads a library only when a symbol is still missing, smallest first."""
+
+    def __init__(self, wheel: Wheel, platform: Platform, wanted: set[str]) -> None:
+        self._wheel = wheel
+        self._platform = platform
+        self._wanted = {symbol.encode() for symbol in wanted}
+        self._members: dict[str, list[str]] = {}
+        for member in tables.binaries(wheel, platform):
+            self._members.setdefault(tables.library_name(member, platform), []).append(member)
+        self._read: dict[str, _Library] = {}
+        self._namespaces = dict.fromkeys(filter(None, map(namespace, wanted)))
+        self._counts: Counter[str] = Counter()
+
+    def link(self, need: SymbolNeed) -> Link:
+        result = Link(libraries=[library for library in need.scope if library in self._members])
+        for library in result.libraries:
+            bound = {symbol for symbol, home in need.symbols.items() if home == library}
+            missing, complete = self._search(bound, [library], bound=True)
+            if self._platform.system == "linux":
+                self._sort_out(missing, result, claimed=True)
+            else:
+                (result.absent if complete else result.uncertain).extend(sorted(missing))
+        loose = {symbol for symbol, home in need.symbols.items() if home is None}
+        self._sort_out(self._search(loose, result.libraries, bound=False)[0], result, claimed=False)
+        return result
+
+    def _sort_out(self, missing: set[str], result: Link, *, claimed: bool) -> None:
+        """A library that is not linked may still have been loaded before, for all to see."""
+        nowhere = self._search(missing, list(self._members), bound=False)[0]
+        readable = all(self._library(name).readable for name in result.libraries) if nowhere else True
+        for symbol in sorted(missing):
+            if symbol not in nowhere or not readable:
+                result.uncertain.append(symbol)
+            else:
+                (result.absent if claimed or self._is_own(symbol, result) else result.unclaimed).append(
+                    symbol
+                )
+
+    def _search(self, symbols: set[str], roots: list[str], *, bound: bool) -> tuple[set[str], bool]:
+        """The symbols that the roots and what they bring in lack, and whether all of those were searched."""
+        missing, complete, pending, seen = set(symbols), True, set(roots), set(roots)
+        while missing and pending:
+            pending.remove(name := min(pending, key=self._cost))
+            library = self._library(name)
+            missing -= library.defines
+            further = set(library.reexports if bound else library.links) - seen
+            complete = complete and library.readable and further <= self._members.keys()
+            pending |= further & self._members.keys()
+            seen |= further
+        return missing, complete
+
+    def _cost(self, name: str) -> tuple[bool, int, str]:
+        return name not in self._read, self._wheel.members[self._members[name][0]].stored_size, name
+
+    def _library(self, name: str) -> _Library:
+        """Several files of one name, such as builds for several CUDAs, count as one."""
+        if name not in self._read:
+            found = [
+                tables.read_exports(self._wheel, member, self._platform) for member in self._members[name]
+            ]
+            exports = [one for one in found if one]
+            for one in exports:
+                self._count_namespaces(one)
+            self._read[name] = _Library(
+                defines={s.decode() for one in exports for s in self._wanted.intersection(one.symbols)},
+                links=[link for one in exports for link in one.links],
+                reexports=[link for one in exports for link in one.reexports],
+                readable=len(exports) == len(found),
+            )
+        return self._read[name]
+
+    def _count_namespaces(self, exports: Exports) -> None:
+        open_ones = [name for name in self._namespaces if self._counts[name] < _OWN_NAMESPACE]
+        joined = b"\0".join(exports.symbols) if open_ones else b""
+        for name in open_ones:
+            self._counts[name] += joined.count(f"_ZN{len(name)}{name}".encode())
+
+    def _is_own(self, symbol: str, result: Link) -> bool:
+        """Whether the symbol's name marks it as this dependency's."""
+        linked = [library for library in result.libraries if not system.is_runtime(library)]
+        names = {self._wheel.file.name.replace("-", "_"), *map(system.stem, linked)}
+        if outer := namespace(symbol):
+            return outer in names or (bool(linked) and self._counts[outer] >= _OWN_NAMESPACE)
+        return bool(linked) and not is_cpp(symbol) and not names.isdisjoint(symbol.split("_"))

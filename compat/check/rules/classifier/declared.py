@@ -1,0 +1,175 @@
+"""Rules on what the metadata says, by itself and against the wheel tags."""
+
+import difflib
+import re
+from collections.abc import Iterator
+
+import trove_classifiers
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from compat.check.rules.classifier.claims import (
+    PYTHON,
+    SYSTEM_CLASSIFIERS,
+    SYSTEM_NAMES,
+    Claims,
+    systems_of,
+    texts,
+)
+from compat.evidence.findings import Finding
+from compat.model.metadata import parse_requirement
+from compat.model.targets import Python
+from compat.util.wording import listed
+
+
+def check(claims: Claims) -> Iterator[Finding]:
+    for rule in (
+        _invalid,
+        _unparsable,
+        _excluded,
+        _excluded_tags,
+        _unlisted_pythons,
+        _unlisted_systems,
+        _differing,
+    ):
+        yield from rule(claims)
+
+
+def _invalid(claims: Claims) -> Iterator[Finding]:
+    for text in dict.fromkeys(claims.metadata.classifiers):
+        if text in trove_classifiers.classifiers or text.startswith("Private ::"):
+            continue
+        replacements = trove_classifiers.deprecated_classifiers.get(text)
+        close = replacements or difflib.get_close_matches(text[:200], trove_classifiers.classifiers, n=1)
+        yield Finding(
+            rule="classifier/invalid",
+            severity="error" if replacements is None else "warning",
+            message=f"'{text}' is {'not a classifier' if replacements is None else 'deprecated'}, "
+            "so the public index refuses an upload with it.",
+            fix=f"Use '{close[0]}', or remove it." if close else "Remove it.",
+            symbols=(text,),
+            sites=tuple(claims.metadata.sites("Classifier", text)),
+        )
+
+
+def _unparsable(claims: Claims) -> Iterator[Finding]:
+    metadata = claims.metadata
+    fields = [
+        ("Requires-Dist", text) for text in metadata.values("Requires-Dist") if not parse_requirement(text)
+    ]
+    for text in metadata.values("Requires-Python"):
+        try:
+            SpecifierSet(text)
+        except InvalidSpecifier:
+            fields.append(("Requires-Python", text))
+    for name, text in fields:
+        yield Finding(
+            rule="classifier/bad-metadata",
+            severity="error",
+            message=f"'{name}: {text}' does not parse, so installers ignore it or refuse the wheel.",
+            fix="Write it with standard version specifiers, such as >=1.2.",
+            symbols=(f"{name}: {text}",),
+            sites=tuple(metadata.sites(name, text)),
+        )
+
+
+def _excluded(claims: Claims) -> Iterator[Finding]:
+    admitted = claims.metadata.requires_python
+    excluded = {
+        match[1]: match[0]
+        for text in claims.metadata.classifiers
+        if (match := re.fullmatch(rf"{PYTHON}([23]\.\d{{1,2}}|2)", text))
+        and not any(f"{'2.7' if match[1] == '2' else match[1]}.{patch}" in admitted for patch in (0, 99))
+    }
+    if excluded:
+        sites = [site for text in excluded.values() for site in claims.metadata.sites("Classifier", text)]
+        yield Finding(
+            rule="classifier/excluded-python",
+            severity="error",
+            message=f"Classifiers claim Python {listed(excluded)}, which Requires-Python {admitted} excludes.",
+            fix="Remove the classifiers, or widen Requires-Python.",
+            symbols=tuple(excluded.values()),
+            sites=(*sites, *claims.metadata.sites("Requires-Python")),
+            pythons=tuple(excluded),
+        )
+
+
+def _excluded_tags(claims: Claims) -> Iterator[Finding]:
+    """A tag such as cp38-abi3 is a lower bound, so its wheel is of use on later Pythons."""
+    for exact in (True, False):
+        tagged = {
+            tag: Python(int(match[1]), tag.abi.endswith("t") and exact)
+            for tag in claims.tags
+            if (match := re.fullmatch(r"(?:cp|py)3(\d+)", tag.interpreter))
+            and exact == (tag.interpreter.startswith("cp") and not tag.abi.startswith("abi3"))
+        }
+        if excluded := {tag: python for tag, python in tagged.items() if not claims.admits(python)}:
+            pythons = sorted(set(excluded.values()))
+            yield Finding(
+                rule="classifier/excluded-python",
+                severity="error" if exact else "warning",
+                message=f"Wheels are tagged for Python {listed(pythons)}, "
+                f"which Requires-Python {claims.metadata.requires_python} excludes.",
+                fix="Stop building them, or widen Requires-Python."
+                if exact
+                else "Raise the tag to the floor.",
+                symbols=tuple(sorted(map(str, excluded))),
+                sites=tuple(claims.metadata.sites("Requires-Python")),
+                pythons=texts(pythons),
+            )
+
+
+def _unlisted_pythons(claims: Claims) -> Iterator[Finding]:
+    """Those that a tag or the floor claims, and those between two that are claimed."""
+    minors = [python.minor for python in claims.pythons]
+    between = map(Python, range(min(minors), max(minors) + 1)) if minors else ()
+    works = [p for p in between if claims.admits(p) and (not claims.is_whole or claims.tags_for(p))]
+    if unlisted := [python for python in works if python not in claims.classified]:
+        yield Finding(
+            rule="classifier/unlisted-python",
+            severity="warning" if claims.classified else "note",
+            message=f"Python {listed(unlisted)} can install the package, and no classifier says so.",
+            fix="Add the classifiers, or leave the versions out of Requires-Python.",
+            symbols=tuple(f"{PYTHON}{python}" for python in unlisted),
+            sites=claims.sites(unlisted),
+            pythons=texts(unlisted),
+        )
+
+
+def _unlisted_systems(claims: Claims) -> Iterator[Finding]:
+    named = claims.classified_systems
+    generic = {f"Operating System :: {name}" for name in ("POSIX", "Unix")}
+    covered = {*named, *(["macos"] if generic.intersection(claims.metadata.classifiers) else [])}
+    if named and not claims.is_pure and (unlisted := sorted(systems_of(claims.tags) - covered)):
+        yield Finding(
+            rule="classifier/unlisted-os",
+            severity="warning",
+            message=f"There are wheels for {listed(SYSTEM_NAMES[name] for name in unlisted)}, "
+            "which the Operating System classifiers leave out.",
+            fix="Add the classifiers.",
+            symbols=tuple(SYSTEM_CLASSIFIERS[name] for name in unlisted),
+            sites=tuple(
+                dict.fromkeys(s for text in named.values() for s in claims.metadata.sites("Classifier", text))
+            ),
+            platforms=tuple(unlisted),
+        )
+
+
+def _differing(claims: Claims) -> Iterator[Finding]:
+    for field in ("Requires-Python", "Classifier"):
+        kinds = {
+            frozenset(
+                metadata.values(field) if field == "Classifier" else map(str, metadata.requires_python)
+            ): file
+            for file, metadata in claims.wheels.items()
+        }
+        if len(kinds) > 1:
+            first, second = list(kinds)[:2]
+            yield Finding(
+                rule="classifier/wheels-differ",
+                severity="warning",
+                message=f"{kinds[first].filename} and {kinds[second].filename} differ in {field}: "
+                f"{listed(sorted(first ^ second), 4)}. An index shows those of one wheel for all.",
+                fix="Build every wheel from the same metadata.",
+                symbols=(field,),
+                sites=(claims.metadata.path,),
+            )

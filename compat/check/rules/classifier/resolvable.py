@@ -1,0 +1,117 @@
+"""Every claimed Python and system can resolve the package's dependencies."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from compat.check.context import CheckContext
+from compat.check.rules.classifier.claims import PYTHON, SYSTEM_NAMES, Claims, texts
+from compat.check.rules.classifier.solver import Outcome, solve
+from compat.evidence.findings import Finding, Severity, Unknown
+from compat.model.files import best_wheel
+from compat.model.metadata import parse_requirement
+from compat.model.targets import PLATFORMS, Platform, Python, Target
+from compat.util.threads import thread_map
+from compat.util.wording import listed
+
+_WORKERS = 4
+
+
+def check(
+    audit: CheckContext, claims: Claims, pythons: Sequence[Python], platforms: Sequence[Platform]
+) -> Iterator[Finding]:
+    """For the Pythons and platforms asked for or, where none are, the claimed ones."""
+    targets = [
+        Target(python, platform)
+        for python in pythons or claims.admitted
+        for platform in platforms or _platforms(claims)
+        if claims.admits(python) and (not claims.wheels or claims.is_shipped(python, platform))
+    ]
+    results = thread_map(
+        lambda target: _outcome(audit, claims, target, exact=bool(platforms)), targets, _WORKERS
+    )
+    outcomes = {target: outcome for target, outcome in zip(targets, results, strict=True) if outcome}
+    yield from _unresolvable(claims, outcomes, everywhere=not platforms)
+    yield from _from_source(outcomes)
+    if undecided := [target for target, outcome in outcomes.items() if outcome.gave_up]:
+        reason = f"The search for a solution was given up for {listed(undecided)}."
+        audit.count(1)
+        audit.unknown(Unknown(symbol="Requires-Dist", sites=(claims.metadata.path,), reason=reason))
+
+
+def _platforms(claims: Claims) -> list[Platform]:
+    if claims.wheels and not claims.is_pure:
+        return list(PLATFORMS)
+    return [Platform.parse(system) for system in sorted(claims.classified_systems or SYSTEM_NAMES)]
+
+
+def _outcome(audit: CheckContext, claims: Claims, target: Target, *, exact: bool) -> Outcome | None:
+    """None when a read failed. Where only a system is claimed, either of its machines will do."""
+    audit.progress(f"classifier: resolving for {target}")
+    with audit.reading():
+        outcome = _solve(audit, claims, target)
+        if outcome.reason and not exact and (claims.is_pure or not claims.wheels):
+            other = next(p for p in PLATFORMS if p.system == target.platform.system and p != target.platform)
+            if not (second := _solve(audit, claims, Target(target.python, other))).reason:
+                return second
+        return outcome
+    return None
+
+
+def _solve(audit: CheckContext, claims: Claims, target: Target) -> Outcome:
+    wheel = best_wheel(claims.wheels, target)
+    requirements = (claims.wheels[wheel] if wheel else claims.metadata).requirements(target)
+    return solve(
+        audit,
+        target,
+        [r for r in requirements if audit.scope.includes(r.name) and r.name not in claims.supplied],
+    )
+
+
+def _unresolvable(claims: Claims, outcomes: dict[Target, Outcome], *, everywhere: bool) -> Iterator[Finding]:
+    """Its symbols are the classifiers of the Pythons that resolve on no platform at all."""
+    works = {target.python for target, outcome in outcomes.items() if not outcome.reason}
+    platforms: defaultdict[tuple[Outcome, Severity, Python], list[Platform]] = defaultdict(list)
+    for target, outcome in outcomes.items():
+        if outcome.reason:
+            tagged = bool(claims.wheels) and not claims.is_pure
+            named = tagged or target.platform.system in claims.classified_systems
+            false = target.python in claims.pythons and (named or target.python not in works)
+            platforms[outcome, "error" if false else "warning", target.python].append(target.platform)
+    groups: defaultdict[tuple[Outcome, Severity, tuple[Platform, ...]], list[Python]] = defaultdict(list)
+    for (outcome, severity, python), where in platforms.items():
+        groups[outcome, severity, tuple(where)].append(python)
+    for (outcome, severity, failing), pythons in groups.items():
+        lines = [
+            text
+            for text in claims.metadata.values("Requires-Dist")
+            if (requirement := parse_requirement(text)) and requirement.name == outcome.dependency
+        ]
+        sites = [site for text in lines for site in claims.metadata.sites("Requires-Dist", text)]
+        yield Finding(
+            rule="classifier/unresolvable",
+            severity=severity,
+            message=f"The dependencies cannot be installed for Python {listed(pythons)} on {listed(failing)}: "
+            f"{outcome.reason}.",
+            fix="Loosen the requirement, give it a marker, or drop the claim.",
+            symbols=tuple(
+                f"{PYTHON}{p}" for p in pythons if everywhere and p not in works and not p.free_threaded
+            ),
+            sites=(*claims.sites(pythons), *sites),
+            dependency=outcome.dependency,
+            pythons=texts(pythons),
+            platforms=texts(failing),
+        )
+
+
+def _from_source(outcomes: dict[Target, Outcome]) -> Iterator[Finding]:
+    if built := {target: outcome.from_source for target, outcome in outcomes.items() if outcome.from_source}:
+        names = sorted({name for names in built.values() for name in names})
+        yield Finding(
+            rule="classifier/needs-build",
+            severity="note",
+            message=f"On some claimed targets there is only an sdist of {listed(names)}. "
+            "Whether it builds, and what it requires, was not checked.",
+            symbols=tuple(names),
+            pythons=texts(sorted({target.python for target in built})),
+            platforms=texts(sorted({target.platform for target in built})),
+        )

@@ -1,0 +1,1 @@
+"""The `contents` family: a wheel holds what it needs, and nothing else."""

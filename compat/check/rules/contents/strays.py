@@ -1,0 +1,48 @@
+"""`contents/stray`: a wheel installs nothing at the top of site-packages that belongs to its repository."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from packaging.utils import canonicalize_name
+
+from compat.check.context import CheckContext
+from compat.evidence.findings import Finding
+from compat.util.wording import listed
+
+# Many repositories have these, so two wheels that install one overwrite each other's files.
+_COMMON = re.compile(
+    r"(\w+_)?(tests?|examples?|benchmarks?|tutorials?)|tests?_\w+|testing|unittests?|docs?|samples?|demos?|scripts?"
+    r"|bench|notebooks?|build|dist|src|ci|tools|utils|data|assets|configs?|venv|third_?party|experiments?"
+    r"|setup|conftest|noxfile|__pycache__|__init__|__main__"
+)
+_BELONGS = re.compile(r".+(\.(dist-info|egg-info|libs|dylibs|pth|start|pyi|pyd|dll|dylib|so(\.\d+)*)|-stubs)")
+
+
+def check(audit: CheckContext) -> Iterator[Finding]:
+    strays: defaultdict[str, set[str]] = defaultdict(set)
+    for served in audit.wheels:
+        for path, member in served.wheel.installed.items():
+            top, slash, _ = path.partition("/")
+            if _is_stray(top, bool(slash), audit.subject.name):
+                strays[top.removesuffix(".py")].add(member)
+    if strays:
+        yield Finding(
+            rule="contents/stray",
+            severity="warning",
+            message=f"The wheel installs {listed(sorted(strays))} at the top of site-packages, "
+            "where they collide with other packages' files and shadow users' own.",
+            fix="List the packages to include in the build settings, or move these inside the package.",
+            symbols=tuple(sorted(strays)),
+            sites=tuple(sorted(member for members in strays.values() for member in members)),
+        )
+
+
+def _is_stray(name: str, is_folder: bool, project: str) -> bool:
+    module = name if is_folder else name.removesuffix(".py")
+    if _BELONGS.fullmatch(name) or canonicalize_name(module) == project:
+        return False
+    if module.lower().startswith(project.replace("-", "_") + "_"):
+        return False
+    importable = module.isidentifier() and (is_folder or name.endswith(".py"))
+    return not importable or bool(_COMMON.fullmatch(module.lower()))

@@ -1,0 +1,54 @@
+"""Which of the subject's wheels is read for which target."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from compat.check.context import WheelTargets
+from compat.check.options import CheckOptions
+from compat.check.rules.classifier.claims import Claims
+from compat.index.archive import Wheel
+from compat.model.files import File
+from compat.model.metadata import Metadata
+from compat.model.targets import PLATFORMS, Platform, Python, Target
+
+
+def select_wheels(
+    claims: Claims, wheels: Mapping[Wheel, Metadata], options: CheckOptions
+) -> list[WheelTargets]:
+    """The wheel that an installer would take, for each target that has one."""
+    built = claims.subject.source is not None
+    targets: defaultdict[Wheel, list[Target]] = defaultdict(list)
+    for python in options.pythons or _pythons(claims):
+        for platform in options.platforms or _platforms(claims, [wheel.file for wheel in wheels]):
+            target = Target(python, platform)
+            ranks = {
+                w: target.rank(w.file.tags) for w in wheels if python.admitted_by(wheels[w].requires_python)
+            }
+            fitting = {wheel: rank for wheel, rank in ranks.items() if rank is not None}
+            # Builds against several torches have the same tags, and each is checked.
+            chosen = [wheel for wheel in fitting if fitting[wheel] == min(fitting.values())]
+            for wheel in chosen or list(ranks)[:built]:
+                targets[wheel].append(target)
+    return [
+        WheelTargets(wheel=wheel, metadata=wheels[wheel], targets=tuple(own))
+        for wheel, own in targets.items()
+    ]
+
+
+def _pythons(claims: Claims) -> list[Python]:
+    """The claimed ones. A floor alone would leave the newest releases of dependencies unread, so ours is added."""
+    found = {*claims.pythons, *(target.python for target in claims.tested or ())}
+    if not claims.classified and not any(tag.abi.startswith("cp") for tag in claims.tags):
+        found.add(Python(sys.version_info.minor))
+    return sorted(found)
+
+
+def _platforms(claims: Claims, files: Sequence[File]) -> list[Platform]:
+    """Those of the wheel tags. Where no tag names one, the usual machine of each claimed system."""
+    if claims.wheels and not claims.is_pure:
+        return list(PLATFORMS)
+    usual = map(Platform.parse, claims.classified_systems or ("linux", "macos", "windows"))
+    tags = {tag.platform for file in files for tag in file.tags}
+    tagged = (platform for platform in PLATFORMS if tags.intersection(platform.tags(baseline=False)))
+    return sorted({*usual, *tagged, *(target.platform for target in claims.tested or ())})

@@ -1,0 +1,73 @@
+"""One real install of the subject with one release of a dependency."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from compat.environments.environment import environment
+from compat.evidence.findings import Finding
+from compat.index.archive import open_wheel, read_metadata
+from compat.index.client import Index
+from compat.locks.request import Unresolvable
+from compat.locks.resolver import resolve
+from compat.model.files import File
+from compat.model.locks import Lock
+from compat.model.metadata import Metadata
+from compat.model.targets import Target
+from compat.processes import command
+from compat.util.errors import Cancelled, CompatError
+
+Observed = Literal["works", "fails", "unknown"]
+_TIMEOUT = 600
+
+
+def observe(
+    index: Index, target: Target, subject: File, dependency: File, findings: Sequence[Finding]
+) -> tuple[Observed, str]:
+    """Whether what the findings name can be imported and loaded, and the first error if not."""
+    try:
+        answers = _attempt(index, target, subject, dependency, findings)
+    except Cancelled:
+        raise
+    except CompatError as error:
+        return "unknown", str(error)
+    for outcome in ("fails", "unknown"):
+        if details := [detail for answer, detail in answers if answer == outcome]:
+            return outcome, details[0][:1000]
+    return "works", ""
+
+
+def _attempt(
+    index: Index, target: Target, subject: File, dependency: File, findings: Sequence[Finding]
+) -> list[list[str]]:
+    native = [finding for finding in findings if finding.rule.startswith("abi/")]
+    members = open_wheel(index, subject).names
+    packages = (name.split("/") for name in open_wheel(index, dependency).installed)
+    tops = sorted(parts[0] for parts in packages if parts[1:] == ["__init__.py"])
+    request = {
+        "names": [symbol for finding in findings if finding not in native for symbol in finding.symbols],
+        "first": [top for top in tops if top == dependency.name.replace("-", "_")] or tops,
+        "binaries": sorted({site for finding in native for site in finding.sites if site in members}),
+        "libraries": [symbol for finding in native for symbol in finding.symbols],
+    }
+    with environment(index, target.python, _lock(index, target, subject, dependency), [subject]) as made:
+        asked, answered = made.folder / "request.json", made.folder / "answer.json"
+        asked.write_text(json.dumps(request), encoding="utf-8")
+        words: command.Command = [made.python, "-I", Path(__file__).with_name("attempt.py"), asked, answered]
+        finished = command.run(words, env=made.variables(), cwd=made.folder, timeout=_TIMEOUT)
+        if not answered.is_file():
+            return [["unknown", f"The process {finished.ending}: {finished.gist()}"]]
+        answers: list[list[str]] = json.loads(answered.read_text(encoding="utf-8"))
+        return answers or [["unknown", "This wheel holds none of the binaries in question."]]
+
+
+def _lock(index: Index, target: Target, subject: File, dependency: File) -> Lock:
+    """With the subject's other requirements where they go with the release, and else without."""
+    pin = f"{dependency.name}==={dependency.version}"
+    declared = Metadata(read_metadata(index, subject)).dependencies(target).values()
+    others = [f"{d.name}{d.specifier}" for d in declared if not d.extras and d.name != dependency.name]
+    try:
+        return resolve(index, target, [pin, *others])
+    except Unresolvable:
+        return resolve(index, target, [pin])

@@ -1,0 +1,1 @@
+"""Packaging values, with no I/O: targets, torch backends, metadata and claims, files, locks and axes."""

@@ -1,0 +1,75 @@
+"""Torch backends: which hardware a build of torch is made for."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Accelerator:
+    """A kind of hardware, and how PyTorch names its builds for it."""
+
+    name: str
+    """As a value of `matrix.backend`, where it means any version, and as torch's device type."""
+    title: str
+    version_prefix: str | None = None
+    """What a label starts with when it names a version, as `cu` does in `cu128`."""
+    systems: tuple[str, ...]
+    """The systems that have builds for it."""
+
+
+CPU = Accelerator(name="cpu", title="CPU", systems=("linux", "macos", "windows"))
+CUDA = Accelerator(name="cuda", title="CUDA", version_prefix="cu", systems=("linux", "windows"))
+ACCELERATORS = (CPU, CUDA)
+
+
+@dataclass(frozen=True)
+class TorchBackend:
+    """An accelerator, and optionally its version. Its `str` is the label: `cpu`, `cuda` or `cu128`."""
+
+    accelerator: Accelerator
+    version: str = ""
+    """As in the label: `128` for CUDA 12.8. Empty means any."""
+
+    @classmethod
+    def from_label(cls, label: str | None) -> Self | None:
+        """Read a value of `matrix.backend` or the local version of a torch wheel. None for any other text."""
+        for accelerator in ACCELERATORS:
+            if label == accelerator.name:
+                return cls(accelerator)
+            prefix = accelerator.version_prefix
+            if prefix and (match := re.fullmatch(rf"{prefix}(\d{{2,3}})", label or "")):
+                return cls(accelerator, match[1])
+        return None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read a backend as a user writes it. Raises ValueError with the fix."""
+        if backend := cls.from_label(text.strip().lower()):
+            return backend
+        raise ValueError(f"'{text}' is not a torch backend. Use cpu, cuda, or a CUDA version such as cu128.")
+
+    def __str__(self) -> str:
+        return f"{self.accelerator.version_prefix}{self.version}" if self.version else self.accelerator.name
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.accelerator != CPU
+
+    @property
+    def major(self) -> int | None:
+        """The accelerator's major version: 12 for `cu128`."""
+        return int(self.version[:-1]) if self.version else None
+
+    def includes(self, other: "TorchBackend | None") -> bool:
+        """Whether a build for `other` is one for this backend, as `cu128` is for `cuda`."""
+        return (
+            other is not None
+            and self.accelerator == other.accelerator
+            and self.version in ("", other.version)
+        )
+
+
+def without_backend_label(version: str) -> str:
+    """Drop the local version by which PyTorch's projects tell their builds apart, such as `+cu128`."""
+    return re.sub(r"\+(cpu|xpu|cu\d+|rocm[\d.]+)$", "", version)

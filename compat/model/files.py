@@ -1,0 +1,99 @@
+"""The files of a project, as an index or a folder lists them."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+from urllib.parse import unquote, urlsplit
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.tags import Tag
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
+from packaging.version import Version
+
+from compat.model.targets import Target
+from compat.util.files import local_path
+from compat.util.redaction import split_credentials
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class File:
+    """A wheel or an sdist. The URL holds no credentials."""
+
+    filename: str
+    url: str
+    name: str
+    version: Version
+    tags: frozenset[Tag]
+    """Empty for an sdist."""
+    sha256: str | None = None
+    size: int | None = None
+    requires_python: str | None = None
+    uploaded: datetime | None = None
+    yanked: bool = False
+    has_metadata: bool = False
+    """Whether the index advertises the metadata sidecar, `URL.metadata`."""
+
+    @classmethod
+    def from_path(cls, path: Path) -> Self:
+        """Raises ValueError when the name is not a wheel's or an sdist's."""
+        name, version, tags = parse_filename(path.name)
+        return cls(filename=path.name, url=path.absolute().as_uri(), name=name, version=version, tags=tags)
+
+    @classmethod
+    def from_url(cls, url: str) -> Self:
+        """Raises ValueError when the name is not a wheel's or an sdist's."""
+        bare, _, fragment = split_credentials(url)[0].partition("#")
+        filename = unquote(urlsplit(bare).path.rpartition("/")[2])
+        name, version, tags = parse_filename(filename)
+        sha256 = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
+        return cls(filename=filename, url=bare, name=name, version=version, tags=tags, sha256=sha256)
+
+    @property
+    def is_wheel(self) -> bool:
+        return bool(self.tags)
+
+    @property
+    def path(self) -> Path | None:
+        """Where the file lies, if on this machine."""
+        return local_path(self.url)
+
+    def admits(self, target: Target) -> bool:
+        """Whether the listed `Requires-Python` holds, upper bounds included."""
+        return target.python.admitted_by(parse_requires_python(self.requires_python))
+
+
+@functools.cache
+def parse_requires_python(text: str | None) -> SpecifierSet:
+    """Like pip, takes a range that does not parse for no range."""
+    try:
+        return SpecifierSet(text or "")
+    except InvalidSpecifier:
+        return SpecifierSet()
+
+
+def parse_filename(filename: str) -> tuple[str, Version, frozenset[Tag]]:
+    """Name, version and tags. Raises ValueError when the name is not a wheel's or an sdist's."""
+    if "/" in filename or "\\" in filename:
+        raise ValueError(f"'{filename}' is a path")
+    if filename.endswith(".whl"):
+        name, version, _, tags = parse_wheel_filename(filename)
+        return name, version, tags
+    return *parse_sdist_filename(filename), frozenset()
+
+
+def best_wheel(files: Iterable[File], target: Target, *, baseline: bool = False) -> File | None:
+    """The wheel that an installer would take for the target, of one release's files."""
+    ranked = ((target.rank(file.tags, baseline=baseline), file) for file in files)
+    fitting = [(rank, file) for rank, file in ranked if rank is not None and file.admits(target)]
+    return min(fitting, key=lambda pair: pair[0])[1] if fitting else None
+
+
+def by_release(files: Iterable[File]) -> dict[Version, list[File]]:
+    """Files by version, oldest first."""
+    releases: dict[Version, list[File]] = {}
+    for file in files:
+        releases.setdefault(file.version, []).append(file)
+    return dict(sorted(releases.items()))

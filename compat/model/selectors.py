@@ -1,0 +1,39 @@
+"""Whether a cell has the values that an `exclude`, a known fault or an option asks for."""
+
+from collections.abc import Mapping
+
+from packaging.specifiers import SpecifierSet
+
+from compat.model.axes import (
+    FIXED_AXES,
+    KEYWORDS,
+    NO_EXTRAS,
+    is_location,
+    parse_specifier,
+    without_credentials,
+)
+from compat.model.backends import TorchBackend
+
+
+def matches(
+    selector: Mapping[str, str], axes: Mapping[str, str], packages: Mapping[str, str] | None = None
+) -> bool:
+    """Every entry has to hold, for the cell's axis value or else for its locked version."""
+    return all(
+        value_matches(axis, wanted, axes.get(axis)) or value_matches(axis, wanted, (packages or {}).get(axis))
+        for axis, wanted in selector.items()
+    )
+
+
+def value_matches(axis: str, wanted: str, value: str | None) -> bool:
+    """Equal, or a version within a wanted range, or a CUDA version where `cuda` is wanted."""
+    if value is None:
+        return axis == "extras" and wanted == NO_EXTRAS
+    if without_credentials(wanted) == without_credentials(value):
+        return True
+    if axis in FIXED_AXES:
+        backend = TorchBackend.from_label(wanted) if axis == "backend" else None
+        return backend is not None and backend.includes(TorchBackend.from_label(value))
+    if not value[0].isdigit() or wanted in KEYWORDS or is_location(wanted) or is_location(value):
+        return False
+    return SpecifierSet(parse_specifier(wanted)).contains(value, prereleases=True)

@@ -1,0 +1,64 @@
+"""The lowest and latest release of each matrix dependency that the indexes offer now."""
+
+from collections.abc import Iterator, Sequence
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from compat.evidence.plans import Cell
+from compat.evidence.release import Bound, Dist
+from compat.index.client import Index
+from compat.locks import backends, pins
+from compat.locks.request import Project, Request, Unresolvable
+from compat.model.files import best_wheel
+from compat.model.metadata import parse_metadata
+from compat.util.errors import Cancelled, InconclusiveError
+from compat.util.redaction import redact
+from compat.util.threads import thread_map
+
+_WORKERS = 4
+
+
+def find(index: Index, dist: Dist, cells: Sequence[Cell]) -> list[Bound]:
+    """Over all the Pythons, systems and backends of the cells, since each has wheels of other releases."""
+    names = dict.fromkeys(name for cell in cells for name in cell.pins)
+    wanted = [(name, end) for name in names for end in pins.EDGES]
+    return list(thread_map(lambda pair: _edge(index, dist, cells, *pair), wanted, _WORKERS))
+
+
+def _edge(index: Index, dist: Dist, cells: Sequence[Cell], name: str, end: str) -> Bound:
+    by_range: dict[str, list[Version]] = {}
+    try:
+        for request in _requests(dist, cells, name):
+            by_range.setdefault(str(request.admitted(name)), []).extend(_release(index, request, name, end))
+    except Cancelled:
+        raise
+    except (InconclusiveError, Unresolvable) as error:
+        return Bound(dependency=name, end=end, failure=redact(str(error)))
+    releases = {(min if end == "lowest" else max)(found) for found in by_range.values() if found}
+    return Bound(dependency=name, end=end, releases=tuple(sorted(releases)), declared=bool(by_range))
+
+
+def _requests(dist: Dist, cells: Sequence[Cell], name: str) -> Iterator[Request]:
+    """For each kind of cell in which a wheel declares the dependency, if only for an extra."""
+    kinds = dict.fromkeys((c.target, c.extras, c.torch_backend if name == "torch" else None) for c in cells)
+    for target, extras, backend in kinds:
+        metadata = dist.files[best_wheel(dist.wheels, target) or dist.wheels[0]]
+        every_extra = tuple(parse_metadata(metadata).extras)
+        for project in (Project(metadata, extras), Project(metadata, every_extra)):
+            if any(canonicalize_name(needed.name) == name for needed in project.requirements(target)):
+                yield Request(target=target, projects=(project,), backend=backend)
+                break
+
+
+def _release(index: Index, request: Request, name: str, end: str) -> list[Version]:
+    """What a cell with that keyword would get, if anything."""
+    try:
+        if request.backend:
+            found = (build.version for build in backends.candidates(index, request, end))
+        else:
+            found = (wheel.version for wheel in pins.wheels(request, name, end, index.files(name)))
+        first = next(found, None)
+    except Unresolvable:
+        return []
+    return [Version(first.public)] if first else []

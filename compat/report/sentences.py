@@ -1,0 +1,186 @@
+"""The sentences and commands that every report has in common."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from compat.evidence.results import CellResult, Stage
+from compat.judge.causes import Cause
+from compat.judge.classes import CLASSES, Change, ChangeKind, Class
+from compat.judge.clauses import Clause
+from compat.judge.outcomes import Place
+from compat.judge.signatures import gist, is_vague
+from compat.judge.triage import Triage
+from compat.util import text
+from compat.util.wording import first_few, plural
+
+Quote = Callable[[str], str]
+"""How a format sets off what is not our own wording."""
+STATUSES = ("failed", "impossible", "error", "excused", "known", "passed", "elsewhere")
+"""The most pressing first."""
+CHANGES: dict[ChangeKind, str] = {"fixed": "fixed", "disappeared": "disappeared", "skipped": "now skipped"}
+_ENVIRONMENT = re.compile(r"""(?<![^\s"'(])[^\s"'(]*[\\/]site-packages[\\/]""")
+_OUR_FRAMES = re.compile(
+    r'^  File "[^"\n]*(?:<frozen importlib|_compat_\w+\.py|importlib.__init__\.py).*\n(?:    .*\n)*',
+    re.MULTILINE,
+)
+_MEANINGS: dict[Class, str] = {
+    "new": "the base does not fail this way",
+    "unclassified": "the base has no result for it",
+    "drift": "the subject is the same, and a dependency moved",
+    "base": "the base fails the same way",
+    "infrastructure": "it says nothing about the subject",
+    "flaky": "it failed and passed on the same inputs",
+    "known": "the matrix file lists it",
+}
+
+
+def label(triage: Triage, name: Class) -> str:
+    """Without a base there is nothing to class a failure against, and it has simply failed."""
+    return "failed" if name == "unclassified" and triage.base is None else name
+
+
+def meaning(triage: Triage, name: Class) -> str:
+    return "" if label(triage, name) == "failed" else _MEANINGS[name]
+
+
+def title(cause: Cause) -> str:
+    """Failures that all say the same are best told in their own words."""
+    same = all(one.failure.message == cause.example.failure.message for one in cause.failures)
+    return gist(cause.example.failure) if same else cause.signature
+
+
+def where(cause: Cause, quote: Quote = str) -> str:
+    """In which cells it happens."""
+    failing, telling = len(cause.cells), len(cause.cells) + len(cause.passing)
+    if telling == 1:
+        return f"in {quote(cause.cells[0].id)}" + ", the only cell that could show it" * bool(cause.silent)
+    if not cause.conditions:
+        cells = first_few([quote(cell.id) for cell in cause.cells], 3)
+        pattern = ", with no simple pattern" * (cause.label != "flaky")
+        return f"in {failing:,} of {telling:,} cells{pattern}: {cells}"
+    if not cause.passing:
+        return f"in every cell{' that could show it' * bool(cause.silent)} ({failing:,})"
+    silent = f"; {cause.silent:,} more could not show it" * bool(cause.silent)
+    return f"in every cell with {quote(str(cause.conditions[0]))} ({failing:,} of {telling:,}{silent})"
+
+
+def notes(triage: Triage, cause: Cause, quote: Quote = str) -> Iterator[tuple[str, str]]:
+    """What else is known of a cause, each under a heading of one word. All that is not ours is quoted."""
+    if others := [quote(str(condition)) for condition in cause.conditions[1:]]:
+        yield "or", f"the data cannot choose between that and {first_few(others, 3)}"
+    match cause.conditions[0].clauses if cause.conditions and not cause.known else None:
+        case [Clause(name=name, edge=(fails, passes))] if name != "python":
+            yield "edge", f"fails with {quote(name)} {quote(fails)} and passes with {quote(passes)}"
+    if triage.base and cause.label == "unclassified":
+        yield "base", quote(triage.base.gap(cause.example.cell.id))
+    if len(cause.classes) > 1:
+        cells = {name: {one.cell.id for one in cause.failures if one.label == name} for name in cause.classes}
+        yield "classes", ", ".join(f"{name} in {plural(len(ids), 'cell')}" for name, ids in cells.items())
+    if cause.moved:
+        yield "moved", first_few([quote(str(move)) for move in cause.moved], 6)
+    for finding in cause.findings[:3]:
+        sites = f" at {first_few([quote(site) for site in finding.sites], 1)}" * bool(finding.sites)
+        yield "predicted", f"by the static check's {quote(finding.rule)}{sites}"
+
+
+def place(one: Place) -> str:
+    return f"{one.stage}: {one.test}" if one.test and one.test != one.stage else one.stage
+
+
+def rerun(triage: Triage, cell: CellResult) -> str:
+    folder = triage.merged.folder(cell)
+    run = next((one.run for one in triage.merged.evidence if one.folder == folder), triage.merged.runs[-1])
+    return shlex.join([*run.rerun, "--cell", cell.id])
+
+
+def blame(triage: Triage, cause: Cause) -> str | None:
+    """The command, for a cause that a dependency may have brought. It reads the evidence where it is now."""
+    names = {clause.name for condition in cause.conditions for clause in condition.clauses}
+    suspects = (names | {move.name for move in cause.moved}) & cause.example.cell.packages.keys()
+    if not suspects or cause.label in ("flaky", "infrastructure", "known"):
+        return None
+    words = [word for word in triage.merged.runs[-1].rerun[2:] if word != "--no-check"]
+    cell = cause.example.cell
+    folders = {triage.merged.joined[cell_id].folder for cell_id in (cell.id, *cause.passing[:1])}
+    given = sorted(_short(folder) for folder in folders if folder)
+    if "-c" in words or given != [str(Path(".compat", "evidence"))]:
+        words += [word for folder in given for word in ("--evidence", folder)]
+    if triage.base and cause.example.moved and (before := triage.base.merged.folder(cell)):
+        words += ["--base", _short(before)]
+    # Which tests share a vague cause, and so its id, depends on the cells that are read.
+    name = str(cause.example.place) if is_vague(cause.signature) else cause.id
+    return shlex.join(["compat", "blame", name, *words])
+
+
+def _short(folder: Path) -> str:
+    return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
+
+
+def log(triage: Triage, cell: CellResult, stage: Stage | None) -> Path | None:
+    """Find the stage's log, if it came along. Evidence cannot point at a file outside itself."""
+    path = triage.merged.log(cell, stage) if stage else None
+    if path is None or not path.is_file():
+        return None
+    inside = any(path.resolve().is_relative_to(one.folder.resolve()) for one in triage.merged.evidence)
+    return path if inside else None
+
+
+def status(triage: Triage, cell: CellResult) -> str:
+    """A failure that the base excuses must not be taken for one that fails the run, nor for a pass."""
+    return "excused" if cell.id in triage.excused else cell.status
+
+
+def statuses(triage: Triage) -> dict[str, int]:
+    counts = Counter(status(triage, cell) for cell in triage.merged.cells)
+    return {name: counts[name] for name in STATUSES if counts[name]}
+
+
+def by_urgency(triage: Triage) -> list[CellResult]:
+    return sorted(triage.merged.cells, key=lambda cell: STATUSES.index(status(triage, cell)))
+
+
+def cell_counts(triage: Triage) -> str:
+    words = {"excused": "failed but excused"}
+    return ", ".join(f"{n:,} {words.get(name, name)}" for name, n in statuses(triage).items())
+
+
+def cause_counts(triage: Triage) -> str:
+    """`3 causes: 1 new, 2 base`, or nothing."""
+    counts = Counter(cause.label for cause in triage.causes)
+    kinds = ", ".join(f"{counts[name]:,} {label(triage, name)}" for name in CLASSES if counts[name])
+    total = plural(len(triage.causes), "cause")
+    return "" if not counts else total if kinds.endswith(" failed") else f"{total}: {kinds}"
+
+
+def against(triage: Triage, quote: Quote = str) -> str:
+    """What the base is and what follows from it, or nothing."""
+    if triage.base is None:
+        return ""
+    base = triage.base
+    name = (
+        f"the merge base with {quote(base.ref)}"
+        if base.ref
+        else f"stored evidence of {quote(str(base.subject))}"
+    )
+    *others, last = triage.blocking
+    return f"Against {name}, only {', '.join(others)} and {last} failures fail the run."
+
+
+def changes(triage: Triage) -> Iterator[tuple[str, list[Change]]]:
+    for kind, words in CHANGES.items():
+        if found := [change for change in triage.changes if change.kind == kind]:
+            yield words, found
+
+
+def trace(detail: str) -> str:
+    """A traceback without our own frames, the import system's, and the way to a long gone environment."""
+    return _ENVIRONMENT.sub("", _OUR_FRAMES.sub("", text.plain(detail))).strip("\n")
+
+
+def excerpt(detail: str, lines: int) -> str:
+    """The end of a traceback, without the output that pytest captured."""
+    kept = trace(detail.partition("\n--- Captured ")[0]).rstrip().splitlines()
+    return "\n".join([*["..."] * (len(kept) > lines), *(line[:240] for line in kept[-lines:])])

@@ -1,0 +1,70 @@
+"""Hashing, writing and removing files, safely against a kill at any moment."""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import stat
+import threading
+from collections import defaultdict
+from pathlib import Path
+from urllib.parse import urlsplit
+
+_hashes: dict[tuple[Path, int, int, int], str] = {}
+_hashing: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+
+
+def digest(*parts: object) -> str:
+    """A SHA-256 over JSON-like values. Anything else counts as its `str`."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def sha256_of(path: Path) -> str:
+    """The file's SHA-256, computed once for as long as the file stays the same."""
+    status = path.stat()
+    key = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    with _hashing[path]:
+        if key not in _hashes:
+            with path.open("rb") as file:
+                _hashes[key] = hashlib.file_digest(file, "sha256").hexdigest()
+    return _hashes[key]
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """A reader sees the old content or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        partial.write_bytes(
+            content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        )
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove(path: Path) -> None:
+    """Remove a file or a tree, read-only parts included. What is gone already is fine."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if not path.exists():
+        return
+    path.chmod(stat.S_IRWXU)
+    for folder, folders, names in os.walk(path):
+        # Only Windows refuses to delete a read-only file.
+        for child in (Path(folder, name) for name in folders + (names if os.name == "nt" else [])):
+            if not child.is_symlink():
+                child.chmod(stat.S_IRWXU)
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def local_path(url: str) -> Path | None:
+    """The path behind a `file:` URL, or None for any other."""
+    if not url.startswith("file:"):
+        return None
+    from urllib.request import url2pathname  # slow to import
+
+    return Path(url2pathname(urlsplit(url).path))

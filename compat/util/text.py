@@ -1,0 +1,16 @@
+"""Makes text from users, packages and tests safe to print."""
+
+import re
+
+# Colour codes, control characters, and the marks that reverse the direction of text.
+_UNSAFE = re.compile(r"\x1b\[[0-9;]*[mK]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: str) -> str:
+    """Other people's text, with nothing in it that a terminal, or the log of a CI, would obey."""
+    return _UNSAFE.sub("", text).replace("##[", "## [")
+
+
+def one_line(text: str, longest: int = 300) -> str:
+    line = " ".join(plain(text).split())
+    return line if len(line) <= longest else line[: longest - 3] + "..."

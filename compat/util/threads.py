@@ -1,0 +1,41 @@
+"""Threads that Ctrl-C can stop."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from compat.util.errors import Cancelled
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+cancelled = threading.Event()
+"""Set once the main thread is interrupted. Work in other threads watches it."""
+
+
+def stop_if_cancelled() -> None:
+    if cancelled.is_set():
+        raise Cancelled("Interrupted.")
+
+
+def thread_map(function: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:
+    """Results in the order of the items, which is also the order in which they start.
+
+    An interrupt sets `cancelled`, waits for the calls under way, and raises `Cancelled`.
+    """
+
+    def call(item: T) -> R:
+        stop_if_cancelled()
+        return function(item)
+
+    with ThreadPoolExecutor(max(1, workers)) as pool:
+        try:
+            futures = [pool.submit(call, item) for item in items]
+            for future in futures:
+                while not wait([future], timeout=0.5).done:  # Windows cannot interrupt an endless wait
+                    pass
+        except KeyboardInterrupt:
+            cancelled.set()
+    stop_if_cancelled()
+    return [future.result() for future in futures]

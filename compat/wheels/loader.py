@@ -1,0 +1,141 @@
+"""The way to a package's metadata and wheels, whichever form it came in."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import InvalidName, canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from compat.cache import folders
+from compat.config.config import Config
+from compat.environments import interpreters
+from compat.index.archive import read_metadata
+from compat.index.client import Index
+from compat.locks.request import Request, Unresolvable
+from compat.model.axes import OLDEST_PYTHON, without_credentials
+from compat.model.backends import TorchBackend
+from compat.model.files import File, best_wheel, parse_requires_python
+from compat.model.metadata import parse_metadata
+from compat.model.targets import Platform, Python, Target
+from compat.util.cache_dir import cache_root
+from compat.util.errors import BrokenError, InconclusiveError
+from compat.util.files import digest
+from compat.wheels import archives, locate, pyproject, trees
+from compat.wheels.builds import Builder, BuiltWheel
+from compat.wheels.subject import Source, Subject
+
+
+class PackageLoader:
+    """Safe to share between threads."""
+
+    def __init__(
+        self, index: Index, config: Config, progress: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self.index, self.config = index, config
+        self._builder = Builder(index, config.settings, progress)
+        self._loaded: dict[str, Subject] = {}
+        self._loading = threading.RLock()
+
+    def load(self, spec: str) -> Subject:
+        with self._loading:
+            if spec not in self._loaded:
+                self._loaded[spec] = self._load(spec)
+            return self._loaded[spec]
+
+    def source_of(self, subject: Subject) -> Source | None:
+        """The subject's own tree, or else its unpacked sdist."""
+        sdist = next((file for file in subject.files if not file.is_wheel), None)
+        return subject.source or (self._unpacked(sdist) if sdist else None)
+
+    def metadata(self, subject: Subject, target: Target | None = None) -> str:
+        """Of what the target would install. Without a target, of any of the subject's files."""
+        wheels = [file for file in subject.files if file.is_wheel]
+        if wheel := best_wheel(wheels, target) if target else next(iter(wheels), None):
+            return read_metadata(self.index, wheel)
+        if subject.metadata:
+            return subject.metadata
+        if len(wheels) < len(subject.files):  # building an sdist only to plan is not worth it
+            return read_metadata(self.index, wheels[0])
+        raise Unresolvable(f"{subject} has no wheel for {target}, and no sdist.")
+
+    def wheel(self, subject: Subject, request: Request) -> BuiltWheel:
+        """The wheel for the request's target on this machine: fetched, or built against the request's torch."""
+        torch, files = request.pins.get("torch"), subject.files
+        if len({file.filename for file in files}) < len(files):  # one build for each torch
+            files = tuple(file for file in files if locate.built_against(file) in (torch, None))
+        if wheel := best_wheel(files, request.target):
+            return BuiltWheel(wheel=archives.fetch(self.index, wheel))
+        if not (source := self.source_of(subject)):
+            raise Unresolvable(f"{subject} has no wheel for {request.target}, and no sdist.")
+        return self._builder.wheel(source, request, str(subject))
+
+    def wheels(self, subject: Subject) -> tuple[File, ...]:
+        """The wheels that exist. For source, one that is built for this machine."""
+        if subject.source is None:
+            return tuple(file for file in subject.files if file.is_wheel)
+        return (self.wheel(subject, self._any_request(subject.source, subject.metadata)).wheel,)
+
+    def _load(self, spec: str) -> Subject:
+        found, label = locate.locate(self.index, spec, self.config.folder), without_credentials(spec)
+        if isinstance(found, Path):
+            return self._from_source(label, self._source(found), ())
+        if not any(file.is_wheel for file in found):
+            return self._from_source(label, self._unpacked(found[0]), found)
+        return Subject(spec=label, name=found[0].name, version=found[0].version, files=found)
+
+    def _source(self, folder: Path) -> Source:
+        matrix = self.config.path and self.config.path.resolve()
+        content = trees.content_hash(
+            folder, with_history=not pyproject.has_static_version(folder), without=matrix
+        )
+        return Source(folder=folder, content=content, is_users=not folder.is_relative_to(cache_root()))
+
+    def _unpacked(self, sdist: File) -> Source:
+        local = archives.fetch(self.index, sdist)
+        path, key = local.path, digest("sdist", local.sha256)
+        assert path
+        entry = folders.obtain("sources", key, lambda folder: archives.unpack(path, folder))
+        return Source(folder=archives.top_folder(entry.files), content=key, is_users=False, is_sdist=True)
+
+    def _from_source(self, spec: str, source: Source, files: tuple[File, ...]) -> Subject:
+        static = pyproject.static_metadata(source.folder)
+        metadata = static or self._builder.metadata(source, lambda: self._any_request(source, None))
+        parsed = parse_metadata(metadata)
+        try:
+            name, version = canonicalize_name(parsed.name, validate=True), Version(parsed.version)
+        except (InvalidName, InvalidVersion):
+            raise BrokenError(f"{spec} has no valid name and version in its metadata.") from None
+        return Subject(spec=spec, name=name, version=version, files=files, source=source, metadata=metadata)
+
+    def _any_request(self, source: Source, metadata: str | None) -> Request:
+        """For a build that belongs to no cell: like the first cell's, to share its downloads and its wheel."""
+        settings = self.config.settings
+        matrix, target = settings.matrix, Target(self._any_python(source, metadata), Platform.current())
+        requires = [*pyproject.build_requirements(source.folder), *settings.build.requires]
+        if all(canonicalize_name(Requirement(line).name) != "torch" for line in requires):
+            return Request(target=target)
+        first = {**next(iter(matrix.include), {}), **{name: pins[0] for name, pins in matrix.deps.items()}}
+        pin = settings.build.torch or first.get("torch", "")
+        exact = {"torch": pin} if pin[:1].isdigit() else {}
+        return Request(
+            target=target,
+            pins=exact,
+            backend=TorchBackend.from_label(matrix.backend[0] if matrix.backend else first.get("backend")),
+        )
+
+    def _any_python(self, source: Source, metadata: str | None) -> Python:
+        declared = pyproject.read(source.folder).get("project", {}).get("requires-python")
+        admitted = parse_requires_python(parse_metadata(metadata or "").value("Requires-Python") or declared)
+        listed = [
+            Python.parse(text) for text in self.config.settings.matrix.python or () if text != "claimed"
+        ]
+        own = sys.version_info.minor
+        others = map(Python, [own, *range(own + 1, own + 5), *range(own - 1, OLDEST_PYTHON.minor - 1, -1)])
+        for python in (python for python in [*listed, *others] if python.admitted_by(admitted)):
+            with contextlib.suppress(InconclusiveError):
+                return interpreters.find(python).python
+        raise InconclusiveError(f"Building {source.folder} needs Python {admitted}. Install one.")

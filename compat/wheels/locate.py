@@ -1,0 +1,96 @@
+"""The forms in which a package can be named: a release, a folder, a git URL, an sdist or wheels."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from compat.index.client import Index
+from compat.model.axes import is_location
+from compat.model.files import File, by_release
+from compat.util.errors import UsageError
+from compat.util.files import local_path
+from compat.wheels import archives, git
+from compat.wheels.trees import BUILD_FILES
+
+_FORMS = "Give a release (name==1.0), a source folder, a git URL, an sdist, a wheel or a folder of wheels."
+
+
+def locate(index: Index, spec: str, folder: Path) -> Path | tuple[File, ...]:
+    """A source folder, or the files of one release."""
+    if git.is_url(spec):
+        return _project(git.Remote.parse(spec).checkout())
+    if re.match("https?://", spec):
+        return (_remote_file(spec),)
+    path = local_path(spec) or folder / Path(spec).expanduser()
+    if path.is_file():
+        return _one_release([path], spec)
+    if path.is_dir() and not any((path / name).is_file() for name in BUILD_FILES):
+        found = [file for depth in ("*", "*/*") for file in sorted(path.glob(depth)) if _is_archive(file)]
+        if found:
+            return _one_release(found, spec)
+    elif path.is_dir():
+        return path.resolve()
+    if not is_location(spec):
+        return _release(index, spec)
+    if not path.exists():
+        raise UsageError(f"{path} does not exist. {_FORMS}")
+    return _project(path)
+
+
+def built_against(file: File) -> str | None:
+    """The torch of a wheel that `compat build` put into `torch-VERSION/`."""
+    found = file.path and re.fullmatch(r"torch-(\d[\w.+]*)", file.path.parent.name)
+    return found[1] if found else None
+
+
+def _project(path: Path) -> Path:
+    if not any((path / name).is_file() for name in BUILD_FILES):
+        raise UsageError(f"{path} holds no pyproject.toml, setup.py or wheels. {_FORMS}")
+    return path.resolve()
+
+
+def _is_archive(path: Path) -> bool:
+    return path.name.endswith((".whl", ".tar.gz")) and path.is_file()
+
+
+def _one_release(paths: list[Path], spec: str) -> tuple[File, ...]:
+    try:
+        files = [archives.local_file(path) for path in paths]
+    except ValueError as error:
+        raise UsageError(f"{spec}: {error}. {_FORMS}") from None
+    releases = sorted({f"{file.name} {file.version.public}" for file in files})
+    if len(releases) > 1:
+        raise UsageError(f"{spec} holds files of {', '.join(releases)}. Keep those of one release there.")
+    unique = {(file.filename, file.sha256, built_against(file)): file for file in files}
+    names = [(file.filename, built_against(file)) for file in unique.values()]
+    if twice := next((pair[0] for pair in names if names.count(pair) > 1), None):
+        raise UsageError(f"{spec} holds different files named {twice}. Point at the folder of one of them.")
+    return tuple(unique.values())
+
+
+def _remote_file(url: str) -> File:
+    """The URL keeps its credentials, which no index's settings would supply."""
+    try:
+        return dataclasses.replace(File.from_url(url), url=url.partition("#")[0])
+    except ValueError:
+        raise UsageError(f"{url} is not a wheel or an sdist. For a repository, put git+ before it.") from None
+
+
+def _release(index: Index, spec: str) -> tuple[File, ...]:
+    try:
+        wanted = Requirement(spec)
+    except InvalidRequirement:
+        raise UsageError(f"'{spec}' is not a subject. {_FORMS}") from None
+    if wanted.extras:
+        raise UsageError(f"'{spec}' names extras. Put them under matrix.extras.")
+    exact = any(clause.operator in ("==", "===") for clause in wanted.specifier)
+    releases = by_release(file for file in index.files(wanted.name) if exact or not file.yanked)
+    if not releases:
+        raise UsageError(f"No index has a project named {wanted.name}. {_FORMS}")
+    if not (matching := list(wanted.specifier.filter(releases))):
+        newest = ", ".join(map(str, list(releases)[-5:]))
+        when = " before the as-of date" * bool(index.settings.as_of)
+        raise UsageError(f"{wanted.name} has no release {wanted.specifier}{when}. Its newest are {newest}.")
+    return tuple(releases[max(matching, key=lambda version: (version.local is None, version))])
