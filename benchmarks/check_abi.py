@@ -62,10 +62,10 @@ print(json.dumps([[all(errors[site] for site in sites), not any(map(exists, symb
 """
 
 
-def errors_of(index: Index, workshop: PackageLoader, spec: str) -> Iterator[tuple[File, Finding]]:
-    subject = workshop.load(spec)
+def errors_of(index: Index, loader: PackageLoader, spec: str) -> Iterator[tuple[File, Finding]]:
+    subject = loader.load(spec)
     options = CheckOptions(families=("abi",), pythons=(TARGET.python,), platforms=(TARGET.platform,))
-    result = run_check(index, subject, workshop.wheels(subject), config=None, options=options)
+    result = run_check(index, subject, loader.wheels(subject), config=None, options=options)
     errors = [finding for finding in result.findings if finding.fails]
     ranges = ", ".join(f"{one.dependency} {one.not_ruled_out}" for one in result.ranges)
     counts = f"{len(errors)} errors, {result.names} names, {len(result.unknowns)} unknown"
@@ -91,8 +91,8 @@ def verdicts(index: Index, name: str, release: str, wheel: File, findings: list[
 def main() -> int:
     config = load_config(None, subject=SUBJECTS[0])
     index = Index(config.index_settings())
-    workshop = PackageLoader(index, config)
-    pending = [pair for spec in sys.argv[1:] or SUBJECTS for pair in errors_of(index, workshop, spec)]
+    loader = PackageLoader(index, config)
+    pending = [pair for spec in sys.argv[1:] or SUBJECTS for pair in errors_of(index, loader, spec)]
     totals: Counter[str] = Counter()
     while pending:
         covered = Counter(

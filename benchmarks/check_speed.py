@@ -78,12 +78,12 @@ def bytes_of_import_family() -> tuple[int, int]:
     """What is downloaded of torch, and the size of the wheels that it is downloaded from."""
     config = load_config(None, subject=SUBJECT)
     index = Index(config.index_settings())
-    workshop = PackageLoader(index, config)
-    subject = workshop.load(SUBJECT)
+    loader = PackageLoader(index, config)
+    subject = loader.load(SUBJECT)
     options = CheckOptions(
         families=("import",), pythons=(TARGET.python,), platforms=(TARGET.platform,), deps=("torch",)
     )
-    (torch,) = run_check(index, subject, workshop.wheels(subject), config=None, options=options).ranges
+    (torch,) = run_check(index, subject, loader.wheels(subject), config=None, options=options).ranges
     read = (
         files
         for version, files in by_release(index.files("torch")).items()

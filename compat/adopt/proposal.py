@@ -47,8 +47,7 @@ class Proposal:
 
 
 def propose(folder: Path, progress: Callable[[str], None]) -> Proposal:
-    workshop, subject = _load(folder, progress)
-    index, build_requires = workshop.index, workshop.config.settings.build.requires
+    index, subject, build_requires = _load(folder, progress)
     assert subject.metadata
     metadata = parse_metadata(subject.metadata)
     tests = test_setup.find(folder, subject.name, metadata.extras)
@@ -85,15 +84,15 @@ def propose(folder: Path, progress: Callable[[str], None]) -> Proposal:
     )
 
 
-def _load(folder: Path, progress: Callable[[str], None]) -> tuple[PackageLoader, Subject]:
+def _load(folder: Path, progress: Callable[[str], None]) -> tuple[Index, Subject, tuple[str, ...]]:
     """An old setup.py imports packages that it never asks for. Each is added as it turns out to be missing."""
     requires: tuple[str, ...] = ()
     while True:
         settings = Settings(subject=".", build=Build(requires=requires), matrix=Matrix(backend=(CPU.name,)))
         config = Config(settings=settings, path=None, folder=folder)
-        workshop = PackageLoader(Index(config.index_settings()), config, progress)
+        index = Index(config.index_settings())
         try:
-            return workshop, workshop.load(".")
+            return index, PackageLoader(index, config, progress).load("."), requires
         except BuildFailed as failure:
             if (
                 missing := (failure.missing_module or "").lower()

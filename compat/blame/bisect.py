@@ -110,7 +110,7 @@ def _release(
 def _between(trials: Trials, name: str, good: Trial, bad: Trial) -> list[str]:
     """The releases that a resolver could pick, from the passing side on."""
     start, end, request = Version(good.versions[name]), Version(bad.versions[name]), trials.request
-    files = (file for file in trials.planner.workshop.index.files(name) if not file.yanked)
+    files = (file for file in trials.index.files(name) if not file.yanked)
     listed = {
         Version(version.public) for version in by_release(files) if request.pre or not version.is_prerelease
     }

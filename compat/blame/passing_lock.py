@@ -46,14 +46,14 @@ def direct(trials: Trials) -> list[str]:
 
 
 def _guesses(trials: Trials) -> Iterator[tuple[str, Mapping[str, str]]]:
-    charge, index = trials.charge, trials.planner.workshop.index
+    charge, index = trials.charge, trials.index
     for cell in charge.passing[:_MOST_CELLS]:
         name = "the base" if cell.id == charge.failure.cell.id else cell.id
         yield f"the versions of {name}", public_versions(cell.packages)
     if charge.passing:  # then the fault lies in another axis, and guessing would only cost downloads
         return
     free = dataclasses.replace(trials.request, pins={})
-    if released := max(filter(None, (file.uploaded for file in trials.planner.subject.files)), default=None):
+    if released := max(filter(None, (file.uploaded for file in trials.builder.subject.files)), default=None):
         with contextlib.suppress(Unresolvable, IndexFailure):
             then = lock_for(Index(dataclasses.replace(index.settings, as_of=released)), free)
             yield f"the versions of {released:%Y-%m-%d}, when it was released", public_versions(then.versions)

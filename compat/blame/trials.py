@@ -11,14 +11,16 @@ from compat.evidence import store
 from compat.evidence.blame import Trial
 from compat.evidence.plans import PlannedCell
 from compat.evidence.results import CellResult
+from compat.index.client import Index
 from compat.judge.outcomes import Outcomes
 from compat.judge.signatures import gist, signature
 from compat.locks.request import Request, Unresolvable
 from compat.locks.resolver import lock_for
 from compat.model.locks import Lock
-from compat.plan.planner import Planner
 from compat.processes.session import scratch
+from compat.runner.builder import CellBuilder
 from compat.runner.cells import CellRunner
+from compat.runner.settings import CellSettings
 from compat.runner.suites import LocatedSuite
 from compat.util.errors import InconclusiveError
 from compat.util.threads import stop_if_cancelled
@@ -26,7 +28,11 @@ from compat.util.threads import stop_if_cancelled
 
 @dataclass(kw_only=True)
 class Trials:
-    planner: Planner
+    index: Index
+    request: Request
+    """That of the failing cell."""
+    builder: CellBuilder
+    settings: CellSettings
     suites: Sequence[LocatedSuite]
     """The one that holds the test, if it is in any."""
     charge: BlameTarget
@@ -36,17 +42,13 @@ class Trials:
     done: dict[str, Trial] = field(default_factory=dict)
     """By the id of the lock. Each ran in this process: no stored result stands in for one."""
 
-    @property
-    def request(self) -> Request:
-        return self.planner.request(self.charge.failure.cell)
-
     def attempt(self, label: str, pins: Mapping[str, str], near: Lock) -> Trial:
         """With these pins, and all else as in `near` as far as the pins allow."""
         self.progress(f"resolving {label}")
         torch = {"torch": near.versions["torch"]} if self.request.backend else {}
         request = dataclasses.replace(self.request, pins={**torch, **pins}, near=near)
         try:
-            lock = lock_for(self.planner.workshop.index, request)
+            lock = lock_for(self.index, request)
         except Unresolvable as failure:
             self.finished(label, trial := Trial(lock=None, outcome="untestable", reason=str(failure)))
             return trial
@@ -70,7 +72,8 @@ class Trials:
         planned = PlannedCell.model_validate({**cell.model_dump(exclude={"stages"}), **update})
         with scratch() as work:  # or else the folder would pass for evidence
             runner = CellRunner(
-                planner=self.planner,
+                builder=self.builder,
+                settings=self.settings,
                 suites=self.suites,
                 folder=work,
                 rerun=True,

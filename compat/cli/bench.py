@@ -8,16 +8,17 @@ from compat.bench import bases, saved, variants
 from compat.bench.run import BenchRun
 from compat.cli import comparisons, options
 from compat.cli.output import Progress
-from compat.cli.planning import planner_for
+from compat.cli.planning import load_subject, planner_and_builder, suite_finder
 from compat.config.config import Config
 from compat.config.model import Benchmarks
 from compat.evidence import store
 from compat.evidence.benchmarks import FILE_NAME, Comparison
 from compat.judge.benchmarks import judge
-from compat.plan.planner import Planner
 from compat.plan.selection import Selection
 from compat.runner import suites
 from compat.util.errors import UsageError
+from compat.wheels.loader import PackageLoader
+from compat.wheels.subject import Subject
 
 _LOGS = "bench-logs"
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -69,10 +70,12 @@ def command(
             store.claim(folder, or_sibling=out is None, replacing=(FILE_NAME, _LOGS)) as claimed,
             Progress() as progress,
         ):
-            planner = planner_for(variants.with_tools(config), progress, refresh=refresh)
+            config = variants.with_tools(config)
+            loader, subject = load_subject(config, progress, refresh=refresh)
+
             wanted = {"benchmarks": settings.suite}
-            with suites.locate(planner.workshop, planner.subject, wanted, tests_from) as (suite,):
-                old, new = _contenders(planner, base, base_cell, selection, progress)
+            with suites.locate(suite_finder(loader, subject, config, wanted, tests_from), wanted) as (suite,):
+                old, new = _variants(loader, subject, config, base, base_cell, selection, progress)
                 comparison = BenchRun(
                     base=old,
                     subject=new,
@@ -106,12 +109,23 @@ def _from_files(config: Config, base: str | None) -> Comparison:
     )
 
 
-def _contenders(
-    planner: Planner, base: str | None, base_cell: str | None, selection: Selection, progress: Progress
+def _variants(
+    loader: PackageLoader,
+    subject: Subject,
+    config: Config,
+    base: str | None,
+    base_cell: str | None,
+    selection: Selection,
+    progress: Progress,
 ) -> tuple[variants.Variant, variants.Variant]:
-    old = Planner(planner.workshop, bases.load(planner, base)) if base else planner
-    picked = variants.candidates(planner, selection)
-    other = variants.candidates(planner, Selection(ids=(base_cell,))) if base_cell else []
+    new = old = variants.Candidate(*planner_and_builder(loader, subject, config))
+    if base:
+        old = variants.Candidate(
+            *planner_and_builder(loader, bases.load(loader, subject, config.folder, base), config)
+        )
+    planner = new.planner
+    picked = variants.cells_here(planner, selection)
+    other = variants.cells_here(planner, Selection(ids=(base_cell,))) if base_cell else []
     if len(other) > 1:
         raise UsageError(
             f"{base_cell} matches several cells, such as {other[0].id} and {other[1].id}. Name one."
@@ -122,7 +136,7 @@ def _contenders(
         progress.say(f"Using {cell.id}, of {len(picked):,} cells. --cell picks another.")
     progress.update("bench", "getting the wheels")
     return (
-        variants.in_two_cells(old, planner, other[0], cell)
+        variants.in_two_cells(old, new, other[0], cell)
         if other
-        else variants.in_one_cell(old, planner, cell)
+        else variants.in_one_cell(loader.index, old, new, cell)
     )

@@ -10,7 +10,7 @@ from compat.blame import bisect, target
 from compat.blame.trials import Trials
 from compat.cli import bases, options
 from compat.cli.output import Progress, show, show_json
-from compat.cli.planning import planner_for, source_of_tests
+from compat.cli.planning import load_subject, planner_and_builder, suite_finder
 from compat.config.config import Config
 from compat.evidence import store
 from compat.evidence.blame import Trial
@@ -19,6 +19,7 @@ from compat.judge.triage import triage
 from compat.model.axes import is_location, parse_pin, project_name
 from compat.report import blame
 from compat.runner import suites
+from compat.runner.settings import CellSettings
 from compat.util import text
 from compat.util.errors import UsageError
 
@@ -62,8 +63,8 @@ def command(
     Name a failing test, a cause's id, or a piece of either's text, from the last `compat run`.
     """
     given, merged = _pins(passing), _evidence(config, folders)
-    subject = merged.plan.subject
-    charge = target.find(triage(merged, bases.stored(base, subject.name) if base else None), name, cell)
+    recorded = merged.plan.subject
+    charge = target.find(triage(merged, bases.stored(base, recorded.name) if base else None), name, cell)
     failure = charge.failure
     chosen = {n: suite for n, suite in config.settings.suites.items() if ("suite", n) == failure.place[:2]}
     if failure.place.kind == "suite" and not chosen:
@@ -74,19 +75,22 @@ def command(
         def finished(label: str, trial: Trial) -> None:
             progress.say(text.one_line(f"with {label}: {trial.outcome}"))
 
-        planner = planner_for(config, progress, dist=dist)
-        if planner.subject.name != subject.name:
-            raise UsageError(f"The evidence is of {subject}, not of {planner.subject}. Give --subject.")
+        loader, subject = load_subject(config, progress, dist=dist)
+        planner, builder = planner_and_builder(loader, subject, config)
+        if subject.name != recorded.name:
+            raise UsageError(f"The evidence is of {recorded}, not of {subject}. Give --subject.")
         progress.say(text.one_line(f"blaming {failure.place} in {failure.cell.id}"))
-        tested = source_of_tests(planner, chosen, tests_from)
         with (
-            suites.locate(planner.workshop, tested, chosen, tests_from) as located,
+            suites.locate(suite_finder(loader, subject, config, chosen, tests_from), chosen) as located,
             store.claim(
                 (config.folder / ".compat" / "blame").absolute(), or_sibling=True, replacing=["trials"]
             ) as out,
         ):
             trials = Trials(
-                planner=planner,
+                index=loader.index,
+                request=planner.requests.for_environment(failure.cell),
+                builder=builder,
+                settings=CellSettings.of(config),
                 suites=located,
                 charge=charge,
                 folder=out / "trials",

@@ -6,7 +6,7 @@ import click
 
 from compat.cli import options
 from compat.cli.output import Progress, show_json
-from compat.cli.planning import planner_for
+from compat.cli.planning import load_subject, planner_and_builder
 from compat.config.config import Config
 from compat.evidence.base import FORMAT
 from compat.judge import verdict
@@ -33,13 +33,14 @@ def command(
 ) -> None:
     """Build the wheels that the cells on this machine would test."""
     with Progress() as progress:
-        planner = planner_for(config, progress, refresh=refresh)
+        loader, subject = load_subject(config, progress, refresh=refresh)
+        planner, builder = planner_and_builder(loader, subject, config)
         locked = (
-            saved.load(plan_folder, planner.subject, selection.apply)
+            saved.load(plan_folder, subject, selection.apply)
             if plan_folder
             else planner.plan(selection.apply)
         )
-        delivery = build_wheels(planner, locked.plan, out or config.folder / "dist")
+        delivery = build_wheels(builder, locked.plan, out or config.folder / "dist")
     if as_json:
         wheels = [{"path": str(w.path), "sha256": w.sha256, "cells": w.cells} for w in delivery.wheels]
         show_json(

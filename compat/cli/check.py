@@ -120,24 +120,23 @@ class _Checker:
         is_chosen: bool,
     ) -> None:
         self._index, self._options, self._progress = index, options, progress
-        self._workshop = PackageLoader(index, config, progress)
-        self._subject = self._workshop.load(config.settings.subject)
+        self._config, self._loader = config, PackageLoader(index, config, progress)
+        self._subject = self._loader.load(config.settings.subject)
         if config.path and not is_chosen and not _is_about(config, self._subject):
             settings = Settings(subject=config.settings.subject, index=config.settings.index)
-            self._workshop = PackageLoader(
-                index, dataclasses.replace(config, settings=settings, path=None), progress
-            )
+            self._config = dataclasses.replace(config, settings=settings, path=None)
+            self._loader = PackageLoader(index, self._config, progress)
 
     def check(self) -> CheckResult:
-        workshop, subject, tested = self._workshop, self._subject, None
-        if "matrix" in workshop.config.settings.model_fields_set and not self._options.narrowed:
-            tested = [cell.target for cell in expand(workshop, subject).cells]
-        wheels, progress = workshop.wheels(subject), self._progress
+        loader, subject, tested = self._loader, self._subject, None
+        if "matrix" in self._config.settings.model_fields_set and not self._options.narrowed:
+            tested = [cell.target for cell in expand(self._config.settings.matrix, loader, subject).cells]
+        wheels, progress = loader.wheels(subject), self._progress
         return run_check(
             self._index,
             subject,
             wheels,
-            config=workshop.config,
+            config=self._config,
             tested=tested,
             progress=progress,
             options=self._options,
@@ -154,15 +153,15 @@ class _Checker:
             )
         made, left = fix(path, result := self.check())
         if made:
-            self._workshop = PackageLoader(self._index, self._workshop.config, self._progress)
-            self._subject = self._workshop.load(str(source.folder))
+            self._loader = PackageLoader(self._index, self._config, self._progress)
+            self._subject = self._loader.load(str(source.folder))
             result = self.check()
         return [*(f"Fixed in pyproject.toml: {change}" for change in made), *left], result
 
     def confirm(self, result: CheckResult) -> CheckResult:
         from compat.confirm.edges import confirm
 
-        return confirm(self._index, self._workshop.wheels(self._subject), result, self._progress)
+        return confirm(self._index, self._loader.wheels(self._subject), result, self._progress)
 
 
 def _is_about(config: Config, subject: Subject) -> bool:

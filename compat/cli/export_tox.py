@@ -6,10 +6,11 @@ import click
 
 from compat.cli import options
 from compat.cli.output import Progress
-from compat.cli.planning import planner_for
+from compat.cli.planning import load_subject, suite_finder
 from compat.config.config import Config
 from compat.export.tox import HEADER, ToxExport
 from compat.judge import verdict
+from compat.plan.planner import Planner
 from compat.plan.selection import Selection
 from compat.util import text
 from compat.util.errors import UsageError
@@ -29,7 +30,8 @@ def command(config: Config, selection: Selection, tests_from: str | None, out: P
     if path.exists() and not path.read_text("utf-8", "replace").startswith(HEADER):
         raise UsageError(f"{path} was not written by compat, so it is left alone. Give --out another file.")
     with Progress() as progress:
-        planner = planner_for(config, progress)
+        loader, subject = load_subject(config, progress)
+        planner = Planner(loader, subject, config)
         locked = planner.plan(selection.apply)
     for cell in locked.plan.cells:
         if not cell.lock:
@@ -37,5 +39,9 @@ def command(config: Config, selection: Selection, tests_from: str | None, out: P
     if (outcome := verdict.of_plan(locked.plan)) != "passed":
         click.echo("Nothing was written, since tox would pass without every cell.", err=True)
         raise click.exceptions.Exit(verdict.EXIT_STATUS[outcome])
-    write_atomically(path, ToxExport(planner, path.resolve().parent, tests_from).render(locked))
+    finder = suite_finder(loader, subject, config, {}, tests_from)
+    export = ToxExport(
+        config=config, loader=loader, requests=planner.requests, finder=finder, folder=path.resolve().parent
+    )
+    write_atomically(path, export.render(locked))
     click.echo(f"Wrote {path}. Run it with: tox -c {path}")

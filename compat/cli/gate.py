@@ -138,7 +138,7 @@ def _called_for(config: Config, files: Dist, evidence: Sequence[Evidence]) -> It
     earlier: dict[str, list[Cell]] = {}
     for cell in {cell.id: cell for plan in plans for cell in plan.matrix}.values():
         earlier.setdefault(repr(sorted({**cell.axes, **open_axes}.items())), []).append(cell)
-    for cell in expand(PackageLoader(Index(config.index_settings()), config), subject).cells:
+    for cell in expand(matrix, PackageLoader(Index(config.index_settings()), config), subject).cells:
         planned = RequiredCell(cell=cell, profile=config.profile, suites=tuple(config.settings.suites))
         for same in earlier.get(repr(sorted({**cell.axes, **open_axes}.items())), [cell]):
             yield dataclasses.replace(planned, cell=same)

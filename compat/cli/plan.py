@@ -6,7 +6,7 @@ import click
 
 from compat.cli import options
 from compat.cli.output import Progress, show, show_json
-from compat.cli.planning import planner_for
+from compat.cli.planning import load_subject
 from compat.config.config import Config
 from compat.evidence import store
 from compat.judge import verdict
@@ -14,6 +14,7 @@ from compat.judge.merge import merge
 from compat.plan import jobs, saved, shards
 from compat.plan.downloads import downloads
 from compat.plan.packing import MOST_JOBS
+from compat.plan.planner import Planner
 from compat.plan.selection import Selection
 from compat.report import plan as report
 from compat.runner import reuse
@@ -46,17 +47,18 @@ def command(
 ) -> None:
     """Resolve every cell into a lock, installing nothing."""
     with Progress() as progress:
-        planner = planner_for(config, progress, refresh=refresh)
+        loader, subject = load_subject(config, progress, refresh=refresh)
+        planner = Planner(loader, subject, config)
         progress.update("plan", "resolving")
         locked = planner.plan(selection.apply)
         if out or most:
-            seconds = {**reuse.durations(planner.subject.name), **_recorded(durations, progress)}
+            seconds = {**reuse.durations(subject.name), **_recorded(durations, progress)}
             locked = shards.pack(locked, config.settings, seconds, most)
     tests = jobs.tests(locked.plan, config.settings.ci)
-    builds = jobs.builds(locked.plan, config.settings.ci) if tests and planner.subject.source else []
+    builds = jobs.builds(locked.plan, config.settings.ci) if tests and subject.source else []
     if out:
         saved.save(out, locked)
-    needed = downloads(locked, planner.subject)
+    needed = downloads(locked, subject)
     if as_json:
         show_json(report.document(locked.plan, needed, tests, builds))
     else:

@@ -1,4 +1,4 @@
-"""The first step of every command that works on cells."""
+"""The first step of every command that works on cells: load the subject, and set up the stages."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,18 +8,36 @@ from compat.config.config import Config
 from compat.config.model import Suite
 from compat.index.client import Index
 from compat.plan.planner import Planner
+from compat.runner.builder import CellBuilder
+from compat.runner.settings import cell_variables
+from compat.runner.suites import SuiteFinder
 from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
 
 
-def planner_for(
+def load_subject(
     config: Config, progress: Progress, *, refresh: bool = False, dist: Path | None = None
-) -> Planner:
-    workshop = PackageLoader(Index(config.index_settings(), refresh=refresh), config, progress.say)
-    return Planner(workshop, workshop.load(str(dist.absolute()) if dist else config.settings.subject))
+) -> tuple[PackageLoader, Subject]:
+    """Load the matrix file's subject, or else the wheels in `dist`."""
+    loader = PackageLoader(Index(config.index_settings(), refresh=refresh), config, progress.say)
+    return loader, loader.load(str(dist.absolute()) if dist else config.settings.subject)
 
 
-def source_of_tests(planner: Planner, chosen: Mapping[str, Suite], tests_from: str | None) -> Subject:
-    """With --dist, `subject:` suites still come from the subject that the matrix file names."""
-    wanted = not tests_from and any((suite.pytest or "").startswith("subject:") for suite in chosen.values())
-    return planner.workshop.load(planner.settings.subject) if wanted else planner.subject
+def planner_and_builder(
+    loader: PackageLoader, subject: Subject, config: Config
+) -> tuple[Planner, CellBuilder]:
+    planner = Planner(loader, subject, config)
+    return planner, CellBuilder(loader, planner.requests, cell_variables(config.settings))
+
+
+def suite_finder(
+    loader: PackageLoader,
+    subject: Subject,
+    config: Config,
+    chosen: Mapping[str, Suite],
+    tests_from: str | None,
+) -> SuiteFinder:
+    """Set up the search for the chosen suites. Even with --dist, `subject:` means the matrix file's subject."""
+    if not tests_from and any((suite.pytest or "").startswith("subject:") for suite in chosen.values()):
+        subject = loader.load(config.settings.subject)
+    return SuiteFinder(folder=config.folder, loader=loader, subject=subject, tests_from=tests_from)

@@ -7,7 +7,7 @@ import click
 
 from compat.cli import bases, options
 from compat.cli.output import Progress, show, show_json
-from compat.cli.planning import planner_for, source_of_tests
+from compat.cli.planning import load_subject, planner_and_builder, suite_finder
 from compat.config.config import Config
 from compat.config.model import Suite
 from compat.evidence import store
@@ -20,6 +20,8 @@ from compat.plan.selection import Selection
 from compat.report import document, plan, terminal
 from compat.runner import merge_base, suites
 from compat.runner.run import RunOptions, run_plan
+from compat.runner.settings import CellSettings
+from compat.runner.static_check import StaticCheck
 from compat.util.errors import UsageError
 from compat.util.redaction import redact
 from compat.util.wording import did_you_mean
@@ -72,27 +74,43 @@ def command(
         def finished(cell: CellResult) -> None:
             progress.finish(cell.id, cell.status + " (reused: nothing has changed)" * cell.cached)
 
-        planner = planner_for(config, progress, refresh=refresh, dist=dist)
-        against = bases.stored(Path(base), planner.subject.name) if base and bases.is_stored(base) else None
-        commit = merge_base.find(planner, base) if base and not against else None
-        tested = source_of_tests(planner, chosen, tests_from)
-        with suites.locate(planner.workshop, tested, chosen, tests_from) as located:
+        loader, subject = load_subject(config, progress, refresh=refresh, dist=dist)
+        planner, builder = planner_and_builder(loader, subject, config)
+        against = bases.stored(Path(base), subject.name) if base and bases.is_stored(base) else None
+        commit = merge_base.find(subject, config.folder, base) if base and not against else None
+
+        with suites.locate(suite_finder(loader, subject, config, chosen, tests_from), chosen) as located:
             locked = shards.take(planner, plan_folder, selection, part)
-            progress.say(plan.summary(locked.plan, downloads(locked, planner.subject)))
+            progress.say(plan.summary(locked.plan, downloads(locked, subject)))
             how = RunOptions(
                 jobs=jobs,
                 rerun=rerun,
-                check=not no_check,
                 shard=part,
                 command=_same_command(),
                 progress=progress.update,
                 finished=finished,
             )
+            check = StaticCheck(
+                loader=loader,
+                builder=builder,
+                config=config,
+                progress=lambda doing: progress.update("check", doing),
+            )
             folder = (out or config.folder / ".compat" / "evidence").absolute()
             with store.claim(folder, or_sibling=out is None) as claimed:
-                evidence = run_plan(planner, locked, located, claimed, how)
+                evidence = run_plan(
+                    locked,
+                    builder=builder,
+                    settings=CellSettings.of(config),
+                    suites=located,
+                    static_check=None if no_check else check,
+                    folder=claimed,
+                    options=how,
+                )
                 if commit:
-                    against = views.alone(merge_base.run_on(commit, planner, evidence, how, tests_from))
+                    against = views.alone(
+                        merge_base.run_on(commit, config, loader.index, evidence, how, tests_from)
+                    )
     result = triage(views.alone(evidence), against)
     if as_json:
         show_json({**document.document(result), "evidence": str(evidence.folder)})

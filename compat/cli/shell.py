@@ -8,12 +8,11 @@ import click
 
 from compat.cli import options
 from compat.cli.output import Progress
-from compat.cli.planning import planner_for
+from compat.cli.planning import load_subject, planner_and_builder
 from compat.config.config import Config
 from compat.plan.selection import Selection
 from compat.processes import capacity
 from compat.processes.command import located
-from compat.runner import recipes
 from compat.runner.workspace import workspace
 from compat.util.errors import BrokenError, InconclusiveError, UsageError
 
@@ -30,7 +29,8 @@ def command(config: Config, cell_id: str, words: tuple[str, ...]) -> None:
     The environment is a private copy that goes when the shell ends, so it is safe to edit.
     """
     with Progress() as progress:
-        planner = planner_for(config, progress)
+        loader, subject = load_subject(config, progress)
+        planner, builder = planner_and_builder(loader, subject, config)
         locked = planner.plan(Selection(ids=(cell_id,)).apply)
         cell, *others = locked.plan.cells
         if others:
@@ -41,8 +41,8 @@ def command(config: Config, cell_id: str, words: tuple[str, ...]) -> None:
             raise (BrokenError if cell.status == "impossible" else InconclusiveError)(
                 f"{cell.id}: {cell.reason}"
             )
-        built = recipes.subject_wheel(planner, cell)
-        recipe = recipes.recipe_for(planner, cell, locked.locks[cell.lock or ""], built, capacity.cores())
+        built = builder.subject_wheel(cell)
+        recipe = builder.environment_spec(cell, locked.locks[cell.lock or ""], built, capacity.cores())
     with workspace(recipe, private=True) as space:
         space.prepare(None, record_reads=False)
         interactive = {name: os.environ[name] for name in _INTERACTIVE if name in os.environ}

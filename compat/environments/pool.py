@@ -1,17 +1,12 @@
-"""Environments that were left untouched, so that the next one needs links only for what differs."""
-
-from __future__ import annotations
+"""Keeps environments that were left untouched, so that the next one needs links only for what differs."""
 
 import contextlib
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from compat.environments.interpreters import Interpreter
+from compat.environments.virtualenv import Environment
 from compat.model.files import File
-
-if TYPE_CHECKING:
-    from compat.environments.environment import Environment
 
 
 class EnvironmentPool:

@@ -3,31 +3,41 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from compat.config.config import Config
 from compat.config.model import Suite
 from compat.evidence.plans import PlannedCell
 from compat.model.files import File, best_wheel
 from compat.model.locks import Lock
-from compat.plan.planner import LockedPlan, Planner
-from compat.runner import suites
+from compat.plan.planner import LockedPlan
+from compat.plan.requests import CellRequests
+from compat.runner.suites import SuiteFinder
 from compat.util.files import local_path
 from compat.wheels import git, pyproject
+from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
 
 HEADER = "# Written by `compat export tox`. Export again after changing the matrix.\n"
 
 
+@dataclass(frozen=True, kw_only=True)
 class ToxExport:
-    def __init__(self, planner: Planner, folder: Path, tests_from: str | None) -> None:
-        """Paths in the configuration are relative to the folder that it will lie in."""
-        self._planner, self._folder, self._tests_from = planner, folder, tests_from
+    """Translates the whole matrix file, and so takes all of it."""
+
+    config: Config
+    loader: PackageLoader
+    requests: CellRequests
+    finder: SuiteFinder
+    folder: Path
+    """Where the configuration will lie. Its paths are relative to that."""
 
     def render(self, locked: LockedPlan) -> str:
-        settings = self._planner.settings
+        settings = self.config.settings
         environments = {
             _name(cell): self._environment(cell, locked.locks[cell.lock])
             for cell in locked.plan.cells
@@ -42,7 +52,7 @@ class ToxExport:
         variables = {name: value for suite in settings.suites.values() for name, value in suite.env.items()}
         base = {
             "package": "skip",
-            "change_dir": self._path(self._planner.workshop.config.folder),
+            "change_dir": self._path(self.config.folder),
             "pass_env": list(settings.pass_env),
             "set_env": {
                 k: _literal(v) for k, v in {**settings.build.env, **settings.env, **variables}.items()
@@ -55,12 +65,12 @@ class ToxExport:
 
     def _environment(self, cell: PlannedCell, lock: Lock) -> dict[str, Any]:
         """Source is built inside the environment, without isolation, so that it meets the cell's torch."""
-        projects = [*self._planner.located(cell).values(), self._planner.subject]
+        projects = [*self.requests.local_dependencies(cell).values(), self.requests.subject]
         sources = [project for project in projects if not best_wheel(project.files, cell.target)]
         deps = [*self._index_options(), *map(_pin, (files[0] for files in lock.releases.values()))]
         deps += [self._wheel(wheel) for p in projects if (wheel := best_wheel(p.files, cell.target))]
-        for source in filter(None, map(self._planner.workshop.source_of, sources)):
-            needed = [*pyproject.build_requirements(source.folder), *self._planner.settings.build.requires]
+        for source in filter(None, map(self.loader.source_of, sources)):
+            needed = [*pyproject.build_requirements(source.folder), *self.config.settings.build.requires]
             deps += map(_literal, needed)
         install = [
             "python",
@@ -82,7 +92,7 @@ class ToxExport:
 
     def _index_options(self) -> Iterator[str]:
         """Only what matrix.yaml adds to pip's own settings, and never a credential."""
-        index, settings = self._planner.settings.index, self._planner.workshop.index.settings
+        index, settings = self.config.settings.index, self.loader.index.settings
         yield from ["--no-index"] * bool(index.no_index)
         yield from [f"--index-url {settings.default}"] * bool(index.url)
         for url in settings.find_links[: len(index.find_links)]:
@@ -102,15 +112,13 @@ class ToxExport:
     def _command(self, name: str, suite: Suite) -> list[str]:
         if suite.run:
             return list(map(_literal, suite.run))
-        folder, target, _ = suites.origin(
-            self._planner.workshop, self._planner.subject, name, suite, self._tests_from
-        )
+        folder, target, _ = self.finder.origin(name, suite)
         return ["pytest", self._path(folder / target), *map(_literal, suite.args)]
 
     def _path(self, path: Path) -> str:
-        inside = path.is_relative_to(self._planner.workshop.config.folder)
+        inside = path.is_relative_to(self.config.folder)
         return (
-            "{tox_root}/" + _literal(Path(os.path.relpath(path, self._folder)).as_posix())
+            "{tox_root}/" + _literal(Path(os.path.relpath(path, self.folder)).as_posix())
             if inside
             else _literal(path.as_posix())
         )

@@ -25,19 +25,18 @@ class Expansion:
     left_out: tuple[str, ...]
 
 
-def expand(workshop: PackageLoader, subject: Subject) -> Expansion:
-    matrix = workshop.config.settings.matrix
+def expand(matrix: Matrix, loader: PackageLoader, subject: Subject) -> Expansion:
     defaults = {"python": str(Python(sys.version_info.minor)), "os": str(Platform.current())}
     listed = _listed_axes(matrix)
     cells.check_size(listed)
     axes = {**{axis: [value] for axis, value in defaults.items()}, **listed}
-    axes["python"] = _pythons(workshop, subject, axes["python"])
+    axes["python"] = _pythons(loader, subject, axes["python"])
     targets = [
         Target(Python.parse(python), Platform.parse(os)) for python in axes["python"] for os in axes["os"]
     ]
     without_wheel: list[dict[str, str]] = []
     for name in (name for name in matrix.deps if "all" in axes[name]):
-        found = {target: _releases(workshop, subject, name, target) for target in targets}
+        found = {target: _releases(loader, subject, name, target) for target in targets}
         releases = sorted(set().union(*found.values()), key=Version)
         if not releases:
             raise UsageError(
@@ -77,10 +76,10 @@ def _listed_axes(matrix: Matrix) -> dict[str, list[str]]:
     return {axis: _unique(listed) for axis, listed in {**fixed, **matrix.deps}.items() if listed}
 
 
-def _pythons(workshop: PackageLoader, subject: Subject, listed: Sequence[str]) -> list[str]:
+def _pythons(loader: PackageLoader, subject: Subject, listed: Sequence[str]) -> list[str]:
     if "claimed" not in listed:
         return list(listed)
-    claimed = claimed_pythons(workshop.metadata(subject), subject.files)
+    claimed = claimed_pythons(loader.metadata(subject), subject.files)
     if not (testable := [str(python) for python in claimed if python >= OLDEST_PYTHON]):
         raise UsageError(
             f"{subject} claims no Python from {OLDEST_PYTHON} on. List them under matrix.python."
@@ -88,9 +87,9 @@ def _pythons(workshop: PackageLoader, subject: Subject, listed: Sequence[str]) -
     return _unique(python for text in listed for python in (testable if text == "claimed" else [text]))
 
 
-def _releases(workshop: PackageLoader, subject: Subject, name: str, target: Target) -> set[str]:
-    request = Request(target=target, projects=(Project(workshop.metadata(subject)),))
-    return {wheel.version.public for wheel in pins.wheels(request, name, "all", workshop.index.files(name))}
+def _releases(loader: PackageLoader, subject: Subject, name: str, target: Target) -> set[str]:
+    request = Request(target=target, projects=(Project(loader.metadata(subject)),))
+    return {wheel.version.public for wheel in pins.wheels(request, name, "all", loader.index.files(name))}
 
 
 def _on_target(cell: cells.Values, names: Iterable[str]) -> list[frozenset[tuple[str, str]]]:

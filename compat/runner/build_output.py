@@ -6,8 +6,7 @@ from pathlib import Path
 
 from compat.evidence.plans import Plan
 from compat.judge import verdict
-from compat.plan.planner import Planner
-from compat.runner import recipes
+from compat.runner.builder import CellBuilder
 from compat.util.errors import BrokenError, Cancelled, InconclusiveError
 from compat.util.redaction import redact
 from compat.wheels.backend import BuildFailed
@@ -28,7 +27,7 @@ class BuildOutput:
     verdict: verdict.Verdict
 
 
-def build_wheels(planner: Planner, plan: Plan, folder: Path) -> BuildOutput:
+def build_wheels(builder: CellBuilder, plan: Plan, folder: Path) -> BuildOutput:
     """Builds against different torches can share a file name. Each of those goes into `torch-VERSION/`."""
     unplanned = [cell for cell in plan.cells if cell.status in ("impossible", "error") and cell.claimed]
     problems = [f"{cell.id}: {cell.reason}" for cell in unplanned]
@@ -36,7 +35,7 @@ def build_wheels(planner: Planner, plan: Plan, folder: Path) -> BuildOutput:
     builds: dict[BuiltWheel, list[str]] = {}
     for cell in (cell for cell in plan.cells if cell.status == "ready"):
         try:
-            builds.setdefault(recipes.subject_wheel(planner, cell), []).append(cell.id)
+            builds.setdefault(builder.subject_wheel(cell), []).append(cell.id)
         except Cancelled:
             raise
         except (BrokenError, InconclusiveError) as error:

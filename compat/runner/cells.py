@@ -14,11 +14,11 @@ from compat.evidence.plans import PlannedCell
 from compat.evidence.results import CellResult, Failure, Stage, StageKind, WheelRecord
 from compat.judge import known, verdict
 from compat.model.locks import Lock
-from compat.plan.planner import Planner
 from compat.processes import capacity
 from compat.processes.output import append
-from compat.runner import recipes
+from compat.runner.builder import CellBuilder
 from compat.runner.inputs import SuiteInputs
+from compat.runner.settings import CellSettings
 from compat.runner.slots import Slots
 from compat.runner.stages import Stages
 from compat.runner.suites import LocatedSuite
@@ -32,7 +32,8 @@ from compat.wheels.backend import BuildFailed
 class CellRunner:
     """Safe to share between threads."""
 
-    planner: Planner
+    builder: CellBuilder
+    settings: CellSettings
     suites: Sequence[LocatedSuite]
     folder: Path
     """The evidence folder, which gets each cell's result and logs."""
@@ -42,14 +43,14 @@ class CellRunner:
     progress: Callable[[str, str], None] = lambda cell, doing: None
 
     def __post_init__(self) -> None:
-        self._inputs = SuiteInputs(self.suites, self.planner.workshop.config.path)
+        self._inputs = SuiteInputs(self.suites, self.settings.matrix_file)
 
     def run(
         self, cell: PlannedCell, lock: Lock, only: Mapping[str, Collection[str]] | None = None
     ) -> CellResult:
         """With `only`, just those tests of those suites run."""
-        settings, logs = self.planner.settings, store.cell_folder(self.folder, cell.id)
-        faults = known.in_cell(known.of_subject(settings.known, str(self.planner.subject.version)), cell)
+        settings, logs = self.settings, store.cell_folder(self.folder, cell.id)
+        faults = known.in_cell(known.of_subject(settings.known, str(self.builder.subject.version)), cell)
         stages: list[Stage] = []
         facts: dict[str, Any] = {}
         doing: StageKind = "install"
@@ -58,14 +59,14 @@ class CellRunner:
             facts["interpreter"] = interpreters.find(cell.target.python).version
             doing = "build"
             self.progress(cell.id, "getting the wheel")
-            built = recipes.subject_wheel(self.planner, cell)
+            built = self.builder.subject_wheel(cell)
             wheel = built.wheel
             facts["wheel"] = WheelRecord(
                 filename=wheel.filename, sha256=wheel.sha256 or "", built_against=built.torch
             )
             facts["packages"] = {**cell.packages, wheel.name: str(wheel.version)}
-            recipe = recipes.recipe_for(
-                self.planner, cell, lock, built, max(1, capacity.cores() // self.slots.count)
+            recipe = self.builder.environment_spec(
+                cell, lock, built, max(1, capacity.cores() // self.slots.count)
             )
             stages.append(self._built(built.log, logs))
             doing = "install"
@@ -88,7 +89,7 @@ class CellRunner:
             stages.append(Stage(kind="install", name="install", status="passed"))
         except (CompatError, OSError) as error:
             stages.append(self._stopped(doing, error, logs))
-        if gone := known.stale(faults, stages, list(settings.suites)):
+        if gone := known.stale(faults, stages, settings.suites):
             stages.append(Stage(kind="known", name="known", status="failed", failures=tuple(gone)))
         facts["device"] = next((stage.facts.get("device") for stage in stages if stage.kind == "probe"), None)
         result = CellResult.model_validate({**cell.model_dump(), **facts, **verdict.summary(stages)})

@@ -13,17 +13,22 @@ from compat.config.load import load_config
 from compat.evidence import store
 from compat.evidence.plans import Plan, PlannedCell
 from compat.evidence.results import CellResult, Evidence, Run
+from compat.index.client import Index
 from compat.judge import verdict
-from compat.plan.planner import LockedPlan, Planner, describe
+from compat.plan.planner import Planner, describe
 from compat.processes.session import scratch
 from compat.runner import suites
+from compat.runner.builder import CellBuilder
 from compat.runner.cells import CellRunner
-from compat.runner.run import RunOptions, check_subject, slots_for
+from compat.runner.run import RunOptions, slots_for
+from compat.runner.settings import CellSettings, cell_variables
+from compat.runner.static_check import StaticCheck
 from compat.runner.suites import LocatedSuite
 from compat.util.errors import Cancelled, CompatError, UsageError
 from compat.util.threads import thread_map
 from compat.wheels import git, trees
 from compat.wheels.loader import PackageLoader
+from compat.wheels.subject import Subject
 
 # What a change can break by editing the matrix file. The rest of it went into the locks.
 _BASES_OWN = ("suites", "imports", "env", "pass_env", "build")
@@ -38,10 +43,20 @@ class MergeBase:
     """The subject's folder in the repository, as it is now."""
 
 
-def find(planner: Planner, ref: str) -> MergeBase:
+@dataclass(frozen=True, kw_only=True)
+class _Checkout:
+    """The merge base, with its own settings, subject and tests."""
+
+    config: Config
+    loader: PackageLoader
+    subject: Subject
+    suites: Sequence[LocatedSuite]
+
+
+def find(subject: Subject, matrix_folder: Path, ref: str) -> MergeBase:
     """For wheels that were built beforehand, the project is the one beside the matrix file."""
-    source = planner.subject.source
-    project = (source.folder if source else planner.workshop.config.folder).resolve()
+    source = subject.source
+    project = (source.folder if source else matrix_folder).resolve()
     top = git.ask(project, "rev-parse", "--show-toplevel")
     if not top or not any((project / name).is_file() for name in trees.BUILD_FILES):
         raise UsageError(
@@ -61,7 +76,7 @@ def find(planner: Planner, ref: str) -> MergeBase:
 
 
 def run_on(
-    base: MergeBase, planner: Planner, head: Evidence, options: RunOptions, tests_from: str | None
+    base: MergeBase, config: Config, index: Index, head: Evidence, options: RunOptions, tests_from: str | None
 ) -> Evidence:
     """The evidence goes to `base` in the head's folder. A base that cannot be had excuses nothing."""
     folder, failing = head.folder / "base", [cell for cell in head.cells if _needs_base(cell)]
@@ -75,9 +90,8 @@ def run_on(
     check = any(finding.fails for finding in findings)
     if head.run.finished and (failing or check):
         try:
-            with _checked_out(base, planner, tests_from) as (theirs, located):
-                how = dataclasses.replace(options, check=check)
-                run = _run(run, theirs, located, failing, head, how)
+            with _checked_out(base, config, index, head.run.subject.name, tests_from) as checkout:
+                run = _run(run, checkout, failing, head, options, check=check)
         except (Cancelled, KeyboardInterrupt):
             return store.read(folder)
         except CompatError as error:
@@ -102,10 +116,9 @@ def _asked(cell: CellResult) -> dict[tuple[str, str], set[str | None]]:
 
 @contextlib.contextmanager
 def _checked_out(
-    base: MergeBase, planner: Planner, tests_from: str | None
-) -> Iterator[tuple[Planner, list[LocatedSuite]]]:
+    base: MergeBase, ours: Config, index: Index, package: str, tests_from: str | None
+) -> Iterator[_Checkout]:
     """The base's own subject and tests: a test that the change breaks must not fail on both sides."""
-    ours, index = planner.workshop.config, planner.workshop.index
     cached = git.Remote(url=str(base.repository), ref=base.commit, subdirectory="").checkout()
     with scratch() as work, contextlib.ExitStack() as stack:
         tree = trees.copy(cached, work / "tree")  # tests write into their folder
@@ -115,19 +128,21 @@ def _checked_out(
             return root / path.resolve().relative_to(base.repository) if inside else path
 
         config = _with_own_settings(ours, ours.path and there(ours.path))
-        workshop = PackageLoader(
-            index, dataclasses.replace(config, path=ours.path and there(ours.path, cached))
-        )
-        subject = workshop.load(str(there(base.project, cached)))
-        if subject.name != planner.subject.name:
-            raise UsageError(f"It holds {subject.name} at {base.project}, not {planner.subject.name}.")
-        beside = PackageLoader(index, dataclasses.replace(config, folder=there(ours.folder)))
+        config = dataclasses.replace(config, path=ours.path and there(ours.path, cached))
+        loader = PackageLoader(index, config)
+        subject = loader.load(str(there(base.project, cached)))
+        if subject.name != package:
+            raise UsageError(f"It holds {subject.name} at {base.project}, not {package}.")
+
         origin = str(there(Path(tests_from))) if tests_from and not git.is_url(tests_from) else tests_from
+        finder = suites.SuiteFinder(
+            folder=there(ours.folder), loader=loader, subject=subject, tests_from=origin
+        )
         located: list[LocatedSuite] = []
         for name, suite in config.settings.suites.items():
             with contextlib.suppress(UsageError):  # the change adds the suite's folder
-                located += stack.enter_context(suites.locate(beside, subject, {name: suite}, origin))
-        yield Planner(workshop, subject), located
+                located += stack.enter_context(suites.locate(finder, {name: suite}))
+        yield _Checkout(config=config, loader=loader, subject=subject, suites=located)
 
 
 def _with_own_settings(ours: Config, path: Path | None) -> Config:
@@ -142,12 +157,16 @@ def _with_own_settings(ours: Config, path: Path | None) -> Config:
 
 def _run(
     run: Run,
-    planner: Planner,
-    located: Sequence[LocatedSuite],
+    checkout: _Checkout,
     failing: Sequence[CellResult],
     head: Evidence,
     options: RunOptions,
+    *,
+    check: bool,
 ) -> Run:
+    config, loader, located = checkout.config, checkout.loader, checkout.suites
+    planner = Planner(loader, checkout.subject, config)
+    builder = CellBuilder(loader, planner.requests, cell_variables(config.settings))
     folder, planned = head.folder / "base", {cell.id: cell for cell in head.run.plan.cells}
     subject = describe(planner.subject).model_copy(update={"spec": run.subject.spec})
     cells = tuple(
@@ -164,7 +183,8 @@ def _run(
         asked = {name: tests for (kind, name), tests in _asked(cell).items() if kind == "suite"}
         whole = any(None in tests for tests in asked.values())
         runner = CellRunner(
-            planner=planner,
+            builder=builder,
+            settings=CellSettings.of(config),
             suites=[suite for suite in located if suite.name in asked],
             folder=folder,
             slots=slots,
@@ -177,8 +197,10 @@ def _run(
         options.finished(result.model_copy(update={"id": f"{cell.id} on the base"}))
 
     thread_map(run_cell, ready, slots.count)
-    check = check_subject(planner, LockedPlan(plan=plan, locks={}), options) if options.check else None
-    return run.model_copy(update={"check": check})
+    static_check = StaticCheck(
+        loader=loader, builder=builder, config=config, progress=lambda doing: options.progress("check", doing)
+    )
+    return run.model_copy(update={"check": static_check(plan) if check else None})
 
 
 def _without_lock(planner: Planner, cell: PlannedCell) -> PlannedCell:

@@ -11,18 +11,19 @@ from compat import __version__
 from compat.environments.pool import EnvironmentPool
 from compat.evidence import store
 from compat.evidence.findings import CheckResult
-from compat.evidence.plans import PlannedCell
+from compat.evidence.plans import Plan, PlannedCell
 from compat.evidence.results import CellResult, Evidence, Run
 from compat.judge import known
-from compat.model.files import File
 from compat.plan import shards
-from compat.plan.planner import LockedPlan, Planner, describe
+from compat.plan.planner import LockedPlan, describe
 from compat.processes import capacity
-from compat.runner import recipes, reuse
+from compat.runner import reuse
+from compat.runner.builder import CellBuilder
 from compat.runner.cells import CellRunner
+from compat.runner.settings import CellSettings
 from compat.runner.slots import Slots
 from compat.runner.suites import LocatedSuite, in_part
-from compat.util.errors import BrokenError, Cancelled, InconclusiveError
+from compat.util.errors import Cancelled
 from compat.util.threads import thread_map
 
 _CELL_MEMORY = 2 * capacity.GIGABYTE
@@ -32,7 +33,6 @@ _CELL_MEMORY = 2 * capacity.GIGABYTE
 class RunOptions:
     jobs: int | None = None
     rerun: bool = False
-    check: bool = True
     shard: tuple[int, int] | None = None
     command: tuple[str, ...] = ("compat", "run")
     """What runs it again."""
@@ -41,29 +41,36 @@ class RunOptions:
 
 
 def run_plan(
-    planner: Planner, locked: LockedPlan, suites: Sequence[LocatedSuite], folder: Path, options: RunOptions
+    locked: LockedPlan,
+    *,
+    builder: CellBuilder,
+    settings: CellSettings,
+    suites: Sequence[LocatedSuite],
+    static_check: Callable[[Plan], CheckResult] | None,
+    folder: Path,
+    options: RunOptions,
 ) -> Evidence:
     """An interrupt ends the run early, and what it had shown by then is returned."""
     suites = in_part(suites, shards.part_of(locked.plan, options.shard))
     attempt = os.getenv("GITHUB_RUN_ATTEMPT", "")
     run = Run(
         tool=__version__,
-        subject=describe(planner.subject),
+        subject=describe(builder.subject),
         plan=locked.plan,
         suites=tuple(suite.name for suite in suites),
         shard=options.shard,
         attempt=int(attempt) if attempt.isdecimal() else None,
         rerun=options.command,
-        flaky=planner.settings.policy.flaky,
+        flaky=settings.flaky,
         started=datetime.now(UTC),
     )
     store.write_locks(folder, locked.plan, locked.locks)
     store.write_record(folder / "run.json", run)
     with contextlib.suppress(Cancelled, KeyboardInterrupt):
-        _run_cells(planner, locked, suites, folder, options)
-        if options.check:
-            faults = known.of_subject(planner.settings.known, run.subject.version)
-            check, gone = known.mark_findings(faults, check_subject(planner, locked, options))
+        _run_cells(builder, settings, locked, suites, folder, options)
+        if static_check:
+            faults = known.of_subject(settings.known, run.subject.version)
+            check, gone = known.mark_findings(faults, static_check(locked.plan))
             run = run.model_copy(update={"check": check, "problems": tuple(gone)})
         store.write_record(folder / "run.json", run.model_copy(update={"finished": datetime.now(UTC)}))
     return store.read(folder)
@@ -74,12 +81,18 @@ def slots_for(options: RunOptions, cells: int) -> Slots:
 
 
 def _run_cells(
-    planner: Planner, locked: LockedPlan, suites: Sequence[LocatedSuite], folder: Path, options: RunOptions
+    builder: CellBuilder,
+    settings: CellSettings,
+    locked: LockedPlan,
+    suites: Sequence[LocatedSuite],
+    folder: Path,
+    options: RunOptions,
 ) -> None:
     ready = [cell for cell in locked.plan.cells if cell.status == "ready"]
     slots, spares = slots_for(options, len(ready)), EnvironmentPool()
     runner = CellRunner(
-        planner=planner,
+        builder=builder,
+        settings=settings,
         suites=suites,
         folder=folder,
         slots=slots,
@@ -87,7 +100,7 @@ def _run_cells(
         rerun=options.rerun,
         progress=options.progress,
     )
-    earlier, seconds = reuse.durations(planner.subject.name), {}
+    earlier, seconds = reuse.durations(builder.subject.name), {}
 
     def cost(cell: PlannedCell) -> tuple[float, int]:
         releases = locked.locks[cell.lock or ""].releases.values()
@@ -96,41 +109,10 @@ def _run_cells(
     def run_cell(cell: PlannedCell) -> None:
         with slots.cell():
             result = runner.run(cell, locked.locks[cell.lock or ""])
-        if result.status != "error" and sum(not s.part for s in suites) == len(planner.settings.suites):
+        if result.status != "error" and sum(not s.part for s in suites) == len(settings.suites):
             seconds[cell.id] = result.seconds
         options.finished(result)
 
     with contextlib.closing(spares):
         thread_map(run_cell, sorted(ready, key=cost, reverse=True), slots.count)
-    reuse.record_durations(planner.subject.name, seconds)
-
-
-def check_subject(planner: Planner, locked: LockedPlan, options: RunOptions) -> CheckResult:
-    from compat.check.run import run_check
-
-    workshop, subject = planner.workshop, planner.subject
-    try:
-        return run_check(
-            workshop.index,
-            subject,
-            _built_wheels(planner, locked) or workshop.wheels(subject),
-            config=workshop.config,
-            tested=[cell.target for cell in locked.plan.matrix],
-            progress=lambda doing: options.progress("check", doing),
-        )
-    except Cancelled:
-        raise
-    except (BrokenError, InconclusiveError) as error:
-        problem = f"The static check did not run. {error}"
-        return CheckResult(subject=f"{subject.name}=={subject.version}", families=(), failed_reads=(problem,))
-
-
-def _built_wheels(planner: Planner, locked: LockedPlan) -> list[File]:
-    """The very wheels that the cells tested, when they came from source."""
-    wheels = {}
-    for cell in locked.plan.cells if planner.subject.source else ():
-        if cell.status == "ready":
-            with contextlib.suppress(BrokenError, InconclusiveError):  # the cell has said so
-                wheel = recipes.subject_wheel(planner, cell).wheel
-                wheels[wheel.sha256] = wheel
-    return list(wheels.values())
+    reuse.record_durations(builder.subject.name, seconds)

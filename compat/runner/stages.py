@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from compat.config.model import KnownFault, Profile
+from compat.config.model import KnownFault
 from compat.environments import interpreters
 from compat.environments.pool import EnvironmentPool
 from compat.evidence.plans import PlannedCell
@@ -21,6 +21,7 @@ from compat.runner.events import StageResults
 from compat.runner.inputs import SuiteInputs, tolerates_early_import
 from compat.runner.probe import Probe
 from compat.runner.pytest_suite import PytestSuite
+from compat.runner.settings import CellSettings
 from compat.runner.slots import Slots
 from compat.runner.suites import LocatedSuite
 from compat.runner.workspace import EnvironmentSpec, Workspace, workspace
@@ -32,7 +33,7 @@ from compat.util.threads import cancelled
 class Stages:
     cell: PlannedCell
     recipe: EnvironmentSpec
-    settings: Profile
+    settings: CellSettings
     faults: Sequence[KnownFault]
     inputs: SuiteInputs
     slots: Slots
@@ -92,7 +93,7 @@ class Stages:
         log = self._log(suite).relative_to(self.logs.parents[1]).as_posix()
         named = stage.model_copy(update={"name": suite.name if suite else "probe", "log": log})
         marked = known.mark(self.faults, named)
-        status = verdict.stage_status(marked, flaky_passes=self.settings.policy.flaky == "pass")
+        status = verdict.stage_status(marked, flaky_passes=self.settings.flaky == "pass")
         return marked.model_copy(update={"status": status})
 
     def _untouched(self, suite: LocatedSuite | None, *, with_probe: bool) -> Iterator[Stage]:

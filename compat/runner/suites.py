@@ -35,10 +35,65 @@ class LocatedSuite:
         return self.root / self.target.partition("::")[0]
 
 
+def in_part(suites: Sequence[LocatedSuite], part: int | None) -> list[LocatedSuite]:
+    """What the job for this part runs: that part of each suite that has one. The first has the others too."""
+    if part is None:
+        return list(suites)
+    return [
+        replace(suite, part=(part, suite.settings.jobs) if suite.settings.jobs > 1 else None)
+        for suite in suites
+        if part <= suite.settings.jobs
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteFinder:
+    """Finds the folder of each suite: the user's, one that ships with compat, or the subject's source."""
+
+    folder: Path
+    """The matrix file's."""
+    loader: PackageLoader
+    subject: Subject
+    tests_from: str | None = None
+
+    def origin(self, name: str, suite: Suite) -> tuple[Path, str, bool]:
+        """Return the folder that the suite comes from, its path in there, and whether that folder is the user's."""
+        scheme, _, target = (suite.pytest or ".").partition(":")
+        if scheme == "builtin":
+            folder, is_users = _builtin(name, target), False
+            target = target.partition("/")[2] or "."
+        elif scheme == "subject":
+            folder, is_users = self._subject_tests(name)
+        else:
+            folder, is_users, target = self.folder, True, suite.pytest or "."
+        if not (path := folder / target.partition("::")[0]).exists():
+            raise UsageError(f"Suite '{name}': {path} does not exist. Paths start at the matrix file.")
+        return folder, target, is_users
+
+    def _subject_tests(self, name: str) -> tuple[Path, bool]:
+        if self.tests_from and git.is_url(self.tests_from):
+            return git.Remote.parse(self.tests_from).checkout(), False
+        if self.tests_from:
+            return Path(self.tests_from).resolve(), True
+        if source := self.loader.source_of(self.subject):
+            return source.folder, source.is_users
+        raise UsageError(
+            f"Suite '{name}' lies in the source of {self.subject}, of which there are only wheels. "
+            "Pass --tests-from with a checkout or a git URL."
+        )
+
+
+def _builtin(name: str, target: str) -> Path:
+    shipped = [path.parent.relative_to(BUILTIN).as_posix() for path in BUILTIN.glob("*/*/test_*.py")]
+    if not any(target == one or target.startswith(f"{one}/") for one in shipped):
+        raise UsageError(
+            f"Suite '{name}': there is no builtin:{target}. {did_you_mean(target, set(shipped))}"
+        )
+    return BUILTIN / target.partition("/")[0]
+
+
 @contextlib.contextmanager
-def locate(
-    workshop: PackageLoader, subject: Subject, suites: Mapping[str, Suite], tests_from: str | None = None
-) -> Iterator[list[LocatedSuite]]:
+def locate(finder: SuiteFinder, suites: Mapping[str, Suite]) -> Iterator[list[LocatedSuite]]:
     """Files that belong to compat or its cache are copied, so that no test can change them for a later run."""
     with contextlib.ExitStack() as copies:
         roots: dict[Path, tuple[Path, str]] = {}
@@ -51,59 +106,7 @@ def locate(
 
         located = []
         for name, suite in suites.items():
-            folder, target, is_users = origin(workshop, subject, name, suite, tests_from)
+            folder, target, is_users = finder.origin(name, suite)
             root, content = (folder, None) if is_users else copied(folder)
             located.append(LocatedSuite(name=name, settings=suite, root=root, target=target, content=content))
         yield located
-
-
-def in_part(suites: Sequence[LocatedSuite], part: int | None) -> list[LocatedSuite]:
-    """What the job for this part runs: that part of each suite that has one. The first has the others too."""
-    if part is None:
-        return list(suites)
-    return [
-        replace(suite, part=(part, suite.settings.jobs) if suite.settings.jobs > 1 else None)
-        for suite in suites
-        if part <= suite.settings.jobs
-    ]
-
-
-def origin(
-    workshop: PackageLoader, subject: Subject, name: str, suite: Suite, tests_from: str | None
-) -> tuple[Path, str, bool]:
-    """The folder that the suite comes from, its path in there, and whether that folder is the user's."""
-    scheme, _, target = (suite.pytest or ".").partition(":")
-    if scheme == "builtin":
-        folder, is_users = _builtin(name, target), False
-        target = target.partition("/")[2] or "."
-    elif scheme == "subject":
-        folder, is_users = _subject_tests(workshop, subject, name, tests_from)
-    else:
-        folder, is_users, target = workshop.config.folder, True, suite.pytest or "."
-    if not (path := folder / target.partition("::")[0]).exists():
-        raise UsageError(f"Suite '{name}': {path} does not exist. Paths start at the matrix file.")
-    return folder, target, is_users
-
-
-def _builtin(name: str, target: str) -> Path:
-    shipped = [path.parent.relative_to(BUILTIN).as_posix() for path in BUILTIN.glob("*/*/test_*.py")]
-    if not any(target == one or target.startswith(f"{one}/") for one in shipped):
-        raise UsageError(
-            f"Suite '{name}': there is no builtin:{target}. {did_you_mean(target, set(shipped))}"
-        )
-    return BUILTIN / target.partition("/")[0]
-
-
-def _subject_tests(
-    workshop: PackageLoader, subject: Subject, name: str, tests_from: str | None
-) -> tuple[Path, bool]:
-    if tests_from and git.is_url(tests_from):
-        return git.Remote.parse(tests_from).checkout(), False
-    if tests_from:
-        return Path(tests_from).resolve(), True
-    if source := workshop.source_of(subject):
-        return source.folder, source.is_users
-    raise UsageError(
-        f"Suite '{name}' lies in the source of {subject}, of which there are only wheels. "
-        "Pass --tests-from with a checkout or a git URL."
-    )

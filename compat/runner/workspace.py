@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from compat.analysis.wheel_layout import WheelLayout
-from compat.environments.environment import Environment, environment
+from compat.environments.environment import environment
 from compat.environments.pool import EnvironmentPool
+from compat.environments.virtualenv import Environment
 from compat.index.client import Index
 from compat.model.files import File
 from compat.model.locks import Lock

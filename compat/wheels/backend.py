@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from compat.config.model import Profile
-from compat.environments.environment import Environment, environment
+from compat.environments.environment import environment
+from compat.environments.virtualenv import Environment
 from compat.index.client import Index
 from compat.locks.request import Request
 from compat.locks.resolver import lock_for
@@ -20,12 +20,11 @@ from compat.processes.session import scratch
 from compat.util.errors import BrokenError, InconclusiveError
 from compat.util.threads import stop_if_cancelled
 from compat.wheels import pyproject
+from compat.wheels.options import BuildOptions
 
 if TYPE_CHECKING:
     from build import ProjectBuilder
 
-# Fixed times make a rebuilt wheel the same file, whose results can then be reused. Zip files begin in 1980.
-_EPOCH = "315619200"
 _COMPILER_MEMORY = 2 * capacity.GIGABYTE
 
 
@@ -43,18 +42,10 @@ class BuildFailed(BrokenError):
         return super().__str__() + fix
 
 
-def build_variables(settings: Profile) -> dict[str, str]:
-    return {
-        "SOURCE_DATE_EPOCH": _EPOCH,
-        **variables.inherited([*variables.TOOLCHAIN, *settings.pass_env]),
-        **settings.build.env,
-    }
-
-
 @dataclass(kw_only=True)
 class BuildBackend:
     index: Index
-    settings: Profile
+    options: BuildOptions
     request: Request
     """The Python to build with, and the torch that the build has to take if it takes any."""
     log: Path
@@ -62,17 +53,17 @@ class BuildBackend:
 
     def metadata(self, project: Path) -> str:
         with self._builder(project, "wheel") as (builder, _), scratch() as out:
-            folder = builder.prepare("wheel", out, self.settings.build.config_settings)
+            folder = builder.prepare("wheel", out, self.options.build.config_settings)
             if folder:
                 return Path(folder, "METADATA").read_text("utf-8", "replace")
             return Path(builder.metadata_path(out), "METADATA").read_text("utf-8", "replace")
 
     def sdist(self, project: Path, out: Path) -> Path:
         with self._builder(project, "sdist") as (builder, _):
-            return Path(builder.build("sdist", out, self.settings.build.config_settings))
+            return Path(builder.build("sdist", out, self.options.build.config_settings))
 
     def wheel(self, project: Path, out: Path) -> Path:
-        build = self.settings.build
+        build = self.options.build
         with self._builder(project, "wheel") as (builder, env), scratch() as raw:
             wheel = Path(builder.build("wheel", raw, build.config_settings))
             if not build.repair or wheel.name.endswith("-none-any.whl"):
@@ -91,11 +82,11 @@ class BuildBackend:
         from pyproject_hooks import BuildBackendWarning
 
         warnings.simplefilter("ignore", BuildBackendWarning)  # nothing below the command line prints
-        requirements = {*pyproject.build_requirements(project), *self.settings.build.requires}
+        requirements = {*pyproject.build_requirements(project), *self.options.build.requires}
         try:
             with self._environment(requirements) as env:
                 builder = self._builder_in(env, project)
-                more = builder.get_requires_for_build(kind, self.settings.build.config_settings)
+                more = builder.get_requires_for_build(kind, self.options.build.config_settings)
                 if more <= requirements:
                     yield builder, env
                     return
@@ -133,16 +124,14 @@ class BuildBackend:
             ("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(capacity.workers(_COMPILER_MEMORY))
         )
         with scratch(short=True) as temporary:
-            chosen = env.variables(
-                {**jobs, **variables.temporary(temporary), **build_variables(self.settings)}
-            )
+            chosen = env.variables({**jobs, **variables.temporary(temporary), **self.options.variables()})
             try:
                 finished = command.supervise(
                     command.located(words, chosen),
                     env={**chosen, **(more or {})},
                     cwd=cwd,
                     log=self.log,
-                    timeout=self.settings.build.timeout,
+                    timeout=self.options.build.timeout,
                 )
             except FileNotFoundError:
                 raise BuildFailed(f"There is no program '{words[0]}'. Add it to build.requires.") from None

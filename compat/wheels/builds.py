@@ -8,7 +8,6 @@ from pathlib import Path
 
 from compat import __version__
 from compat.cache import entries, folders
-from compat.config.model import Profile
 from compat.index.client import Index
 from compat.locks.request import Request
 from compat.model.files import File
@@ -17,7 +16,8 @@ from compat.processes.session import scratch
 from compat.util.errors import BrokenError
 from compat.util.files import digest
 from compat.wheels import archives, trees
-from compat.wheels.backend import BuildBackend, BuildFailed, build_variables
+from compat.wheels.backend import BuildBackend, BuildFailed
+from compat.wheels.options import BuildOptions
 from compat.wheels.subject import Source
 
 _LOG = "build.log"
@@ -32,8 +32,8 @@ class BuiltWheel:
 
 
 class Builder:
-    def __init__(self, index: Index, settings: Profile, progress: Callable[[str], None]) -> None:
-        self._index, self._settings, self._progress = index, settings, progress
+    def __init__(self, index: Index, options: BuildOptions, progress: Callable[[str], None]) -> None:
+        self._index, self._options, self._progress = index, options, progress
         self._failures: dict[str, BrokenError] = {}
         self._one_at_a_time = threading.Lock()  # a build takes every core
 
@@ -72,7 +72,7 @@ class Builder:
         with scratch() as work, scratch() as out:
             backend = self._backend(request, out / _LOG)
             sdist = (
-                self._sdist(source, backend) if self._settings.build.sdist and not source.is_sdist else None
+                self._sdist(source, backend) if self._options.build.sdist and not source.is_sdist else None
             )
             tree = (
                 archives.unpack(sdist, work / "tree") if sdist else trees.copy(source.folder, work / "tree")
@@ -102,16 +102,16 @@ class Builder:
         return next(entry.files.iterdir())
 
     def _backend(self, request: Request, log: Path) -> BuildBackend:
-        return BuildBackend(index=self._index, settings=self._settings, request=request, log=log)
+        return BuildBackend(index=self._index, options=self._options, request=request, log=log)
 
     def _source_key(self, source: Source) -> str:
-        build = self._settings.build.model_dump(exclude={"timeout", "torch"})
-        named = build_variables(self._settings)
+        build = self._options.build.model_dump(exclude={"timeout", "torch"})
+        named = self._options.variables()
         named.pop("PATH", None)  # what it leads to counts, in the toolchain
         return digest(__version__, source.content, build, named)
 
     def _toolchain(self) -> list[object]:
-        env = build_variables(self._settings)
+        env = self._options.variables()
         programs = (env.get("CC") or "cc", env.get("CXX") or "c++", "cl", "nvcc", "rustc")
         found = (shutil.which(program.split()[0], path=env.get("PATH")) for program in programs)
         return [(Path(path).resolve(), folders.stamp(Path(path).stat())) for path in found if path]

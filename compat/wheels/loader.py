@@ -17,7 +17,6 @@ from compat.index.archive import read_metadata
 from compat.index.client import Index
 from compat.locks.request import Request, Unresolvable
 from compat.model.axes import OLDEST_PYTHON, without_credentials
-from compat.model.backends import TorchBackend
 from compat.model.files import File, best_wheel, parse_requires_python
 from compat.model.metadata import parse_metadata
 from compat.model.targets import Platform, Python, Target
@@ -26,6 +25,7 @@ from compat.util.errors import BrokenError, InconclusiveError
 from compat.util.files import digest
 from compat.wheels import archives, locate, pyproject, trees
 from compat.wheels.builds import Builder, BuiltWheel
+from compat.wheels.options import BuildOptions
 from compat.wheels.subject import Source, Subject
 
 
@@ -35,8 +35,10 @@ class PackageLoader:
     def __init__(
         self, index: Index, config: Config, progress: Callable[[str], None] = lambda _: None
     ) -> None:
-        self.index, self.config = index, config
-        self._builder = Builder(index, config.settings, progress)
+        self.index = index
+        self._folder, self._matrix_file = config.folder, config.path and config.path.resolve()
+        self._options = BuildOptions.of(config.settings)
+        self._builder = Builder(index, self._options, progress)
         self._loaded: dict[str, Subject] = {}
         self._loading = threading.RLock()
 
@@ -80,7 +82,7 @@ class PackageLoader:
         return (self.wheel(subject, self._any_request(subject.source, subject.metadata)).wheel,)
 
     def _load(self, spec: str) -> Subject:
-        found, label = locate.locate(self.index, spec, self.config.folder), without_credentials(spec)
+        found, label = locate.locate(self.index, spec, self._folder), without_credentials(spec)
         if isinstance(found, Path):
             return self._from_source(label, self._source(found), ())
         if not any(file.is_wheel for file in found):
@@ -88,9 +90,8 @@ class PackageLoader:
         return Subject(spec=label, name=found[0].name, version=found[0].version, files=found)
 
     def _source(self, folder: Path) -> Source:
-        matrix = self.config.path and self.config.path.resolve()
         content = trees.content_hash(
-            folder, with_history=not pyproject.has_static_version(folder), without=matrix
+            folder, with_history=not pyproject.has_static_version(folder), without=self._matrix_file
         )
         return Source(folder=folder, content=content, is_users=not folder.is_relative_to(cache_root()))
 
@@ -112,30 +113,22 @@ class PackageLoader:
         return Subject(spec=spec, name=name, version=version, files=files, source=source, metadata=metadata)
 
     def _any_request(self, source: Source, metadata: str | None) -> Request:
-        """For a build that belongs to no cell: like the first cell's, to share its downloads and its wheel."""
-        settings = self.config.settings
-        matrix, target = settings.matrix, Target(self._any_python(source, metadata), Platform.current())
-        requires = [*pyproject.build_requirements(source.folder), *settings.build.requires]
+        """Choose the Python and torch of a build that belongs to no cell."""
+        options, target = self._options, Target(self._any_python(source, metadata), Platform.current())
+        requires = [*pyproject.build_requirements(source.folder), *options.build.requires]
         if all(canonicalize_name(Requirement(line).name) != "torch" for line in requires):
             return Request(target=target)
-        first = {**next(iter(matrix.include), {}), **{name: pins[0] for name, pins in matrix.deps.items()}}
-        pin = settings.build.torch or first.get("torch", "")
-        exact = {"torch": pin} if pin[:1].isdigit() else {}
-        return Request(
-            target=target,
-            pins=exact,
-            backend=TorchBackend.from_label(matrix.backend[0] if matrix.backend else first.get("backend")),
-        )
+        pins = {"torch": options.first_torch} if options.first_torch else {}
+        return Request(target=target, pins=pins, backend=options.first_backend)
 
     def _any_python(self, source: Source, metadata: str | None) -> Python:
         declared = pyproject.read(source.folder).get("project", {}).get("requires-python")
         admitted = parse_requires_python(parse_metadata(metadata or "").value("Requires-Python") or declared)
-        listed = [
-            Python.parse(text) for text in self.config.settings.matrix.python or () if text != "claimed"
-        ]
         own = sys.version_info.minor
         others = map(Python, [own, *range(own + 1, own + 5), *range(own - 1, OLDEST_PYTHON.minor - 1, -1)])
-        for python in (python for python in [*listed, *others] if python.admitted_by(admitted)):
+        for python in (
+            python for python in [*self._options.pythons, *others] if python.admitted_by(admitted)
+        ):
             with contextlib.suppress(InconclusiveError):
                 return interpreters.find(python).python
         raise InconclusiveError(f"Building {source.folder} needs Python {admitted}. Install one.")

@@ -63,7 +63,7 @@ def test_only_a_thread_that_works_alone_is_alone(monkeypatch):
     before = clock.reading()
     time.sleep(0.05)
     assert clock.reading().since(before) > 0.04  # a sleep is the benchmark's own time
-    assert clock.Counters(queued=3, waits=1, cpu=1, clock=9).since(clock.Reading(0, 0, 0, 0)) == 6
+    assert clock.Counters(queued=3, waits=1, cpu=1, clock=9).since(clock.Counters(0, 0, 0, 0)) == 6
     assert not alone(
         spin, lambda: ((thread := threading.Thread(target=spin, args=(0.1,))).start(), thread.join())
     )

@@ -11,9 +11,8 @@ from compat.bench import bases
 from compat.bench.locks import closest_locks
 from compat.cli import main
 from compat.cli.output import Progress
-from compat.cli.planning import planner_for
+from compat.cli.planning import load_subject
 from compat.config.load import load_config
-from compat.plan.matrix import expand
 from compat.plan.planner import Planner
 
 
@@ -109,8 +108,11 @@ def test_a_bare_version_is_a_release_of_the_subject(here):
     for version in ("0.8", "0.9"):
         here.dependency("demo", version)
     here.matrix()
-    planner = planner_for(load_config(None), Progress())
-    found = [str(bases.load(planner, text).version) for text in ("0.8", "demo<1", "demo==0.8", "dist")]
+    loader, subject = load_subject(config := load_config(None), Progress())
+    found = [
+        str(bases.load(loader, subject, config.folder, text).version)
+        for text in ("0.8", "demo<1", "demo==0.8", "dist")
+    ]
     assert found == ["0.8", "0.9", "0.8", "1.0"]
 
 
@@ -138,8 +140,10 @@ def test_the_locks_differ_only_where_they_have_to(
     make_wheel(here.root / "old", "demo", "0.9", requires=base_needs)
     here.subject(requires=subject_needs)
     here.matrix(f"matrix: {{deps: {deps}}}")
-    subject = planner_for(load_config(None), Progress())
-    base = Planner(subject.workshop, bases.load(subject, "old"))
-    (cell,) = expand(subject.workshop, subject.subject).cells
-    locks = closest_locks(subject.workshop.index, base.request(cell), subject.request(cell))
+    loader, subject = load_subject(config := load_config(None), Progress())
+    planners = [
+        Planner(loader, one, config) for one in (bases.load(loader, subject, config.folder, "old"), subject)
+    ]
+    (cell,) = planners[1].expand().cells
+    locks = closest_locks(loader.index, *(planner.requests.for_environment(cell) for planner in planners))
     assert [lock.versions for lock in locks] == [base_gets, subject_gets]

@@ -1,0 +1,45 @@
+"""The settings of matrix.yaml that a build depends on."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from compat.config.model import Build, Profile
+from compat.model.backends import TorchBackend
+from compat.model.targets import Python
+from compat.processes import variables
+
+# Fixed times make a rebuilt wheel the same file, whose results can then be reused. Zip files begin in 1980.
+_EPOCH = "315619200"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions:
+    """How source is built. A build that belongs to no cell is made like the first cell's, to share its wheel."""
+
+    build: Build
+    pass_env: tuple[str, ...]
+    pythons: tuple[Python, ...]
+    """Those that the matrix lists."""
+    first_torch: str | None
+    """The first cell's torch, if that is an exact version."""
+    first_backend: TorchBackend | None
+
+    @classmethod
+    def of(cls, settings: Profile) -> Self:
+        matrix = settings.matrix
+        first = {**next(iter(matrix.include), {}), **{name: pins[0] for name, pins in matrix.deps.items()}}
+        pin = settings.build.torch or first.get("torch", "")
+        return cls(
+            build=settings.build,
+            pass_env=settings.pass_env,
+            pythons=tuple(Python.parse(text) for text in matrix.python or () if text != "claimed"),
+            first_torch=pin if pin[:1].isdigit() else None,
+            first_backend=TorchBackend.from_label(
+                matrix.backend[0] if matrix.backend else first.get("backend")
+            ),
+        )
+
+    def variables(self) -> dict[str, str]:
+        """Collect the environment variables of a build."""
+        inherited = variables.inherited([*variables.TOOLCHAIN, *self.pass_env])
+        return {"SOURCE_DATE_EPOCH": _EPOCH, **inherited, **self.build.env}
