@@ -31,7 +31,7 @@ def module_names(folders, prefix=""):
 
 
 def keywords(function):
-    """The keyword arguments that it takes, or None when it may take any."""
+    """List the keyword arguments that the function takes, or return None when it may take any."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except Exception:
@@ -56,7 +56,7 @@ def is_subscriptable(owner):
 
 
 def describe(module, tried):
-    """Keywords by name. A class that can be subscripted has `__class_getitem__`, however it does it."""
+    """Map each name to its keywords. Any class that can be subscripted is given `__class_getitem__`."""
     found = {}
     for name in {*dir(module), *tried}:
         with contextlib.suppress(Exception):

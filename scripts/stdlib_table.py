@@ -2,7 +2,7 @@
 
     python scripts/stdlib_table.py --typeshed OLD --typeshed NEW PYTHON...
 
-Give at least one interpreter of every minor version, in a row. A name is lacking only where every witness
+Give at least one interpreter of every minor version, in a row. A name is lacking only where every source
 lacks it, so a second build or a late patch release of a version makes the table safer. Typeshed adds what a
 Linux build cannot show: other systems, optional C functions, and keywords that have no signature. Each
 --typeshed is the `typeshed` folder of a typeshed-client release; 2.7.0 is the last that describes 3.8.
@@ -36,7 +36,7 @@ def probe(python, tried):
 
 
 def observe(pythons):
-    """Each interpreter's description, once it has been asked for the names that any other has."""
+    """Run the probe on each interpreter, asking it also for the names that any other has."""
     tried = {alias: set() for alias in ALIASES}
     for python in pythons:
         for module, names in probe(python, {alias: [] for alias in ALIASES})["modules"].items():
@@ -45,6 +45,8 @@ def observe(pythons):
 
 
 class Typeshed:
+    """Reads the standard library's stubs in one typeshed folder."""
+
     def __init__(self, folder):
         self.folder = folder
         rows = re.findall(r"^([\w.]+): \d\.(\d+)-(?:3\.(\d+))?", (folder / "VERSIONS").read_text(), re.M)
@@ -61,7 +63,7 @@ class Typeshed:
                 yield ".".join(parts)
 
     def describe(self, minor, platform):
-        """As the probe does, for the names that the stubs export."""
+        """Describe the names that the stubs export, in the probe's format."""
         context = typeshed_client.get_search_context(
             typeshed=self.folder, search_path=[], version=(3, minor), platform=platform
         )
@@ -87,7 +89,7 @@ def is_stubs_own(name, node):
 
 
 def stub_keywords(nodes):
-    """Positional-only names count too: the stubs call some so that C functions take as keywords."""
+    """List the stubs' parameters. Positional-only ones count, since some C functions take them as keywords."""
     found = set()
     for node in nodes:
         for function in node.definitions if isinstance(node, OverloadedName) else [node]:
@@ -98,8 +100,8 @@ def stub_keywords(nodes):
     return sorted(found)
 
 
-class Witnesses:
-    """What is known of each module and name, by minor version."""
+class Observations:
+    """Collects what the interpreters and the stubs say of each module and name, by minor version."""
 
     def __init__(self, observed, typesheds):
         self.minors = sorted({one["minor"] for one in observed})
@@ -125,14 +127,15 @@ class Witnesses:
         keys = []
         for module, names in modules.items():
             table[module, ""][minor].append(None)
-            keys += [(module, "")] * bool(names)
+            if names:
+                keys.append((module, ""))
             for name, keywords in (names or {}).items():
                 table[module, name][minor].append(keywords)
                 keys.append((module, name))
         return keys
 
     def versions(self, key):
-        """The minor versions that have it. What no interpreter has is as old as its earliest mention."""
+        """Return the minor versions that have it. What no interpreter has is as old as its first mention."""
         module, name = key
         real, stub = set(self.real.get(key, ())), set(self.stub.get(key, ()))
         if name.endswith(("__class_getitem__", "__or__")):  # stubs are generic where the classes are not
@@ -143,7 +146,7 @@ class Witnesses:
         return found
 
     def keywords(self, key):
-        """For each keyword that some versions of the function reject, the versions that may take it."""
+        """Yield each keyword that some versions of the function reject, with the versions that may take it."""
         taken = {}
         for minor in self.versions(key):
             real, stub = self.real.get(key, {}).get(minor, []), self.stub.get(key, {}).get(minor, [])
@@ -165,31 +168,36 @@ class Witnesses:
 
 
 def spans(minors):
-    """Such as `8-11,13-13`."""
+    """Write minor versions as ranges, such as `8-11,13-13`."""
     starts = sorted(minor for minor in minors if minor - 1 not in minors)
     ends = sorted(minor for minor in minors if minor + 1 not in minors)
     return ",".join(f"{start}-{end}" for start, end in zip(starts, ends, strict=True))
 
 
-def tabulate(witnesses):
-    """By module, then by versions or systems: `.` for the module, `name`, `Class.name` and `name(keyword`."""
+def tabulate(observations):
+    """Build the table: by module, then by versions or systems.
+
+    An entry is `.` for the module itself, `name`, `Class.name` or `name(keyword`.
+    """
     table = defaultdict(lambda: defaultdict(list))
-    for key in sorted({*witnesses.real, *witnesses.stub, *((module, "") for module in witnesses.listed)}):
+    for key in sorted(
+        {*observations.real, *observations.stub, *((module, "") for module in observations.listed)}
+    ):
         module, name = key
         owner, _, member = name.partition(".")
-        if member and (key not in witnesses.real or (module, f"{owner}.*") in witnesses.real):
+        if member and (key not in observations.real or (module, f"{owner}.*") in observations.real):
             continue
-        if (member and (module, owner) not in witnesses.stub) or (
+        if (member and (module, owner) not in observations.stub) or (
             name.startswith("__") and module != "builtins"
         ):
             continue
-        minors = witnesses.versions(key)
-        if not member or minors != witnesses.versions((module, owner)):
+        minors = observations.versions(key)
+        if not member or minors != observations.versions((module, owner)):
             table[module][spans(minors)].append(name or ".")
-        for word, taking in () if name.startswith("_") else witnesses.keywords(key):
+        for word, taking in () if name.startswith("_") else observations.keywords(key):
             table[module][spans(taking)].append(f"{name}({word}")
-        systems = witnesses.systems.get(key, set(SYSTEMS))
-        if not member and systems != (witnesses.systems[module, ""] if name else set(SYSTEMS)):
+        systems = observations.systems.get(key, set(SYSTEMS))
+        if not member and systems != (observations.systems[module, ""] if name else set(SYSTEMS)):
             table[module][",".join(sorted(systems))].append(name or ".")
     return {module: {when: " ".join(names) for when, names in rows.items()} for module, rows in table.items()}
 
@@ -200,8 +208,8 @@ def main():
     parser.add_argument("pythons", nargs="+")
     options = parser.parse_args()
     logging.disable()
-    witnesses = Witnesses(observe(options.pythons), [Typeshed(folder) for folder in options.typeshed])
-    document = {"format": 1, "minors": witnesses.minors, "modules": tabulate(witnesses)}
+    observations = Observations(observe(options.pythons), [Typeshed(folder) for folder in options.typeshed])
+    document = {"format": 1, "minors": observations.minors, "modules": tabulate(observations)}
     TABLE.write_text(json.dumps(document, indent=0, sort_keys=True) + "\n", encoding="utf-8")
 
 

@@ -1,46 +1,36 @@
-"""What the subject's wheel installs: its import names and its native files."""
+"""Lists what the runner imports and loads from the wheel under test: its packages and its native files."""
 
 import keyword
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from compat.analysis.wheel_members import extension_name, is_development_name, is_loadable
 from compat.index.archive import Wheel
-
-# Folders that wheels often install by accident, under names that a project's own tests use too.
-_STRAYS = {
-    "test",
-    "tests",
-    "testing",
-    "benchmarks",
-    "benchmark",
-    "examples",
-    "docs",
-    "doc",
-    "scripts",
-    "conftest",
-}
-_NATIVE = re.compile(r".*\.(so(\.\d+)*|pyd|dylib|dll)")
-_EXTENSION = re.compile(r"((?:\w+/)*\w+)(\.(?:cpython-|cp3|abi3)[\w-]*)?\.(?:so|pyd)")
 
 
 @dataclass(frozen=True, kw_only=True)
 class WheelLayout:
+    """The import names and native files that a wheel installs."""
+
     top_levels: tuple[str, ...]
-    """The names that may only come from the wheel."""
+    """The top-level names that may only be imported from the wheel."""
     packages: tuple[str, ...]
-    """What a user imports first."""
+    """The packages and modules that a user imports first."""
     natives: dict[str, str]
     """Paths, by module name or, for a library that is no module, by path."""
     is_pytest_plugin: bool
 
 
 def layout_of(wheel: Wheel, name: str, abi: str) -> WheelLayout:
+    """Read the layout of the wheel of project `name`. `abi`, such as `cp312`, picks among builds of a module."""
     own = name.replace("-", "_")
     paths = sorted(wheel.installed)
-    modules = [path for path in paths if path.endswith(".py") or _EXTENSION.fullmatch(path)]
+    modules = [path for path in paths if path.endswith(".py") or extension_name(path)]
     packages = {found for path in modules if (found := _outermost_package(path, wheel.installed))}
-    packages = {found for found in packages if found == own or found.partition(".")[0] not in _STRAYS}
+    packages = {
+        found for found in packages if found == own or not is_development_name(found.partition(".")[0])
+    }
     named = {found for found in packages if found.lower().replace(".", "_") == own}
     public = {found for found in packages if not found.startswith("_")}
     entry_points = f"{wheel.dist_info}/entry_points.txt"
@@ -53,7 +43,7 @@ def layout_of(wheel: Wheel, name: str, abi: str) -> WheelLayout:
 
 
 def _outermost_package(path: str, paths: dict[str, str]) -> str | None:
-    """The first regular package on the way to the file, past any namespaces, or else its own module."""
+    """Name the first regular package above the file, past any namespace packages, or else its own module."""
     parts = path.split("/")
     parts[-1] = parts[-1].partition(".")[0]
     size = next(
@@ -65,15 +55,13 @@ def _outermost_package(path: str, paths: dict[str, str]) -> str | None:
 
 
 def _natives(paths: Iterable[str], abi: str) -> dict[str, str]:
-    """Modules first: loading them brings in the libraries beside them, in the order that those need."""
+    """List native files in load order. Modules come first, since they load their libraries in the right order."""
     modules: dict[str, str] = {}
     libraries: dict[str, str] = {}
     ours = re.compile(rf"\.(cpython-|cp){abi.removeprefix('cp')}-")
-    for path in filter(_NATIVE.fullmatch, paths):
-        if not (match := _EXTENSION.fullmatch(path)):
+    for path in filter(is_loadable, paths):
+        if (name := extension_name(path)) is None:
             libraries[path if "/" in path else f"./{path}"] = path
-        elif (name := match[1].removesuffix("/__init__").replace("/", ".")) not in modules or ours.search(
-            path
-        ):
+        elif name not in modules or ours.search(path):
             modules[name] = path  # a wheel may hold one module for several Pythons
     return modules | libraries

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging_kit import make_wheel
 
-from compat.analysis.names import paths
+from compat.analysis.names import dotted_paths
 from compat.analysis.names.release import Release
 from compat.analysis.names.resolver import Resolver
 from compat.analysis.usage.records import probed
@@ -47,7 +47,7 @@ def answers(path, names, target=HERE):
     resolver = Resolver(
         Release(open_wheel(Index(IndexSettings(no_index=True)), File.from_path(path))), target
     )
-    return {name: paths.answer(resolver, probed(name)) for name in names}
+    return {name: dotted_paths.answer(resolver, probed(name)) for name in names}
 
 
 def states(path, names, target=HERE):
@@ -285,7 +285,10 @@ UNDECIDED = {
         "dep:X",
     ),
     "writer called from elsewhere": ({"dep/__init__.py": "def add(n):\n    globals()[n] = 1"}, "dep:X"),
-    "neighbour": ({"dep/__init__.py": "from . import a", "dep/a.py": "import dep\ndep.X = 1"}, "dep:X"),
+    "patched by an imported module": (
+        {"dep/__init__.py": "from . import a", "dep/a.py": "import dep\ndep.X = 1"},
+        "dep:X",
+    ),
     "import hook": ({"dep.py": "import sys\nsys.meta_path.append(object())"}, "dep.moves"),
     "extended path": (
         {"dep/__init__.py": "__path__ = __import__('pkgutil').extend_path(__path__, 'dep')"},

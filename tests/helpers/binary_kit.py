@@ -39,18 +39,16 @@ def elf(defines=(), needs=None, *, weak=(), filler=b"", sections=True):
     dynamic = b"".join(struct.pack("<QQ", *tag) for tag in tags)
     end = names_at + len(names)
     header = b"\x7fELF\x02\x01\x01" + bytes(9)
-    header += struct.pack(
-        "<HHIQQQIHHHHHH", 3, 62, 1, 0, 64, end * sections, 0, 64, 56, 2, 64, 3 * sections, 0
-    )
+    table_at, section_count = (end, 3) if sections else (0, 0)
+    header += struct.pack("<HHIQQQIHHHHHH", 3, 62, 1, 0, 64, table_at, 0, 64, 56, 2, 64, section_count, 0)
     header += struct.pack("<IIQQQQQQ", 1, 4, 0, 0, 0, end, end, 8)
     header += struct.pack("<IIQQQQQQ", 2, 4, dynamic_at, dynamic_at, 0, len(dynamic), len(dynamic), 8)
     table = bytes(64) + struct.pack(
         "<IIQQQQIIQQ", 0, 11, 2, symbols_at, symbols_at, len(symbols), 2, 1, 8, 24
     )
     table += struct.pack("<IIQQQQIIQQ", 0, 3, 2, names_at, names_at, len(names), 0, 0, 1, 0)
-    return (
-        header + struct.pack("<II", 0, len(rows) + 1) + symbols + dynamic + filler + names + table * sections
-    )
+    image = header + struct.pack("<II", 0, len(rows) + 1) + symbols + dynamic + filler + names
+    return image + table if sections else image
 
 
 def _trie(names):
@@ -76,13 +74,14 @@ def macho(defines=(), needs=None, *, weak=(), reexports=(), cpu=0x0100000C, trie
     symbols = b"".join(
         struct.pack("<IBBHQ", at[name], kind, 0, description, 0) for name, kind, description in rows
     )
-    start = 32 + 128 * len(commands) + 24 + 80 + 16 * trie
+    start = 32 + 128 * len(commands) + 24 + 80 + (16 if trie else 0)
     commands.append(struct.pack("<6I", 2, 24, start, len(rows), start + len(symbols), len(names)))
     commands.append(
         struct.pack("<8I48x", 0xB, 80, 0, 0, 0, len(defines), len(defines), len(rows) - len(defines))
     )
     exported = _trie(defines)
-    commands += [struct.pack("<4I", 0x80000033, 16, start + len(symbols) + len(names), len(exported))] * trie
+    if trie:
+        commands.append(struct.pack("<4I", 0x80000033, 16, start + len(symbols) + len(names), len(exported)))
     header = struct.pack("<8I", 0xFEEDFACF, cpu, 0, 6, len(commands), start - 32, 0x80, 0)
     return header + b"".join(commands) + symbols + names + exported
 

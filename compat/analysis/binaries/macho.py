@@ -1,4 +1,7 @@
-"""The symbols of a 64-bit Mach-O file, thin or universal: macOS."""
+"""Reads the symbols of a 64-bit Mach-O file, thin or universal: macOS.
+
+It is hand-written so that it reads only the load commands and symbol tables, and runs on any host.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -26,11 +29,12 @@ _PRIVATE = 0x10
 
 
 def exports(source: ByteSource, machine: str) -> Exports:
-    image = _Image(source, machine)
+    """List the symbols that a library defines, from its export trie or else its symbol table."""
+    image = _MachOImage(source, machine)
     if _TRIE in image.commands:
-        symbols = list(_walk(image.read(*struct.unpack_from("<II", image.commands[_TRIE], 8))))
+        symbols = list(_trie_names(image.read(*struct.unpack_from("<II", image.commands[_TRIE], 8))))
     elif info := next(filter(None, map(image.commands.get, _DYLD_INFO)), None):
-        symbols = list(_walk(image.read(*struct.unpack_from("<II", info, 40))))
+        symbols = list(_trie_names(image.read(*struct.unpack_from("<II", info, 40))))
     else:
         symbols = [name for name, kind, _ in image.symbols(defined=True) if not kind & _PRIVATE]
     return Exports(
@@ -41,7 +45,8 @@ def exports(source: ByteSource, machine: str) -> Exports:
 
 
 def imports(source: ByteSource, machine: str) -> Imports:
-    image = _Image(source, machine)
+    """List the libraries and the undefined symbols that the file needs to load."""
+    image = _MachOImage(source, machine)
     symbols: dict[str, str | None] = {}
     for name, _, description in image.symbols(defined=False):
         ordinal = description >> 8 if image.two_level else 0
@@ -53,8 +58,8 @@ def imports(source: ByteSource, machine: str) -> Imports:
     return Imports(libraries=required, symbols=symbols)
 
 
-class _Image:
-    """The file's part for one machine. With none, it has no commands."""
+class _MachOImage:
+    """The file's slice for one architecture. If it has no such slice, there are no load commands."""
 
     def __init__(self, source: ByteSource, machine: str) -> None:
         self._source = source
@@ -82,7 +87,7 @@ class _Image:
         return self._source.read(self._base + offset, length)
 
     def symbols(self, *, defined: bool) -> list[tuple[bytes, int, int]]:
-        """Name, type and description of the external symbols that are defined, or else undefined."""
+        """List the name, type and description of each defined, or else each undefined, external symbol."""
         if _DYSYMTAB not in self.commands:
             return []
         start, _, names_start, names_length = struct.unpack_from("<4I", self.commands[_SYMTAB], 8)
@@ -100,27 +105,28 @@ def _slice_start(source: ByteSource, cpu: int) -> int:
     return int(dict(layout.iter_unpack(source.read(8, count * layout.size))).get(cpu, 0))
 
 
-def _walk(trie: bytes) -> Iterator[bytes]:
-    """The names in an export trie, which is what the loader searches."""
-    pending, seen, budget = [(0, b"")] * bool(trie), set(), 256 * len(trie)
+def _trie_names(trie: bytes) -> Iterator[bytes]:
+    """Yield the names in an export trie, which is what the loader searches."""
+    pending = [(0, b"")] if trie else []
+    seen, budget = set(), 256 * len(trie)
     while pending:
         at, prefix = pending.pop()
         if at in seen or (budget := budget - len(prefix)) < 0:
             raise Malformed
         seen.add(at)
-        length, at = _number(trie, at)
+        length, at = _uleb128(trie, at)
         if length:
             yield prefix
         children, at = trie[at + length], at + length + 1
         for _ in range(children):
             end = trie.index(0, at)
             edge = trie[at:end]
-            child, at = _number(trie, end + 1)
+            child, at = _uleb128(trie, end + 1)
             pending.append((child, prefix + edge))
 
 
-def _number(data: bytes, at: int) -> tuple[int, int]:
-    """An unsigned LEB128, and where it ends."""
+def _uleb128(data: bytes, at: int) -> tuple[int, int]:
+    """Decode an unsigned LEB128 number, and return it with the offset after it."""
     value = 0
     for shift in range(0, 70, 7):
         value |= (data[at] & 127) << shift

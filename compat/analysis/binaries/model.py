@@ -1,4 +1,4 @@
-"""What is read from a binary, whichever its format. Symbols are spelled as in the binary."""
+"""Defines the types and byte helpers that the binary readers share. Symbols are spelled as in the binary."""
 
 import struct
 from dataclasses import dataclass, field
@@ -9,19 +9,21 @@ _LONGEST = 2**18
 
 
 class ByteSource(Protocol):
+    """A file that can be read at any offset."""
+
     size: int
 
     def read(self, offset: int, length: int) -> bytes:
-        """Raises EOFError when the file ends before."""
+        """Read exactly `length` bytes. Raises EOFError when the file ends too soon."""
 
 
 class Malformed(Exception):
-    """The file starts like a binary, and is none."""
+    """The file starts with a binary format's magic number, but its content is not valid."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Imports:
-    """What has to be there for a binary to load. Weak and delay-loaded imports are left out."""
+    """The libraries and symbols that a binary needs to load. Weak and delay-loaded imports are left out."""
 
     libraries: list[str] = field(default_factory=list)
     """File names without folders, in lower case on Windows."""
@@ -31,19 +33,22 @@ class Imports:
 
 @dataclass(frozen=True, kw_only=True)
 class Exports:
+    """The symbols that a library defines, and the libraries that it links to."""
+
     symbols: list[bytes] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
-    """Libraries that it brings in with it, and perhaps a few more."""
+    """Libraries that are loaded with it, and perhaps a few more."""
     reexports: list[str] = field(default_factory=list)
     """Libraries whose symbols satisfy an import that is bound to this one."""
 
 
 def unpack(source: ByteSource, layout: str, offset: int) -> tuple[Any, ...]:
+    """Read one `struct` layout at the offset."""
     return struct.unpack(layout, source.read(offset, struct.calcsize(layout)))
 
 
 def strings(table: bytes, offsets: list[int]) -> list[bytes]:
-    """The zero-terminated strings at those offsets."""
+    """Read the zero-terminated strings at these offsets of a string table."""
     end = table.index
     found: list[bytes] = []
     budget = 16 * len(table) + 2**20  # strings may share their ends, but not without bound

@@ -1,4 +1,7 @@
-"""The imports and exports of a 64-bit PE file: Windows."""
+"""Reads the imports and exports of a 64-bit PE file: Windows.
+
+It is hand-written so that it reads only the headers and the import and export tables, and runs on any host.
+"""
 
 import itertools
 import struct
@@ -16,7 +19,8 @@ _MOST_ENTRIES = 2**17
 
 
 def exports(source: ByteSource, machine: str) -> Exports:
-    image = _Image(source)
+    """List the symbols that a DLL exports by name."""
+    image = _PEImage(source)
     address, length = image.directory(_EXPORTS)
     if not address:
         return Exports()
@@ -31,8 +35,8 @@ def exports(source: ByteSource, machine: str) -> Exports:
 
 
 def imports(source: ByteSource, machine: str) -> Imports:
-    """An import by ordinal has no name to look up, and is left out."""
-    image = _Image(source)
+    """List the DLLs and symbols that the file imports. Imports by ordinal have no name, and are left out."""
+    image = _PEImage(source)
     found = Imports()
     for lookup, name, bound in image.array("<I8xII", image.directory(_IMPORTS)[0]):
         found.libraries.append(library := text(image.string(name)).lower())
@@ -42,7 +46,9 @@ def imports(source: ByteSource, machine: str) -> Imports:
     return found
 
 
-class _Image:
+class _PEImage:
+    """Reads a PE file by relative virtual address."""
+
     def __init__(self, source: ByteSource) -> None:
         self._source = source
         self._entries = itertools.count()
@@ -55,7 +61,10 @@ class _Image:
         self._sections = list(struct.iter_unpack("<12xIII16x", table))
 
     def directory(self, number: int) -> tuple[int, int]:
-        """Address and length. A 32-bit file, which a 64-bit Python cannot load, has none."""
+        """Return a data directory's address and length.
+
+        A 32-bit file, which 64-bit Python cannot load, has none.
+        """
         if self._optional[:2] != b"\x0b\x02" or struct.unpack_from("<I", self._optional, 108)[0] <= number:
             return 0, 0
         return struct.unpack_from("<II", self._optional, 112 + 8 * number)
@@ -71,7 +80,7 @@ class _Image:
         return strings(self._source.read(at, min(_LONGEST_NAME, self._source.size - at)), [0])[0]
 
     def array(self, layout: str, address: int) -> Iterator[tuple[Any, ...]]:
-        """The entries before the first that is all zeros."""
+        """Yield the entries of an array that ends with an entry of all zeros."""
         while address and any(entry := unpack(self._source, layout, self.offset(address))):
             if next(self._entries) > _MOST_ENTRIES:
                 raise Malformed

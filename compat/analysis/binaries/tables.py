@@ -1,9 +1,8 @@
-"""The imports and exports of a wheel's binaries. Each is read once, for all wheels that hold the same file."""
+"""Reads and caches the imports and exports of a wheel's binaries. A file that wheels share is read once."""
 
 import dataclasses
 import hashlib
 import json
-import re
 import struct
 import threading
 import zlib
@@ -14,6 +13,7 @@ from typing import TypeVar
 from compat import __version__
 from compat.analysis.binaries import elf, macho, pe
 from compat.analysis.binaries.model import ByteSource, Exports, Imports, Malformed
+from compat.analysis.wheel_members import is_binary
 from compat.cache import entries
 from compat.index.archive import BadWheel, Wheel
 from compat.index.content import Content
@@ -21,11 +21,6 @@ from compat.model.targets import Platform
 
 T = TypeVar("T")
 
-_SUFFIXES = {
-    "linux": re.compile(r"\.so(\.\d[\w.]*)?$"),
-    "macos": re.compile(r"\.(so|dylib)$|/([^/]+)\.framework/(Versions/[^/]+/)?\2$"),
-    "windows": re.compile(r"\.(pyd|dll)$", re.IGNORECASE),
-}
 _MAGIC: dict[str, bytes | tuple[bytes, ...]] = {"linux": elf.MAGIC, "macos": macho.MAGIC, "windows": pe.MAGIC}
 _IMPORTS = {"linux": elf.imports, "macos": macho.imports, "windows": pe.imports}
 _EXPORTS = {"linux": elf.exports, "macos": macho.exports, "windows": pe.exports}
@@ -34,31 +29,32 @@ _locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 def binaries(wheel: Wheel, platform: Platform) -> list[str]:
-    """The members that are named like the platform's extension modules and shared libraries."""
-    search = _SUFFIXES[platform.system].search
+    """List the members that are named like the platform's extension modules and shared libraries."""
 
     def find() -> bytes:
-        return json.dumps([name for name in wheel.names if not name.endswith(".h") and search(name)]).encode()
+        return json.dumps([name for name in wheel.names if is_binary(name, platform.system)]).encode()
 
-    return list(json.loads(_remembered(f"{wheel.key}-names-{platform}", find)))
+    return list(json.loads(_cached(f"{wheel.key}-names-{platform}", find)))
 
 
 def library_name(member: str, platform: Platform) -> str:
-    """The name by which another binary asks for this one."""
+    """Return the name by which another binary links to this one."""
     name = member.rpartition("/")[2]
     return name.lower() if platform.system == "windows" else name
 
 
 def read_imports(wheel: Wheel, member: str, platform: Platform) -> Imports:
+    """Read what a binary needs to load. The result is empty for a file that is not a binary of the platform."""
+
     def read() -> bytes:
         found = _parse(wheel, member, platform, _IMPORTS[platform.system]) or Imports()
         return json.dumps(dataclasses.asdict(found)).encode()
 
-    return Imports(**json.loads(_remembered(f"{wheel.identity(member)}-imports-{platform}", read)))
+    return Imports(**json.loads(_cached(f"{wheel.identity(member)}-imports-{platform}", read)))
 
 
 def read_exports(wheel: Wheel, member: str, platform: Platform) -> Exports | None:
-    """None for a file that is no binary of the platform, such as a linker script."""
+    """Read what a binary defines. Return None if it is not a binary of the platform, such as a linker script."""
 
     def read() -> bytes:
         found = _parse(wheel, member, platform, _EXPORTS[platform.system])
@@ -68,7 +64,7 @@ def read_exports(wheel: Wheel, member: str, platform: Platform) -> Exports | Non
             else b""
         )
 
-    header, *symbols = _remembered(f"{wheel.identity(member)}-exports-{platform}", read).split(b"\0")
+    header, *symbols = _cached(f"{wheel.identity(member)}-exports-{platform}", read).split(b"\0")
     if not header:
         return None
     links, reexports = json.loads(header)
@@ -87,8 +83,11 @@ def _parse(wheel: Wheel, member: str, platform: Platform, parse: Callable[[ByteS
         ) from None
 
 
-def _remembered(key: str, read: Callable[[], bytes]) -> bytes:
-    """Builds of one library for several Pythons differ, but mostly not in their tables, which are stored once."""
+def _cached(key: str, read: Callable[[], bytes]) -> bytes:
+    """Return the cached result of `read`, computing it if needed.
+
+    Results are stored by content, since builds of one library for several Pythons mostly have the same tables.
+    """
     key = f"{key}-{__version__}"
     with _locks[key]:
         if (name := entries.load_bytes("symbols", key)) and (

@@ -1,9 +1,12 @@
-"""Answers about a wheel, kept by its hash so that a second check need not open it."""
+"""Answers questions about the names in a wheel.
+
+Answers are cached by its hash, so a second check need not open it.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 
 from compat.analysis.code_version import stamp
-from compat.analysis.names.paths import answer
+from compat.analysis.names.dotted_paths import answer
 from compat.analysis.names.release import Release
 from compat.analysis.names.resolver import Resolver
 from compat.analysis.names.verdicts import Answer, Need
@@ -17,27 +20,31 @@ Answers = dict[Target, dict[Need, Answer]]
 
 
 def ask(wheel: Wheel, needs: Mapping[Target, Collection[Need]], likely: set[str]) -> Answers:
-    """`likely` holds the members that other releases needed, and is replaced by those that this one did."""
+    """Tell for each target whether the wheel has each needed name.
+
+    `likely` lists members to prefetch, because other releases needed them. If this wheel has to be read, the set is
+    replaced by the members that it needed.
+    """
     key = digest(stamp("names"), wheel.key)
     stored: dict[str, dict[str, list[object]]] = entries.load_json("names", key) or {}
     release = None
     for target, wanted in needs.items():
-        kept = stored.setdefault(_situation(target), {})
-        if missing := sorted(need for need in wanted if _question(need) not in kept):
-            release = release or _prepared(wheel, missing, set(likely))
+        kept = stored.setdefault(_target_key(target), {})
+        if missing := sorted(need for need in wanted if _need_key(need) not in kept):
+            release = release or _open_release(wheel, missing, set(likely))
             resolver = Resolver(release, target)
-            kept |= {_question(need): _packed(answer(resolver, need)) for need in missing}
+            kept |= {_need_key(need): _packed(answer(resolver, need)) for need in missing}
     if release:
         entries.save_json("names", key, stored)
         likely.clear()
         likely.update(release.used)
     return {
-        target: {need: _unpacked(stored[_situation(target)][_question(need)]) for need in wanted}
+        target: {need: _unpacked(stored[_target_key(target)][_need_key(need)]) for need in wanted}
         for target, wanted in needs.items()
     }
 
 
-def _prepared(wheel: Wheel, needs: Iterable[Need], likely: set[str]) -> Release:
+def _open_release(wheel: Wheel, needs: Iterable[Need], likely: set[str]) -> Release:
     release = Release(wheel)
     named = {release.layout.find(need.module).source for need in needs if need.attributes}
     small = {release.layout.find(name).source for need in needs for name in lineage(need.module)}
@@ -47,11 +54,11 @@ def _prepared(wheel: Wheel, needs: Iterable[Need], likely: set[str]) -> Release:
     return release
 
 
-def _situation(target: Target) -> str:
+def _target_key(target: Target) -> str:
     return f"{target.python.minor} {target.platform.system}"
 
 
-def _question(need: Need) -> str:
+def _need_key(need: Need) -> str:
     return f"{need.module}:{'.'.join(need.attributes)}"
 
 

@@ -1,4 +1,4 @@
-"""What a call gives, and what it does to namespaces."""
+"""Interprets calls and attribute access: what they return, and how they change namespaces."""
 
 import re
 import sys
@@ -16,25 +16,26 @@ from compat.analysis.names.containers import (
     remove,
     set_item,
 )
-from compat.analysis.names.namespace import Execution, Frame
+from compat.analysis.names.execution import Execution
 from compat.analysis.names.values import (
     UNKNOWN,
+    AnyNameIn,
     Attribute,
     Collection,
     Defined,
+    EnumMember,
+    External,
+    Frame,
     Globals,
-    Listing,
-    MemberOf,
+    LazyLoaderGetattr,
     Module,
-    NameIn,
     Opaque,
-    Outside,
     Value,
     either,
 )
 from compat.analysis.source.layout import absolute
 
-_DEEPEST = 6
+_MAX_CALL_DEPTH = 6
 _EFFECTS = ("globals()", "setattr(", "sys.modules", "__all__", "exec(", "meta_path", "__dict__", "vars(")
 _CALLERS_GLOBALS = re.compile(r"f_(?:globals|locals)(?:\[[^\]\n]+\] *=[^=]|\.update|\.setdefault|\n)")
 _DEFINITION = re.compile(r"^(?:def|class) (\w+)[(:]", re.M)
@@ -46,21 +47,22 @@ _CHANGE_ARGUMENTS = ("functools.partial", "operator.", "bisect.", "heapq.", "cty
 def call(
     callee: Value, arguments: Sequence[Value], keywords: Mapping[str, Value], frame: Frame, run: Execution
 ) -> Value:
+    """Return the value of a call. The callee's body is followed only where it may matter for a module's names."""
     given = [*arguments, *keywords.values()]
-    if isinstance(callee, Outside):
-        return _call_outside(callee.dotted, arguments, keywords, frame, run)
-    revealing = any(_reveals_module(value, run) for value in given)
-    if revealing or run.thorough:
-        callee = run.force(callee)
-        if isinstance(callee, Outside):
-            return _call_outside(callee.dotted, arguments, keywords, frame, run)
+    if isinstance(callee, External):
+        return _call_external(callee.dotted, arguments, keywords, frame, run)
+    exposes_module = any(_exposes_module(value, run) for value in given)
+    if exposes_module or run.follows_all_calls:
+        callee = run.resolve(callee)
+        if isinstance(callee, External):
+            return _call_external(callee.dotted, arguments, keywords, frame, run)
     if isinstance(callee, Defined) and not callee.is_class:
         text = callee.text
-        if revealing or run.thorough or any(mark in text for mark in _EFFECTS):
+        if exposes_module or run.follows_all_calls or any(mark in text for mark in _EFFECTS):
             if _CALLERS_GLOBALS.search(text):
                 run.namespace.bind(UNKNOWN)
-            if run.depth < _DEEPEST:
-                return run.world.invoke(callee, arguments, keywords, run)
+            if run.depth < _MAX_CALL_DEPTH:
+                return run.import_system.invoke(callee, arguments, keywords, run)
     for value in given:
         escape(value, run)
         for name in (
@@ -78,15 +80,15 @@ def call_method(
     frame: Frame,
     run: Execution,
 ) -> Value:
-    """`owner.method(...)`."""
-    if isinstance(owner, Attribute) and run.thorough:
-        owner = run.force(owner)
-    if owner == Outside("sys.platform"):
+    """Return the value of `owner.method(...)`, and apply its effects."""
+    if isinstance(owner, Attribute) and run.follows_all_calls:
+        owner = run.resolve(owner)
+    if owner == External("sys.platform"):
         owner = environment("sys.platform", run)
     if isinstance(owner, str):
         return strings.call_method(owner, method, arguments)
-    if owner in (Outside("sys.meta_path"), Outside("sys.path_hooks")):
-        run.namespace.hooked.add("")
+    if owner in (External("sys.meta_path"), External("sys.path_hooks")):
+        run.namespace.hooked_prefixes.add("")
         return UNKNOWN
     if isinstance(owner, Collection | Globals) or owner == MODULES:
         return _call_container(owner, method, arguments, keywords, run)
@@ -96,8 +98,9 @@ def call_method(
 
 
 def attribute(owner: Value, name: str) -> Value:
-    if isinstance(owner, Outside):
-        return Outside(f"{owner.dotted}.{name}")
+    """Return the value of `owner.name`. On a module, the lookup is deferred."""
+    if isinstance(owner, External):
+        return External(f"{owner.dotted}.{name}")
     if isinstance(owner, Module) and name in ("__dict__", "__name__"):
         return Globals(owner.name) if name == "__dict__" else owner.name
     if isinstance(owner, Module | Attribute):
@@ -106,24 +109,25 @@ def attribute(owner: Value, name: str) -> Value:
         return owner.definition.name
     if isinstance(owner, Defined) and name == "__members__":
         return owner.members or UNKNOWN
-    if isinstance(owner, MemberOf) and name == "name":
+    if isinstance(owner, EnumMember) and name == "name":
         return owner.name
     return owner if isinstance(owner, Opaque) else UNKNOWN
 
 
 def set_attribute(owner: Value, name: Value, value: Value, run: Execution) -> None:
+    """Apply `owner.name = value`."""
     if isinstance(owner, Attribute) and isinstance(owner.owner, Module):
         submodule = f"{owner.owner.name}.{owner.name}"
-        owner = Module(submodule) if run.world.has_file(submodule) else owner
+        owner = Module(submodule) if run.import_system.has_file(submodule) else owner
     if isinstance(owner, Module):
-        run.namespace.part_in(owner.name).bind(UNKNOWN if name == "__class__" else name, value)
+        run.namespace.writes_to(owner.name).bind(UNKNOWN if name == "__class__" else name, value)
     elif isinstance(value, Globals):
         escape(value, run)
 
 
 def environment(dotted: str, run: Execution) -> Value:
-    """The target's value of something in `sys` or `os`."""
-    target = run.world.target
+    """Return the target's value of a name such as `sys.platform`, noting that the namespace depends on it."""
+    target = run.import_system.target
     known: dict[str, Value] = {
         "sys.platform": target.markers()["sys_platform"],
         "os.name": target.markers()["os_name"],
@@ -132,26 +136,30 @@ def environment(dotted: str, run: Execution) -> Value:
         "sys.version_info.minor": target.python.minor,
     }
     run.namespace.for_any_target &= dotted not in known
-    return known.get(dotted, Outside(dotted))
+    return known.get(dotted, External(dotted))
 
 
-def _reveals_module(value: Value, run: Execution) -> bool:
+def _exposes_module(value: Value, run: Execution) -> bool:
     """Whether a function that is given the value could change or list a module."""
     if isinstance(value, Attribute):
-        return isinstance(value.owner, Module) and run.world.has_file(f"{value.owner.name}.{value.name}")
+        return isinstance(value.owner, Module) and run.import_system.has_file(
+            f"{value.owner.name}.{value.name}"
+        )
     if isinstance(value, Collection):
         return value is run.namespace.names.get("__all__")
     return isinstance(value, Module | Globals) or value == run.namespace.module
 
 
-def _call_outside(
+def _call_external(
     name: str, arguments: Sequence[Value], keywords: Mapping[str, Value], frame: Frame, run: Execution
 ) -> Value:
     first, second, third = [*arguments, None, None, None][:3]
     if name in _COPIES:
         source = as_collection(first, run) if arguments else Collection.of([])
         order = source.order if name.endswith(("list", "tuple")) else None
-        return Collection(dict.fromkeys(source.entries), order=order, loose=source.loose)
+        return Collection(
+            dict.fromkeys(source.entries), order=order, may_lack_entries=source.may_lack_entries
+        )
     if name in _MAPPINGS:
         made = Collection(dict(keywords.items()), is_mapping=True)
         extend(made, first if arguments else Collection(), run)
@@ -162,18 +170,24 @@ def _call_outside(
         case "locals" | "vars" if not arguments:
             return UNKNOWN if frame.outer else Globals(frame.namespace.module)
         case "vars":
-            return attribute(run.force(first), "__dict__")
+            return attribute(run.resolve(first), "__dict__")
         case "dir":
             owner = (
-                run.force(first) if arguments else UNKNOWN if frame.outer else Module(frame.namespace.module)
+                run.resolve(first)
+                if arguments
+                else UNKNOWN
+                if frame.outer
+                else Module(frame.namespace.module)
             )
             return (
-                Collection({NameIn(owner.name): None}, loose=True) if isinstance(owner, Module) else UNKNOWN
+                Collection({AnyNameIn(owner.name): None}, may_lack_entries=True)
+                if isinstance(owner, Module)
+                else UNKNOWN
             )
         case "getattr" | "hasattr":
             return _get_attribute(name.endswith("hasattr"), first, second, arguments[2:], run)
         case "setattr":
-            set_attribute(first if isinstance(second, str) else run.force(first), second, third, run)
+            set_attribute(first if isinstance(second, str) else run.resolve(first), second, third, run)
         case "exec":
             escape(second if len(arguments) > 1 else Globals(frame.namespace.module), run)
         case "str" | "sys.intern" if isinstance(first, str):
@@ -184,11 +198,11 @@ def _call_outside(
             return _import_module(first, keywords.get("package", second), run)
         case "lazy_loader.attach" | "lazy_loader.attach_stub":
             tables = (*arguments[1:], *keywords.values()) if name.endswith("attach") else None
-            return Collection.of([Listing(tables), UNKNOWN, UNKNOWN])
+            return Collection.of([LazyLoaderGetattr(tables), UNKNOWN, UNKNOWN])
         case _ if name.partition(".")[0] not in sys.stdlib_module_names or name.startswith(_CHANGE_ARGUMENTS):
             for value in (*arguments, *keywords.values()):
                 escape(value, run)
-    return Opaque((Outside(name), *arguments, *keywords.values()))
+    return Opaque((External(name), *arguments, *keywords.values()))
 
 
 def _get_attribute(
@@ -196,12 +210,14 @@ def _get_attribute(
 ) -> Value:
     if not isinstance(name, str):
         return UNKNOWN
-    if not run.thorough:
+    if not run.follows_all_calls:
         return UNKNOWN if only_asks or default else attribute(owner, name)
-    owner = run.force(owner)
-    has, value = run.world.attribute(owner.name, name, run) if isinstance(owner, Module) else (None, UNKNOWN)
+    owner = run.resolve(owner)
+    has, value = (
+        run.import_system.attribute(owner.name, name, run) if isinstance(owner, Module) else (None, UNKNOWN)
+    )
     if has:
-        run.meets(name)
+        run.note_match(name)
     if only_asks:
         return UNKNOWN if has is None else has
     if has is False:
@@ -213,7 +229,7 @@ def _import_module(name: str, package: Value, run: Execution) -> Value:
     level = len(name) - len(name.lstrip("."))
     full = absolute(name[level:], level, package if isinstance(package, str) else "")
     found = module_named(full, run)
-    if isinstance(found, Module) and run.asked is not None and not run.world.has_file(found.name):
+    if isinstance(found, Module) and run.asked is not None and not run.import_system.has_file(found.name):
         parent = found.name.rpartition(".")[0]
         return run.fail("ModuleNotFoundError") if parent == run.namespace.module else UNKNOWN
     return found
@@ -256,4 +272,4 @@ def _view(source: Collection, method: str) -> Collection:
         return source.copy()
     pairs = (Collection.of(pair) for pair in source.entries.items())
     items = source.entries if method == "keys" else source.entries.values() if method == "values" else pairs
-    return Collection(dict.fromkeys(items), loose=source.loose)
+    return Collection(dict.fromkeys(items), may_lack_entries=source.may_lack_entries)

@@ -1,4 +1,4 @@
-"""Whether a compiled module can have a name: one that it does not hold as a string, it cannot bind."""
+"""Rules out a name in a compiled module by searching its bytes: it cannot bind a name that it has no string for."""
 
 import contextlib
 import re
@@ -14,7 +14,10 @@ _CYTHON_STRINGS = b"__test__"  # every Cython module has this among its strings,
 
 
 def lacks(release: Release, member: str, name: str, declared: Collection[str]) -> bool:
-    """`declared` are the functions in its stub. They show whether the strings are in this file at all."""
+    """Whether the compiled module certainly does not have the name.
+
+    `declared` are the functions in its stub. Finding them shows that its names are stored in this file at all.
+    """
     size = release.wheel.members[member]
     if size.stored_size > _LARGEST_DOWNLOAD or size.size > LARGEST_SOURCE or member.endswith(".pyc"):
         return False

@@ -1,76 +1,81 @@
-"""Reading and changing collections, module dictionaries and `sys.modules`."""
+"""Interprets reads and writes of collections, module dictionaries and `sys.modules`."""
 
-from compat.analysis.names.namespace import Execution
+from compat.analysis.names.execution import Execution
 from compat.analysis.names.values import (
     UNKNOWN,
+    AnyNameIn,
     Attribute,
     Collection,
     Defined,
+    External,
     Globals,
     Module,
-    NameIn,
     Opaque,
-    Outside,
-    Prefixed,
+    PrefixedString,
     Value,
     is_constant,
 )
 
-MODULES = Outside("sys.modules")
+MODULES = External("sys.modules")
 
 
 def module_named(name: Value, run: Execution) -> Value:
+    """Return the value for a module name: a module of the release, or an external one."""
     if not isinstance(name, str):
         return UNKNOWN
-    return Module(name) if run.world.owns(name) else Outside(name)
+    return Module(name) if run.import_system.owns(name) else External(name)
 
 
 def as_collection(value: Value, run: Execution) -> Collection:
-    """What iterating over the value may give."""
-    value = run.force(value)
+    """Return what iterating over the value may give."""
+    value = run.resolve(value)
     if isinstance(value, Globals):
-        return Collection({NameIn(value.module): UNKNOWN}, is_mapping=True, loose=True)
+        return Collection({AnyNameIn(value.module): UNKNOWN}, is_mapping=True, may_lack_entries=True)
     if isinstance(value, Defined) and (members := value.members):
-        return Collection(dict.fromkeys(members.entries.values()), loose=True)
+        return Collection(dict.fromkeys(members.entries.values()), may_lack_entries=True)
     if not isinstance(value, Collection):
-        return Collection({UNKNOWN: UNKNOWN}, loose=True)
-    registry = value.home and (value.home[0].may_add_to(value.home[1]) or (run.asked and not value.entries))
+        return Collection({UNKNOWN: UNKNOWN}, may_lack_entries=True)
+    registry = value.bound_to and (
+        value.bound_to[0].may_add_to(value.bound_to[1]) or (run.asked and not value.entries)
+    )
     if value.escaped or registry:
-        return Collection(value.entries | {UNKNOWN: UNKNOWN}, value.is_mapping, loose=True)
+        return Collection(value.entries | {UNKNOWN: UNKNOWN}, value.is_mapping, may_lack_entries=True)
     return value
 
 
 def contains(container: Value, key: Value, run: Execution) -> bool | None:
+    """Evaluate `key in container`. Return None when it cannot be decided."""
     if isinstance(container, str) and isinstance(key, str):
         return key in container
     if not isinstance(key, str) or container == MODULES:
         return None
     collection = as_collection(container, run)
     if key in collection.entries:
-        run.meets(key)
-        return None if collection.loose else True
+        run.note_match(key)
+        return None if collection.may_lack_entries else True
     return None if any(may_be(other, key, run) for other in collection.entries) else False
 
 
 def may_be(value: Value, text: str, run: Execution) -> bool:
     """Whether the value may be this string."""
-    if isinstance(value, NameIn):
-        return run.world.attribute(value.module, text, run)[0] is not False
-    if isinstance(value, Prefixed):
+    if isinstance(value, AnyNameIn):
+        return run.import_system.attribute(value.module, text, run)[0] is not False
+    if isinstance(value, PrefixedString):
         return text.startswith(value.prefix)
-    return value == text or isinstance(value, Opaque | Attribute | Outside)
+    return value == text or isinstance(value, Opaque | Attribute | External)
 
 
 def get_item(container: Value, key: Value, run: Execution) -> Value:
+    """Return the value of `container[key]`."""
     if container == MODULES:
         return module_named(key, run)
-    if isinstance(container, Attribute) and run.thorough:
-        container = run.force(container)
+    if isinstance(container, Attribute) and run.follows_all_calls:
+        container = run.resolve(container)
     if isinstance(container, Globals) and isinstance(key, str):
         if run.asked is None:
             own = run.namespace.names if container.module == run.namespace.module else {}
             return own.get(key, Attribute(Module(container.module), key))
-        has, value = run.world.attribute(container.module, key, run)
+        has, value = run.import_system.attribute(container.module, key, run)
         return run.fail("KeyError") if has is False else value
     if isinstance(container, Collection) and container.is_mapping and isinstance(key, str):
         if contains(container, key, run) is False:
@@ -86,19 +91,20 @@ def get_item(container: Value, key: Value, run: Execution) -> Value:
 
 
 def set_item(container: Value, key: Value, value: Value, run: Execution) -> None:
+    """Apply `container[key] = value`, or add the value to a list or set."""
     if isinstance(container, Globals):
-        run.namespace.part_in(container.module).bind(key, value)
+        run.namespace.writes_to(container.module).bind(key, value)
     elif container == MODULES and isinstance(key, str):
         run.namespace.registered[key] = value
     elif container == MODULES:
-        run.namespace.hooked.add(key.prefix if isinstance(key, Prefixed) else "")
+        run.namespace.hooked_prefixes.add(key.prefix if isinstance(key, PrefixedString) else "")
     elif isinstance(container, Collection):
-        container.loose |= run.doubt > 0
+        container.may_lack_entries |= run.undecided_branches > 0
         container.add(key if container.is_mapping else value, value if container.is_mapping else None)
 
 
 def extend(container: Value, more: Value, run: Execution) -> None:
-    """`update` or `extend`."""
+    """Apply `container.update(more)` or `container.extend(more)`."""
     source = as_collection(more, run)
     takes_pairs = not isinstance(container, Collection) or container.is_mapping
     for key, value in list(source.entries.items()):
@@ -111,25 +117,26 @@ def extend(container: Value, more: Value, run: Execution) -> None:
         else:
             set_item(container, UNKNOWN, UNKNOWN, run)
     if isinstance(container, Collection):
-        container.loose |= source.loose
+        container.may_lack_entries |= source.may_lack_entries
 
 
 def remove(container: Value, key: Value, run: Execution) -> None:
+    """Remove a key from a collection, or mark the collection as inexact when that is not certain."""
     if isinstance(container, Collection):
         container.order = None
-        if run.doubt or not is_constant(key):
-            container.loose = True
+        if run.undecided_branches or not is_constant(key):
+            container.may_lack_entries = True
         else:
             container.entries.pop(key, None)
 
 
 def escape(value: Value, run: Execution) -> None:
-    """Code that is not read gets hold of the value."""
+    """Note that the value is passed to code that is not followed, which may change it in any way."""
     if isinstance(value, Collection):
         value.escaped = True
     elif isinstance(value, Globals):
-        run.namespace.part_in(value.module).bind(UNKNOWN)
+        run.namespace.writes_to(value.module).bind(UNKNOWN)
     elif value == Module(run.namespace.module):
         run.namespace.bind(UNKNOWN)
     elif value == MODULES:
-        run.namespace.hooked.add("")
+        run.namespace.hooked_prefixes.add("")

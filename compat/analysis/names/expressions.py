@@ -1,4 +1,4 @@
-"""The values of expressions, and assignment."""
+"""Interprets expressions and assignments."""
 
 import ast
 import operator
@@ -7,17 +7,18 @@ from typing import Any
 
 from compat.analysis.names import calls, strings
 from compat.analysis.names.containers import as_collection, contains, extend, get_item, set_item
-from compat.analysis.names.namespace import Execution, Frame
+from compat.analysis.names.execution import Execution
 from compat.analysis.names.values import (
     DELETED,
     UNKNOWN,
     Attribute,
     Collection,
     Defined,
+    External,
+    Frame,
     Module,
     Opaque,
-    Outside,
-    Prefixed,
+    PrefixedString,
     Value,
     either,
     is_constant,
@@ -36,6 +37,7 @@ COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
 
 
 def evaluate(node: ast.expr, frame: Frame, run: Execution) -> Value:
+    """Return what is known of an expression's value, and apply its effects."""
     run.step()
     match node:
         case ast.Constant(value=value):
@@ -65,7 +67,9 @@ def evaluate(node: ast.expr, frame: Frame, run: Execution) -> Value:
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
             return -number
         case ast.Compare(ops=[op], comparators=[right]):
-            holds = _compare(_settled(node.left, frame, run), op, _settled(right, frame, run), run)
+            holds = _compare(
+                _evaluate_on_target(node.left, frame, run), op, _evaluate_on_target(right, frame, run), run
+            )
             return UNKNOWN if holds is None else holds
         case ast.IfExp():
             if (holds := decide(node.test, frame, run)) is None:
@@ -86,11 +90,12 @@ def evaluate(node: ast.expr, frame: Frame, run: Execution) -> Value:
 
 
 def decide(node: ast.expr, frame: Frame, run: Execution) -> bool | None:
-    """Whether a test holds, or None when that cannot be told."""
+    """Evaluate a test. Return None when it cannot be decided."""
     return truth(evaluate(node, frame, run))
 
 
 def assign(target: ast.expr, value: Value, frame: Frame, run: Execution) -> None:
+    """Assign a value to a name, an attribute, an item or a tuple of these."""
     match target:
         case ast.Name(id=name):
             store(name, value, frame)
@@ -110,6 +115,7 @@ def assign(target: ast.expr, value: Value, frame: Frame, run: Execution) -> None
 
 
 def store(name: str, value: Value, frame: Frame) -> None:
+    """Bind a name in the frame, or in the module if the name is global."""
     if frame.outer is None or name in frame.declared_global:
         frame.namespace.bind(name, value)
     else:
@@ -117,18 +123,18 @@ def store(name: str, value: Value, frame: Frame) -> None:
 
 
 def combine(left: Value, op: ast.operator, right: Value, run: Execution) -> Value:
-    """A binary operation."""
+    """Return the value of a binary operation."""
     if isinstance(left, str) and isinstance(op, ast.Mod):
         return strings.fill(left, "%s", right.order or () if isinstance(right, Collection) else [right])
     joins = isinstance(op, ast.Add | ast.BitOr)
-    if joins and (run.thorough or isinstance(left, Collection) or isinstance(right, Collection)):
-        left, right = run.force(left), run.force(right)
+    if joins and (run.follows_all_calls or isinstance(left, Collection) or isinstance(right, Collection)):
+        left, right = run.resolve(left), run.resolve(right)
     if joins and (isinstance(left, Collection) or isinstance(right, Collection)):
         extend(joined := as_collection(left, run).copy(), right, run)
         return joined
     if isinstance(op, ast.Sub) and isinstance(left, Collection):
-        return Collection(dict(as_collection(left, run).entries), loose=True)
-    if isinstance(op, ast.Add) and isinstance(left, str | Prefixed):
+        return Collection(dict(as_collection(left, run).entries), may_lack_entries=True)
+    if isinstance(op, ast.Add) and isinstance(left, str | PrefixedString):
         return strings.concatenate([left, right])
     return Opaque((left, right))
 
@@ -140,13 +146,13 @@ def _load(name: str, frame: Frame) -> Value:
             return scope.variables[name]
         scope = scope.outer
     if table.feature("builtins", name):
-        return Outside(f"builtins.{name}")
+        return External(f"builtins.{name}")
     return Attribute(Module(frame.namespace.module), name)  # from a star import, or a submodule
 
 
-def _settled(node: ast.expr, frame: Frame, run: Execution) -> Value:
+def _evaluate_on_target(node: ast.expr, frame: Frame, run: Execution) -> Value:
     value = evaluate(node, frame, run)
-    return calls.environment(value.dotted, run) if isinstance(value, Outside) else value
+    return calls.environment(value.dotted, run) if isinstance(value, External) else value
 
 
 def _sequence(nodes: Sequence[ast.expr], frame: Frame, run: Execution) -> Collection:
@@ -168,7 +174,7 @@ def _mapping(node: ast.Dict, frame: Frame, run: Execution) -> Collection:
 
 
 def _subscript(node: ast.Subscript, frame: Frame, run: Execution) -> Value:
-    owner = _settled(node.value, frame, run)
+    owner = _evaluate_on_target(node.value, frame, run)
     if not isinstance(node.slice, ast.Slice):
         key = evaluate(node.slice, frame, run)
         if isinstance(owner, str) and isinstance(key, int):
@@ -182,7 +188,11 @@ def _subscript(node: ast.Subscript, frame: Frame, run: Execution) -> Value:
             return owner[low:high]
         if isinstance(owner, Collection) and owner.order is not None:
             return Collection.of(owner.order[low:high])
-    return Collection(dict(as_collection(owner, run).entries), loose=True) if run.thorough else UNKNOWN
+    return (
+        Collection(dict(as_collection(owner, run).entries), may_lack_entries=True)
+        if run.follows_all_calls
+        else UNKNOWN
+    )
 
 
 def _boolean(node: ast.BoolOp, frame: Frame, run: Execution) -> Value:
@@ -198,12 +208,12 @@ def _boolean(node: ast.BoolOp, frame: Frame, run: Execution) -> Value:
 
 def _compare(left: Value, op: ast.cmpop, right: Value, run: Execution) -> bool | None:
     if isinstance(op, ast.In | ast.NotIn):
-        if isinstance(right, Attribute) and not run.thorough:
+        if isinstance(right, Attribute) and not run.follows_all_calls:
             return None
         holds = contains(right, left, run)
         return None if holds is None else holds == isinstance(op, ast.In)
     if isinstance(op, ast.Is | ast.IsNot):
-        if left is right and isinstance(left, Opaque) and left.parts == (Outside("builtins.object"),):
+        if left is right and isinstance(left, Opaque) and left.parts == (External("builtins.object"),):
             return isinstance(op, ast.Is)  # a sentinel
         known = right is None and (is_constant(left) or isinstance(left, Collection | Module | Defined))
         return (left is None) == isinstance(op, ast.Is) if known else None
@@ -211,7 +221,7 @@ def _compare(left: Value, op: ast.cmpop, right: Value, run: Execution) -> bool |
     if type(left) is not type(right) or not all(is_constant(item) for side in sides for item in side):
         return None
     if left == right:
-        run.meets(left)
+        run.note_match(left)
     try:
         return COMPARISONS[type(op)](*sides)
     except TypeError:
@@ -247,10 +257,10 @@ def _comprehend(
         return
     outermost = frame.outer if frame.outer and loops is node.generators else frame
     source = as_collection(evaluate(loops[0].iter, outermost, run), run)
-    made.loose |= source.loose
+    made.may_lack_entries |= source.may_lack_entries
     for item in list(source.entries):
         assign(loops[0].target, item, frame, run)
         tests = [decide(test, frame, run) for test in loops[0].ifs]
         if False not in tests:
-            made.loose |= None in tests
+            made.may_lack_entries |= None in tests
             _comprehend(node, loops[1:], made, frame, run)

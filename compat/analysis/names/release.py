@@ -1,10 +1,10 @@
-"""The Python files of one wheel, each fetched when it is first needed."""
+"""Gives access to the Python files of one wheel, and fetches each when it is first needed."""
 
 import ast
 import re
 from collections.abc import Iterable
 
-from compat.analysis.names.namespace import Namespace
+from compat.analysis.names.values import Namespace
 from compat.analysis.source.layout import ModuleLayout
 from compat.analysis.source.outline import outline
 from compat.analysis.source.parsing import LARGEST_SOURCE, Unparsable, decode
@@ -14,16 +14,16 @@ _GLOBAL = re.compile(r"global ([\w, ]+)(?=[\n#;])")
 
 
 class Release:
-    """For one thread."""
+    """The files of one wheel, with caches of what has been read from them. It is not thread-safe."""
 
     def __init__(self, wheel: Wheel) -> None:
         self.wheel = wheel
         self.members = wheel.members
         self.layout = ModuleLayout(wheel.installed)
         self.namespaces: dict[str, Namespace] = {}
-        """By member, those that come out the same for every target."""
+        """The namespaces that are the same for every target, by member."""
         self.exports: dict[tuple[str, ...], str] = {}
-        """What a survey of these members has found."""
+        """What `export_scan` has found in each group of members."""
         self._searches: dict[tuple[str, str], bool] = {}
         self._contents: dict[str, bytes] = {}
         self._outlines: dict[str, tuple[list[ast.stmt], frozenset[str]]] = {}
@@ -34,7 +34,7 @@ class Release:
         return set(self._outlines)
 
     def fetch(self, members: Iterable[str]) -> None:
-        """Get these at once, which takes fewer requests than one by one."""
+        """Download these members together, which takes fewer requests than one by one."""
         known = self.members
         wanted = [name for name in members if name in known and name not in self._contents]
         if wanted:
@@ -43,20 +43,21 @@ class Release:
             )
 
     def content(self, member: str) -> bytes:
+        """Return a member's bytes, which are empty if it is missing or too large."""
         if member not in self._contents:
             self.fetch([member])
         return self._contents.get(member, b"")
 
-    def matches(self, member: str, cues: Iterable[bytes], pattern: str) -> bool:
-        """The pattern is tried only on a file that has one of the cues, which is much faster."""
+    def matches(self, member: str, substrings: Iterable[bytes], pattern: str) -> bool:
+        """Whether a member matches the pattern. For speed, only a file with one of the substrings is searched."""
         if (member, pattern) not in self._searches:
             content = self.content(member)
-            is_likely = any(cue in content for cue in cues)
+            is_likely = any(substring in content for substring in substrings)
             self._searches[member, pattern] = is_likely and re.search(pattern.encode(), content) is not None
         return self._searches[member, pattern]
 
     def outline(self, member: str) -> tuple[list[ast.stmt], frozenset[str]]:
-        """The statements, and the names that are declared global anywhere. Raises `Unparsable`."""
+        """Return a member's top-level statements, and the names declared global in it. Raises `Unparsable`."""
         if self.members[member].size > LARGEST_SOURCE:
             raise Unparsable(f"it is larger than {LARGEST_SOURCE >> 20} MB")
         if member not in self._outlines:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from compat.analysis.names import compiled, lazy, modules, stars, statements
 from compat.analysis.names.containers import module_named
-from compat.analysis.names.namespace import Execution, Namespace
+from compat.analysis.names.execution import Execution
 from compat.analysis.names.release import Release
 from compat.analysis.names.values import (
     DELETED,
@@ -13,9 +13,10 @@ from compat.analysis.names.values import (
     Attribute,
     Collection,
     Defined,
+    External,
     Globals,
     Module,
-    Outside,
+    Namespace,
     Value,
 )
 from compat.analysis.names.verdicts import ABSENT, Verdict, any_of, present, unknown
@@ -23,13 +24,14 @@ from compat.analysis.source.layout import lineage
 from compat.analysis.source.parsing import Unparsable
 from compat.model.targets import Target
 
-_DEEPEST_IMPORT = 12
+_MAX_IMPORT_DEPTH = 12
 
 
 class Resolver:
-    """A name is present when some path through the module's code that the target can take binds it.
+    """Looks up names in the modules of one release, for one target.
 
-    It is absent only when every way in which it could come about has been ruled out.
+    A name is present when some path through the module's code that the target can take binds it.
+    It is absent only when every way to bind it has been ruled out.
     """
 
     def __init__(self, release: Release, target: Target) -> None:
@@ -38,14 +40,14 @@ class Resolver:
         self._namespaces: dict[str, Namespace] = {}
         self._verdicts: dict[tuple[str, str, bool], Verdict] = {}
         self.modules_found: dict[str, Verdict] = {}
-        self._meanwhile: dict[tuple[str, str, bool], Verdict] = {}
+        self._provisional: dict[tuple[str, str, bool], Verdict] = {}
         """Verdicts reached within the current lookup, which a cycle may have cut short."""
-        self._asking: set[tuple[str, str, bool]] = set()
+        self._in_progress: set[tuple[str, str, bool]] = set()
         self._importing: list[Namespace] = []
         self._reads_binaries = False
 
     def with_binaries(self, module: str, name: str) -> Verdict:
-        """They are large, so they are read last."""
+        """Look the name up again, now searching compiled modules too. They are large, so they come last."""
         self._reads_binaries, verdicts, self._verdicts = True, self._verdicts, {}
         try:
             return self.lookup(module, name)
@@ -53,23 +55,23 @@ class Resolver:
             self._reads_binaries, self._verdicts = False, verdicts
 
     def lookup(self, module: str, name: str, *, on_demand: bool = True) -> Verdict:
-        """Without `on_demand`, only what is in the module's dictionary counts."""
-        if (module, name, on_demand) in self._asking:
+        """Tell whether the module has the name. Without `on_demand`, only its dictionary counts."""
+        if (module, name, on_demand) in self._in_progress:
             return self.lookup(module, name, on_demand=False) if on_demand else ABSENT
         key = (module, name, on_demand)
         if key in self._verdicts:
             return self._verdicts[key]
-        if self._asking and key in self._meanwhile:
-            return self._meanwhile[key]
-        if not self._asking:
-            self._meanwhile = {}
-        settled = not self._asking and not self._importing
-        self._asking.add(key)
+        if self._in_progress and key in self._provisional:
+            return self._provisional[key]
+        if not self._in_progress:
+            self._provisional = {}
+        settled = not self._in_progress and not self._importing
+        self._in_progress.add(key)
         try:
             verdict = self._lookup(module, name, on_demand)
         finally:
-            self._asking.remove(key)
-        (self._verdicts if settled else self._meanwhile)[key] = verdict
+            self._in_progress.remove(key)
+        (self._verdicts if settled else self._provisional)[key] = verdict
         return verdict
 
     def _lookup(self, module: str, name: str, on_demand: bool) -> Verdict:
@@ -88,30 +90,34 @@ class Resolver:
             return dynamic
         if dynamic is None and found is ABSENT:
             return (
-                unknown(f"{module} lists it, and does not bind it")
+                unknown(f"{module} lists it in __all__ or a stub, but does not bind it")
                 if self._lists(namespace, name)
                 else ABSENT
             )
         found = ABSENT if dynamic is lazy.REFUSED else any_of([found, dynamic or ABSENT])
         if found is ABSENT:
-            return unknown(f"{module} only declares it") if name in self._typed(namespace).names else ABSENT
-        declared = any_of([self._bound(self._typed(namespace), name), self.declared(module, name)])
+            return (
+                unknown(f"{module} declares it only for type checkers")
+                if name in self._type_checking(namespace).names
+                else ABSENT
+            )
+        declared = any_of([self._bound(self._type_checking(namespace), name), self.declared(module, name)])
         if declared.state == "present":
             return declared
         return replace(found, unlisted=found.unlisted or declared.unlisted or bool(files.stub))
 
     def _lists(self, namespace: Namespace, name: str) -> bool:
-        """Whether `__all__` or the stub has the name, so that something else may well put it there."""
+        """Whether `__all__` or the stub has the name, which suggests that other code binds it."""
         stub = self._namespace(namespace.module, self.release.layout.find(namespace.module).stub)
         exports = namespace.names.get("__all__")
         is_defined = isinstance(stub.names.get(name), Defined) and not name.startswith("_")
         return is_defined or (isinstance(exports, Collection) and name in exports.entries)
 
     def _beside_submodule(self, namespace: Namespace, name: str, found: Verdict) -> Verdict:
-        """Where a submodule has the name too, whichever is imported last takes it."""
+        """Drop the value if a submodule has the same name, since the one imported last wins."""
         own = Module(f"{namespace.module}.{name}")
-        rival = isinstance(found.value, Module) and found.value != own and self.has_file(own.name)
-        return present() if rival else found
+        is_ambiguous = isinstance(found.value, Module) and found.value != own and self.has_file(own.name)
+        return present() if is_ambiguous else found
 
     def _without_source(self, module: str, name: str) -> Verdict:
         files = self.release.layout.find(module)
@@ -123,7 +129,9 @@ class Resolver:
         if found.state == "present":
             return found
         if not files.compiled:
-            return unknown(f"{module} is made by other code", unlisted=bool(files.stub))
+            return unknown(
+                f"{module} has no source or binary, so other code must create it", unlisted=bool(files.stub)
+            )
         if self._reads_binaries and not name.startswith("__"):
             stub = self._namespace(module, files.stub).names.items()
             functions = [key for key, value in stub if isinstance(value, Defined) and not value.is_class]
@@ -134,18 +142,18 @@ class Resolver:
         )
 
     def _bound(self, namespace: Namespace, name: str) -> Verdict:
-        """By a statement of the module, or a star import."""
+        """Look for a statement or a star import of the module that binds the name."""
         value = namespace.names.get(name, DELETED)
         later = namespace.stars[namespace.stars_before.get(name, 0) if name in namespace.names else 0 :]
         if value is not DELETED and not (later and isinstance(value, Module | Attribute)):
             return present(value)
-        if value is not DELETED and len(self._asking) > 1:
+        if value is not DELETED and len(self._in_progress) > 1:
             return present(value)
         found = any_of(stars.exported(self, star, name) for star in reversed(later))
         return found if found.state == "present" or value is DELETED else present(value)
 
     def _added(self, namespace: Namespace, name: str) -> Iterator[Verdict]:
-        """By the import of a submodule, by a package above, or under a computed name."""
+        """Look for the name as a submodule, as a patch by a parent package, and among computed names."""
         module = namespace.module
         if self.has_file(f"{module}.{name}"):
             yield present(Module(f"{module}.{name}"))
@@ -156,7 +164,9 @@ class Resolver:
             if f"{module}.{name}" in importer.registered:
                 yield present(importer.registered[f"{module}.{name}"])
             near = (
-                prefix for prefix in importer.hooked if importer is namespace or len(prefix) > len(module)
+                prefix
+                for prefix in importer.hooked_prefixes
+                if importer is namespace or len(prefix) > len(module)
             )
             if takes_submodules and any(map(f"{module}.{name}".startswith, near)):
                 yield unknown(f"{importer.module} changes how modules are found")
@@ -170,11 +180,11 @@ class Resolver:
         if (instance := modules.replacement(namespace)) is not None:
             return lazy.from_replacement(self, namespace, instance, name)
         if (getter := namespace.names.get("__getattr__", DELETED)) is not DELETED:
-            return lazy.from_getter(self, namespace, getter, name)
+            return lazy.from_getattr(self, namespace, getter, name)
         return None
 
     def declared(self, module: str, name: str) -> Verdict:
-        """By the module's stub."""
+        """Tell whether the module's stub declares the name."""
         stub = self.release.layout.find(module).stub
         if not stub:
             return ABSENT
@@ -184,17 +194,19 @@ class Resolver:
         return found
 
     def lineage_of(self, module: str) -> list[Namespace]:
+        """Return the namespaces of the module's parent packages, and then its own."""
         return [self.runtime(name) for name in lineage(module)]
 
     def runtime(self, module: str) -> Namespace:
+        """Return the namespace that importing the module gives."""
         return self._namespace(module, self.release.layout.find(module).source)
 
-    def _typed(self, namespace: Namespace) -> Namespace:
+    def _type_checking(self, namespace: Namespace) -> Namespace:
         key = f"{namespace.module}:typed"
         if key not in self._namespaces:
-            typed = Namespace(module=namespace.module, package=namespace.package, is_stub=True)
-            self._namespaces[key] = typed
-            modules.fill(typed, namespace.typed, self)
+            type_checking = Namespace(module=namespace.module, package=namespace.package, is_stub=True)
+            self._namespaces[key] = type_checking
+            modules.fill(type_checking, namespace.type_checking, self)
         return self._namespaces[key]
 
     def _namespace(self, module: str, member: str | None) -> Namespace:
@@ -213,49 +225,52 @@ class Resolver:
         is_package = member.rpartition("/")[2].startswith("__init__.")
         package = module if is_package else module.rpartition(".")[0]
         namespace = Namespace(module=module, package=package, is_stub=member.endswith(".pyi"))
-        if len(self._importing) > _DEEPEST_IMPORT:
+        if len(self._importing) > _MAX_IMPORT_DEPTH:
             return namespace
         self._namespaces[member] = namespace
-        outer, self._asking = (self._asking, self._meanwhile), set()
+        outer, self._in_progress = (self._in_progress, self._provisional), set()
         self._importing.append(namespace)
         try:
-            body, namespace.volatile = self.release.outline(member)
+            body, namespace.function_globals = self.release.outline(member)
             modules.fill(namespace, body, self)
         except Unparsable as problem:
             namespace.problem = f"{member} does not parse: {problem}"
             namespace.bind(UNKNOWN)
-            namespace.hooked.add(module + ".")
+            namespace.hooked_prefixes.add(module + ".")
             namespace.finished = True
         finally:
             self._importing.pop()
-            self._asking, self._meanwhile = outer
+            self._in_progress, self._provisional = outer
         if namespace.for_any_target:
             self.release.namespaces[member] = namespace
         return namespace
 
-    # What the code that is being followed may ask of the release.
+    # The `ImportSystem` protocol.
 
     def owns(self, module: str) -> bool:
+        """Whether the module is one of this release's, or would be if it existed."""
         return self.has_file(module) or self.is_in_package(module)
 
     def is_in_package(self, module: str) -> bool:
+        """Whether the module or one of its parents has a source or compiled file in this release."""
         return any(files.source or files.compiled for files in map(self.release.layout.find, lineage(module)))
 
     def has_file(self, module: str) -> bool:
         return self.release.layout.find(module).exists
 
-    def force(self, value: Value, run: Execution) -> Value:
-        return self._force(value, run, set())
+    def resolve(self, value: Value, run: Execution) -> Value:
+        """Return the value, with a deferred attribute looked up."""
+        return self._resolve(value, run, set())
 
-    def _force(self, value: Value, run: Execution, seen: set[Attribute]) -> Value:
+    def _resolve(self, value: Value, run: Execution, seen: set[Attribute]) -> Value:
         while isinstance(value, Attribute):
             if value in seen:  # as after `from . import a` in a module that the package takes names from
                 submodule = f"{value.owner.name}.{value.name}" if isinstance(value.owner, Module) else ""
                 return Module(submodule) if submodule and self.has_file(submodule) else UNKNOWN
             seen.add(value)
-            owner = self._force(value.owner, run, set(seen))
-            if isinstance(owner, Outside):
-                return Outside(f"{owner.dotted}.{value.name}")
+            owner = self._resolve(value.owner, run, set(seen))
+            if isinstance(owner, External):
+                return External(f"{owner.dotted}.{value.name}")
             if not isinstance(owner, Module):
                 return UNKNOWN
             if value.name in ("__dict__", "__name__"):
@@ -264,6 +279,7 @@ class Resolver:
         return module_named(value.name, run) if isinstance(value, Module) else value
 
     def attribute(self, module: str, name: str, run: Execution) -> tuple[bool | None, Value]:
+        """Return whether the module has the name (None if unknown), and its value."""
         verdict = self.lookup(module, name)
         growing = module != run.namespace.module and not self.runtime(module).finished
         value = UNKNOWN if growing and isinstance(verdict.value, Collection) else verdict.value

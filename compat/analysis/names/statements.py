@@ -1,4 +1,4 @@
-"""Follows statements. Where a branch cannot be decided both sides count, so no name is ever missed."""
+"""Interprets statements. Both sides of a branch that cannot be decided are followed, so no name is missed."""
 
 import ast
 import enum
@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from compat.analysis.names import calls
 from compat.analysis.names.containers import as_collection, escape, extend, module_named, remove
+from compat.analysis.names.execution import Execution, Raised
 from compat.analysis.names.expressions import assign, combine, decide, evaluate, store
-from compat.analysis.names.namespace import Execution, Frame, Raised, Star
 from compat.analysis.names.values import (
     DELETED,
     UNKNOWN,
     Collection,
     Defined,
+    External,
+    Frame,
     Module,
     Opaque,
-    Outside,
+    StarImport,
     Value,
     either,
 )
@@ -30,7 +32,7 @@ _NEEDED = {"__all__", "__getattr__"}
 
 
 class Flow(enum.IntEnum):
-    """How a block ends. Of several ways, the greatest is assumed."""
+    """How control leaves a block. When several are possible, the greatest is assumed."""
 
     RETURN = 0
     BREAK = 1
@@ -39,7 +41,7 @@ class Flow(enum.IntEnum):
 
 
 def execute(body: Sequence[ast.stmt], frame: Frame, run: Execution) -> Flow:
-    """Raises `Raised` when every path raises."""
+    """Follow a block of statements. Raises `Raised` when every path raises."""
     for statement in body:
         if (flow := _execute(statement, frame, run)) is not Flow.NEXT:
             return flow
@@ -49,7 +51,7 @@ def execute(body: Sequence[ast.stmt], frame: Frame, run: Execution) -> Flow:
 def invoke(
     function: Defined, arguments: Sequence[Value], keywords: Mapping[str, Value], run: Execution
 ) -> Value:
-    """What the function may return. Raises `Raised` when it cannot return."""
+    """Follow a call of the function, and return what it may return. Raises `Raised` when it cannot return."""
     found = function.definition
     node = found.node if isinstance(found, Definition) else found
     function.frame.namespace.followed.add(id(found))
@@ -135,7 +137,7 @@ def _execute(node: ast.stmt, frame: Frame, run: Execution) -> Flow:
             return _with(node, frame, run)
         case ast.Match():
             blocks = [case.body for case in node.cases]
-            return _any_of([_block(body, frame, run) for body in [*blocks, []]], frame, run)
+            return _merge_branches([_block(body, frame, run) for body in [*blocks, []]], frame, run)
         case ast.Delete():
             for target in node.targets:
                 _delete(target, frame, run)
@@ -155,16 +157,16 @@ def _execute(node: ast.stmt, frame: Frame, run: Execution) -> Flow:
 
 
 def _discard(result: Value, run: Execution) -> None:
-    """A call that is given the module's name, and made for its effect alone, may well rebuild the module."""
+    """Handle an unused result. A call that is given the module's name and a table may rebuild the module."""
     callee, *arguments = result.parts if isinstance(result, Opaque) and result.parts else [None]
-    is_standard = isinstance(callee, Outside) and table.is_module(callee.dotted.partition(".")[0])
+    is_standard = isinstance(callee, External) and table.is_module(callee.dotted.partition(".")[0])
     if (
         arguments[:1] == [run.namespace.module]
         and not is_standard
         and any(isinstance(a, Collection) for a in arguments)
     ):
         run.namespace.bind(UNKNOWN)
-        run.namespace.hooked.add(run.namespace.module + ".")
+        run.namespace.hooked_prefixes.add(run.namespace.module + ".")
 
 
 def _define(
@@ -176,7 +178,7 @@ def _define(
 
 
 def decorators(defined: Defined) -> list[str]:
-    """Their dotted names, less any arguments."""
+    """List the dotted names of a definition's decorators, without their arguments."""
     node = defined.definition
     if isinstance(node, Definition):
         return node.decorators
@@ -190,8 +192,8 @@ def _import_from(node: ast.ImportFrom, frame: Frame, run: Execution) -> None:
     for alias in node.names:
         run.namespace.imported.add(f"{name}.{alias.name}")
         if alias.name == "*":
-            frame.namespace.stars.append(Star(name or ""))
-        elif module == Module(frame.namespace.module) and run.world.has_file(f"{name}.{alias.name}"):
+            frame.namespace.stars.append(StarImport(name or ""))
+        elif module == Module(frame.namespace.module) and run.import_system.has_file(f"{name}.{alias.name}"):
             found = frame.namespace.names.get(alias.name, Module(f"{name}.{alias.name}"))
             store(alias.asname or alias.name, found, frame)
         else:
@@ -200,12 +202,12 @@ def _import_from(node: ast.ImportFrom, frame: Frame, run: Execution) -> None:
 
 def _assign(targets: Sequence[ast.expr], source: ast.expr | None, frame: Frame, run: Execution) -> None:
     parts = targets[0].elts if isinstance(targets[0], ast.Tuple) else targets
-    before = run.thorough
-    run.thorough |= any(isinstance(part, ast.Name) and part.id in _NEEDED for part in parts)
+    before = run.follows_all_calls
+    run.follows_all_calls |= any(isinstance(part, ast.Name) and part.id in _NEEDED for part in parts)
     try:
         value = evaluate(source, frame, run) if source else UNKNOWN
     finally:
-        run.thorough = before
+        run.follows_all_calls = before
     for target in targets:
         assign(target, value, frame, run)
 
@@ -232,22 +234,22 @@ def _block(body: Sequence[ast.stmt], frame: Frame, run: Execution) -> Callable[[
     return lambda: execute(body, frame, run)
 
 
-def _any_of(ways: Sequence[Callable[[], Flow]], frame: Frame, run: Execution) -> Flow:
-    """Take each way from the same start, and leave the variables covering all that go on."""
+def _merge_branches(branches: Sequence[Callable[[], Flow]], frame: Frame, run: Execution) -> Flow:
+    """Follow each branch from the same state, then merge the variables of those that do not return."""
     start, variables = dict(frame.variables), frame.variables
     ends: list[tuple[Flow, dict[str, Value]]] = []
     raised = set()
-    run.doubt += 1
+    run.undecided_branches += 1
     try:
-        for way in ways:
+        for branch in branches:
             try:
-                ends.append((way(), dict(variables)))
+                ends.append((branch(), dict(variables)))
             except Raised as error:
                 raised.add(str(error))
             variables.clear()
             variables.update(start)
     finally:
-        run.doubt -= 1
+        run.undecided_branches -= 1
     if not ends:
         raise Raised(raised.pop() if len(raised) == 1 else "")
     going = [state for flow, state in ends if flow is not Flow.RETURN] or [start]
@@ -261,17 +263,17 @@ def _any_of(ways: Sequence[Callable[[], Flow]], frame: Frame, run: Execution) ->
 
 def _if(node: ast.If, frame: Frame, run: Execution) -> Flow:
     if (checking := is_type_checking(node.test)) is not None:
-        typed, real = (node.body, node.orelse) if checking else (node.orelse, node.body)
+        type_checking, real = (node.body, node.orelse) if checking else (node.orelse, node.body)
         if frame.outer is None and not frame.namespace.is_stub:
-            frame.namespace.typed += typed
-        return execute(typed if frame.namespace.is_stub else real, frame, run)
+            frame.namespace.type_checking += type_checking
+        return execute(type_checking if frame.namespace.is_stub else real, frame, run)
     if (holds := decide(node.test, frame, run)) is not None:
         return execute(node.body if holds else node.orelse, frame, run)
-    return _any_of([_block(node.body, frame, run), _block(node.orelse, frame, run)], frame, run)
+    return _merge_branches([_block(node.body, frame, run), _block(node.orelse, frame, run)], frame, run)
 
 
 def _try(node: ast.Try | ast.TryStar, frame: Frame, run: Execution) -> Flow:
-    """Any statement of the body may raise, so a handler may start from the names of any point in it."""
+    """Follow a `try`. Any statement of the body may raise, so a handler may see the names of any point in it."""
     returned, reached = len(frame.returned), dict(frame.variables)
     certain: list[str] = []
 
@@ -286,7 +288,7 @@ def _try(node: ast.Try | ast.TryStar, frame: Frame, run: Execution) -> Flow:
         return execute(node.orelse, frame, run) if flow is Flow.NEXT else flow
 
     def handle(handler: ast.ExceptHandler) -> Callable[[], Flow]:
-        def way() -> Flow:
+        def branch() -> Flow:
             if certain and len(frame.returned) == returned and not _catches(handler, certain[0]):
                 raise Raised(certain[0])
             for name, value in reached.items():
@@ -294,9 +296,9 @@ def _try(node: ast.Try | ast.TryStar, frame: Frame, run: Execution) -> Flow:
                     frame.variables[name] = either(frame.variables[name], value)
             return execute(handler.body, frame, run)
 
-        return way
+        return branch
 
-    return _any_of([attempt, *map(handle, node.handlers)], frame, run)
+    return _merge_branches([attempt, *map(handle, node.handlers)], frame, run)
 
 
 def _catches(handler: ast.ExceptHandler, exception: str) -> bool:
@@ -312,14 +314,14 @@ def _with(node: ast.With, frame: Frame, run: Execution) -> Flow:
         if item.optional_vars:
             assign(item.optional_vars, UNKNOWN, frame, run)
     if any("suppress" in ast.unparse(item.context_expr) for item in node.items):
-        return _any_of([_block(node.body, frame, run), _block([], frame, run)], frame, run)
+        return _merge_branches([_block(node.body, frame, run), _block([], frame, run)], frame, run)
     return execute(node.body, frame, run)
 
 
 def _loop(node: ast.For | ast.While, frame: Frame, run: Execution) -> Flow:
     source = as_collection(evaluate(node.iter, frame, run) if isinstance(node, ast.For) else UNKNOWN, run)
     # A second round covers what the first may have changed.
-    items = [*source.entries, *[UNKNOWN] * (UNKNOWN in source.entries)]
+    items = [*source.entries, UNKNOWN] if UNKNOWN in source.entries else list(source.entries)
     for item in items:
 
         def body(item: Value = item) -> Flow:
@@ -327,9 +329,11 @@ def _loop(node: ast.For | ast.While, frame: Frame, run: Execution) -> Flow:
                 assign(node.target, item, frame, run)
             return execute(node.body, frame, run)
 
-        flow = _any_of([body, _block([], frame, run)], frame, run) if source.loose else body()
+        flow = (
+            _merge_branches([body, _block([], frame, run)], frame, run) if source.may_lack_entries else body()
+        )
         if flow <= Flow.BREAK:
             return Flow.NEXT if flow is Flow.BREAK else flow
     if node.orelse:
-        return _any_of([_block(node.orelse, frame, run), _block([], frame, run)], frame, run)
+        return _merge_branches([_block(node.orelse, frame, run), _block([], frame, run)], frame, run)
     return Flow.NEXT

@@ -1,9 +1,9 @@
-"""Operations on strings that are known in whole or in part."""
+"""Interprets operations on strings that are known in whole or in part."""
 
 import re
 from collections.abc import Iterable, Sequence
 
-from compat.analysis.names.values import UNKNOWN, Collection, Prefixed, Value, is_constant
+from compat.analysis.names.values import UNKNOWN, Collection, PrefixedString, Value, is_constant
 
 _LONGEST = 100_000
 _METHODS = {
@@ -14,26 +14,29 @@ _METHODS = {
 
 
 def concatenate(parts: Iterable[Value]) -> Value:
+    """Join the parts. From the first unknown part on, only a prefix of the result is known."""
     text = ""
     for part in parts:
         if not is_constant(part) or len(text) > _LONGEST:
-            text += part.prefix if isinstance(part, Prefixed) else ""
-            return Prefixed(text[:200]) if text else UNKNOWN
+            text += part.prefix if isinstance(part, PrefixedString) else ""
+            return PrefixedString(text[:200]) if text else UNKNOWN
         text += str(part)
     return text
 
 
 def fill(template: str, field: str, values: Sequence[Value]) -> Value:
-    """`%` or `format`, as far as the template has plain fields."""
+    """Apply `%` or `format`, as far as the template has plain fields."""
     parts: list[Value] = []
     for at, piece in enumerate(template.split(field)):
         plain = re.split(re.escape(field[0]), piece)[0]
-        parts += [values[at - 1] if 0 < at <= len(values) else UNKNOWN] * (at > 0)
-        parts += [plain] + [UNKNOWN] * (plain != piece)
+        if at > 0:
+            parts.append(values[at - 1] if at <= len(values) else UNKNOWN)
+        parts += [plain] if plain == piece else [plain, UNKNOWN]
     return concatenate(parts)
 
 
 def call_method(text: str, method: str, arguments: Sequence[Value]) -> Value:
+    """Return the value of a string method's call, or unknown for a method that is not modelled."""
     plain = [item.order if isinstance(item, Collection) else item for item in arguments]
     if method == "format":
         return fill(text, "{}", arguments)

@@ -1,4 +1,4 @@
-"""Questions about a release, and their answers."""
+"""Defines the questions that can be asked about a release's names, and their answers."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ State = Literal["present", "absent", "unknown"]
 
 
 class Need(NamedTuple):
-    """A module that is imported, and the attributes that are then taken from it, one from another."""
+    """A module that code imports, and the chain of attributes that it then takes from it."""
 
     module: str
     attributes: tuple[str, ...] = ()
@@ -20,6 +20,8 @@ class Need(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """Whether a release has all parts of a `Need`."""
+
     state: State
     at: str = ""
     """The part of the path that is absent or unknown."""
@@ -39,14 +41,14 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Verdict:
-    """On one name in one module."""
+    """Whether one module has one name."""
 
     state: State
     value: Value = UNKNOWN
     reason: str = ""
     unlisted: bool = False
     in_binary: bool = False
-    """Whether compiled modules are all that leaves it unknown."""
+    """Whether it is unknown only because of compiled modules."""
 
 
 ABSENT = Verdict(state="absent")
@@ -61,7 +63,7 @@ def unknown(reason: str, *, unlisted: bool = False) -> Verdict:
 
 
 def any_of(verdicts: Iterable[Verdict]) -> Verdict:
-    """Present at the first that is, and absent when all are."""
+    """Combine alternatives: the first that is present, or absent when all are, or else unknown."""
     result = ABSENT
     for verdict in verdicts:
         if verdict.state == "present":

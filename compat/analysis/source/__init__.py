@@ -1,1 +1,5 @@
-"""Python files in a wheel: where they lie, and how to parse them on any host."""
+"""Finds the Python files in a wheel, and parses them on any host.
+
+`layout` maps module names to wheel members. `parsing` decodes and parses a file, and falls back on `lowering`
+for syntax that is newer than the host. `outline` is a faster parse of the top-level statements alone.
+"""

@@ -1,11 +1,10 @@
-"""The modules that a wheel installs."""
+"""Maps module names to the files of a wheel, as Python's import system would."""
 
 import functools
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-_COMPILED = re.compile(r"(\w+)(?:\.[\w-]+)?\.(?:so|pyd|pyc)")
+from compat.analysis.wheel_members import compiled_module
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,13 +22,15 @@ class ModuleFiles:
 
     @property
     def exists(self) -> bool:
-        """Whether Python's own finder would find it. A stub alone describes what something else must make."""
+        """Whether Python's own finder would find it. A stub alone is not enough: other code must create it."""
         return bool(self.is_package or self.source or self.compiled)
 
 
 class ModuleLayout:
+    """An index of the modules that a wheel installs."""
+
     def __init__(self, installed: Mapping[str, str]) -> None:
-        """`installed` gives member names by their path in site-packages."""
+        """`installed` maps each path in site-packages to its member name in the wheel."""
         self._installed = installed
         self._found: dict[str, ModuleFiles] = {}
         self._compiled: dict[str, str] = {}
@@ -37,12 +38,12 @@ class ModuleLayout:
         for folder in list(self._folders):
             while (folder := folder.rpartition("/")[0]) not in self._folders:
                 self._folders.add(folder)
-        for path in [path for path in installed if path.endswith((".so", ".pyd", ".pyc"))]:
-            folder, slash, name = path.rpartition("/")
-            if match := _COMPILED.fullmatch(name):
-                self._compiled[folder + slash + match[1]] = installed[path]
+        for path, member in installed.items():
+            if module := compiled_module(path):
+                self._compiled[module.stem] = member
 
     def find(self, module: str) -> ModuleFiles:
+        """Return the files of a module. They are all None if the wheel does not have it."""
         if module not in self._found:
             stem = module.replace(".", "/")
             package, plain = self._files(f"{stem}/__init__", True), self._files(stem, False)
@@ -54,11 +55,11 @@ class ModuleLayout:
 
     @property
     def compiled(self) -> list[str]:
-        """The compiled modules, as paths without their endings."""
+        """The compiled modules, as paths without their tags and suffixes."""
         return sorted(self._compiled)
 
     def sources(self) -> Iterator[tuple[str, str]]:
-        """The name and the member of each `.py` file. A name need not be one that can be imported."""
+        """Yield the module name and the member of each `.py` file. A name need not be importable."""
         for path, member in self._installed.items():
             if path.endswith(".py") and ".dist-info/" not in path:
                 yield path[:-3].removesuffix("/__init__").replace(".", "-").replace("/", "."), member
@@ -94,19 +95,19 @@ class ModuleLayout:
 
 
 def added_folders(path_file: str) -> list[str]:
-    """What the text of a `.pth` file puts on the search path."""
+    """List the folders that the text of a `.pth` file adds to `sys.path`."""
     lines = (line.strip().replace("\\", "/") for line in path_file.splitlines())
     return [line.strip("/") for line in lines if line and not line.startswith(("#", "import ", "import\t"))]
 
 
 def lineage(dotted: str) -> list[str]:
-    """`a`, `a.b` and `a.b.c` for `a.b.c`."""
+    """List a module's parent packages and then itself: `a`, `a.b` and `a.b.c` for `a.b.c`."""
     parts = dotted.split(".")
     return [".".join(parts[: end + 1]) for end in range(len(parts))]
 
 
 def absolute(name: str | None, level: int, package: str) -> str | None:
-    """The module that `from ...name import` means in a package, or None when it climbs out of the top."""
+    """Resolve `from ...name import` in a package to a module name, or None if it goes above the top level."""
     if not level:
         return name
     parts = package.split(".") if package else []

@@ -14,6 +14,7 @@ _PREFIXES = {"", "r", "u", "b", "br", "rb", "f", "fr", "rf", "t", "tr", "rt"}
 
 
 def lower(text: str) -> str:
+    """Return the source with newer syntax replaced by forms that Python 3.11 accepts."""
     tokens = list(_tokens(text))
     code = [at for at, token in enumerate(tokens) if token == "\n" or token[0] not in " \t\f#\\"]
     words = [tokens[at] for at in code] + ["\n"] * 3
@@ -35,7 +36,7 @@ def lower(text: str) -> str:
         elif word == "lazy" and starts and words[at + 1] in ("import", "from"):
             tokens[code[at]], tokens[code[at + 1]] = words[at + 1], ""
         elif word == "except":
-            first = at + 1 + (words[at + 1] == "*")
+            first = at + 2 if words[at + 1] == "*" else at + 1
             end = _find(words, first, (":", "\n"))
             if _find(words, first, (",", ":", "\n")) < end < len(code):
                 tokens[code[first]], tokens[code[end]] = " (" + tokens[code[first]], "):"
@@ -49,7 +50,7 @@ def lower(text: str) -> str:
 
 
 def _find(words: list[str], start: int, wanted: tuple[str, ...]) -> int:
-    """The first wanted word outside brackets, or else the bracket that closes around it, or the end."""
+    """Find the first wanted word outside brackets, or else the enclosing closing bracket, or else the end."""
     depth = 0
     for at in range(start, len(words)):
         if depth == 0 and words[at] in wanted:
@@ -65,7 +66,7 @@ def _past_brackets(words: list[str], opening: int) -> int:
 
 
 def _tokens(text: str) -> Iterator[str]:
-    """Words, single characters, blanks and strings. A formatted string comes with its content taken out."""
+    """Split into words, single characters, blanks and strings. An f-string or t-string loses its content."""
     at = 0
     while match := _TOKEN.match(text, at):
         at = _token_end(text, match)
@@ -93,7 +94,7 @@ def _token_end(text: str, match: re.Match[str]) -> int:
 
 
 def _field_end(text: str, at: int) -> int:
-    """Past the brace that closes a replacement field."""
+    """Return the offset after the brace that closes a replacement field."""
     depth = 0
     while match := _TOKEN.match(text, at):
         at = _token_end(text, match)

@@ -1,6 +1,6 @@
-"""A module's top-level statements, with its functions and classes left as text until they are needed.
+"""Parses a module's top-level statements, and leaves its functions and classes as text until they are needed.
 
-Most of a file is bodies that say nothing about its names, and to skip them is many times faster than to parse.
+Most of a file is bodies that bind no global names, and skipping them is many times faster than parsing them.
 """
 
 import ast
@@ -25,7 +25,7 @@ _STATEMENT = re.compile(
 
 
 class Definition(ast.stmt):
-    """A `def` or `class` statement."""
+    """A `def` or `class` statement that is kept as text, and parsed on demand."""
 
     def __init__(self, name: str, text: str, *, is_class: bool, decorators: str = "") -> None:
         super().__init__()
@@ -42,8 +42,8 @@ class Definition(ast.stmt):
             return None
 
 
-class _Trees:
-    """The statements that were parsed last. Neighbouring releases share most of theirs."""
+class _ParseCache:
+    """An LRU cache of parsed statements. Consecutive releases share most of theirs."""
 
     def __init__(self) -> None:
         self._trees: OrderedDict[str, list[ast.stmt]] = OrderedDict()
@@ -62,11 +62,14 @@ class _Trees:
             return found
 
 
-_trees = _Trees()
+_parse_cache = _ParseCache()
 
 
 def outline(text: str) -> list[ast.stmt]:
-    """The trees are shared, and must not be changed. Their line numbers mean nothing. Raises `Unparsable`."""
+    """Return the top-level statements of a module. Raises `Unparsable`.
+
+    The trees are shared, and must not be changed. Their line numbers mean nothing.
+    """
     statements: list[ast.stmt] = []
     at = 0
     while at < len(text):
@@ -79,7 +82,7 @@ def outline(text: str) -> list[ast.stmt]:
             statements.append(Definition(name, match[0], is_class=is_class, decorators=match["decorators"]))
             continue
         try:
-            statements += _trees.of(match[0])
+            statements += _parse_cache.of(match[0])
         except Unparsable:  # most likely cut in two at a line that starts in the first column inside brackets
             return parse(text).body
     return statements

@@ -1,4 +1,4 @@
-"""Syntax trees of files written for any Python 3, whichever runs us."""
+"""Decodes and parses files written for any Python 3, whichever version runs compat."""
 
 import ast
 import io
@@ -9,7 +9,7 @@ import warnings
 from compat.analysis.source.lowering import lower
 
 LARGEST_SOURCE = 8 * 2**20
-"""A tree takes about a hundred times the size of its text."""
+"""The largest file that is parsed, in bytes. A tree takes about a hundred times the size of its text."""
 TOO_DEEP = "it is nested too deeply"
 
 _FILENAME = "<compat-audit>"
@@ -17,7 +17,7 @@ _lock = threading.Lock()  # Python 3.11's parser keeps its recursion depth where
 
 
 class Unparsable(Exception):
-    """The message says why, as the end of a sentence."""
+    """A file cannot be decoded or parsed. The message says why, worded as the end of a sentence."""
 
     def __init__(self, reason: str, line: int | None = None) -> None:
         super().__init__(reason)
@@ -25,7 +25,7 @@ class Unparsable(Exception):
 
 
 def decode(content: bytes) -> str:
-    """The text as Python reads it, with plain line ends."""
+    """Decode a source file as Python would, and normalise its line ends. Raises `Unparsable`."""
     if len(content) > LARGEST_SOURCE:
         raise Unparsable(f"it is larger than {LARGEST_SOURCE >> 20} MB")
     try:
@@ -36,7 +36,7 @@ def decode(content: bytes) -> str:
 
 
 def parse(text: str) -> ast.Module:
-    """Syntax that is newer than the host is rewritten first, which keeps every name and line number."""
+    """Parse a module. Syntax newer than the host is rewritten first, keeping every name and line number."""
     try:
         return _parse(text)
     except Unparsable as problem:
@@ -50,7 +50,7 @@ def _parse(text: str) -> ast.Module:
     try:
         with _lock:
             if not warnings.filters or getattr(warnings.filters[0][3], "pattern", "") != _FILENAME:
-                warnings.filterwarnings("ignore", module=_FILENAME)  # another's bad escapes are not our news
+                warnings.filterwarnings("ignore", module=_FILENAME)  # such as for invalid escapes
             return ast.parse(text, _FILENAME)
     except SyntaxError as error:
         raise Unparsable(error.msg, error.lineno) from None
@@ -61,7 +61,7 @@ def _parse(text: str) -> ast.Module:
 
 
 def dotted_name(node: ast.AST) -> str | None:
-    """`a.b.c` for that expression, and None for any but a chain of attributes on a name."""
+    """Return the text of an expression like `a.b.c`, or None if it is not a chain of attributes on a name."""
     parts = []
     while isinstance(node, ast.Attribute):
         parts.append(node.attr)
@@ -70,7 +70,7 @@ def dotted_name(node: ast.AST) -> str | None:
 
 
 def is_type_checking(test: ast.expr) -> bool | None:
-    """True for `TYPE_CHECKING`, False for `not TYPE_CHECKING`, and None for any other test."""
+    """Return True for `TYPE_CHECKING`, False for `not TYPE_CHECKING`, and None for any other test."""
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         return None if (inner := is_type_checking(test.operand)) is None else not inner
     name = test.id if isinstance(test, ast.Name) else test.attr if isinstance(test, ast.Attribute) else ""

@@ -1,1 +1,4 @@
-"""What the standard library has, by Python version and system."""
+"""Describes what the standard library has, by Python version and operating system.
+
+The data is in table.json, which scripts/stdlib_table.py writes. `table` looks things up in it.
+"""

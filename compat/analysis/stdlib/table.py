@@ -1,4 +1,4 @@
-"""Reads table.json, which scripts/stdlib_table.py writes."""
+"""Looks up modules, names and keyword arguments in table.json, which scripts/stdlib_table.py writes."""
 
 import functools
 import json
@@ -11,7 +11,7 @@ _MODULE = "."
 
 @dataclass(frozen=True, kw_only=True)
 class Feature:
-    """A module, a name, a class attribute or a keyword argument."""
+    """Where a module, a name, a class attribute or a keyword argument is available."""
 
     minors: frozenset[int]
     """The versions that have it."""
@@ -26,12 +26,12 @@ def _table() -> dict[str, Any]:
 
 
 def minors() -> list[int]:
-    """The versions that the table describes."""
+    """List the minor versions of Python 3 that the table describes."""
     return list(_table()["minors"])
 
 
 def nearest(minor: int) -> int:
-    """The described version that is closest to this one."""
+    """Return the described minor version that is closest to this one."""
     return min(max(minor, _table()["minors"][0]), _table()["minors"][-1])
 
 
@@ -41,22 +41,26 @@ def is_module(dotted: str) -> bool:
 
 
 def has_module(dotted: str, minor: int) -> bool:
+    """Whether this minor version, or the nearest described one, has the module."""
     found = feature(dotted)
     return found is not None and nearest(minor) in found.minors
 
 
 def feature(module: str, name: str = _MODULE) -> Feature | None:
-    """`name`, `Class.name` or `name(keyword`. Attributes and keywords are listed only where versions differ."""
+    """Look up a module, or its `name`, `Class.name` or `name(keyword`.
+
+    Class attributes and keywords are listed only where versions differ.
+    """
     return _features(module).get(name)
 
 
 def names(module: str) -> frozenset[str]:
-    """What the module has in any version."""
+    """Return the names that the module has in any version."""
     return frozenset(name for name in _features(module) if name.isidentifier())
 
 
 def split(dotted: str) -> tuple[str, list[str]]:
-    """The longest module that the path starts with, and the rest."""
+    """Split a dotted path into the longest module that it starts with, and the rest."""
     parts = dotted.split(".")
     end = 1
     while end < len(parts) and is_module(".".join(parts[: end + 1])):

@@ -1,4 +1,4 @@
-"""Whether a guard holds on one target, with one release of one dependency."""
+"""Evaluates guards for one target, with one release of one dependency installed."""
 
 import functools
 import re
@@ -10,23 +10,23 @@ from packaging.version import Version
 from compat.analysis.names.verdicts import Need
 from compat.analysis.stdlib import table
 from compat.analysis.usage import features, topics, versions
-from compat.analysis.usage.program import Program
-from compat.analysis.usage.records import Term, probed
-from compat.analysis.usage.results import (
-    Numbers,
-    Result,
-    Something,
+from compat.analysis.usage.guard_values import (
+    GuardValue,
+    NotNone,
+    VersionValue,
     call_method,
     combine,
     converted,
-    doubt_in,
     truth,
+    undecided_kinds,
 )
+from compat.analysis.usage.program import Program
+from compat.analysis.usage.records import Term, probed
 from compat.analysis.usage.topics import Topic
 from compat.model.metadata import Dependency
 from compat.model.targets import Target
 
-_DEEPEST = 60
+_MAX_DEPTH = 60
 _LITERALS: dict[str, bool | None] = {"True": True, "False": False, "None": None}
 _VERSION_NAMES = {"__version__", "VERSION", "version", "version_info", "__version_info__", "__VERSION__"}
 _CONVERSION = re.compile(r"bool|int|str|tuple|parse|(Loose|Strict)?Version|_?(parse_version|version_parse)")
@@ -34,7 +34,7 @@ _CONVERSION = re.compile(r"bool|int|str|tuple|parse|(Loose|Strict)?Version|_?(pa
 
 @dataclass(frozen=True, kw_only=True)
 class Installed:
-    """The one release of a dependency that is being asked about."""
+    """The one release of a dependency that guards are evaluated against."""
 
     names: frozenset[str]
     """The project and its top-level modules, as `versions.spelling` gives them."""
@@ -44,42 +44,45 @@ class Installed:
 
 @dataclass(kw_only=True, eq=False)
 class Conditions:
+    """Evaluates the guards of a program for one target, and caches the results."""
+
     program: Program
     target: Target
     installed: Installed | None = None
     declared: Mapping[str, Dependency] = field(default_factory=dict)
-    """A required dependency is there. Whether an optional one is, is up to the user like any other choice."""
-    _known: dict[Term, Result] = field(default_factory=dict)
+    """The declared dependencies. A required one is installed; a test for an optional one is an ordinary branch."""
+    _known: dict[Term, GuardValue] = field(default_factory=dict)
     _depth: int = 0
     _calling: set[Term] = field(default_factory=set)
     _asked: set[str] = field(default_factory=set)
     """The facts about the target that have mattered."""
 
     def also_hold_on(self, other: Target) -> bool:
-        """Whether all that has been evaluated would come out the same there."""
+        """Whether every guard evaluated so far would have the same result on the other target."""
         return all(_facts(other)[name] == _facts(self.target)[name] for name in self._asked)
 
-    def _fact(self, name: str) -> Result:
+    def _fact(self, name: str) -> GuardValue:
         if name in _facts(self.target):
             self._asked.add(name)
         return _facts(self.target).get(name)
 
     def holds(self, term: Term) -> bool | Topic:
+        """Return whether the guard holds, or what kind of test it is when that cannot be decided."""
         if term not in self._known:
             self._known[term] = self._value(term, {})
         return truth(self._known[term])
 
-    def _value(self, term: Term, given: Mapping[str, Result]) -> Result:
-        if self._depth > _DEEPEST:
+    def _value(self, term: Term, given: Mapping[str, GuardValue]) -> GuardValue:
+        if self._depth > _MAX_DEPTH:
             return topics.ORDINARY
         self._depth += 1
         try:
             result = self._evaluate(term, given)
         finally:
             self._depth -= 1
-        return result | _implied(term) if isinstance(result, Topic) else result
+        return result | _implied_kinds(term) if isinstance(result, Topic) else result
 
-    def _evaluate(self, term: Term, given: Mapping[str, Result]) -> Result:
+    def _evaluate(self, term: Term, given: Mapping[str, GuardValue]) -> GuardValue:
         match term.kind:
             case "string":
                 return term.text
@@ -100,10 +103,12 @@ class Conditions:
                 if isinstance(test, bool):
                     return self._value(term.parts[1 if test else 2], given)
                 one, other = (self._value(part, given) for part in term.parts[1:])
-                return one if one == other and not isinstance(one, Topic) else doubt_in(test, one, other)
+                return (
+                    one if one == other and not isinstance(one, Topic) else undecided_kinds(test, one, other)
+                )
         return combine(term, [self._value(part, given) for part in term.parts])
 
-    def _name(self, dotted: str) -> Result:
+    def _name(self, dotted: str) -> GuardValue:
         if (fact := self._fact(dotted)) is not None:
             return fact
         root, _, rest = dotted.partition(".")
@@ -118,14 +123,16 @@ class Conditions:
             return value | topics.of([last]) if isinstance(value, Topic) else value
         if self.installed and versions.spelling(root) in self.installed.names:
             if rest and all(part in _VERSION_NAMES for part in rest.split(".")):
-                return Numbers(self.installed.version.release)
+                return VersionValue(self.installed.version.release)
             if not rest:
-                return Something()
+                return NotNone()
         if dotted.startswith("sys.version"):
             return Topic.PYTHON
         if self.program.owns(root) or (rest and not table.is_module(root)):
-            return topics.of(dotted.split(".")[-2 if not self.program.owns(root) else -1 :]) or _shape(last)
-        return Something() if not rest or last[:1].isupper() else topics.of([dotted])
+            return topics.of(
+                dotted.split(".")[-2 if not self.program.owns(root) else -1 :]
+            ) or _kind_of_constant(last)
+        return NotNone() if not rest or last[:1].isupper() else topics.of([dotted])
 
     def _has(self, need: Need) -> bool | Topic:
         root = need.module.partition(".")[0]
@@ -142,11 +149,11 @@ class Conditions:
         return Topic.PRESENCE | (Topic.VERSION if self.program.owns(root) else topics.ORDINARY)
 
     def _presence(self, name: str) -> bool | Topic | None:
-        """Of a declared dependency, or else None."""
+        """Tell whether a declared dependency is installed. Return None if it is not declared."""
         dependency = self.declared.get(name.lower().replace("_", "-"))
         return None if dependency is None else topics.ORDINARY if dependency.extras else True
 
-    def _call(self, term: Term, given: Mapping[str, Result]) -> Result:
+    def _call(self, term: Term, given: Mapping[str, GuardValue]) -> GuardValue:
         callee, *parts = term.parts
         arguments = [self._value(part, given) for part in parts]
         owner, _, name = callee.text.rpartition(".")
@@ -157,29 +164,29 @@ class Conditions:
             self._value(callee.parts[0], given) if callee.parts else self._name(owner) if is_method else None
         )
         if (
-            isinstance(receiver, str | Numbers)
+            isinstance(receiver, str | VersionValue)
             and (result := call_method(receiver, name, arguments)) is not None
         ):
             return result
         if (result := self._helper(name, parts, arguments)) is not None:
             return result
-        doubt = doubt_in(receiver, *arguments) | topics.of(
+        undecided = undecided_kinds(receiver, *arguments) | topics.of(
             [name, *(a for a in arguments if isinstance(a, str))]
         )
         if function := callee.kind == "name" and self.program.value_of(f"{callee.text}()"):
             result = self._apply(function, parts, arguments)
             if not isinstance(result, Topic):
                 return result
-            doubt |= result
-        found = [argument for argument in arguments if isinstance(argument, Numbers)]
+            undecided |= result
+        found = [argument for argument in arguments if isinstance(argument, VersionValue)]
         if len(found) == 1 and not any(isinstance(argument, str | tuple) for argument in arguments):
             return found[0]  # parse(), Version(), tuple(), map(int, ...) and the like
         if len(arguments) == 1 and _CONVERSION.fullmatch(name):
             return converted(name, arguments[0])
-        return doubt
+        return undecided
 
-    def _apply(self, function: Term, parts: list[Term], arguments: list[Result]) -> Result:
-        """One of the package's own short functions."""
+    def _apply(self, function: Term, parts: list[Term], arguments: list[GuardValue]) -> GuardValue:
+        """Evaluate a call of one of the package's own short functions."""
         if function in self._calling:
             return topics.ORDINARY
         *names, body = function.parts
@@ -196,8 +203,8 @@ class Conditions:
         finally:
             self._calling.remove(function)
 
-    def _helper(self, name: str, parts: list[Term], arguments: list[Result]) -> Result:
-        """A function that tests a dependency, going by how the call reads."""
+    def _helper(self, name: str, parts: list[Term], arguments: list[GuardValue]) -> GuardValue:
+        """Evaluate a call that tests a dependency, judging by the function's name and arguments."""
         asked = re.fullmatch(r"_*is_(\w+)_(?:available|installed)", name)
         is_other = asked and not (self.installed and versions.spelling(asked[1]) in self.installed.names)
         if asked and is_other and not parts:
@@ -211,12 +218,12 @@ class Conditions:
         ]
         named = len(texts) == 1 and versions.spelling(texts[0] or "") in self.installed.names
         if named and name.lstrip("_") in ("version", "get_version", "get_distribution", "distribution"):
-            return Numbers(self.installed.version.release)
-        return versions.helper_says(name, texts, self.installed.names, self.installed.version)
+            return VersionValue(self.installed.version.release)
+        return versions.evaluate_helper(name, texts, self.installed.names, self.installed.version)
 
 
 @functools.cache
-def _facts(target: Target) -> dict[str, Result]:
+def _facts(target: Target) -> dict[str, GuardValue]:
     markers, version = target.markers(), (3, target.python.minor, 99)
     return {
         "sys.version_info": version,
@@ -228,15 +235,15 @@ def _facts(target: Target) -> dict[str, Result]:
         "os.name": markers["os_name"],
         "platform.system()": markers["platform_system"],
         "platform.python_implementation()": "CPython",
-        "platform.python_version()": Numbers(version),
-        "platform.python_version_tuple()": Numbers(version),
+        "platform.python_version()": VersionValue(version),
+        "platform.python_version_tuple()": VersionValue(version),
         "six.PY2": False,
         "six.PY3": True,
     }
 
 
-def _implied(term: Term) -> Topic:
-    """What an undecided term is about, going by its parts."""
+def _implied_kinds(term: Term) -> Topic:
+    """Guess from its parts what kind of test an undecided term is."""
     if term.kind in ("and", "or", "choice"):
         return topics.ORDINARY
     if term.kind == "not":  # a fallback for a failed import is written for some other version
@@ -251,8 +258,8 @@ def _implied(term: Term) -> Topic:
     return python | Topic.SYSTEM if "sys.platform" in names else python
 
 
-def _shape(name: str) -> Topic:
-    """A constant whose value is not known may be a test of anything."""
+def _kind_of_constant(name: str) -> Topic:
+    """Guess from its name what an unknown constant tests: `USE_X` may say whether X is installed."""
     return (
         Topic.PRESENCE
         if name.isupper() and name.lstrip("_").startswith(("IS_", "USE_", "WITH_"))

@@ -14,7 +14,9 @@ _IMPORTERS = (("builtins", "__import__"), ("importlib", "import_module"))
 _LAZY_ANNOTATIONS = Term("compare", "GtE", (Term("name", "sys.version_info.minor"), Term("literal", "14")))
 
 
-class Expressions:
+class ExpressionScanner:
+    """Walks expressions, and records their uses in `scan`. The file scanner extends it to statements."""
+
     def __init__(self, module: str) -> None:
         self.scan = Scan()
         self.root = module.partition(".")[0]
@@ -27,6 +29,7 @@ class Expressions:
         self.scan.uses.append(Use(kind, node.lineno, place, module, detail=detail))
 
     def visit(self, node: ast.AST, scope: Scope, place: UseSite) -> None:
+        """Record the uses in an expression."""
         match node:
             case ast.Constant():
                 pass
@@ -59,10 +62,11 @@ class Expressions:
                 self.visit(node, scope, place)
 
     def annotation(self, node: ast.expr, scope: Scope, place: UseSite) -> None:
-        """One that Python evaluates where it stands, as it does before 3.14."""
+        """Record the uses in an annotation that is evaluated in place, as it is before Python 3.14."""
         self.visit_type(node, scope, guarded(place, negated(_LAZY_ANNOTATIONS)))
 
     def visit_type(self, node: ast.expr, scope: Scope, place: UseSite) -> None:
+        """Record the uses in an expression that is known to be a type."""
         match node:
             case ast.BinOp(op=ast.BitOr()):
                 self._union(node, scope, place)
@@ -166,8 +170,8 @@ class Expressions:
         if not path and isinstance(node.func, ast.Attribute):
             if owner := features.type_of(node.func.value, scope):
                 self._feature(key := features.member(owner, node.func.attr), node, scope, place)
-            elif node.func.attr in features.DISTINCTIVE:
-                self.record("guess", node, place, *features.DISTINCTIVE[node.func.attr])
+            elif node.func.attr in features.DISTINCTIVE_METHODS:
+                self.record("guess", node, place, *features.DISTINCTIVE_METHODS[node.func.attr])
         if isinstance(node.func, ast.Name) and not place.within and not path:
             self.scan.calls.setdefault(node.func.id, set()).add(place)
         if key:
@@ -206,6 +210,7 @@ class Expressions:
 
 
 def guarded(place: UseSite, *guards: Term) -> UseSite:
+    """Return the place with these guards added."""
     return (
         UseSite((*place.guards, *(g for g in guards if g not in place.guards)), place.within)
         if guards
@@ -214,6 +219,7 @@ def guarded(place: UseSite, *guards: Term) -> UseSite:
 
 
 def local(name: str, instance_of: str | None = None) -> Binding:
+    """Return the binding of a local variable whose value is not known."""
     return Binding(value=Term("local", name), type=instance_of)
 
 
@@ -227,14 +233,14 @@ def is_private(name: str) -> bool:
 
 
 def _may_probe(term: Term) -> bool:
-    """Whether it depends on more than the function's own variables."""
+    """Whether the term depends on more than the function's own variables."""
     if term.kind == "call" and term.parts[0].text.endswith((".isinstance", ".len")):
         return False
     return term.kind in ("name", "has", "caught", "explained", "probe") or any(map(_may_probe, term.parts))
 
 
 def _joins_string(pair: Sequence[ast.expr], scope: Scope) -> bool:
-    """`"A" | None` and `int | "A"` fail on every version. The classes of `typing` take a string."""
+    """Whether a union is like `"A" | None` or `int | "A"`, which always fail. `typing`'s forms accept a string."""
     strings = [isinstance(node, ast.Constant) and isinstance(node.value, str) for node in pair]
     plain = [isinstance(node, ast.Constant) or features.class_named(node, scope) is not None for node in pair]
     return any(strings) and all(plain)

@@ -1,4 +1,4 @@
-"""Which of the standard library's features an expression uses, of those that not every Python or system has."""
+"""Recognises uses of standard library features that not every Python version or system has."""
 
 import ast
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ Key = tuple[str, str]
 """A module, and a name as the table spells it."""
 
 # Methods whose names alone say what they are called on.
-DISTINCTIVE: dict[str, Key] = {
+DISTINCTIVE_METHODS: dict[str, Key] = {
     "removeprefix": ("builtins", "str.removeprefix"),
     "removesuffix": ("builtins", "str.removesuffix"),
     "is_relative_to": ("pathlib", "Path.is_relative_to"),
@@ -28,12 +28,12 @@ _KEEP_TYPE = {
     "pathlib.Path": {"parent", "resolve", "absolute", "expanduser", "joinpath", "with_name", "with_suffix"},
     "builtins.str": {"strip", "lstrip", "rstrip", "lower", "upper", "replace", "format", "join"},
 }
-_MAKERS = {"pathlib.Path.cwd": "pathlib.Path", "pathlib.Path.home": "pathlib.Path"}
-_MAKERS |= {"tarfile.open": "tarfile.TarFile", "asyncio.create_task": "asyncio.Task"}
+_FACTORIES = {"pathlib.Path.cwd": "pathlib.Path", "pathlib.Path.home": "pathlib.Path"}
+_FACTORIES |= {"tarfile.open": "tarfile.TarFile", "asyncio.create_task": "asyncio.Task"}
 
 
 def key_of(path: Need) -> Key | None:
-    """The name or class attribute that a path into the standard library leads to."""
+    """Return the table's key for a dotted path, or None if the path is not in the standard library."""
     if not table.is_module(path.module.partition(".")[0]):
         return None
     module, rest = table.split(str(path))
@@ -41,7 +41,7 @@ def key_of(path: Need) -> Key | None:
 
 
 def along(key: Key) -> Iterator[Key]:
-    """The module, then the name, then its attribute."""
+    """Yield the keys that lead to this one: the module, then the name, then its attribute."""
     module, name = key
     owner = name.partition(".")[0]
     for step in dict.fromkeys((".", owner or ".", name)):
@@ -49,18 +49,19 @@ def along(key: Key) -> Iterator[Key]:
 
 
 def varies(key: Key) -> bool:
+    """Whether some Python version or system lacks the feature."""
     found = table.feature(*key)
     return found is not None and (found.systems is not None or len(found.minors) < len(table.minors()))
 
 
 def member(owner: str, name: str) -> Key:
-    """An attribute of the class with this dotted name."""
+    """Return the key of an attribute of the class with this dotted name."""
     module, _, class_name = owner.rpartition(".")
     return module, f"{class_name}.{name}"
 
 
 def type_of(node: ast.expr, scope: Scope) -> str | None:
-    """The standard library's class that the value is plainly an instance of."""
+    """Name the standard library class that the value is plainly an instance of, if any."""
     match node:
         case ast.Name(id=name):
             return binding.type if (binding := scope.find(name)) else None
@@ -73,7 +74,7 @@ def type_of(node: ast.expr, scope: Scope) -> str | None:
         case ast.BinOp(op=ast.Div()):
             return "pathlib.Path" if type_of(node.left, scope) == "pathlib.Path" else None
         case ast.Call() if (path := scope.path(node.func)) is not None:
-            return _MAKERS.get(str(path)) or class_named(node.func, scope)
+            return _FACTORIES.get(str(path)) or class_named(node.func, scope)
         case ast.Call(func=ast.Attribute() as attribute) | (ast.Attribute(attr="parent") as attribute):
             owner = type_of(attribute.value, scope)
             return owner if owner and attribute.attr in _KEEP_TYPE.get(owner, ()) else None
@@ -81,7 +82,7 @@ def type_of(node: ast.expr, scope: Scope) -> str | None:
 
 
 def class_named(node: ast.expr | None, scope: Scope) -> str | None:
-    """The dotted name of the standard library's class that the expression names."""
+    """Return the dotted name of the standard library class that the expression refers to, if any."""
     key = node and (path := scope.path(node)) and key_of(path)
     if not key or "." in key[1] or key[0] in _TYPE_MODULES or not table.feature(*key):
         return None

@@ -1,4 +1,4 @@
-"""The conditions that statements other than `if` put on the code inside and after them."""
+"""Recognises guards other than `if`: handlers, context managers, checking calls, decorators and docstrings."""
 
 import ast
 import re
@@ -8,7 +8,7 @@ from compat.analysis.source.parsing import dotted_name
 from compat.analysis.usage.records import Term
 from compat.analysis.usage.scopes import Scope
 
-_LEAVES = {"exit", "_exit", "quit", "skip", "skipTest", "SkipTest", "fail", "abort"}
+_EXITING_CALLS = {"exit", "_exit", "quit", "skip", "skipTest", "SkipTest", "fail", "abort"}
 _CHECKS = re.compile(
     r"importorskip|optional_(?:import|dep)|try_import|^_*requires?(?:_|$)"
     r"|(?:check|ensure|assert|verify|validate|require|raise).*(?:version|install|avail|backend|dep|import|support)",
@@ -20,20 +20,20 @@ _STATED = re.compile(r"Python[ >=]+3\.\d+(?:\+| or | and )|(?:[Rr]equires|[Nn]ee
 _VERSION = re.compile(r"\d+\.\d+")
 
 
-def leaves(body: Sequence[ast.stmt]) -> bool:
+def always_exits(body: Sequence[ast.stmt]) -> bool:
     """Whether control never goes on past the block."""
     match body[-1] if body else None:
         case ast.Raise() | ast.Return() | ast.Continue() | ast.Break():
             return True
         case ast.Expr(value=ast.Call(func=callee)):
-            return _last_name(callee) in _LEAVES or _last_name(callee).lstrip("_").startswith("raise_")
+            return _last_name(callee) in _EXITING_CALLS or _last_name(callee).lstrip("_").startswith("raise_")
         case ast.If() as last:
-            return leaves(last.body) and leaves(last.orelse)
+            return always_exits(last.body) and always_exits(last.orelse)
     return False
 
 
 def catching(handlers: Iterable[ast.ExceptHandler]) -> list[Term]:
-    """What a `try` statement's handlers mean for its body."""
+    """Return the guards that a `try` statement's handlers put on its body."""
     return [
         Term(
             "explained" if isinstance(handler.body[-1], ast.Raise) else "caught", " ".join(caught_by(handler))
@@ -43,13 +43,14 @@ def catching(handlers: Iterable[ast.ExceptHandler]) -> list[Term]:
 
 
 def caught_by(handler: ast.ExceptHandler) -> list[str]:
+    """Name the exceptions that a handler catches, with `?` for one that has no plain name."""
     if handler.type is None:
         return ["BaseException"]
     return [_last_name(node) or "?" for node in getattr(handler.type, "elts", [handler.type])]
 
 
 def of_context(manager: ast.expr) -> list[Term]:
-    """What a `with` item means for the block."""
+    """Return the guards that a `with` item puts on its block."""
     name = _last_name(manager.func if isinstance(manager, ast.Call) else manager)
     if name == "suppress" and isinstance(manager, ast.Call):
         return [Term("caught", " ".join(_last_name(argument) or "?" for argument in manager.args))]
@@ -57,14 +58,14 @@ def of_context(manager: ast.expr) -> list[Term]:
 
 
 def of_check(value: ast.expr, scope: Scope) -> list[Term]:
-    """What a call such as `require_version("a>=2")` means for the code after it."""
+    """Return the guards that a call such as `require_version("a>=2")` puts on the code after it."""
     if isinstance(value, ast.Call) and _CHECKS.search(_last_name(value.func)):
         return [Term("probe", "available", (scope.term(value),))]
     return []
 
 
 def of_decorator(decorator: ast.expr, scope: Scope) -> list[Term]:
-    """What a decorator that names a version, or a requirement, means for the function's body."""
+    """Return the guards that a decorator which names a version or a requirement puts on the body."""
     arguments = (
         [*decorator.args, *(k.value for k in decorator.keywords)] if isinstance(decorator, ast.Call) else []
     )
@@ -80,7 +81,7 @@ def of_decorator(decorator: ast.expr, scope: Scope) -> list[Term]:
 
 
 def of_docstring(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[Term]:
-    """A function that says which version it needs is for callers who have that version."""
+    """Return a guard if the docstring says which version the function needs: it is for callers who have it."""
     return [Term("local")] if _STATED.search(ast.get_docstring(function, clean=False) or "") else []
 
 

@@ -1,4 +1,4 @@
-"""What a scan of one of the subject's files gives."""
+"""Defines the records that a scan of one Python file produces."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -26,7 +26,7 @@ TermKind = Literal[
     "declared",  # whether the subject declares the project in `text`
     "caught",  # false for a failure that one of the exceptions in `text` covers
     "explained",  # the same, where the handler raises an error of its own
-    "probe",  # a test of the surroundings that is not understood, with its name in `text`
+    "probe",  # a test of the environment that is not understood, with its name in `text`
 ]
 
 
@@ -56,6 +56,8 @@ UseKind = Literal[
 
 
 class UseSite(NamedTuple):
+    """The context of a use: the guards and the definitions around it."""
+
     guards: tuple[Term, ...] = ()
     """All of them hold when the code runs."""
     within: tuple[str, ...] = ()
@@ -63,6 +65,8 @@ class UseSite(NamedTuple):
 
 
 class Use(NamedTuple):
+    """One use of an import, an attribute or a language feature that may fail somewhere."""
+
     kind: UseKind
     line: int
     place: UseSite
@@ -78,9 +82,11 @@ class Use(NamedTuple):
 
 @dataclass(kw_only=True)
 class Scan:
+    """Everything that the scanner found in one file."""
+
     uses: list[Use] = field(default_factory=list)
     values: dict[str, Term] = field(default_factory=dict)
-    """Of global names. Under `name()` are a function's parameters and then what it returns, as a tuple."""
+    """The values of global names. `name()` holds a tuple of a function's parameters and then its result."""
     stars: list[str] = field(default_factory=list)
     mentions: dict[str, set[UseSite]] = field(default_factory=dict)
     """Where the package's own functions and classes are used, by their bare names."""
@@ -103,10 +109,11 @@ def conjunction(terms: "tuple[Term, ...] | list[Term]") -> Term:
 
 
 def has(need: Need) -> Term:
+    """Return the term that tests whether the need can be imported."""
     return Term("has", f"{need.module}:{'.'.join(need.attributes)}")
 
 
 def probed(text: str) -> Need:
-    """The inverse of `has`."""
+    """Parse `module:attribute.attribute`, the text of a `has` term, into a need."""
     module, _, attributes = text.partition(":")
     return Need(module, tuple(filter(None, attributes.split("."))))

@@ -1,4 +1,4 @@
-"""Finds what one of the subject's files uses, with the conditions under which each use is reached."""
+"""Finds what one Python file uses, with the conditions under which each use is reached."""
 
 import ast
 import re
@@ -8,8 +8,8 @@ from dataclasses import replace
 from compat.analysis.names.verdicts import Need
 from compat.analysis.source.layout import absolute
 from compat.analysis.source.parsing import TOO_DEEP, Unparsable, decode, is_type_checking, parse
-from compat.analysis.usage import defaults, features, guards
-from compat.analysis.usage.expressions import Expressions, guarded, local, parameters
+from compat.analysis.usage import dataclass_defaults, features, guards
+from compat.analysis.usage.expressions import ExpressionScanner, guarded, local, parameters
 from compat.analysis.usage.records import FALSE, NONE, OTHER, Scan, Term, Use, UseSite, conjunction, negated
 from compat.analysis.usage.scopes import Binding, Scope, size
 
@@ -26,6 +26,7 @@ _WITHOUT_BACKPORT = Term("not", parts=(Term("declared", "eval-type-backport"),))
 
 
 def scan(content: bytes, module: str, *, is_package: bool) -> Scan:
+    """Scan one file. If it does not parse, the result holds only the problem."""
     try:
         return _Scanner(module, is_package).run(parse(decode(content)))
     except Unparsable as problem:
@@ -34,7 +35,9 @@ def scan(content: bytes, module: str, *, is_package: bool) -> Scan:
         return Scan(problem=(1, TOO_DEEP))
 
 
-class _Scanner(Expressions):
+class _Scanner(ExpressionScanner):
+    """Walks the statements of one module, and tracks the guards and the names in scope."""
+
     def __init__(self, module: str, is_package: bool) -> None:
         super().__init__(module)
         self._package = module if is_package else module.rpartition(".")[0]
@@ -61,13 +64,13 @@ class _Scanner(Expressions):
         return self.scan
 
     def _block(self, body: Sequence[ast.stmt], scope: Scope, place: UseSite) -> UseSite:
-        """Returns the place after it."""
+        """Scan a block, and return the place after it."""
         for statement in body:
             place = guarded(place, *self._statement(statement, scope, place))
         return place
 
     def _statement(self, node: ast.stmt, scope: Scope, place: UseSite) -> Sequence[Term]:
-        """Returns what holds once control has passed it."""
+        """Scan a statement, and return the guards that hold once control has passed it."""
         match node:
             case ast.Expr() | ast.Assign() | ast.AnnAssign():
                 self._assign(node, scope, place)
@@ -98,7 +101,7 @@ class _Scanner(Expressions):
         return ()
 
     def _compound(self, node: ast.AST, scope: Scope, place: UseSite) -> None:
-        """Loops, `match` and the simple statements that are left."""
+        """Scan a loop, a `match` or any other statement that has no method of its own."""
         if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.BitOr):
             self._operator(ast.copy_location(ast.BinOp(node.target, node.op, node.value), node), scope, place)
         for field, value in ast.iter_fields(node):
@@ -130,7 +133,7 @@ class _Scanner(Expressions):
             self.visit(node.value, scope, place)
         for target in targets if node.value else ():
             if isinstance(target, ast.Name) and node.value:
-                scope.bind(target.id, self._binding(node.value, scope, place), _deciding(place))
+                scope.bind(target.id, self._binding(node.value, scope, place), _binding_conditions(place))
             else:
                 self.visit(target, scope, place)
         if isinstance(node, ast.AnnAssign) and (scope.is_class or scope.outer is None):
@@ -148,8 +151,8 @@ class _Scanner(Expressions):
         )
 
     def _field(self, annotation: ast.expr, scope: Scope, place: UseSite) -> None:
-        """Only its syntax counts, since a model is completed later when a name is not yet bound."""
-        probe = Expressions(self.root)
+        """Scan a model field's annotation. Only its syntax counts, since unbound names are resolved later."""
+        probe = ExpressionScanner(self.root)
         probe.annotation(annotation, scope, guarded(place, _WITHOUT_BACKPORT))
         self.scan.uses += (
             u for u in probe.scan.uses if u.kind == "union" or u.detail.endswith("__class_getitem__")
@@ -178,7 +181,7 @@ class _Scanner(Expressions):
                 is_own=need.module.partition(".")[0] == self.root,
                 typing_only=FALSE in place.guards,
             )
-            scope.bind(name, binding, _deciding(place))
+            scope.bind(name, binding, _binding_conditions(place))
 
     def _needs(self, node: ast.Import | ast.ImportFrom) -> list[Need]:
         if isinstance(node, ast.Import):
@@ -195,13 +198,13 @@ class _Scanner(Expressions):
         )
         after_body = self._block(node.body, scope, guarded(place, *when))
         after_else = self._block(node.orelse, scope, guarded(place, *otherwise))
-        if guards.leaves(node.body) != guards.leaves(node.orelse):
-            return list((after_else if guards.leaves(node.body) else after_body).guards)
-        ways = [conjunction(after.guards[len(place.guards) :]) for after in (after_body, after_else)]
+        if guards.always_exits(node.body) != guards.always_exits(node.orelse):
+            return list((after_else if guards.always_exits(node.body) else after_body).guards)
+        branches = [conjunction(after.guards[len(place.guards) :]) for after in (after_body, after_else)]
         narrowed = len(after_body.guards) + len(after_else.guards) > 2 * len(place.guards) + len(
             when + otherwise
         )
-        return [either] if narrowed and size(either := Term("or", parts=tuple(ways))) < 80 else []
+        return [either] if narrowed and size(either := Term("or", parts=tuple(branches))) < 80 else []
 
     def _try(self, node: ast.Try | ast.TryStar, scope: Scope, place: UseSite) -> list[Term]:
         imports = [part for part in node.body if isinstance(part, ast.Import | ast.ImportFrom)]
@@ -214,7 +217,8 @@ class _Scanner(Expressions):
                 for part in node.body
                 if isinstance(part, ast.Expr | ast.Assign | ast.Return)
             ]
-            tried += [Term("probe", "try", tuple(named[:3]))] * (bool(named) or not tried)
+            if named or not tried:
+                tried.append(Term("probe", "try", tuple(named[:3])))
         succeeded = conjunction(tried) if tried else _RUNTIME
         inside = guarded(place, *guards.catching(node.handlers))
         for statement in node.body:
@@ -230,11 +234,13 @@ class _Scanner(Expressions):
             self._block(handler.body, scope, guarded(place, negated(succeeded)))
         self._block(node.finalbody, scope, place)
         return (
-            tried if node.handlers and all(guards.leaves(handler.body) for handler in node.handlers) else []
+            tried
+            if node.handlers and all(guards.always_exits(handler.body) for handler in node.handlers)
+            else []
         )
 
     def _assume_imported(self, node: ast.Import | ast.ImportFrom, scope: Scope) -> None:
-        """Where a name that was imported under `try` is used, the import has worked."""
+        """Guard the names imported under `try`: wherever one is used, its import has worked."""
         for alias, need in zip(node.names, self._needs(node), strict=False):
             if binding := scope.bindings.get(name := alias.asname or alias.name.partition(".")[0]):
                 scope.bindings[name] = replace(binding, guards=(*binding.guards, scope.has(need)))
@@ -272,7 +278,9 @@ class _Scanner(Expressions):
             (node, scope, UseSite((*kept, *gates, *guards.of_docstring(node)), (*within, node.name)))
         )
         self.scan.defined.add(node.name)
-        scope.bind(node.name, Binding(is_own=True, typing_only=FALSE in place.guards), _deciding(place))
+        scope.bind(
+            node.name, Binding(is_own=True, typing_only=FALSE in place.guards), _binding_conditions(place)
+        )
 
     def _body(self, node: Function, outer: Scope, place: UseSite) -> None:
         scope = outer.inner()
@@ -286,7 +294,7 @@ class _Scanner(Expressions):
         if outer is self._globals and 0 < len(self._returns) < 5:
             result = NONE
             for conditions, value in reversed(self._returns):
-                own = _deciding(UseSite(conditions[len(place.guards) :]))
+                own = _binding_conditions(UseSite(conditions[len(place.guards) :]))
                 result = (
                     Term("choice", parts=(conjunction(own), value, result))
                     if own and result != NONE
@@ -312,23 +320,23 @@ class _Scanner(Expressions):
             (body, at, guarded(where, *gates)) for body, at, where in self._bodies[waiting:]
         ]
         plain = not node.keywords and all(base.partition(".")[0] in ("builtins", "typing") for base in bases)
-        for name, default in defaults.refused(node, inner):
+        for name, default in dataclass_defaults.rejected_defaults(node, inner):
             self.record("default", default, place, detail=name)
-        unhashable = defaults.is_unhashable(node, scope)
+        unhashable = dataclass_defaults.is_unhashable(node, scope)
         binding = Binding(
             is_own=True, is_type=plain, is_unhashable=unhashable, typing_only=FALSE in place.guards
         )
-        scope.bind(node.name, binding, _deciding(place))
+        scope.bind(node.name, binding, _binding_conditions(place))
 
 
-def _deciding(place: UseSite) -> tuple[Term, ...]:
-    """The guards as conditions of an assignment. Under a handler, it may not be reached."""
+def _binding_conditions(place: UseSite) -> tuple[Term, ...]:
+    """Return the conditions under which an assignment runs. Inside `try`, it may not be reached."""
     found = tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained"))
-    return found or (_RUNTIME,) * (len(found) < len(place.guards))
+    return (_RUNTIME,) if place.guards and not found else found
 
 
 def _is_alias(node: ast.Expr | ast.Assign | ast.AnnAssign) -> bool:
-    """Whether it gives a name to a union: it says so, or all its names are written as those of classes."""
+    """Whether it defines an alias of a union: it says `TypeAlias`, or all its names look like classes."""
     if not isinstance(node.value, ast.BinOp) or isinstance(node, ast.Expr):
         return False
     if isinstance(node, ast.AnnAssign):

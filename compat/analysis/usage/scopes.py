@@ -1,4 +1,4 @@
-"""The names in view at a point of the subject's code, and expressions as terms."""
+"""Tracks the names in scope during a scan, and reduces expressions to terms."""
 
 import ast
 from dataclasses import dataclass, field
@@ -13,11 +13,13 @@ _FINDERS = ("find_spec", "find_loader")
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Binding:
+    """What is known of the value of one name."""
+
     value: Term = OTHER
     origin: Need | None = None
     """What was imported, when the name can mean nothing else."""
     guards: tuple[Term, ...] = ()
-    """Those of that import."""
+    """The guards around that import."""
     type: str | None = None
     """The standard library's class that the value is an instance of."""
     is_type: bool = False
@@ -30,30 +32,33 @@ class Binding:
 
 @dataclass(kw_only=True, eq=False)
 class Scope:
+    """The names that a module, a class or a function binds."""
+
     module: str
     outer: "Scope | None" = None
     is_class: bool = False
     name: str = ""
-    """A class's."""
+    """The name of the class, if it is one."""
     bindings: dict[str, Binding] = field(default_factory=dict)
     probes: set[str] = field(default_factory=set)
 
     def inner(self, *, is_class: bool = False) -> "Scope":
+        """Return a scope nested in this one. As in Python, it does not see the names of a class around it."""
         outer = self.outer if self.is_class and self.outer else self
         return Scope(module=self.module, outer=outer, is_class=is_class, probes=self.probes)
 
-    def holder(self, name: str) -> "Scope | None":
+    def defining_scope(self, name: str) -> "Scope | None":
         scope: Scope | None = self
         while scope and name not in scope.bindings:
             scope = scope.outer
         return scope
 
     def find(self, name: str) -> Binding | None:
-        scope = self.holder(name)
+        scope = self.defining_scope(name)
         return scope.bindings[name] if scope else None
 
     def bind(self, name: str, binding: Binding, conditions: tuple[Term, ...] = ()) -> None:
-        """`conditions` are those under which this binding takes the place of an earlier one."""
+        """Bind a name. `conditions` are those under which this binding replaces an earlier one."""
         earlier = self.bindings.get(name)
         if binding.typing_only and earlier:
             return
@@ -75,7 +80,7 @@ class Scope:
         )
 
     def path(self, node: ast.expr) -> Need | None:
-        """What a chain of attributes on an imported name, or on a built-in one, stands for."""
+        """Resolve a chain of attributes on an imported or built-in name to its full path."""
         attributes: list[str] = []
         while isinstance(node, ast.Attribute):
             attributes.insert(0, node.attr)
@@ -87,11 +92,13 @@ class Scope:
         return origin and Need(origin.module, (*origin.attributes, *attributes))
 
     def has(self, need: Need) -> Term:
+        """Return the term that tests for the need, and record that the file tests for it."""
         term = has(need)
         self.probes.add(term.text)
         return term
 
     def term(self, node: ast.expr | None) -> Term:
+        """Reduce an expression to a term. Of a very large one, only the words are kept."""
         found = self._term(node)
         return found if size(found) < _LARGEST_TERM else Term("probe", " ".join(words(found)[:40]))
 
@@ -152,7 +159,7 @@ class Scope:
         return OTHER
 
     def _name(self, name: str) -> Term:
-        scope = self.holder(name)
+        scope = self.defining_scope(name)
         if scope is None or scope.outer is None:
             origin = scope and scope.bindings[name].value
             return origin if origin and origin.kind == "name" else Term("name", f"{self.module}.{name}")
@@ -179,5 +186,5 @@ def size(term: Term) -> int:
 
 
 def words(term: Term) -> list[str]:
-    """The texts of the term and its parts."""
+    """List the texts of the term and its parts."""
     return [term.text, *(word for part in term.parts for word in words(part))]

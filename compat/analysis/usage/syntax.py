@@ -1,4 +1,4 @@
-"""Syntax errors by Python version, from ruff's parser, which does not depend on the Python that runs us."""
+"""Finds syntax errors by Python version with ruff's parser, which does not depend on the host's Python."""
 
 import os
 import re
@@ -21,16 +21,19 @@ OLDEST, NEWEST = 7, 15
 _TIMEOUT = 300
 
 
-class Fault(NamedTuple):
+class SyntaxProblem(NamedTuple):
+    """One syntax error in a file."""
+
     line: int
     message: str
 
 
-Faults = dict[str, dict[int, list[Fault]]]
+Faults = dict[str, dict[int, list[SyntaxProblem]]]
 """By module, then by minor version. A file that no version accepts has faults under `NEWEST` too."""
 
 
 def faults(program: Program, minors: Iterable[int]) -> Faults:
+    """Find the syntax errors in the program's files, for each of these minor versions."""
     wanted = sorted({min(max(minor, OLDEST), NEWEST) for minor in minors} | {NEWEST})
     members = {
         file.module: file.member
@@ -44,14 +47,14 @@ def faults(program: Program, minors: Iterable[int]) -> Faults:
             entries.save_json("syntax", key, kept := _find(program, members, wanted, Path(folder)))
     found: Faults = {}
     for module, minor, line, message in kept:
-        found.setdefault(module, {}).setdefault(minor, []).append(Fault(line, message))
+        found.setdefault(module, {}).setdefault(minor, []).append(SyntaxProblem(line, message))
     return found
 
 
 def _find(
     program: Program, members: dict[str, str], minors: list[int], folder: Path
 ) -> list[tuple[str, int, int, str]]:
-    """What the oldest version accepts, the others do. So only the rest is parsed again."""
+    """Parse for each version, oldest first. A file that one accepts is not parsed again for the newer ones."""
     found: list[tuple[str, int, int, str]] = []
     modules: dict[str, str] = {}
     for number, (module, content) in enumerate(read_in_batches(program.wheel, members)):

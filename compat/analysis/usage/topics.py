@@ -1,4 +1,4 @@
-"""What a test that cannot be evaluated is about, going by its words."""
+"""Guesses from its words what kind of test an undecided guard is."""
 
 import enum
 import functools
@@ -7,7 +7,10 @@ from collections.abc import Iterable
 
 
 class Topic(enum.Flag):
-    """With none of these, it is an ordinary test of the program's data."""
+    """What a guard tests: the Python version, the system, or a dependency's version or presence.
+
+    With no flag set, it is an ordinary test of the program's data.
+    """
 
     PYTHON = enum.auto()
     SYSTEM = enum.auto()
@@ -37,7 +40,7 @@ _NUMBERED = re.compile(r"\d[._]\d|[A-Za-z]{2}_?\d\d+(?:\b|_)")
 
 @functools.cache
 def split(text: str) -> tuple[str, ...]:
-    """The lower-case words of an identifier or a string."""
+    """Split an identifier or a string into lower-case words."""
     return tuple(word.lower() for word in re.findall(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+", text))
 
 
@@ -55,4 +58,5 @@ def _of_text(text: str) -> Topic:
 
 
 def of(texts: Iterable[str]) -> Topic:
+    """Guess the kinds of test that these identifiers and strings suggest."""
     return functools.reduce(Topic.__or__, map(_of_text, texts), ORDINARY)

@@ -1,4 +1,4 @@
-"""Versions in tests: how code writes them, and the helper functions that compare them."""
+"""Interprets version strings in guards, and calls of helper functions that compare versions."""
 
 import re
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _PHRASES = (
 
 
 def numbers(text: str) -> tuple[int, ...] | None:
-    """`(2, 1)` for `2.1`. For `2.1.dev0`, something just below that."""
+    """Parse a version: `(2, 1)` for `2.1`, and a tuple that sorts just below that for `2.1.dev0`."""
     if len(text) > 50 or not (match := _NUMBER.match(text)):
         return None
     parts = tuple(map(int, match[1].split(".")))
@@ -31,17 +31,18 @@ def numbers(text: str) -> tuple[int, ...] | None:
 
 
 def compare(left: Sequence[int], right: Sequence[int]) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Both, padded with zeros to one length."""
+    """Pad two versions with zeros to the same length, so that they can be compared."""
     length = max(len(left), len(right))
     return (*left, *[0] * (length - len(left))), (*right, *[0] * (length - len(right)))
 
 
-def helper_says(
+def evaluate_helper(
     function: str, arguments: Sequence[str | None], names: frozenset[str], version: Version
 ) -> bool | None:
-    """The result of a call such as `is_torch_version(">=", "2.1")`, going by how it reads.
+    """Evaluate a call such as `is_torch_version(">=", "2.1")`, judging by its name and arguments.
 
-    `names` are the ways to write the project whose `version` is known. None when the call is about another.
+    `names` are the ways to write the project whose `version` is known. Return None if the call is about another
+    project, or is not understood.
     """
     words = topics.split(function)
     texts = [text for text in arguments if text]
@@ -73,6 +74,7 @@ _FILLER = {
 
 
 def spelling(name: str) -> str:
+    """Normalise a project or module name for comparison: lower case, without separators."""
     return re.sub(r"[-_.]", "", name.lower())
 
 

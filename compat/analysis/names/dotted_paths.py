@@ -2,17 +2,18 @@
 
 import re
 
-from compat.analysis.names import modules, neighbours
-from compat.analysis.names.namespace import Execution, Namespace
+from compat.analysis.names import modules, side_effects
+from compat.analysis.names.execution import Execution
 from compat.analysis.names.resolver import Resolver
-from compat.analysis.names.values import Attribute, Module, Outside, Value
+from compat.analysis.names.values import Attribute, External, Module, Namespace, Value
 from compat.analysis.names.verdicts import ABSENT, Answer, Need, Verdict, present, unknown
 from compat.analysis.source.layout import added_folders, lineage
 
-_LARGEST_TOMBSTONE = 4096  # a larger module is not read just to see whether it only raises
+_LARGEST_RAISING_MODULE = 4096  # a larger module is not read just to see whether it only raises
 
 
 def answer(resolver: Resolver, need: Need) -> Answer:
+    """Tell whether the release has the module and the attributes of a need, and if not, which part fails."""
     try:
         value: Value = None
         for at in lineage(need.module):
@@ -30,18 +31,20 @@ def answer(resolver: Resolver, need: Need) -> Answer:
 
 
 def _attributes(resolver: Resolver, need: Need, value: Value) -> Answer:
-    """As far as they are taken from modules."""
-    run = Execution(world=resolver, namespace=Namespace(module="", package=""))
+    """Look up the need's attributes in turn, for as long as each is taken from a module."""
+    run = Execution(import_system=resolver, namespace=Namespace(module="", package=""))
     at, among_computed = need.module, False
     for name in need.attributes:
-        if not isinstance(owner := run.force(value), Module):
+        if not isinstance(owner := run.resolve(value), Module):
             break
         at, verdict = f"{at}.{name}", resolver.lookup(owner.name, name)
         if verdict.in_binary:
             verdict = resolver.with_binaries(owner.name, name)
         untraced = verdict.state == "unknown" and _is_untraced(resolver, owner.name, name)
         if verdict.state == "absent":
-            verdict = neighbours.may_set(resolver.release, resolver.lineage_of(owner.name), owner.name, name)
+            verdict = side_effects.may_set(
+                resolver.release, resolver.lineage_of(owner.name), owner.name, name
+            )
         if verdict.state != "present":
             return Answer(verdict.state, at, verdict.reason, verdict.unlisted, untraced=untraced)
         value, among_computed = verdict.value, bool(resolver.runtime(owner.name).computed)
@@ -61,7 +64,7 @@ def _module(resolver: Resolver, module: str, parent: Value) -> Verdict:
     release = resolver.release
     files, above = release.layout.find(module), module.rpartition(".")[0]
     if files.exists:
-        is_small = files.source and release.members[files.source].size < _LARGEST_TOMBSTONE
+        is_small = files.source and release.members[files.source].size < _LARGEST_RAISING_MODULE
         return ABSENT if is_small and resolver.runtime(module).raises else present(Module(module))
     if not above:
         texts = [release.content(member).decode(errors="replace") for member in release.layout.path_files]
@@ -71,7 +74,7 @@ def _module(resolver: Resolver, module: str, parent: Value) -> Verdict:
         if module in namespace.registered:
             return present(namespace.registered[module])
     if parent != Module(above):
-        return unknown(f"{above} is another object than its file")
+        return unknown(f"{above} is an alias of another object")
     return _without_file(resolver, module)
 
 
@@ -85,14 +88,14 @@ def _without_file(resolver: Resolver, module: str) -> Verdict:
     if layout.find(module).stub or _is_native(resolver, importers[-1], name):
         return unknown(f"native code may register {module}")
     for namespace in importers:
-        if any(map(module.startswith, namespace.hooked)):
+        if any(map(module.startswith, namespace.hooked_prefixes)):
             return unknown(f"{namespace.module} changes how modules are found")
         instance = modules.replacement(namespace)
-        if isinstance(instance, Module | Outside | Attribute) or (
+        if isinstance(instance, Module | External | Attribute) or (
             instance and namespace.package != namespace.module
         ):
             return unknown(f"{namespace.module} replaces itself with another object")
-    return neighbours.may_register(resolver.release, importers, module)
+    return side_effects.may_register(resolver.release, importers, module)
 
 
 def _is_native(resolver: Resolver, package: Namespace, name: str) -> bool:

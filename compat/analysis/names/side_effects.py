@@ -1,20 +1,24 @@
-"""The last look before a name is called absent: does a module that is imported along with it put it there?"""
+"""Searches the modules that are imported along with a module for code that patches a name into it.
+
+This is the last check before a name is called absent.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
 
-from compat.analysis.names.namespace import Namespace
 from compat.analysis.names.release import Release
+from compat.analysis.names.values import Namespace
 from compat.analysis.names.verdicts import ABSENT, Verdict, unknown
 from compat.analysis.source.layout import ModuleFiles
 
 
 def may_set(release: Release, importers: Sequence[Namespace], module: str, name: str) -> Verdict:
+    """Return unknown if a module that the `importers` import may set `module.name`, and otherwise absent."""
     owner, word = re.escape(module.rpartition(".")[2]), re.escape(name)
     holder = rf"""(?:\b{owner}(?:_?mod(?:ule)?)?|sys\.modules\[["'][\w.]*\b{owner}["']\])"""
     writes = rf"""{holder}\.{word} *=[^=]|setattr\(\s*{holder},\s*(?:["']{word}["']|[^"'\s])"""
     writes += rf"""|{holder}\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"""
-    near = _near(release, importers)
+    near = _imported_files(release, importers)
     release.fetch(_sources(near))
     assigns = rf"\.{word} *=[^=]"
     generic = rf"setattr\(\s*{holder},|\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"
@@ -34,7 +38,8 @@ def may_set(release: Release, importers: Sequence[Namespace], module: str, name:
 
 
 def may_register(release: Release, importers: Sequence[Namespace], module: str) -> Verdict:
-    word, members = module.rpartition(".")[2], _sources(_near(release, importers))
+    """Return unknown if a module that the `importers` import may make `module` importable, else absent."""
+    word, members = module.rpartition(".")[2], _sources(_imported_files(release, importers))
     effect = "may make it importable"
     if (
         found := _search(release, members, (b"meta_path",), r"meta_path\.(?:append|insert)\(", effect)
@@ -45,7 +50,7 @@ def may_register(release: Release, importers: Sequence[Namespace], module: str) 
     return _search(release, writers, (word.encode(),), rf"""[."']{re.escape(word)}["']""", effect)
 
 
-def _near(release: Release, importers: Sequence[Namespace]) -> list[ModuleFiles]:
+def _imported_files(release: Release, importers: Sequence[Namespace]) -> list[ModuleFiles]:
     names = {name for namespace in importers for name in namespace.imported}
     names = (names | {name.rpartition(".")[0] for name in names}) - {
         importer.module for importer in importers
@@ -58,10 +63,10 @@ def _sources(modules: Iterable[ModuleFiles]) -> list[str]:
 
 
 def _search(
-    release: Release, members: list[str], cues: tuple[bytes, ...], pattern: str, effect: str
+    release: Release, members: list[str], substrings: tuple[bytes, ...], pattern: str, effect: str
 ) -> Verdict:
     release.fetch(members)
     for member in members:
-        if release.matches(member, cues, pattern):
+        if release.matches(member, substrings, pattern):
             return unknown(f"{member} {effect}")
     return ABSENT

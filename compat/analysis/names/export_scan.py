@@ -1,4 +1,4 @@
-"""For a package that builds its table of names by scanning its own files: which file exports a name."""
+"""Finds a name in a package that builds its table of names by scanning its own files, by scanning them too."""
 
 import re
 import threading
@@ -22,7 +22,10 @@ _known: dict[str, dict[str, str]] = {}
 
 
 def find(release: Release, package: str, name: str) -> Verdict:
-    """Present when a file's `__all__` has the name. Absent when none has, and none decorates a definition of it."""
+    """Search the package's files for an export of the name.
+
+    It is present when a file's `__all__` has it, and absent when none does and no decorated definition has the name.
+    """
     folder = package.replace(".", "/") + "/"
     members = [
         m for path, m in release.wheel.installed.items() if path.startswith(folder) and path.endswith(".py")
@@ -31,7 +34,7 @@ def find(release: Release, package: str, name: str) -> Verdict:
     if sum(one.stored_size for one in sizes) > _LARGEST_PACKAGE or any(
         one.size > LARGEST_SOURCE for one in sizes
     ):
-        return unknown(f"{package} finds its names by scanning more files than are read")
+        return unknown(f"{package} finds its names by scanning more files than compat reads")
     for group in (_likely(members, name), tuple(members)):
         if group not in release.exports:
             release.exports[group] = "".join(_exports(release, group))
@@ -43,7 +46,7 @@ def find(release: Release, package: str, name: str) -> Verdict:
 
 
 def _likely(members: list[str], name: str) -> tuple[str, ...]:
-    """Those in a folder that the name starts with."""
+    """Pick the members to try first: those in a folder whose name the name starts with."""
     word = name.lower().replace("_", "")
     return tuple(
         m for m in members if m.count("/") > 1 and word.startswith(m.rsplit("/", 2)[1].replace("_", ""))

@@ -1,4 +1,4 @@
-"""Defaults of dataclass fields that Python refuses from 3.11, when it began to refuse all that have no hash."""
+"""Finds defaults of dataclass fields that Python rejects since 3.11 because they are unhashable."""
 
 import ast
 import re
@@ -18,8 +18,8 @@ def is_unhashable(node: ast.ClassDef, scope: Scope) -> bool:
     )
 
 
-def refused(node: ast.ClassDef, scope: Scope) -> Iterator[tuple[str, ast.expr]]:
-    """The name and default of each such field."""
+def rejected_defaults(node: ast.ClassDef, scope: Scope) -> Iterator[tuple[str, ast.expr]]:
+    """Yield the name and the default of each field whose default is unhashable."""
     for field in node.body if _is_dataclass(node, scope) else ():
         if not isinstance(field, ast.AnnAssign) or re.search(
             "ClassVar|InitVar", ast.unparse(field.annotation)
