@@ -18,7 +18,7 @@ def touch(entry: Path) -> None:
 
 
 def read_checked(path: Path) -> bytes | None:
-    """What `write_checked` wrote, or None when it is missing or damaged."""
+    """Read what `write_checked` wrote, or None when it is missing or damaged."""
     try:
         stored = path.read_bytes()
     except OSError:
@@ -27,12 +27,15 @@ def read_checked(path: Path) -> bytes | None:
 
 
 def write_checked(path: Path, content: bytes) -> None:
-    """Write content behind its checksum."""
+    """Write the content to a file, preceded by its checksum."""
     write_atomically(path, hashlib.sha256(content).digest() + content)
 
 
 def load_bytes(area_name: str, key: str) -> bytes | None:
-    """An entry's content, or None. The key must be usable as a file name: see `compat.files.digest`."""
+    """Read an entry's content, or return None.
+
+    The key must be usable as a file name: see `compat.util.files.digest`.
+    """
     path = cache_root() / area_name / key
     content = read_checked(path)
     if content is not None:
@@ -47,7 +50,7 @@ def save_bytes(area_name: str, key: str, content: bytes) -> None:
 
 
 def load_json(area_name: str, key: str) -> Any:
-    """An entry's value, or None."""
+    """Read an entry as JSON, or return None when it is missing or damaged."""
     content = load_bytes(area_name, key)
     return None if content is None else json.loads(content)
 

@@ -22,7 +22,10 @@ Stamp = list[int]
 
 @dataclass(frozen=True)
 class Folder:
-    """An entry. `manifest` has a stamp for each file, by its path below `files`, with forward slashes."""
+    """A cache entry that is a folder.
+
+    `manifest` has a stamp for each file, by its path below `files`, with forward slashes.
+    """
 
     path: Path
     manifest: dict[str, Stamp]
@@ -32,18 +35,19 @@ class Folder:
         return self.path / "files"
 
     def seal(self) -> None:
-        """Record the manifest, as it is now."""
+        """Write the manifest to disk, which marks the entry as complete."""
         entries.write_checked(
             self.path / _MANIFEST, json.dumps(self.manifest, separators=(",", ":")).encode()
         )
 
 
 def stamp(status: os.stat_result) -> Stamp:
+    """Return a file's size, modification time and mode, by which a change to it is noticed."""
     return [status.st_size, status.st_mtime_ns, status.st_mode]
 
 
 def stamps(folder: Path) -> dict[str, Stamp]:
-    """The stamp of every file below the folder. Links are not followed."""
+    """Return the stamp of every file below the folder. Links are not followed."""
     found = {}
     pending = [(str(folder), "")]
     while pending:
@@ -59,7 +63,7 @@ def stamps(folder: Path) -> dict[str, Stamp]:
 
 @contextlib.contextmanager
 def exclusive(name: str) -> Iterator[None]:
-    """Keep other threads and processes out. A lock dies with its holder."""
+    """Hold a named lock against other threads and processes. It is released if its holder dies."""
     lock = filelock.FileLock(cache_area("mutex") / name)
     while True:
         with contextlib.suppress(filelock.Timeout):
@@ -73,12 +77,13 @@ def exclusive(name: str) -> Iterator[None]:
 
 
 def manifest_of(entry: Path) -> dict[str, Stamp] | None:
+    """Read an entry's manifest, or return None when it is missing or damaged."""
     content = entries.read_checked(entry / _MANIFEST)
     return None if content is None else json.loads(content)
 
 
 def find(area: str, key: str) -> Folder | None:
-    """The entry, if it is there and every file is as it was sealed."""
+    """Return the entry, if it exists and every file still matches the manifest."""
     path = cache_area(area) / key
     manifest = manifest_of(path)
     if manifest is None:
@@ -94,7 +99,7 @@ def find(area: str, key: str) -> Folder | None:
 
 
 def create(area: str, key: str, fill: Callable[[Path], object]) -> Folder:
-    """Make the entry from the folder that `fill` fills. The caller keeps others out."""
+    """Make the entry from the folder that `fill` fills. The caller holds its lock."""
     path = cache_area(area) / key
     with scratch() as work:
         (work / "entry/files").mkdir(parents=True)
@@ -107,12 +112,13 @@ def create(area: str, key: str, fill: Callable[[Path], object]) -> Folder:
 
 
 def obtain(area: str, key: str, fill: Callable[[Path], object]) -> Folder:
-    """The entry, made first if it is missing or damaged."""
+    """Return the entry, creating it first if it is missing or damaged."""
     with exclusive(key):
         return find(area, key) or create(area, key, fill)
 
 
 def discard(entry: Path) -> None:
+    """Remove an entry, whether it is a file or a folder."""
     if entry.is_dir():
-        (entry / _MANIFEST).unlink(missing_ok=True)  # first, so that half an entry is none
+        (entry / _MANIFEST).unlink(missing_ok=True)  # first, so that a half-removed entry is never used
     remove(entry)

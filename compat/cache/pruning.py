@@ -1,4 +1,4 @@
-"""The cache's size, and keeping it within its limit."""
+"""Measures the cache and keeps it within its size limit."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ from compat.util.wording import parse_size as parse_size
 
 DEFAULT_LIMIT = "30GB"
 _NOT_ENTRIES = ("mutex", "scratch")
-_SECONDS_BETWEEN_LOOKS = 3600
+_SECONDS_BETWEEN_PRUNES = 3600
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +25,7 @@ class Entry:
 
 
 def limit() -> int:
+    """Return the cache's size limit in bytes, from `COMPAT_CACHE_LIMIT` or the default."""
     try:
         return parse_size(os.environ.get("COMPAT_CACHE_LIMIT") or DEFAULT_LIMIT)
     except ValueError as error:
@@ -32,7 +33,7 @@ def limit() -> int:
 
 
 def inventory() -> list[Entry]:
-    """Every entry, least recently used first."""
+    """List every entry, least recently used first."""
     found = []
     for path in cache_root().glob("*/*"):
         if path.parent.name not in _NOT_ENTRIES:
@@ -62,9 +63,11 @@ def prune(to: int) -> list[Entry]:
 
 def keep_within_limit() -> None:
     """Prune after a command that may have added much, and otherwise once an hour."""
-    last_look = cache_area("mutex") / "pruned"
+    last_pruned = cache_area("mutex") / "pruned"
     with contextlib.suppress(OSError):
-        recently = last_look.exists() and time.time() - last_look.stat().st_mtime < _SECONDS_BETWEEN_LOOKS
+        recently = (
+            last_pruned.exists() and time.time() - last_pruned.stat().st_mtime < _SECONDS_BETWEEN_PRUNES
+        )
         if session.has_started() or not recently:
-            last_look.touch()
+            last_pruned.touch()
             prune(limit())

@@ -1,13 +1,11 @@
 """`compat report`."""
 
-import importlib
-from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-from compat.cli import bases, comparisons, options
-from compat.cli.output import show, show_json, write_report
+from compat.cli import bases, comparisons, options, report_files
+from compat.cli.output import show, show_json
 from compat.evidence import store
 from compat.evidence.benchmarks import Comparison
 from compat.judge import verdict
@@ -15,12 +13,7 @@ from compat.judge.benchmarks import judge
 from compat.judge.merge import merge
 from compat.judge.triage import triage
 from compat.report import annotations, document, terminal
-
-_MODULES = {"markdown": "markdown", "html": "html", "junit": "junit", "support_table": "support"}
-
-
-def _file(flag: str, what: str) -> Callable[[options.Command], options.Command]:
-    return click.option(flag, type=click.Path(dir_okay=False, path_type=Path), help=f"Write {what}.")
+from compat.report.formats import COMPARISON_FORMATS, RUN_FORMATS
 
 
 @click.command("report")
@@ -28,10 +21,7 @@ def _file(flag: str, what: str) -> Callable[[options.Command], options.Command]:
 @click.option(
     "--base", metavar="DIR", type=click.Path(path_type=Path), help="Class failures against this evidence."
 )
-@_file("--markdown", "Markdown that fits a pull-request comment")
-@_file("--html", "one self-contained page")
-@_file("--junit", "JUnit XML")
-@_file("--support-table", "a table for a README")
+@report_files.options(RUN_FORMATS)
 @click.option("--annotations", "annotate", is_flag=True, help="Print annotations for GitHub Actions.")
 @options.as_json
 def command(
@@ -44,14 +34,18 @@ def command(
     paths = dict.fromkeys(path.resolve() for folder in folders for path in store.comparisons_in(folder))
     benchmarks = [judge(store.read_record(path, Comparison)) for path in paths]
     wanted = {name: path for name, path in files.items() if path}
-    alone = len(paths) == 1 and not any(map(store.folders_in, folders))
-    if alone and not base and not annotate and wanted.keys() <= {"markdown", "html"}:
+    only_benchmarks = len(paths) == 1 and not any(map(store.folders_in, folders))
+    if (
+        only_benchmarks
+        and not base
+        and not annotate
+        and wanted.keys() <= {one.name for one in COMPARISON_FORMATS}
+    ):
         comparisons.show_and_exit(benchmarks[0], next(iter(paths)).parent, wanted, as_json)
     merged = merge(store.read_all(folders))
     against = bases.stored(base, merged.plan.subject.name) if base else bases.kept(merged)
     result = triage(merged, against, benchmarks)
-    for name, path in wanted.items():
-        write_report(path, importlib.import_module(f"compat.report.{_MODULES[name]}").render(result))
+    report_files.write(RUN_FORMATS, wanted, result)
     if as_json:
         show_json(document.document(result))
     show(terminal.render(result), err=as_json)

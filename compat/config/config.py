@@ -19,7 +19,7 @@ class Config:
     profile: str | None = None
 
     def with_releases(self, *, as_of: str | None = None, pre: bool | None = None) -> Self:
-        """With other values for `index.as-of`, where `now` is no limit, and for `index.pre`."""
+        """Return a copy with other values for `index.as-of`, where `now` is no limit, and for `index.pre`."""
         update: dict[str, Any] = {} if pre is None else {"pre": pre}
         if as_of is not None:
             try:
@@ -32,6 +32,7 @@ class Config:
         return replace(self, settings=self.settings.model_copy(update={"index": index}))
 
     def index_settings(self) -> IndexSettings:
+        """Combine the file's `index` section with pip's and uv's settings."""
         index = self.settings.index
         return discover(
             self.folder,

@@ -1,4 +1,4 @@
-"""matrix.yaml's text as plain data in which every scalar is a string, with the line of each part."""
+"""Parses matrix.yaml's text as plain data in which every scalar is a string, with the line of each part."""
 
 import codecs
 import re
@@ -28,8 +28,8 @@ class Problem:
     text: str
 
 
-class _Refused(Exception):
-    """Reading on would cost too much, or mean nothing."""
+class _FatalProblem(Exception):
+    """Stops the parsing, because reading on would cost too much or give nothing of use."""
 
     def __init__(self, line: int, text: str) -> None:
         self.problem = Problem(line, text)
@@ -37,6 +37,8 @@ class _Refused(Exception):
 
 @dataclass
 class Document:
+    """The parsed data, the line of each part of it, and the problems found in the YAML."""
+
     data: Data = None
     lines: dict[Location, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
@@ -44,20 +46,21 @@ class Document:
 
     @classmethod
     def read(cls, content: bytes) -> "Document":
+        """Parse the file's bytes. What is wrong goes into `problems`, and is not raised."""
         document = cls()
         try:
             if len(content) > LARGEST_FILE:
-                raise _Refused(1, f"The file is larger than {LARGEST_FILE // 1024} KB, the limit.")
-            if node := document._compose(document._mend(_decode(content))):
+                raise _FatalProblem(1, f"The file is larger than {LARGEST_FILE // 1024} KB, the limit.")
+            if node := document._compose(document._repair_lines(_decode(content))):
                 document.data = document._convert(node, ())
             if document.data is None and not document.problems:
-                raise _Refused(1, "The file is empty. It needs at least a line such as 'subject: .'.")
-        except _Refused as refusal:
-            document.problems.append(refusal.problem)
+                raise _FatalProblem(1, "The file is empty. It needs at least a line such as 'subject: .'.")
+        except _FatalProblem as fatal:
+            document.problems.append(fatal.problem)
         return document
 
-    def _mend(self, text: str) -> list[str]:
-        """Report what is wrong with single lines, and mend it so that the rest can be checked too."""
+    def _repair_lines(self, text: str) -> list[str]:
+        """Report what is wrong with single lines, and repair it so that the rest can be checked too."""
         lines = re.split(r"\r\n|\r|\n", text.replace("\xa0", " ").rstrip("\x1a\0"))
         for number, line in enumerate(lines):
             code = re.sub(r"""(?<!\w)('[^']*'|"[^"]*")|(^|\s)#.*""", "", line).rstrip()
@@ -84,12 +87,12 @@ class Document:
                 number = min(mark.line, len(lines) - 1) if mark else 0
                 quoted = re.sub(r"(?<=[:,\[-] )[>!][^\s\]}]*|(?<=\[)[>!][^\s\]}]*", r"'\g<0>'", lines[number])
                 if quoted == lines[number]:
-                    raise _Refused(number + 1, _explain(error)) from None
+                    raise _FatalProblem(number + 1, _explain(error)) from None
                 self.problems.append(Problem(number + 1, f"YAML takes '>' and '!' for syntax. {_QUOTE_IT}"))
                 lines[number] = quoted
             except yaml.reader.ReaderError as error:
                 line = text.count("\n", 0, error.position) + 1
-                raise _Refused(line, "This line holds a control character. Remove it.") from None
+                raise _FatalProblem(line, "This line holds a control character. Remove it.") from None
         return None
 
     def _convert(self, node: yaml.Node, at: Location) -> Data:
@@ -98,7 +101,7 @@ class Document:
         self._values += 1
         if self._values > MOST_VALUES or len(at) > DEEPEST_NESTING:
             limits = f"{MOST_VALUES:,} values or {DEEPEST_NESTING} levels"
-            raise _Refused(
+            raise _FatalProblem(
                 line, f"With its aliases the file has over {limits}, the limit. Use fewer aliases."
             )
         if isinstance(node, yaml.MappingNode):
@@ -155,13 +158,13 @@ def _decode(content: bytes) -> str:
 
 
 def _check_nesting(text: str) -> None:
-    """Composing recurses, so the depth is checked on the flat stream of events."""
+    """Refuse YAML that nests too deeply. Composing recurses, so this reads the flat stream of events."""
     depth = 0
     for event in yaml.parse(text, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > DEEPEST_NESTING:
             line = event.start_mark.line + 1 if event.start_mark else 1
-            raise _Refused(line, f"The file nests deeper than {DEEPEST_NESTING} levels, the limit.")
+            raise _FatalProblem(line, f"The file nests deeper than {DEEPEST_NESTING} levels, the limit.")
 
 
 def _explain(error: yaml.MarkedYAMLError) -> str:

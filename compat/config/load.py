@@ -13,7 +13,7 @@ from compat.config.document import LARGEST_FILE, Data, Document, Location, Probl
 from compat.config.model import Matrix, Section, Settings
 from compat.model.axes import FIXED_AXES, is_location
 from compat.util.errors import UsageError
-from compat.util.wording import did_you_mean
+from compat.util.wording import did_you_mean, plural
 
 FILE_NAMES = ("matrix.yaml", "matrix.yml")
 # Lists whose entries may all be commented out. Any other key without a value is a mistake.
@@ -46,7 +46,10 @@ def find_file() -> Path | None:
 
 
 def load_config(path: Path | None, *, subject: str | None = None, profile: str | None = None) -> Config:
-    """The file, or else the one in this folder. A `subject` replaces the file's, and needs no file."""
+    """Load the given matrix file, or else the one in the current folder.
+
+    A `subject` replaces the file's, and needs no file.
+    """
     path = path or find_file()
     if path is None and subject is None:
         raise UsageError("There is no matrix.yaml here. Run `compat init`, or pass -c FILE or --subject.")
@@ -63,6 +66,7 @@ def load_config(path: Path | None, *, subject: str | None = None, profile: str |
 
 
 def is_project(name: str) -> bool:
+    """Whether the name is a folder with a Python project or wheels in it."""
     return any(next(Path(name).glob(file), None) for file in ("pyproject.toml", "setup.py", "*.whl"))
 
 
@@ -76,7 +80,7 @@ def _read(path: Path, subject: str | None) -> Settings:
     if isinstance(data, dict) and subject is not None:
         data["subject"] = subject
     if data is not None:
-        problems += [Problem(_line(document, at), text) for at, text in _references(data)]
+        problems += [Problem(_line(document, at), text) for at, text in _unknown_axes(data)]
         try:
             settings = Settings.model_validate(data)
             if not problems:
@@ -84,7 +88,9 @@ def _read(path: Path, subject: str | None) -> Settings:
         except ValidationError as invalid:
             problems += _problems(document, invalid)
     lines = [f"{path}:{problem.line}: {problem.text}" for problem in sorted(set(problems))]
-    raise UsageError(lines[0] if len(lines) == 1 else "\n".join([f"{len(lines)} problems in {path}", *lines]))
+    raise UsageError(
+        lines[0] if len(lines) == 1 else "\n".join([f"{plural(len(lines), 'problem')} in {path}", *lines])
+    )
 
 
 def _without_empties(data: Data) -> Data:
@@ -119,7 +125,7 @@ def _problems(document: Document, invalid: ValidationError) -> Iterator[Problem]
 
 
 def _line(document: Document, at: Location) -> int:
-    """The line of the closest part that the file has, however it spells the keys."""
+    """Find the line of the closest part that the file has, however it spells the keys."""
 
     def fold(location: Location) -> Location:
         return tuple(
@@ -141,7 +147,9 @@ def _suggestion(at: Location, key: str) -> str:
         annotation = section.model_fields[part.replace("-", "_")].annotation
         section, named = next(_sections_in(annotation), section), typing.get_origin(annotation) is dict
     advice = did_you_mean(key, (field.alias or name for name, field in section.model_fields.items()))
-    return advice + " A dependency goes under 'deps'." * (section is Matrix and not advice.startswith("Did"))
+    if section is Matrix and not advice.startswith("Did"):
+        return f"{advice} A dependency goes under 'deps'."
+    return advice
 
 
 def _sections_in(annotation: Any) -> Iterator[type[Section]]:
@@ -151,8 +159,8 @@ def _sections_in(annotation: Any) -> Iterator[type[Section]]:
         yield from _sections_in(argument)
 
 
-def _references(data: Data) -> Iterator[tuple[Location, str]]:
-    """Keys of `exclude` and `include` that name no axis. Found whatever is wrong outside the matrix."""
+def _unknown_axes(data: Data) -> Iterator[tuple[Location, str]]:
+    """Find the keys of `exclude` and `include` that name no axis, even if the file has errors outside the matrix."""
     if not isinstance(data, dict):
         return
     profiles = data.get("profiles")

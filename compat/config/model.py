@@ -50,7 +50,7 @@ def _by_name(normalise: Callable[[str], str]) -> BeforeValidator:
 
 
 def _selector(value: object) -> object:
-    """Axis values by axis. A dependency may stand by itself or under `deps`."""
+    """Normalise a selector to axis values by axis. A dependency may be written by itself or under `deps`."""
     if not isinstance(value, dict):
         return value
     nested = value.get("deps")
@@ -67,11 +67,12 @@ def _selector(value: object) -> object:
 
 
 def _moment(value: object) -> object:
-    """A date stands for the end of that day, in UTC."""
+    """Parse a date or a time. A date stands for the end of that day, in UTC."""
     if not isinstance(value, str):
         return value
     try:
-        moment = datetime.fromisoformat(value) + timedelta(days=len(value) <= len("2026-12-25"))
+        is_date = len(value) <= len("2026-12-25")
+        moment = datetime.fromisoformat(value) + timedelta(days=1 if is_date else 0)
     except (ValueError, OverflowError):
         raise ValueError(f"'{value}' is not a date. Write it like 2026-12-25.") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC)
@@ -159,10 +160,12 @@ class Suite(Section):
     timeout: Seconds = _key(3600, "Seconds, for the whole suite.")
     max_skipped: Share | None = _key(None, "The largest share of tests that may be skipped, such as 10%.")
     retries: Annotated[int, Field(ge=0, le=10)] = _key(
-        1, "How often a failed test is rerun, to tell a flaky one."
+        1, "How often a failed test is rerun, to detect a flaky one."
     )
     split: Literal["files", "tests", "never"] = _key("files", "How a long suite is shared among idle cores.")
-    jobs: Annotated[int, Field(ge=1, le=64)] = _key(1, "Over how many jobs of a CI the suite is spread.")
+    jobs: Annotated[int, Field(ge=1, le=64)] = _key(
+        1, "The number of CI jobs that the suite is split across."
+    )
     env: dict[str, str] = _key({}, "Environment variables for this suite.")
 
     @model_validator(mode="before")
@@ -186,7 +189,7 @@ class Benchmarks(Section):
     args: Words = _key((), "More arguments for pytest.")
     env: dict[str, str] = _key({}, "Environment variables for the benchmarks.")
     timeout: Seconds = _key(900, "Seconds, for one benchmark in one process.")
-    budget: Seconds = _key(480, "Seconds, after which what is undecided stays so.")
+    budget: Seconds = _key(480, "Seconds, after which undecided benchmarks are reported as inconclusive.")
     min_effect: Annotated[Share, Field(gt=0)] = _key(0.05, "The smallest change that counts, such as 5%.")
 
     @model_validator(mode="before")
@@ -210,7 +213,7 @@ class Build(Section):
 
 
 class FindingFilter(Section):
-    """Which findings an entry covers. It covers one only if it covers all of it."""
+    """Selects the findings that an entry covers. A finding is covered only if all of it matches."""
 
     symbols: Many[Text] = _key((), "Patterns that every symbol of the finding must match.")
     sites: Many[Text] = _key((), "Patterns that the file of every site must match.")
@@ -220,7 +223,7 @@ class FindingFilter(Section):
 
 class Waiver(FindingFilter):
     rule: Text = Field(description="A rule's id, or a pattern such as contents/*.")
-    reason: Text = Field(description="Why the finding is no fault.")
+    reason: Text = Field(description="Why the finding is not a real problem.")
     expires: date | None = _key(None, "The last day on which the waiver holds.")
 
 
@@ -258,7 +261,8 @@ class Policy(Section):
         None, "Whether a flaky test fails the run. By default it does, unless there is a base."
     )
     slowdown: Literal["report", "fail", "rule-out"] = _key(
-        "report", "`fail`: a slower benchmark fails. `rule-out`: nor may one be left that could be slower."
+        "report",
+        "`fail`: a slower benchmark fails. `rule-out`: a slowdown must also be ruled out for each one.",
     )
     gpu: bool = _key(False, "Whether a release needs its CUDA claims tested on a real GPU.")
     max_age: Annotated[timedelta, BeforeValidator(_age)] | None = _key(
@@ -270,7 +274,8 @@ class Policy(Section):
 def _runner(text: str) -> str:
     name = text.strip().lower()
     system = "linux" if name == "gpu" else name.removesuffix("-gpu")
-    return parse_platform(system) + "-gpu" * name.endswith("gpu")
+    platform = parse_platform(system)
+    return f"{platform}-gpu" if name.endswith("gpu") else platform
 
 
 class Ci(Section):
@@ -294,13 +299,13 @@ class Profile(Section):
     env: dict[str, str] = _key({}, "Environment variables for the probe and every suite.")
     pass_env: Many[Text] = _key((), "Patterns for more variables to pass into builds and cells.")
     known: Many[KnownFault] = _key((), "Faults that are shown and do not fail the run, while they last.")
-    waive: Many[Waiver] = _key((), "Findings of the static check that are no fault.")
+    waive: Many[Waiver] = _key((), "Findings of the static check that are not real problems.")
     policy: Policy = _key(Policy(), "What fails a run or a release.")
     ci: Ci = _key(Ci(), "Where the jobs of a CI run.")
 
 
 class Settings(Profile):
-    """matrix.yaml."""
+    """The whole of matrix.yaml."""
 
     subject: Text = Field(description="A release, source folder, git URL, sdist, wheel or folder of wheels.")
     profiles: dict[Name, Profile] = _key({}, "Named variations, chosen with --profile.")

@@ -1,4 +1,7 @@
-"""The JSON schema of matrix.yaml, for editors. `python -m compat.config.schema` rewrites the shipped file."""
+"""Generates the JSON schema of matrix.yaml, for editors.
+
+`python -m compat.config.schema` rewrites the shipped file.
+"""
 
 import json
 from pathlib import Path
@@ -11,7 +14,7 @@ _SCALAR = ["string", "number", "boolean"]
 
 
 def schema() -> str:
-    made = _as_typed(Settings.model_json_schema())
+    made = _loosened(Settings.model_json_schema())
     suite, matrix = made["$defs"]["Suite"], made["$defs"]["Matrix"]["properties"]
     made["$defs"]["Suite"] = {"anyOf": [{"type": "string"}, suite]}
     # These hold nested forms too: a set of extras as a list, and dependencies under `deps`.
@@ -22,13 +25,16 @@ def schema() -> str:
     return json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **made}, indent=1) + "\n"
 
 
-def _as_typed(node: Any) -> Any:
-    """An editor sees `3.10` as a number, and has to allow one value where a list may stand."""
+def _loosened(node: Any) -> Any:
+    """Loosen the schema to accept what users type.
+
+    An editor sees `3.10` as a number, and has to allow one value where a list may stand.
+    """
     if isinstance(node, list):
-        return list(map(_as_typed, node))
+        return list(map(_loosened, node))
     if not isinstance(node, dict):
         return node
-    made = {key: _as_typed(value) for key, value in node.items() if key not in ("title", "format", "default")}
+    made = {key: _loosened(value) for key, value in node.items() if key not in ("title", "format", "default")}
     if made.get("type") == "array":
         described = {key: made.pop(key) for key in ("description",) if key in made}
         return {**described, "anyOf": [made, made["items"], {"type": "null"}]}

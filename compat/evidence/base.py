@@ -1,4 +1,4 @@
-"""What all records share."""
+"""The base class and format version of all stored records."""
 
 from pydantic import BaseModel, ConfigDict
 
@@ -7,6 +7,6 @@ FORMAT = 1
 
 
 class Record(BaseModel):
-    """Frozen. A field added later has a default, so that older records still open."""
+    """A frozen, stored record. A field added later has a default, so that older records still open."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)

@@ -1,4 +1,4 @@
-"""`bench.json`: what was measured when two sides were compared. The verdicts follow from it."""
+"""The records of `bench.json`: the measurements of a comparison, from which the verdicts are computed."""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal, NamedTuple
@@ -17,6 +17,8 @@ Differences = dict[str, tuple[str | None, str | None]]
 
 
 class Side(Record):
+    """One of the two things compared: the base or the subject."""
+
     spec: str
     """The subject or the file, as it was given."""
     label: str
@@ -26,7 +28,7 @@ class Side(Record):
 
 
 class Times(Record):
-    """Seconds for one call."""
+    """The mean and the longest time of one call, in seconds."""
 
     mean: Positive
     max: Positive
@@ -40,7 +42,7 @@ class Absence(Record):
 
 
 class Pair(NamedTuple):
-    """What one process of each side showed."""
+    """The timing of one process of the subject relative to one of the base."""
 
     ratio: Positive
     """The subject's time over the base's."""
@@ -58,6 +60,8 @@ class Benchmark(Record):
 
 
 class Comparison(Record):
+    """The whole of `bench.json`."""
+
     tool: str
     base: Side
     subject: Side
@@ -79,5 +83,6 @@ class Comparison(Record):
 
 
 def differing(base: Mapping[str, str], subject: Mapping[str, str]) -> Differences:
+    """Find the names whose values differ between the sides, each with the base's and the subject's value."""
     pairs = {name: (base.get(name), subject.get(name)) for name in sorted({*base, *subject})}
     return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}

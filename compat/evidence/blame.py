@@ -1,4 +1,4 @@
-"""What `compat blame` found."""
+"""The results of `compat blame`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -48,26 +48,30 @@ class Breakpoint:
 
     @property
     def between(self) -> list[str]:
-        """The releases at the edge that could not be tested. With any, the edge is not exact."""
+        """The untestable releases between the passing and the failing one.
+
+        With any, the result is not exact.
+        """
         names = list(self.releases)
         return names[names.index(self.passes) + 1 : names.index(self.fails)]
 
     @property
     def holes(self) -> list[str]:
-        """The releases that pass on the failing side."""
+        """The releases beyond the first failing one that pass again."""
         names = list(self.releases)
         beyond = {name: self.releases[name] for name in names[names.index(self.fails) :]}
         return [name for name, trial in beyond.items() if trial and trial.outcome == "passed"]
 
     @property
     def sides(self) -> tuple[Trial, Trial]:
+        """The passing trial and the failing trial."""
         passing, failing = self.releases[self.passes], self.releases[self.fails]
         assert passing and failing
         return passing, failing
 
     @property
     def along(self) -> list[VersionChange]:
-        """What else differs between the two sides."""
+        """The other packages whose versions differ between the passing and the failing trial."""
         before, after = (side.versions for side in self.sides)
         names = sorted(name for name in before | after if before.get(name) != after.get(name))
         return [

@@ -1,4 +1,4 @@
-"""What the static check found."""
+"""The records of the static check's results."""
 
 from typing import Literal
 
@@ -44,17 +44,17 @@ class DependencyRange(Record):
     releases: dict[str, ReleaseStatus]
     """Oldest first."""
     pythons: tuple[str, ...] = ()
-    """Those for which it is declared so. Markers can give a dependency several ranges."""
+    """The Pythons for which this range is declared. Markers can give a dependency several ranges."""
     required: bool = True
     """False when only an extra asks for it."""
     beyond: dict[str, ReleaseStatus] = {}
     """The releases that are not admitted, if they were read."""
     widest: str | None = None
-    """What is not ruled out when those count too."""
+    """The range that is not ruled out when the releases in `beyond` count too."""
 
 
 class Confirmation(Record):
-    """A release at the edge of a range, installed and tried for real."""
+    """A release at a boundary of a range, installed and tried to confirm the check's prediction."""
 
     dependency: str
     release: str

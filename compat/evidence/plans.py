@@ -60,6 +60,8 @@ class Cell(Record):
 
 
 class LockedCell(Cell):
+    """A cell with the outcome of resolving its dependencies."""
+
     reason: str | None = None
     claimed: bool = True
     """False for an impossible cell that the subject never promised, which fails nothing."""
@@ -74,7 +76,7 @@ class PlannedCell(LockedCell):
 
 
 class Shard(Record):
-    """What one job of a CI runs."""
+    """The cells that one CI job runs."""
 
     cells: tuple[str, ...]
     part: int | None = None
@@ -103,7 +105,7 @@ class Plan(Record):
 
     @property
     def id(self) -> str:
-        """The same for all runs of one subject over one matrix."""
+        """A hash that is the same for all runs of one subject over one matrix."""
         return digest(self.subject.name, self.subject.content, self.suites, [cell.id for cell in self.matrix])
 
 

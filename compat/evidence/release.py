@@ -1,4 +1,4 @@
-"""What the gate finds out for itself: the files at hand, and the releases on offer today."""
+"""The gate's inputs besides evidence: the files to publish, and the dependency releases on offer today."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,8 @@ from compat.model.files import File
 
 @dataclass(frozen=True, kw_only=True)
 class Dist:
+    """The folder of files to publish."""
+
     folder: Path
     files: dict[File, str]
     """Wheels first, then sdists, each with its core metadata. That is empty if it cannot be read."""
@@ -28,6 +30,8 @@ class Dist:
 
 @dataclass(frozen=True, kw_only=True)
 class Bound:
+    """The lowest or the latest release of a dependency that the wheels admit."""
+
     dependency: str
     end: str
     """`lowest` or `latest`."""

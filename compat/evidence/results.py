@@ -29,7 +29,7 @@ class Failure(Record):
     flaky: bool = False
     """The test passed when it was run again on the same inputs."""
     infrastructure: bool = False
-    """It says nothing about the subject: we could not tell."""
+    """The cause is outside the subject, so the result is neither a pass nor a failure."""
     known: str | None = None
     """The reason of the known fault that covers it."""
 
@@ -54,7 +54,7 @@ class Counts(Record):
 
 
 class Stage(Record):
-    """One step of a cell. `known` is the step that finds known faults that no longer happen."""
+    """The result of one step of a cell. `known` is the step that finds known faults that no longer happen."""
 
     kind: StageKind
     name: str
@@ -117,7 +117,7 @@ class CellResult(LockedCell):
 
 
 class Run(Record):
-    """`run.json`. It is written as the run starts, and again as it ends."""
+    """The record in `run.json`. It is written as the run starts, and again as it ends."""
 
     tool: str
     """compat's version."""
@@ -146,7 +146,7 @@ class Run(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """An evidence folder, read."""
+    """The contents of an evidence folder."""
 
     folder: Path
     run: Run

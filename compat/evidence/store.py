@@ -1,4 +1,4 @@
-"""Evidence folders and saved plans.
+"""Reads and writes evidence folders and saved plans, which are laid out as follows.
 
 run.json or plan.json
 locks/pylock.ID.toml
@@ -30,7 +30,7 @@ _LONGEST_NAME = 100
 
 
 class UnreadableEvidence(InconclusiveError):
-    """It is missing, truncated, or from a newer compat."""
+    """The evidence is missing, truncated, or from a newer compat."""
 
 
 def read(folder: Path) -> Evidence:
@@ -39,19 +39,22 @@ def read(folder: Path) -> Evidence:
 
 
 def read_all(paths: Iterable[Path]) -> list[Evidence]:
-    """Each path is an evidence folder, or a folder of them."""
+    """Read all evidence under the paths. Each is an evidence folder, or a folder of them."""
     if evidence := [read(folder) for path in paths for folder in folders_in(path)]:
         return evidence
     raise UnreadableEvidence("There are only benchmarks there. Give the --out folder of a `compat run` too.")
 
 
 def comparisons_in(path: Path) -> list[Path]:
-    """What `compat bench` left in or below the folder."""
+    """Find the `bench.json` files in or below the folder."""
     return sorted(path.rglob("bench.json"))
 
 
 def folders_in(path: Path) -> list[Path]:
-    """One that has lost its `run.json` counts too, so that reading it fails."""
+    """Find the evidence folders in or below the path.
+
+    One that has lost its `run.json` counts too, so that reading it fails.
+    """
     if not path.is_dir():
         raise UsageError(f"{path} is not a folder. Give the --out folder of a `compat run`.")
     found = []
@@ -77,6 +80,7 @@ def _results(folder: Path, run: Run) -> Iterator[CellResult]:
 
 
 def cell_folder(folder: Path, cell_id: str) -> Path:
+    """Return the folder for a cell's result and logs. An id that is no usable file name is hashed."""
     plain = len(cell_id) <= _LONGEST_NAME and Path(cell_id).name == cell_id
     return folder / "cells" / (cell_id if plain else digest(cell_id)[:32])
 
@@ -119,14 +123,14 @@ def _lock_path(folder: Path, lock_id: str) -> Path:
 
 @contextlib.contextmanager
 def claim(folder: Path, *, or_sibling: bool = False, replacing: Iterable[str] = _OURS) -> Iterator[Path]:
-    """The folder, emptied of what compat wrote there before, and ours alone meanwhile.
+    """Lock an output folder for this run, and remove what compat wrote there before.
 
     If another run has it, we wait; with `or_sibling`, we take `NAME-2` and so on instead.
     """
     for number in itertools.count(1):
         chosen = folder if number == 1 else folder.with_name(f"{folder.name}-{number}")
         _check_is_ours(chosen)
-        for made in (chosen, *[chosen.parent] * or_sibling):
+        for made in [chosen, chosen.parent] if or_sibling else [chosen]:
             write_atomically(made / ".gitignore", _IGNORE)
         lock = filelock.FileLock(chosen / ".lock")
         with contextlib.suppress(filelock.Timeout):

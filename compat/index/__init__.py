@@ -1,1 +1,1 @@
-"""Releases, files and the members of remote wheels. Knows no matrix."""
+"""Reads package indexes: releases, their files and the members of remote wheels."""

@@ -1,4 +1,4 @@
-"""The members of a wheel, remote or local, read by byte range and never unpacked."""
+"""Reads the members of a remote or local wheel by byte range, without unpacking it."""
 
 import contextlib
 import hashlib
@@ -40,9 +40,9 @@ class BadWheel(InconclusiveError):
 
 
 class Wheel:
-    """Safe to share between threads. Nothing is read before it is needed.
+    """A wheel that is read on demand, and can be shared between threads.
 
-    Any use can raise `IndexFailure` or `BadWheel`. Once listed, a large wheel holds some megabytes.
+    Any use can raise `IndexFailure` or `BadWheel`. Once listed, a large wheel takes some megabytes of memory.
     """
 
     def __init__(self, index: Index, file: File) -> None:
@@ -58,9 +58,9 @@ class Wheel:
     @property
     def key(self) -> str:
         """The file's SHA-256 or, for a remote one whose index gives none, that of its directory."""
-        with self._lock, self._explained():
+        with self._lock, self._as_bad_wheel():
             if self._key is None and (path := self.file.path):
-                self._key = _remembered_hash(path)
+                self._key = _cached_hash(path)
             if self._key is None:
                 self._key = self._index.unhashed.get(self.file.url) or self._identify()
             return self._key if self._key.isalnum() else digest(self._key)
@@ -68,7 +68,7 @@ class Wheel:
     @property
     def members(self) -> dict[str, ZipMember]:
         """Files by name, each with its `size` and `crc`. Folders are left out."""
-        with self._lock, self._explained():
+        with self._lock, self._as_bad_wheel():
             if self._members is None:
                 self._members = directory.parse(*self._directory())
             return self._members
@@ -101,22 +101,27 @@ class Wheel:
         return (own or found)[0]
 
     def identity(self, name: str) -> str:
-        """A cache key for what is learned from a member, shared by the wheels that hold the same file."""
+        """Return a cache key for what is learned from a member, shared by the wheels that hold the same file."""
         member = self.members[name]
         text = f"{self.file.name}\0{name}\0{member.size}\0{member.crc}"
         return hashlib.sha256(text.encode()).hexdigest()[:40]
 
     def read(self, name: str) -> bytes:
-        """One member. Raises KeyError when there is none of that name."""
+        """Read one member. Raises KeyError when there is none of that name."""
         return self.read_many([name])[name]
 
     def read_many(self, names: Iterable[str]) -> dict[str, bytes]:
-        """Members by name. Neighbours come in one request, and what was fetched is kept on disk."""
+        """Read several members, by name.
+
+        Neighbours come in one request, and what was fetched is cached on disk.
+        """
         wanted = {name: self.members[name] for name in names}
-        with self._explained():
+        with self._as_bad_wheel():
             _check_sizes(wanted)
-            found = {name: data for name in wanted if (data := self._kept(name)) is not None}
-            for run in _runs({name: member for name, member in wanted.items() if name not in found}):
+            found = {name: data for name in wanted if (data := self._cached(name)) is not None}
+            for run in _request_groups(
+                {name: member for name, member in wanted.items() if name not in found}
+            ):
                 start = run[0][1].start
                 block = memoryview(self._source.read(start, run[-1][1].end))
                 for name, member in run:
@@ -130,15 +135,18 @@ class Wheel:
         return {name: found[name] for name in wanted}
 
     def stream(self, name: str) -> Generator[bytes, None, None]:
-        """A member of any size, in pieces, not cached. To stop early saves the rest of the download."""
+        """Yield a member of any size in pieces, without caching it.
+
+        Stopping early saves the rest of the download.
+        """
         member = self.members[name]
-        with self._explained():
+        with self._as_bad_wheel():
             yield from _inflate(name, member, self._stored_pieces(name, member))
 
     def stored(self, name: str, start: int, end: int) -> bytes:
-        """A part of a member as the zip holds it, which is deflated unless its `method` is 0."""
+        """Read a part of a member as the zip holds it, which is deflated unless its `method` is 0."""
         member = self.members[name]
-        with self._explained():
+        with self._as_bad_wheel():
             if name not in self._data_starts:
                 header = self._source.read(member.start, member.start + 30)
                 self._data_starts[name] = member.start + _header_length(name, header)
@@ -158,7 +166,11 @@ class Wheel:
             at += step
 
     def _identify(self) -> str:
-        """The file behind an address may change, so it is asked anew unless its server is away."""
+        """Compute the key of a remote wheel that has no hash, from its zip directory.
+
+        The file behind a URL may change, so the directory is fetched again unless its server cannot be
+        reached.
+        """
         url = self.file.url
         try:
             start, listing = directory.fetch(self._source)
@@ -183,12 +195,12 @@ class Wheel:
         entries.save_bytes("listings", self.key, _packed(start, listing))
         return start, listing
 
-    def _kept(self, name: str) -> bytes | None:
+    def _cached(self, name: str) -> bytes | None:
         packed = None if self.file.path else entries.load_bytes("members", self.identity(name))
         return None if packed is None else zlib.decompress(packed, -15)
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_bad_wheel(self) -> Iterator[None]:
         try:
             yield
         except Damaged as problem:
@@ -198,12 +210,12 @@ class Wheel:
 
 
 def open_wheel(index: Index, file: File) -> Wheel:
-    """Costs nothing until the wheel is used."""
+    """Open a wheel. Nothing is read until it is used."""
     return Wheel(index, file)
 
 
 def read_metadata(index: Index, file: File) -> str:
-    """A wheel's core metadata, from the index's sidecar where there is one."""
+    """Read a wheel's core metadata, from the index's sidecar where there is one."""
     wheel = open_wheel(index, file)
     with _reading[wheel.key]:
         content = entries.load_bytes("metadata", wheel.key)
@@ -228,8 +240,8 @@ def _sidecar(index: Index, file: File) -> bytes | None:
     return None
 
 
-def _remembered_hash(path: Path) -> str:
-    """A large wheel takes seconds to hash, so its hash is kept for as long as the file is untouched."""
+def _cached_hash(path: Path) -> str:
+    """Hash a local wheel. A large one takes seconds, so its hash is cached while the file is unchanged."""
     status = path.stat()
     if status.st_size < _LONGEST_RANGE:
         return sha256_of(path)
@@ -251,8 +263,8 @@ def _check_sizes(wanted: dict[str, ZipMember]) -> None:
         raise Damaged(f"has over {LARGEST_BATCH >> 20} MB of files to read at once")
 
 
-def _runs(wanted: dict[str, ZipMember]) -> list[list[tuple[str, ZipMember]]]:
-    """The members, grouped so that one request fetches each group."""
+def _request_groups(wanted: dict[str, ZipMember]) -> list[list[tuple[str, ZipMember]]]:
+    """Group neighbouring members so that one request fetches each group."""
     runs: list[list[tuple[str, ZipMember]]] = []
     for name, member in sorted(wanted.items(), key=lambda item: item[1].start):
         near = runs and member.start - runs[-1][-1][1].end <= _GAP
@@ -270,7 +282,7 @@ def _header_length(name: str, header: bytes | memoryview) -> int:
 
 
 def _inflate(name: str, member: ZipMember, stored: Iterable[bytes]) -> Iterator[bytes]:
-    """The content, never more of it than the directory states, and checked against its CRC at the end."""
+    """Decompress a member, never beyond the size that the directory states, and check its CRC at the end."""
     if member.method not in (_STORED, _DEFLATED):
         raise Damaged(f"compresses {name!r} by method {member.method}, and only deflate is read")
     size = crc = 0

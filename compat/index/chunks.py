@@ -1,4 +1,4 @@
-"""Consecutive pieces of a long content, read by position without joining them."""
+"""A buffer of consecutive pieces of a long content, read by position without joining them."""
 
 import bisect
 
@@ -19,11 +19,12 @@ class Chunks:
         self.end += len(piece)
 
     def forget_before(self, offset: int) -> None:
+        """Drop the pieces that end at or before the offset."""
         count = max(0, bisect.bisect_right(self._starts, offset) - 1)
         del self._pieces[:count], self._starts[:count]
 
     def read(self, offset: int, length: int) -> bytes:
-        """From an offset at or after `start`. Fewer bytes, if the pieces end before."""
+        """Read from an offset at or after `start`. Returns fewer bytes if the pieces end early."""
         first = max(0, bisect.bisect_right(self._starts, offset) - 1)
         last = bisect.bisect_left(self._starts, offset + length)
         pairs = zip(self._starts[first:last], self._pieces[first:last], strict=True)

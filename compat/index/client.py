@@ -1,4 +1,4 @@
-"""The files that all configured indexes and folders offer."""
+"""Lists the files that all configured indexes and folders offer."""
 
 import functools
 import hashlib
@@ -28,9 +28,10 @@ FRESH_SECONDS = 600
 
 
 class Index:
-    """Safe to share between threads. A page is fetched once, and kept on disk for ten minutes.
+    """A client for all configured indexes and find-links, which can be shared between threads.
 
-    With `stale_ok`, an older copy stands in for a page that cannot be fetched, and `stale` names it.
+    A page is fetched once, and cached on disk for ten minutes. With `stale_ok`, an older copy stands in for a
+    page that cannot be fetched, and `stale` names it.
     """
 
     def __init__(self, settings: IndexSettings, *, refresh: bool = False, stale_ok: bool = False) -> None:
@@ -53,7 +54,7 @@ class Index:
         return Http(self.settings)
 
     def files(self, project: str) -> list[File]:
-        """Every file of the project, yanked ones included. Empty when no index knows it."""
+        """List every file of the project, yanked ones included. Empty when no index knows it."""
         name = canonicalize_name(project)
         with self._locks[name]:
             if name not in self._files:
@@ -67,11 +68,14 @@ class Index:
 
     @property
     def projects(self) -> list[str]:
-        """Those whose files have been asked for."""
+        """The projects whose files have been asked for."""
         return sorted(self._files)
 
     def fingerprint(self, project: str, *, remote: bool = True) -> str:
-        """Changes whenever `files` would, and costs less. Without `remote`, it covers local folders alone."""
+        """Compute a hash that changes whenever `files` would, at less cost.
+
+        Without `remote`, it covers local folders alone.
+        """
         states = [self._state(url, project, (), remote) for url in self.settings.find_links]
         for url, missing in self._index_pages(project):
             states.append(self._state(url, project, missing, remote))
@@ -80,19 +84,19 @@ class Index:
         return digest(states)
 
     def linked_files(self, project: str) -> list[File]:
-        """The project's files in find-links alone."""
+        """List the project's files in find-links alone."""
         return [
             file for url in self.settings.find_links for file in self.page_files(url, project, missing=())
         ]
 
     def page_files(self, url: str, project: str, *, missing: tuple[int, ...] = (404,)) -> list[File]:
-        """The project's files on one page, less those known to be later than `as-of`."""
+        """List the project's files on one page, except those known to be later than `as-of`."""
         name, as_of = canonicalize_name(project), self.settings.as_of
         files = filter(None, map(_file, self.rows(url, missing=missing)))
         return [f for f in files if f.name == name and not (as_of and f.uploaded and f.uploaded >= as_of)]
 
     def rows(self, url: str, *, missing: tuple[int, ...] = (404,)) -> list[pages.PageLink]:
-        """Every link of one page. A status in `missing` gives none."""
+        """List every link of one page. A status in `missing` gives none."""
         with self._locks[url]:
             if url not in self._pages:
                 try:
@@ -123,11 +127,12 @@ class Index:
             )
 
     def count_bytes(self, project: str, count: int) -> None:
+        """Add to the number of bytes downloaded for the project."""
         with self._locks[""]:
             self.downloaded[project] += count
 
     def _state(self, url: str, name: str, missing: tuple[int, ...], remote: bool) -> list[object]:
-        """The rows of a page that may be the project's, with the time stamp of each local file."""
+        """List the rows of a page that may be the project's, with the time stamp of each local file."""
         prefix, as_of = name.replace("-", "_"), self.settings.as_of
         state: list[object] = []
         for row in self.rows(url, missing=missing) if remote or url.startswith("file:") else ():
@@ -138,7 +143,7 @@ class Index:
         return state
 
     def _index_pages(self, name: str) -> list[tuple[str, tuple[int, ...]]]:
-        """The project's page on each index, and the statuses by which that says it has no such project."""
+        """List the project's page on each index, with the HTTP statuses that mean "no such project" there."""
         indexes = (
             [] if self.settings.no_index else [*self.settings.extra, self.settings.default or public_index()]
         )
@@ -193,7 +198,7 @@ class Index:
 
 @functools.cache
 def public_index() -> str:
-    """pypi-simple's default index. Remembered on disk, since importing that library takes a while."""
+    """Return pypi-simple's default index. It is cached on disk, since importing that library is slow."""
     if not isinstance(url := entries.load_json("pages", "public-index"), str):
         import pypi_simple
 

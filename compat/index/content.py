@@ -1,4 +1,4 @@
-"""One member of a wheel, read by position, fetching and inflating as little of it as can be."""
+"""Reads one member of a wheel by position, fetching and inflating as little of it as possible."""
 
 from compat.index.archive import BadWheel, Wheel
 from compat.index.chunks import Chunks
@@ -13,7 +13,10 @@ _MARGIN = 2**18
 
 
 class Content:
-    """Not for sharing between threads. Only a read that reaches the end is checked against the member's CRC."""
+    """Random access to a wheel member's content, for one thread.
+
+    Only a read that reaches the end is checked against the member's CRC.
+    """
 
     def __init__(self, wheel: Wheel, name: str) -> None:
         self._wheel = wheel
@@ -26,7 +29,7 @@ class Content:
         self._tail_stored = 0
 
     def read(self, offset: int, length: int) -> bytes:
-        """Exactly those bytes. Raises EOFError when the member ends before."""
+        """Read exactly those bytes. Raises EOFError when the member ends before them."""
         if offset < 0 or length < 0 or offset + length > self.size:
             raise EOFError
         if length > LARGEST_PART:
@@ -41,7 +44,10 @@ class Content:
         return self._from_stream(offset, length)
 
     def _from_tail(self, offset: int, length: int) -> bytes | None:
-        """Goes further back each time, until the bytes are certain or streaming would be as cheap."""
+        """Read by inflating only the end of the member, or return None.
+
+        It starts further back each time, until the bytes are certain or streaming would be as cheap.
+        """
         stored_size, back = self._member.stored_size, self.size - offset
         while (found := self._tail.read(offset, length) if self._tail else None) is None:
             covered = self._tail.content.end if self._tail else 0

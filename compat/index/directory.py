@@ -1,4 +1,4 @@
-"""A zip file's central directory, read from its last bytes and checked before anything trusts it."""
+"""Reads a zip file's central directory from its last bytes, and validates it."""
 
 import re
 import struct
@@ -19,7 +19,10 @@ _UNKNOWN = 0xFFFFFFFF
 
 
 class Damaged(Exception):
-    """The message completes a sentence that starts with the file's name."""
+    """The zip file is damaged or unsafe.
+
+    The message completes a sentence that starts with the file's name.
+    """
 
 
 class ZipMember(NamedTuple):
@@ -34,7 +37,7 @@ class ZipMember(NamedTuple):
 
 
 def fetch(source: Ranges) -> tuple[int, bytes]:
-    """Where the directory starts, and its bytes."""
+    """Fetch the central directory. Returns its offset and its bytes."""
     tail_start = max(0, source.size - _TAIL)
     tail = source.read(tail_start, source.size)
     at = tail.rfind(b"PK\x05\x06", 0, max(0, len(tail) - 18))
@@ -52,7 +55,7 @@ def fetch(source: Ranges) -> tuple[int, bytes]:
 
 
 def parse(start: int, directory: bytes) -> dict[str, ZipMember]:
-    """The files, in the order in which they are stored. Of two with one name, the later counts."""
+    """Parse the directory into members, in stored order. Of two with one name, the later counts."""
     try:
         rows = sorted(_rows(directory))
     except (struct.error, UnicodeDecodeError):
@@ -94,7 +97,7 @@ def _rows(directory: bytes) -> list[tuple[int, str, int, int, int, int]]:
 
 
 def _widen(extra: bytes, values: list[int]) -> list[int]:
-    """The values, with those that did not fit in 32 bits taken from the zip64 field."""
+    """Replace the values that did not fit in 32 bits with those of the zip64 field."""
     at = 0
     while (field := struct.unpack_from("<HH", extra, at))[0] != 1:
         at += 4 + field[1]

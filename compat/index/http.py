@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 class Http:
-    """One pool of connections, shared by threads."""
+    """An HTTP client with one pool of connections, shared by threads."""
 
     def __init__(self, settings: IndexSettings) -> None:
         self._settings = settings
@@ -43,7 +43,9 @@ class Http:
         headers: Mapping[str, str] | None = None,
         accept: tuple[int, ...] = (),
     ) -> T:
-        """What `read` makes of the streamed response, which is a success or has a status in `accept`.
+        """Fetch the URL and return what `read` makes of the streamed response.
+
+        The response is a success or has a status in `accept`.
 
         A transfer that breaks inside `read` is tried again from the start.
         """

@@ -1,4 +1,4 @@
-"""One index page or folder, read into plain rows that the cache can hold."""
+"""Reads one index page or folder into plain rows that the cache can hold."""
 
 import contextlib
 import hashlib
@@ -30,7 +30,7 @@ class PageLink(NamedTuple):
 
 
 def read_local(path: Path) -> list[PageLink]:
-    """A folder of files, a folder with an `index.html`, or an HTML file."""
+    """List the links of a folder of files, a folder with an `index.html`, or an HTML file."""
     page = path / "index.html" if path.is_dir() else path
     if page.is_file():
         return _parse_html(page.read_bytes(), page.as_uri())
@@ -41,7 +41,9 @@ def read_local(path: Path) -> list[PageLink]:
 def read_remote(
     http: "Http", url: str, *, missing: tuple[int, ...], known: str | None = None
 ) -> tuple[str, list[PageLink] | None]:
-    """The hash and the rows of a JSON or HTML page. A status in `missing` means that there is no such project.
+    """Fetch a JSON or HTML page, and return its hash and its rows.
+
+    A status in `missing` means that there is no such project.
 
     A page with the `known` hash is not parsed again, which is most of the cost, and has None for rows.
     """

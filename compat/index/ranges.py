@@ -1,4 +1,4 @@
-"""The bytes of a file by position, wherever the file lies."""
+"""Reads a local or remote file by byte range."""
 
 import contextlib
 import hashlib
@@ -22,7 +22,10 @@ LARGEST_DOWNLOAD = 8 * 2**30
 
 
 class Ranges:
-    """Asks for absolute ranges. From a server that ignores them, the file is downloaded once and kept."""
+    """Random access to a file's bytes, by absolute HTTP ranges if it is remote.
+
+    From a server that ignores ranges, the file is downloaded once and cached.
+    """
 
     def __init__(self, index: Index, file: File) -> None:
         self._index = index
@@ -39,7 +42,7 @@ class Ranges:
         return self._path.stat().st_size if self._path else self._size or 0
 
     def read(self, start: int, end: int) -> bytes:
-        """The bytes from start up to end. Fewer, if the file ends before."""
+        """Read the bytes from start up to end. Returns fewer if the file ends early."""
         if end <= start:
             return b""
         # Until the server has shown that it serves ranges, each request may bring the whole file.
@@ -58,14 +61,17 @@ class Ranges:
             return file.read(end - start)
 
     def _is_known(self) -> bool:
-        """Without a hash, a copy is current only if the file was seen in this run."""
+        """Whether a cached copy can be trusted.
+
+        Without a hash, it can only if the file was seen in this run.
+        """
         return bool(self._file.sha256) or self._file.url in self._index.unhashed
 
     def _copy(self) -> Path:
         return cache_root() / "unranged" / digest(self._file.sha256 or self._file.url)
 
     def _request(self, start: int, end: int) -> bytes | None:
-        """The range, or None when the whole file came instead."""
+        """Fetch the range, or return None when the whole file came instead."""
 
         def receive(response: "requests.Response") -> bytes | None:
             if response.status_code == 200:

@@ -1,4 +1,4 @@
-"""Where packages come from: what the user told pip and uv, under what the caller says."""
+"""Finds where packages come from: pip's and uv's configuration, overridden by the caller's arguments."""
 
 import configparser
 import os
@@ -23,7 +23,10 @@ PYTORCH_INDEX = "https://download.pytorch.org/whl/"
 
 @dataclass(frozen=True, kw_only=True)
 class IndexSettings:
-    """Every location is a URL without credentials; a local folder is a `file:` URL."""
+    """The indexes to use and how to connect to them.
+
+    Every location is a URL without credentials; a local folder is a `file:` URL.
+    """
 
     default: str | None = None
     """The index of last resort. None is the public one."""
@@ -43,17 +46,19 @@ class IndexSettings:
     """User and password by location."""
 
     def with_credentials(self, url: str) -> str:
-        """One of these settings' locations, as the user wrote it."""
+        """Put the user and password back into one of these settings' locations."""
         if url not in self.credentials:
             return url
         user, password = (quote(part, safe="") for part in self.credentials[url])
         return url.replace("://", f"://{user}:{password}@", 1)
 
     def credentials_for(self, url: str) -> tuple[str, str] | None:
-        """The credentials of the closest location on the URL's own scheme, host and port."""
+        """Return the credentials of the closest location on the URL's own scheme, host and port."""
         origin = urlsplit(url)[:2]
         known = [location for location in self.credentials if urlsplit(location)[:2] == origin]
-        closest = max(known, key=lambda location: url.startswith(location) * len(location), default=None)
+        closest = max(
+            known, key=lambda location: len(location) if url.startswith(location) else 0, default=None
+        )
         return None if closest is None else self.credentials[closest]
 
 
@@ -66,7 +71,10 @@ def discover(
     as_of: datetime | None = None,
     pytorch: str | None = None,
 ) -> IndexSettings:
-    """The settings in force for a project in this folder. Arguments win over uv's, and uv's over pip's."""
+    """Find the settings in force for a project in this folder.
+
+    Arguments win over uv's, and uv's over pip's.
+    """
     pip, uv = _pip_options(), _uv_options(folder)
     credentials: dict[str, tuple[str, str]] = {}
 
@@ -111,7 +119,7 @@ def _as_url(location: str, folder: Path) -> str:
 
 
 def _existing(locations: Iterable[str]) -> tuple[str, ...]:
-    """Without repeats, and without the missing local folders that pip, too, passes over."""
+    """Drop repeated locations, and local folders that do not exist, as pip does."""
     return tuple(u for u in dict.fromkeys(locations) if (path := local_path(u)) is None or path.exists())
 
 
@@ -129,7 +137,7 @@ def _named_credentials(name: str) -> tuple[str, str] | None:
 
 
 def _pip_files() -> list[Path]:
-    """pip's configuration files, weakest first."""
+    """List pip's configuration files, weakest first."""
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return []
@@ -155,7 +163,7 @@ def _pip_options() -> dict[str, str]:
 
 
 def _uv_table(path: Path) -> dict[str, Any] | None:
-    """The uv settings in a file, with relative locations made absolute."""
+    """Read the uv settings in a file, with relative locations made absolute."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError:
@@ -180,7 +188,7 @@ def _uv_table(path: Path) -> dict[str, Any] | None:
 
 
 def _uv_tables(folder: Path) -> Iterator[dict[str, Any] | None]:
-    """uv's settings, strongest first."""
+    """Yield uv's settings, strongest first."""
     yield _uv_environment()
     if chosen := os.environ.get("UV_CONFIG_FILE"):
         yield _uv_table(Path(chosen))

@@ -1,8 +1,8 @@
-"""The end of a deflate stream, inflated without its beginning.
+"""Inflates the end of a deflate stream without its beginning.
 
-Linkers and patchelf put symbol tables at the end of libraries that are hundreds of megabytes long. Inflating can
-start at any block, except that a block may copy from the 32 kB before it. So the tail is inflated twice, after
-two made-up histories that differ in every byte: what comes out the same does not depend on the history.
+Linkers and patchelf put symbol tables at the end of libraries that are hundreds of megabytes long. Inflating
+can start at any block, except that a block may copy from the 32 kB before it. So the tail is inflated twice,
+after two made-up histories that differ in every byte: what comes out the same does not depend on the history.
 """
 
 import re
@@ -23,22 +23,27 @@ _SHARES = [sum(128 >> n for shift in (0, 3, 6, 9) if (n := bits >> shift & 7)) f
 
 @dataclass(frozen=True, kw_only=True)
 class Tail:
+    """The inflated end of a stream, in which some of the first bytes may be uncertain."""
+
     start: int
     """The position in the whole content of its first byte."""
     content: Chunks
-    doubtful: Chunks
+    uncertain: Chunks
     """The first part of the content as the other history gives it, up to where the two agree for good."""
 
     def read(self, offset: int, length: int) -> bytes | None:
-        """Those bytes of the whole content, or None unless every one of them is certain."""
+        """Read those bytes of the whole content, or return None unless every one of them is certain."""
         if offset < self.start:
             return None
         found = self.content.read(offset - self.start, length)
-        return found if found.startswith(self.doubtful.read(offset - self.start, length)) else None
+        return found if found.startswith(self.uncertain.read(offset - self.start, length)) else None
 
 
 def inflate_tail(stored: bytes, size: int, limit: int) -> Tail | None:
-    """From the last bytes of a stream that inflates to `size`. None if that fails or gives over `limit` bytes."""
+    """Inflate the last bytes of a stream whose whole content has `size` bytes.
+
+    Returns None if that fails or gives over `limit` bytes.
+    """
     for at, bit in _block_starts(stored[:_SEARCHED]):
         if _inflates(_aligned(stored[at : at + _LONGEST_HEADER], bit)):
             try:
@@ -49,7 +54,7 @@ def inflate_tail(stored: bytes, size: int, limit: int) -> Tail | None:
 
 
 def _block_starts(data: bytes) -> Iterator[tuple[int, int]]:
-    """Byte and bit of whatever looks like the header of a block with its own codes, that is not the last."""
+    """Yield the byte and bit of whatever looks like the header of a non-final block with its own Huffman codes."""
     for base in range(0, len(data), 2**12):
         number = int.from_bytes(data[base : base + 2**12 + 16], "little")
         for bit in range(8):
@@ -79,7 +84,7 @@ _HEADER = re.compile(
 
 
 def _aligned(data: bytes, bit: int) -> bytes:
-    """The data with the bits before `bit` replaced by blocks of padding, since zlib starts on a whole byte."""
+    """Replace the bits before `bit` with padding blocks, since zlib can only start on a whole byte."""
     padding, length = (0b010 | 0b000010011 << 3, 19) if bit % 2 else (0, 0)  # a block of one literal
     while length % 8 != bit:
         padding, length = padding | 0b010 << length, length + 10  # an empty block
@@ -97,16 +102,16 @@ def _inflates(data: bytes) -> bool:
 
 def _inflate_twice(data: bytes, size: int, limit: int) -> Tail | None:
     first, second = (zlib.decompressobj(-15, bytes([value]) * _WINDOW) for value in (0, 255))
-    content, doubtful, agreed = Chunks(), Chunks(), 0
+    content, uncertain, agreed = Chunks(), Chunks(), 0
     for at in range(0, len(data), _STEP):
         step = data[at : at + _STEP]
         content.append(piece := first.decompress(step, limit + 1 - content.end))
         if content.end > limit:
             return None
         if agreed < _WINDOW:
-            doubtful.append(other := second.decompress(step))
+            uncertain.append(other := second.decompress(step))
             same = piece[-_WINDOW:] == other[-_WINDOW:]
             agreed = agreed + len(piece) if same else 0
     if not first.eof or first.unused_data:
         raise zlib.error
-    return Tail(start=size - content.end, content=content, doubtful=doubtful)
+    return Tail(start=size - content.end, content=content, uncertain=uncertain)

@@ -1,1 +1,1 @@
-"""Pure functions on evidence."""
+"""Pure functions that merge evidence, classify and group its failures, and reach verdicts."""

@@ -1,4 +1,4 @@
-"""Which runs count: not a foreign one, not a copy, and of a job that was rerun only the newest attempt."""
+"""Selects the runs that count: not those of another plan, not copies, and of a rerun job only the newest."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -17,8 +17,9 @@ class Attempts:
 
 
 def select(evidence: Sequence[Evidence]) -> Attempts:
+    """Sort the runs into those that count and those that were superseded, and report those left out."""
     ours, problems = _without_foreign(evidence, lambda run: run.plan.id, "tested")
-    sharded, more = _without_foreign([one for one in ours if one.run.shard], _division, "shared out")
+    sharded, more = _without_foreign([one for one in ours if one.run.shard], _sharding, "shared out")
     problems += more
     jobs: dict[Hashable, list[Evidence]] = {}
     for one in sorted([*sharded, *(one for one in ours if not one.run.shard)], key=_age):
@@ -39,18 +40,22 @@ def select(evidence: Sequence[Evidence]) -> Attempts:
 
 
 def name(run: Run) -> str:
+    """Name a run at the start of a sentence."""
     return f"Shard {run.shard[0]}/{run.shard[1]}" if run.shard else "The run"
 
 
 def machine(run: Run) -> str | None:
-    """The system that it ran on, if any of its cells was for that system."""
+    """Return the system that the run ran on, if any of its cells was for that system."""
     return next((cell.os for cell in run.plan.cells if cell.status == "ready"), None)
 
 
 def _without_foreign(
     evidence: Sequence[Evidence], identity: Callable[[Run], Hashable], verb: str
 ) -> tuple[list[Evidence], list[str]]:
-    """What most runs have is ours. In a tie, the first that was given decides."""
+    """Keep the runs whose identity is that of the majority, and report the others.
+
+    In a tie, the first that was given decides.
+    """
     votes = Counter(identity(one.run) for one in evidence)
     ours = [one for one in evidence if identity(one.run) == votes.most_common(1)[0][0]]
     problems = [
@@ -71,12 +76,15 @@ def _difference(run: Run, ours: Run) -> str:
     return "other locks" if run.plan.saved != ours.plan.saved else "the cells in another way"
 
 
-def _division(run: Run) -> Hashable:
+def _sharding(run: Run) -> Hashable:
     return run.shard and run.shard[1], run.plan.saved, run.plan.shards
 
 
 def _job(run: Run) -> Hashable:
-    """Equal for two runs that set out to do the same. A packed shard is one job wherever it ran."""
+    """Return a key that is equal for two attempts at one job.
+
+    A shard that the plan assigned to a system is one job wherever it ran.
+    """
     if run.shard and any(shard.os for shard in run.plan.shards):
         return run.shard, run.suites
     cells = None if run.shard else frozenset(cell.id for cell in run.plan.cells)
@@ -84,7 +92,10 @@ def _job(run: Run) -> Hashable:
 
 
 def _age(one: Evidence) -> tuple[int, datetime]:
-    """The CI's own count comes first, since the clocks of two machines can differ."""
+    """Return a key that orders attempts.
+
+    The CI's attempt number comes first, since two machines' clocks can differ.
+    """
     return one.run.attempt or 0, one.run.started
 
 

@@ -1,4 +1,4 @@
-"""From timings to one ratio for each pair of processes, and from those ratios to an interval."""
+"""Reduces timings to one ratio for each pair of processes, and those ratios to a confidence interval."""
 
 import functools
 import itertools
@@ -17,7 +17,7 @@ FEWEST_ROUNDS, MOST_ROUNDS = 3, 30
 _USUAL_ROUNDS = 8
 _STEADY = 0.012
 # A pair is disturbed when its error is above the first, and more than the second times the benchmark's usual one.
-_CALM, _DISTURBED = 0.04, 3
+_HARMLESS_ERROR, _DISTURBED_FACTOR = 0.04, 3
 # The standard error of the mean of the middle half is this many interquartile ranges over the root of the count.
 _MIDDLE_ERROR = 0.8
 # Timings that agree by luck, or through a coarse timer, must not give an interval without width.
@@ -35,7 +35,7 @@ class Estimate(NamedTuple):
 
 
 def pair_of(base: Turns, subject: Turns) -> Pair:
-    """Each turn against its partner, and the mean of the middle half of those.
+    """Estimate one pair's ratio: compare each turn with its partner, and average the middle half of the results.
 
     Two turns count over equally many rounds, since the first of a turn finds the caches cold.
     """
@@ -48,18 +48,18 @@ def pair_of(base: Turns, subject: Turns) -> Pair:
 
 
 def is_steady(base: Turns, subject: Turns) -> bool:
-    """Whether more turns would add little, beside what differs between processes anyway."""
+    """Whether more turns would add little precision, given how much processes differ anyway."""
     return min(len(base), len(subject)) > 1 and pair_of(base, subject).error <= _STEADY
 
 
 def across_processes(pairs: Sequence[Pair], family: int) -> Estimate:
-    """Student's interval on the logarithms of the pairs that were not disturbed.
+    """Estimate a benchmark's ratio, with Student's interval on the logarithms of its undisturbed pairs.
 
-    That is told from how a pair's turns disagree and never from its ratio, so it favours neither side.
-    ALPHA is divided among the benchmarks of the family and among the rounds, so the intervals all hold
-    however often they are looked at, and whatever decides that a benchmark gets another round.
+    A disturbed pair is recognised by how much its turns disagree and never by its ratio, which favours
+    neither side. ALPHA is divided among the `family` benchmarks and among the rounds, so the intervals all
+    hold however often they are looked at, and whatever decides that a benchmark gets another round.
     """
-    limit = max(_CALM, _DISTURBED * statistics.median_low(pair.error for pair in pairs))
+    limit = max(_HARMLESS_ERROR, _DISTURBED_FACTOR * statistics.median_low(pair.error for pair in pairs))
     logs = [math.log(pair.ratio) for pair in pairs if pair.error <= limit]
     middle, count = statistics.fmean(logs), len(logs)
     if count < FEWEST_ROUNDS:
@@ -70,13 +70,16 @@ def across_processes(pairs: Sequence[Pair], family: int) -> Estimate:
 
 @functools.cache
 def share_of_round(count: int) -> float:
-    """They add up to one. Late rounds get little, since with many ratios the share hardly matters."""
+    """Return the share of ALPHA that is spent after this many rounds.
+
+    The shares add up to one. Late rounds get little, since with many ratios the share hardly matters.
+    """
     weights = {n: max(n, _USUAL_ROUNDS) ** -2 for n in range(FEWEST_ROUNDS, MOST_ROUNDS + 1)}
     return float(weights[min(count, MOST_ROUNDS)] / sum(weights.values()))
 
 
 def across_rows(rows: Sequence[Pair]) -> list[Estimate]:
-    """For one run of each side, which gives one pair for each row.
+    """Estimate each benchmark's ratio from a single run of each side, which gives one pair for each.
 
     What differs between runs was not measured, so it is guessed from how much the rows scatter.
     """
@@ -87,22 +90,23 @@ def across_rows(rows: Sequence[Pair]) -> list[Estimate]:
 
 
 def _scatter(logs: Sequence[float]) -> float:
-    """Rousseeuw and Croux's Qn, a standard deviation that holds up when many rows have really changed."""
+    """Compute rousseeuw and Croux's Qn, a standard deviation that holds up when many rows have really changed."""
     if len(logs) < _FEWEST_ROWS:
         return 0
     some = logs[:: math.ceil(len(logs) / _MOST_ROWS)]
     return 2.22 * statistics.quantiles(abs(one - other) for one, other in itertools.combinations(some, 2))[0]
 
 
-def _around(log: float, reach: float) -> Estimate:
+def _around(log: float, half_width: float) -> Estimate:
     return Estimate(
-        math.exp(log), (math.exp(log - reach), math.exp(log + reach)) if reach < _WIDEST else None
+        math.exp(log),
+        (math.exp(log - half_width), math.exp(log + half_width)) if half_width < _WIDEST else None,
     )
 
 
 @functools.cache
 def t_quantile(tails: float, freedom: int) -> float:
-    """The value that Student's t exceeds in size with that chance."""
+    """Compute the value that Student's t exceeds in size with that chance."""
     low, high = 0.0, math.pi / 2
     for _ in range(60):
         angle = (low + high) / 2
@@ -111,7 +115,10 @@ def t_quantile(tails: float, freedom: int) -> float:
 
 
 def _t_within(angle: float, freedom: int) -> float:
-    """The chance that |t| is below sqrt(freedom) * tan(angle): a finite series for whole degrees of freedom."""
+    """Compute the chance that |t| is below sqrt(freedom) * tan(angle).
+
+    It is a finite series for whole degrees of freedom.
+    """
     odd = freedom % 2
     term, total = math.cos(angle) ** odd, 0.0
     for power in range(odd, freedom - 1, 2):

@@ -1,4 +1,4 @@
-"""Verdicts on benchmarks. A change is called only when it is both shown and large enough to count."""
+"""Judges benchmarks. A change is reported only when it is both significant and at least `min-effect`."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,11 +9,12 @@ from compat.evidence.results import Failure
 from compat.judge.benchmark_statistics import Estimate, across_processes, across_rows
 from compat.judge.signatures import signature
 from compat.judge.verdict import Verdict
+from compat.util.wording import plural
 
 RowVerdict = Literal["faster", "slower", "same", "inconclusive"]
-GapKind = Literal["failed", "added", "removed", "skipped"]
+UncomparedKind = Literal["failed", "added", "removed", "skipped"]
 ROW_VERDICTS: tuple[RowVerdict, ...] = ("slower", "faster", "inconclusive", "same")
-GAP_KINDS: tuple[GapKind, ...] = ("failed", "added", "removed", "skipped")
+UNCOMPARED_KINDS: tuple[UncomparedKind, ...] = ("failed", "added", "removed", "skipped")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,7 @@ class UncomparedBenchmark:
     """A benchmark that could not be compared."""
 
     benchmark: Benchmark
-    kind: GapKind
+    kind: UncomparedKind
     reason: str
     new: bool = False
     """Whether it fails on the subject, and not in the same way on the base."""
@@ -42,38 +43,46 @@ class UncomparedBenchmark:
 
 @dataclass(frozen=True, kw_only=True)
 class Judgement:
+    """A comparison with the verdict on each benchmark and on the whole."""
+
     comparison: Comparison
     rows: tuple[ComparedBenchmark, ...]
-    gaps: tuple[UncomparedBenchmark, ...]
-    faults: tuple[str, ...]
+    uncompared: tuple[UncomparedBenchmark, ...]
+    failure_reasons: tuple[str, ...]
     """Why it fails."""
-    doubts: tuple[str, ...]
+    incomplete_reasons: tuple[str, ...]
     """Why it cannot pass even if nothing fails."""
 
     @property
     def problems(self) -> tuple[str, ...]:
-        return (*self.faults, *self.doubts)
+        return (*self.failure_reasons, *self.incomplete_reasons)
 
     @property
     def verdict(self) -> Verdict:
-        return "failed" if self.faults else "incomplete" if self.doubts else "passed"
+        return "failed" if self.failure_reasons else "incomplete" if self.incomplete_reasons else "passed"
 
 
 def judge(comparison: Comparison) -> Judgement:
     rows = rows_of(comparison)
     compared = {row.name for row in rows}
-    gaps = [_gap(benchmark) for benchmark in comparison.benchmarks if benchmark.name not in compared]
+    uncompared = [
+        _uncompared_entry(benchmark) for benchmark in comparison.benchmarks if benchmark.name not in compared
+    ]
     return Judgement(
         comparison=comparison,
         rows=tuple(rows),
-        gaps=tuple(gaps),
-        faults=tuple(_faults(comparison, rows, gaps)),
-        doubts=tuple(_doubts(comparison, rows, gaps)),
+        uncompared=tuple(uncompared),
+        failure_reasons=tuple(_failure_reasons(comparison, rows, uncompared)),
+        incomplete_reasons=tuple(_incomplete_reasons(comparison, rows, uncompared)),
     )
 
 
 def rows_of(comparison: Comparison) -> list[ComparedBenchmark]:
-    """One that failed in a later round still counts towards the correction, which so stays fixed."""
+    """Estimate and judge each benchmark that both sides timed.
+
+    One that failed in a later round still counts towards the multiple-comparison correction, so that this
+    stays fixed.
+    """
     paired = [benchmark for benchmark in comparison.benchmarks if benchmark.pairs]
     if comparison.method == "files":
         estimates = across_rows([benchmark.pairs[0] for benchmark in paired])
@@ -95,7 +104,10 @@ def rows_of(comparison: Comparison) -> list[ComparedBenchmark]:
 
 
 def verdict_on(estimate: Estimate, min_effect: float) -> RowVerdict:
-    """Swapping the sides swaps `faster` and `slower`, and changes nothing else."""
+    """Judge one benchmark by its estimate.
+
+    Swapping the sides swaps `faster` and `slower`, and changes nothing else.
+    """
     if estimate.interval is None:
         return "inconclusive"
     (low, high), limit = estimate.interval, 1 + min_effect
@@ -106,7 +118,7 @@ def verdict_on(estimate: Estimate, min_effect: float) -> RowVerdict:
     return "same" if 1 / limit < low and high < limit else "inconclusive"
 
 
-def _gap(benchmark: Benchmark) -> UncomparedBenchmark:
+def _uncompared_entry(benchmark: Benchmark) -> UncomparedBenchmark:
     base, subject = (s if isinstance(s, Absence) else None for s in (benchmark.base, benchmark.subject))
     if subject and subject.kind == "failed":
         if base and base.kind == "failed" and _signature(base) == _signature(subject):
@@ -140,36 +152,34 @@ def _why_absent(absence: Absence | None, side: str) -> str:
     return f"skipped on the {side}: {absence.reason}" if absence and absence.reason else ""
 
 
-def _faults(
-    comparison: Comparison, rows: Sequence[ComparedBenchmark], gaps: Sequence[UncomparedBenchmark]
+def _failure_reasons(
+    comparison: Comparison, rows: Sequence[ComparedBenchmark], uncompared: Sequence[UncomparedBenchmark]
 ) -> Iterable[str]:
-    if new := sum(gap.new for gap in gaps):
-        yield f"{_some(new)} failed on the subject, and not so on the base."
+    if new := sum(entry.new for entry in uncompared):
+        yield f"{plural(new, 'benchmark')} failed on the subject, and not so on the base."
     slower = sum(row.verdict == "slower" for row in rows)
     if slower and comparison.slowdown != "report":
-        yield f"{_some(slower)} became slower, which the policy forbids."
+        yield f"{plural(slower, 'benchmark')} became slower, which the policy forbids."
 
 
-def _doubts(
-    comparison: Comparison, rows: Sequence[ComparedBenchmark], gaps: Sequence[UncomparedBenchmark]
+def _incomplete_reasons(
+    comparison: Comparison, rows: Sequence[ComparedBenchmark], uncompared: Sequence[UncomparedBenchmark]
 ) -> Iterable[str]:
     if comparison.finished is None:
         yield "The comparison of benchmarks was interrupted."
     if not rows:
         yield "No benchmark was measured on both sides."
     elif all(row.verdict == "inconclusive" for row in rows):
-        more = " Give it a larger --budget, or a quieter machine." * (comparison.method == "interleaved")
+        more = (
+            " Give it a larger --budget, or a quieter machine." if comparison.method == "interleaved" else ""
+        )
         yield f"No benchmark could be decided.{more}"
     elif comparison.slowdown == "rule-out":
-        unmeasured = sum(gap.kind in ("failed", "removed") and not gap.new for gap in gaps)
+        unmeasured = sum(entry.kind in ("failed", "removed") and not entry.new for entry in uncompared)
         if left := unmeasured + sum(_may_be_slower(row, comparison.min_effect) for row in rows):
-            yield f"A slowdown was not ruled out for {_some(left)}, as the policy asks."
+            yield f"A slowdown was not ruled out for {plural(left, 'benchmark')}, as the policy asks."
 
 
 def _may_be_slower(row: ComparedBenchmark, min_effect: float) -> bool:
     interval = row.estimate.interval
     return row.verdict == "inconclusive" and (interval is None or interval[1] >= 1 + min_effect)
-
-
-def _some(number: int) -> str:
-    return f"{number:,} benchmark{'s' * (number != 1)}"

@@ -1,4 +1,4 @@
-"""Failures over all cells, grouped by cause, each with the condition under which it happens."""
+"""Groups the failures of all cells by cause, and finds the condition under which each happens."""
 
 import functools
 from collections import Counter
@@ -18,6 +18,8 @@ from compat.util.files import digest
 
 @dataclass(frozen=True, kw_only=True)
 class Cause:
+    """A group of failures with one signature, over all cells."""
+
     id: str
     """Short, and the same in every run that has the cause."""
     signature: str
@@ -25,12 +27,12 @@ class Cause:
     """The most pressing class first."""
     passing: tuple[str, ...]
     """The cells in which it could have happened, and did not."""
-    silent: int
+    inconclusive: int
     """How many cells that ran say nothing about it: its tests were skipped there, or failed otherwise."""
     conditions: tuple[Condition, ...]
     """The simplest, then those that fit as well. None for a flaky test, or when nothing simple fits."""
     findings: tuple[Finding, ...]
-    """Those of the static check that predict it."""
+    """The findings of the static check that predict it."""
 
     @property
     def label(self) -> Class:
@@ -59,7 +61,7 @@ class Cause:
 
     @functools.cached_property
     def moved(self) -> tuple[VersionChange, ...]:
-        """What moved since the base in every cell where this is new or drift, or else in any of them."""
+        """The versions that changed since the base in every cell where this is new or drift, or else in any of them."""
         moved = {one.moved for one in self.failures if one.label in ("new", "drift")}
         everything = sorted({move for moves in moved for move in moves}, key=str)
         shared = [move for move in everything if all(move.name in (m.name for m in ms) for ms in moved)]
@@ -72,18 +74,21 @@ class Cause:
 def find_causes(
     failures: Sequence[Classified], cells: Sequence[Outcomes], findings: Sequence[Finding]
 ) -> list[Cause]:
-    """The most pressing first."""
+    """Group the failures into causes, the most pressing first."""
     if not failures:
         return []
-    separator = ConditionFinder([one.cell for one in cells])
-    causes = [_cause(key, group, cells, separator, findings) for key, group in _groups(failures)]
+    finder = ConditionFinder([one.cell for one in cells])
+    causes = [_cause(key, group, cells, finder, findings) for key, group in _groups(failures)]
     return sorted(
         causes, key=lambda c: (CLASSES.index(c.label), -len(c.cells), -len(c.failures), c.signature)
     )
 
 
 def _groups(failures: Sequence[Classified]) -> Iterator[tuple[tuple[object, ...], list[Classified]]]:
-    """A known fault is one cause, whatever it raises. What is flaky stays apart from what is not."""
+    """Group failures by signature.
+
+    A known fault is one cause, whatever it raises. Flaky failures stay apart from the others.
+    """
     symbols = _symbols_by_place(failures)
     groups: dict[tuple[str | None, str, bool, bool], list[Classified]] = {}
     for one in failures:
@@ -93,7 +98,7 @@ def _groups(failures: Sequence[Classified]) -> Iterator[tuple[tuple[object, ...]
         kind = ("", False, False) if failure.known else (text, failure.flaky, failure.infrastructure)
         groups.setdefault((failure.known, *kind), []).append(one)
     for key, group in groups.items():
-        parts = _by_footprint(group) if key[1] and signatures.is_vague(key[1]) else [group]
+        parts = _split_by_failing_cells(group) if key[1] and signatures.is_vague(key[1]) else [group]
         yield from (((*key, len(parts) > 1 and min(str(one.place) for one in part)), part) for part in parts)
 
 
@@ -105,8 +110,8 @@ def _symbols_by_place(failures: Iterable[Classified]) -> dict[Place, set[str]]:
     return found
 
 
-def _by_footprint(group: Sequence[Classified]) -> list[list[Classified]]:
-    """Test functions share a vague signature's cause only if they fail in the very same cells."""
+def _split_by_failing_cells(group: Sequence[Classified]) -> list[list[Classified]]:
+    """Split a vague signature's failures, keeping test functions together only if they fail in the same cells."""
     functions: dict[tuple[str, str], list[Classified]] = {}
     for one in group:
         functions.setdefault((one.place.stage, str(one.place).partition("[")[0]), []).append(one)
@@ -120,7 +125,7 @@ def _cause(
     key: tuple[object, ...],
     group: Sequence[Classified],
     cells: Sequence[Outcomes],
-    separator: ConditionFinder,
+    finder: ConditionFinder,
     findings: Sequence[Finding],
 ) -> Cause:
     failing, places = {one.cell.id for one in group}, {one.place for one in group}
@@ -132,7 +137,7 @@ def _cause(
         signature=str(key[1]) or Counter(one.signature for one in group).most_common(1)[0][0],
         failures=tuple(sorted(group, key=lambda one: CLASSES.index(one.label))),
         passing=tuple(passing),
-        silent=len({one.cell.id for one in others if one.cell.stages}.difference(passing)),
-        conditions=() if flaky else separator.separate(failing, passing),
+        inconclusive=len({one.cell.id for one in others if one.cell.stages}.difference(passing)),
+        conditions=() if flaky else finder.separate(failing, passing),
         findings=tuple(predicting(findings, group)),
     )

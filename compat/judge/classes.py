@@ -1,4 +1,4 @@
-"""The class of each failure and finding against a base, and what else has changed since."""
+"""Classifies each failure and finding against a base, and lists what else has changed since."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ ChangeKind = Literal["fixed", "disappeared", "skipped"]
 
 @dataclass(frozen=True, kw_only=True)
 class Classified(Occurrence):
+    """A failure with its class."""
+
     label: Class
     moved: tuple[VersionChange, ...] = ()
     """What differs from the base's lock, for a failure that the base does not have."""
@@ -45,6 +47,7 @@ class Base:
         self._cells = {cell.id: Outcomes(cell) for cell in merged.cells}
 
     def compare(self, one: Occurrence) -> tuple[Class, tuple[VersionChange, ...]]:
+        """Classify a failure against the base, and return the versions that changed since."""
         before, place = self._cells.get(one.cell.id), one.place
         if before is None:
             return "unclassified", ()
@@ -59,6 +62,7 @@ class Base:
         return "drift" if self._same_subject and moved and outcome != "skipped" else "new", moved
 
     def compare_finding(self, finding: Finding) -> Class:
+        """Classify a finding against the base's static check."""
         check = self.merged.check
         if check is None or finding.rule.partition("/")[0] not in check.families:
             return "unclassified"
@@ -77,8 +81,8 @@ class Base:
         appeared = set(finding.releases) - reported
         return "drift" if self._same_subject and appeared and not appeared & read else "new"
 
-    def gap(self, cell_id: str) -> str:
-        """Why it has no result for a failure in this cell."""
+    def why_no_result(self, cell_id: str) -> str:
+        """Explain why the base has no result for a failure in this cell."""
         if cell_id not in self._cells:
             return "It has no such cell."
         cell = self._cells[cell_id].cell
@@ -86,7 +90,10 @@ class Base:
         return cell.reason if stopped and cell.reason else "It did not run this."
 
     def changes(self, cells: Sequence[Outcomes], suites: Sequence[str]) -> list[Change]:
-        """`suites` are all that the matrix has now."""
+        """List the tests that were fixed, are now skipped or have gone.
+
+        `suites` are all that the matrix has now.
+        """
         found: dict[tuple[ChangeKind, Place], list[str]] = {}
         for now in cells:
             if now.cell.stages and now.cell.id in self._cells:
@@ -114,7 +121,7 @@ def classify(one: Occurrence, base: Base | None) -> Classified:
 
 
 def moves(before: CellResult, after: CellResult) -> tuple[VersionChange, ...]:
-    """The packages, and the interpreter, whose versions differ. The subject is not among them."""
+    """List the packages, and the interpreter, whose versions differ. The subject is not among them."""
     if not before.packages or not after.packages:
         return ()
     old, new = _versions(before), _versions(after)
@@ -134,7 +141,7 @@ def _same_inputs(one: Occurrence, before: Outcomes) -> bool:
 
 
 def _identity(finding: Finding) -> tuple[object, ...]:
-    """Without line numbers, which any edit moves."""
+    """Return what identifies a finding across runs. Line numbers are left out, since any edit moves them."""
     return finding.rule, finding.severity, finding.dependency, bool(finding.symbols) or finding.message
 
 

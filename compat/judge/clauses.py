@@ -1,4 +1,4 @@
-"""What can be said about a cell in one clause, and of which cells it is true.
+"""Builds the clauses of a condition, such as `torch>=2.6`, each with the cells for which it is true.
 
 A set of cells is an integer, with one bit for each cell.
 """
@@ -19,16 +19,18 @@ _PLAIN_VIEWS = ("version", "axis")
 
 @dataclass(frozen=True, kw_only=True)
 class Clause:
+    """One comparison on an axis or a package, such as `torch>=2.6` or `os=linux`."""
+
     name: str
     """The axis or the package."""
     text: str
     cells: int
     size: int
     """How many bounds or values it names."""
-    oddity: int
-    """Ranks clauses of one size: a tight bound before a single release, an axis before another package."""
+    penalty: int
+    """Orders clauses of one size: a tight bound before a single release, an axis before another package."""
     on_axis: bool
-    edge: tuple[str, str] | None
+    boundary: tuple[str, str] | None
     """For a bound: the nearest version that was seen inside it, and the nearest outside."""
 
 
@@ -38,12 +40,12 @@ class Dimension:
 
     name: str
     on_axis: bool
-    oddity: int
+    penalty: int
     versions: dict[Version, int] = field(default_factory=lambda: defaultdict(int))
     labels: dict[str, int] = field(default_factory=lambda: defaultdict(int))
 
     def covering(self, cells: int, among: int) -> Iterator[Clause]:
-        """The clauses that are true of all `cells`. Only values seen `among` count."""
+        """Yield the clauses that are true of all `cells`. Only values that occur in `among` count."""
         if not cells & ~sum(self.versions.values()):
             yield from self._ranges(cells, among)
         if not cells & ~sum(self.labels.values()):
@@ -56,7 +58,7 @@ class Dimension:
             yield from map(self._other_than, outside)
 
     def simple(self, among: int) -> Iterator[Clause]:
-        """Every clause that names one bound or value."""
+        """Yield every clause that names one bound or value."""
         seen = self._seen(among)
         for position in range(1, len(seen)):
             yield self._below(seen, position)
@@ -78,7 +80,7 @@ class Dimension:
         yield from filter(None, (low, high))
         loose = [self._from(seen, position) for position in range(1, inside[0])]
         loose += [self._below(seen, position) for position in range(inside[-1] + 2, len(seen))]
-        yield from (dataclasses.replace(clause, oddity=clause.oddity + 2) for clause in loose)
+        yield from (dataclasses.replace(clause, penalty=clause.penalty + 2) for clause in loose)
         if low and high and len(inside) == 1:
             yield self._only(seen[inside[0]])
         elif low and high:
@@ -87,62 +89,75 @@ class Dimension:
 
     def _below(self, seen: Sequence[Version], position: int) -> Clause:
         cells = sum(having for version, having in self.versions.items() if version < seen[position])
-        edge = str(seen[position - 1]), str(seen[position])
-        return self._clause(f"{self.name}<{seen[position]}", cells, edge=edge)
+        boundary = str(seen[position - 1]), str(seen[position])
+        return self._clause(f"{self.name}<{seen[position]}", cells, boundary=boundary)
 
     def _from(self, seen: Sequence[Version], position: int) -> Clause:
         cells = sum(having for version, having in self.versions.items() if version >= seen[position])
-        edge = str(seen[position]), str(seen[position - 1])
-        return self._clause(f"{self.name}>={seen[position]}", cells, edge=edge)
+        boundary = str(seen[position]), str(seen[position - 1])
+        return self._clause(f"{self.name}>={seen[position]}", cells, boundary=boundary)
 
     def _only(self, version: Version) -> Clause:
-        return self._clause(f"{self.name}=={version}", self.versions[version], oddity=1)
+        return self._clause(f"{self.name}=={version}", self.versions[version], penalty=1)
 
     def _without(self, version: Version) -> Clause:
         others = sum(self.versions.values()) - self.versions[version]
-        return self._clause(f"{self.name}!={version}", others, oddity=3)
+        return self._clause(f"{self.name}!={version}", others, penalty=3)
 
     def _one_of(self, labels: Sequence[str]) -> Clause:
         text = f"{self.name}={labels[0]}" if len(labels) == 1 else f"{self.name} in ({', '.join(labels)})"
         return self._clause(text, sum(self.labels[label] for label in labels), size=len(labels))
 
     def _other_than(self, label: str) -> Clause:
-        return self._clause(f"{self.name}!={label}", sum(self.labels.values()) - self.labels[label], oddity=1)
+        return self._clause(
+            f"{self.name}!={label}", sum(self.labels.values()) - self.labels[label], penalty=1
+        )
 
     def _clause(
-        self, text: str, cells: int, *, size: int = 1, oddity: int = 0, edge: tuple[str, str] | None = None
+        self,
+        text: str,
+        cells: int,
+        *,
+        size: int = 1,
+        penalty: int = 0,
+        boundary: tuple[str, str] | None = None,
     ) -> Clause:
         return Clause(
             name=self.name,
             text=text,
             cells=cells,
             size=size,
-            oddity=self.oddity + oddity,
+            penalty=self.penalty + penalty,
             on_axis=self.on_axis,
-            edge=edge,
+            boundary=boundary,
         )
 
 
-def features(cells: Sequence[CellResult]) -> list[Dimension]:
-    """All in which the cells differ, the axes first."""
+def dimensions(cells: Sequence[CellResult]) -> list[Dimension]:
+    """List the dimensions in which the cells differ, the axes first."""
     axes = {axis for cell in cells for axis in (*cell.axes, *cell.dependency_names)}
     packages = sorted({name for cell in cells for name in cell.packages})
     found: dict[tuple[str, str], Dimension] = {}
     for position, cell in enumerate(cells):
         for name, view, value in _facts(cell, packages):
             if (name, view) not in found:
-                oddity = 3 * (view not in _PLAIN_VIEWS) + 6 * (name not in axes)
-                found[name, view] = Dimension(name=name, on_axis=name in axes, oddity=oddity)
+                penalty = (0 if view in _PLAIN_VIEWS else 3) + (0 if name in axes else 6)
+                found[name, view] = Dimension(name=name, on_axis=name in axes, penalty=penalty)
             if isinstance(value, Version):
                 found[name, view].versions[value] |= 1 << position
             else:
                 found[name, view].labels[value] |= 1 << position
-    varying = [feature for feature in found.values() if len(feature.versions) + len(feature.labels) > 1]
-    return sorted(varying, key=lambda feature: feature.oddity)
+    varying = [
+        dimension for dimension in found.values() if len(dimension.versions) + len(dimension.labels) > 1
+    ]
+    return sorted(varying, key=lambda dimension: dimension.penalty)
 
 
 def _facts(cell: CellResult, packages: Sequence[str]) -> Iterator[tuple[str, str, Version | str]]:
-    """Name, view and value. A name has several views: `torch>=2.6`, `torch=lowest`, `torch=absent`."""
+    """Yield the name, view and value of each property of the cell.
+
+    A name has several views: `torch>=2.6`, `torch=lowest`, `torch=absent`.
+    """
     yield "python", "version", _version(cell.python.removesuffix("t"))
     yield "python", "build", "free-threaded" if cell.python.endswith("t") else "with-gil"
     yield "os", "axis", cell.os

@@ -1,4 +1,4 @@
-"""The simplest condition that is true of every failing cell and of no passing one."""
+"""Finds the simplest condition that is true of every failing cell and of no passing one."""
 
 import functools
 import itertools
@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from compat.evidence.results import CellResult
-from compat.judge.clauses import Clause, features
+from compat.judge.clauses import Clause, dimensions
 from compat.model.axes import FIXED_AXES
 
 Term = tuple[Clause, ...]
@@ -20,6 +20,8 @@ _MOST_ALIKE = 4
 
 @dataclass(frozen=True)
 class Condition:
+    """Clauses joined by `and` and `or`, such as `python<3.12 and os=linux`."""
+
     terms: tuple[Term, ...]
     """One of them holds. A single empty term is true of every cell."""
 
@@ -29,8 +31,8 @@ class Condition:
 
     @property
     def cost(self) -> tuple[int, int, int]:
-        """Lower is simpler."""
-        return self.size, len(self.terms), sum(clause.oddity for clause in self.clauses) + len(self.clauses)
+        """A sort key by which simpler conditions come first."""
+        return self.size, len(self.terms), sum(clause.penalty for clause in self.clauses) + len(self.clauses)
 
     @property
     def size(self) -> int:
@@ -53,11 +55,14 @@ class ConditionFinder:
 
     def __init__(self, cells: Sequence[CellResult]) -> None:
         self._bits = {cell.id: 1 << position for position, cell in enumerate(cells)}
-        self._features = features(cells)
+        self._dimensions = dimensions(cells)
         self._found: dict[tuple[int, int], tuple[Condition, ...]] = {}
 
     def separate(self, failing: Collection[str], passing: Collection[str]) -> tuple[Condition, ...]:
-        """The simplest condition, then those that the data cannot tell from it. Empty if none is simple."""
+        """Find the simplest condition that separates the cells, followed by those that fit equally well.
+
+        Empty if none is simple.
+        """
         key = self._mask(failing), self._mask(passing)
         if key not in self._found:
             self._found[key] = self._search(*key)
@@ -78,20 +83,23 @@ class ConditionFinder:
             distinct.setdefault(frozenset(_meaning(term, failing | passing) for term in fit.terms), fit)
         ranked = list(distinct.values())
         ties = [fit for fit in ranked if fit.size <= ranked[0].size]
-        # A package that the axes only drag along does not hide the axes themselves.
-        on_axes = [fit for fit in ranked if fit.on_axes][: not any(fit.on_axes for fit in ties)]
+        # A condition on a package that merely follows the axes must not hide one on the axes themselves.
+        on_axes = [] if any(fit.on_axes for fit in ties) else [fit for fit in ranked if fit.on_axes][:1]
         return (*ties[:1], *on_axes, *ties[1:])
 
     def _conjunctions(self, failing: int, passing: int, among: int) -> Iterator[Term]:
-        """Those with no clause to spare."""
-        offered = (c for feature in self._features for c in feature.covering(failing, among))
-        by_leak: dict[int, list[Clause]] = {}
+        """Yield the terms that separate the cells and have no redundant clause."""
+        offered = (c for dimension in self._dimensions for c in dimension.covering(failing, among))
+        # Clauses, by the passing cells that they wrongly match.
+        by_mismatch: dict[int, list[Clause]] = {}
         for clause in sorted(offered, key=lambda clause: _cost((clause,))):
-            by_leak.setdefault(clause.cells & passing, []).append(clause)
-        by_leak.pop(passing, None)
-        yield from ((clause,) for clause in by_leak.pop(0, ()))
-        groups: list[tuple[int, ...]] = [(a, b) for a, b in itertools.combinations(by_leak, 2) if not a & b]
-        on_axes = [leak for leak, clauses in by_leak.items() if any(c.on_axis for c in clauses)][
+            by_mismatch.setdefault(clause.cells & passing, []).append(clause)
+        by_mismatch.pop(passing, None)
+        yield from ((clause,) for clause in by_mismatch.pop(0, ()))
+        groups: list[tuple[int, ...]] = [
+            (a, b) for a, b in itertools.combinations(by_mismatch, 2) if not a & b
+        ]
+        on_axes = [mismatch for mismatch, clauses in by_mismatch.items() if any(c.on_axis for c in clauses)][
             :_MOST_FOR_TRIPLES
         ]
         groups += [
@@ -99,13 +107,16 @@ class ConditionFinder:
             for a, b, c in itertools.combinations(on_axes, 3)
             if not a & b & c and a & b and a & c and b & c
         ]
-        groups.sort(key=lambda leaks: _cost(tuple(by_leak[leak][0] for leak in leaks)))
-        for leaks in groups[:_MOST_FITS]:
-            for term in itertools.product(*(by_leak[leak][:_MOST_ALIKE] for leak in leaks)):
+        groups.sort(key=lambda mismatches: _cost(tuple(by_mismatch[mismatch][0] for mismatch in mismatches)))
+        for mismatches in groups[:_MOST_FITS]:
+            for term in itertools.product(*(by_mismatch[mismatch][:_MOST_ALIKE] for mismatch in mismatches)):
                 yield tuple(sorted(term, key=_position))
 
     def _disjunctions(self, failing: int, passing: int) -> Iterator[Condition]:
-        """Two terms, on the axes alone. One that is longer than the list of failing cells explains nothing."""
+        """Yield the conditions of two terms, on the axes alone, that separate the cells.
+
+        One that is longer than the list of failing cells explains nothing, and is left out.
+        """
         for first in self._first_terms(failing, passing):
             rest = failing & ~_cells(first)
             for second in self._conjunctions(rest, passing, failing | passing) if rest else ():
@@ -114,34 +125,34 @@ class ConditionFinder:
                     yield fit
 
     def _first_terms(self, failing: int, passing: int) -> list[Term]:
-        """Terms that hold for no passing cell and for at least half of the failing ones."""
+        """List terms that hold for no passing cell and for at least half of the failing ones."""
 
         def large(terms: Iterable[Term]) -> list[Term]:
-            """The cheapest for each set of cells and axes, largest first."""
+            """Keep the cheapest term for each set of cells and axes, those that cover most failing cells first."""
             kept: dict[Hashable, Term] = {}
             for term in sorted(terms, key=_cost):
                 if 2 * (_cells(term) & failing).bit_count() >= failing.bit_count():
                     kept.setdefault((_cells(term) & (failing | passing), *(c.name for c in term)), term)
             return sorted(kept.values(), key=lambda term: -(_cells(term) & failing).bit_count())
 
-        singles = large((c,) for f in self._features if f.on_axis for c in f.simple(failing | passing))
-        leaking = [term[0] for term in singles if term[0].cells & passing]
+        singles = large((c,) for f in self._dimensions if f.on_axis for c in f.simple(failing | passing))
+        too_wide = [term[0] for term in singles if term[0].cells & passing]
         pairs = large(
             pair
-            for pair in itertools.combinations(sorted(leaking, key=_position), 2)
+            for pair in itertools.combinations(sorted(too_wide, key=_position), 2)
             if not _cells(pair) & passing
         )
-        clean = [term for term in singles if not term[0].cells & passing]
-        return clean[:_MOST_FIRST_TERMS] + pairs[:_MOST_FIRST_TERMS]
+        exact = [term for term in singles if not term[0].cells & passing]
+        return exact[:_MOST_FIRST_TERMS] + pairs[:_MOST_FIRST_TERMS]
 
 
 def _meaning(term: Term, among: int) -> Hashable:
-    """For each axis or package, the cells that the term lets through."""
+    """Return, for each axis or package in the term, the cells that it matches."""
     return frozenset((one.name, among & _cells(tuple(c for c in term if c.name == one.name))) for one in term)
 
 
 def _position(clause: Clause) -> tuple[int, str]:
-    """As in a cell's id."""
+    """Return a sort key that orders clauses as the axes are in a cell's id."""
     return (*FIXED_AXES, clause.name).index(clause.name), clause.name
 
 

@@ -1,4 +1,4 @@
-"""Known faults: what they cover, and when they have stopped happening."""
+"""Matches known faults to failures and findings, and detects those that no longer happen."""
 
 import re
 from collections.abc import Sequence
@@ -14,12 +14,14 @@ from compat.model import selectors
 
 
 def of_subject(faults: Sequence[KnownFault], version: str) -> list[KnownFault]:
+    """Select the known faults that apply to this version of the subject."""
     return [
         fault for fault in faults if SpecifierSet(fault.subject or "").contains(version, prereleases=True)
     ]
 
 
 def in_cell(faults: Sequence[KnownFault], cell: LockedCell) -> list[KnownFault]:
+    """Select the known faults of tests and probes that apply to this cell."""
     return [
         fault
         for fault in faults
@@ -29,11 +31,12 @@ def in_cell(faults: Sequence[KnownFault], cell: LockedCell) -> list[KnownFault]:
 
 
 def covering(faults: Sequence[KnownFault], stage: Stage, failure: Failure) -> KnownFault | None:
+    """Find the first known fault that covers the failure."""
     return next((fault for fault in faults if _covers(fault, stage, failure)), None)
 
 
 def mark(faults: Sequence[KnownFault], stage: Stage) -> Stage:
-    """The stage with the reason on each failure that is covered, and on no other."""
+    """Return the stage with the known fault's reason on each failure that is covered, and on no other."""
     failures = (
         failure.model_copy(update={"known": (fault := covering(faults, stage, failure)) and fault.reason})
         for failure in stage.failures
@@ -42,7 +45,7 @@ def mark(faults: Sequence[KnownFault], stage: Stage) -> Stage:
 
 
 def stale(faults: Sequence[KnownFault], stages: Sequence[Stage], suites: Sequence[str]) -> list[Failure]:
-    """A failure for each fault that had its whole chance to happen, and did not."""
+    """Make a failure for each known fault that did not happen, although its suites or probe ran in full."""
     ran = {(stage.kind, stage.name) for stage in stages if _ran_whole(stage)}
     found = []
     for fault in faults:
@@ -50,12 +53,15 @@ def stale(faults: Sequence[KnownFault], stages: Sequence[Stage], suites: Sequenc
         places = [("probe", "probe")] if fault.probe else places
         happened = any(_covers(fault, stage, failure) for stage in stages for failure in stage.failures)
         if places and ran.issuperset(places) and not happened:
-            found.append(Failure(type="StaleKnownFault", message=_gone(fault)))
+            found.append(Failure(type="StaleKnownFault", message=_stale_message(fault)))
     return found
 
 
 def mark_findings(faults: Sequence[KnownFault], check: CheckResult) -> tuple[CheckResult, list[str]]:
-    """The check with the reason on each covered finding, and a sentence for each fault that covers none."""
+    """Mark the findings that known faults cover.
+
+    Returns the marked check, and a sentence for each fault that covers none.
+    """
 
     findings, gone = list(check.findings), []
     for fault in faults:
@@ -69,7 +75,7 @@ def mark_findings(faults: Sequence[KnownFault], check: CheckResult) -> tuple[Che
         for position in covered:
             findings[position] = findings[position].model_copy(update={"known": fault.reason})
         if not covered and not check.failed_reads:
-            gone.append(_gone(fault))
+            gone.append(_stale_message(fault))
     return check.model_copy(update={"findings": tuple(findings)}), gone
 
 
@@ -84,7 +90,10 @@ def _covers(fault: KnownFault, stage: Stage, failure: Failure) -> bool:
 
 
 def _fits(pattern: str, test: str | None) -> bool:
-    """Only `*` is special, since test ids are full of brackets. A function's id stands for all its cases."""
+    """Whether a test id matches the pattern.
+
+    Only `*` is special, since test ids are full of brackets. A function's id stands for all its cases.
+    """
     expression = ".*".join(map(re.escape, pattern.split("*"))) + r"(\[.*\]|::.*)?"
     return bool(re.fullmatch(expression, test or "", re.DOTALL))
 
@@ -94,5 +103,5 @@ def _ran_whole(stage: Stage) -> bool:
     return stage.complete and not cut_short and not stage.counts.not_run
 
 
-def _gone(fault: KnownFault) -> str:
+def _stale_message(fault: KnownFault) -> str:
     return f"This known fault no longer happens, so remove it or narrow it in the matrix file: {fault.reason}"

@@ -1,4 +1,4 @@
-"""Many evidence folders as one run, and what is missing from it."""
+"""Merges many evidence folders into one run, and reports what is missing from it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from compat.judge.cell_merge import CellAttempt, MergedCell, merge_cell
 
 @dataclass(frozen=True, kw_only=True)
 class Merged:
+    """Several evidence folders seen as one run, with one result for each cell."""
+
     evidence: tuple[Evidence, ...]
     """The folders that count, oldest first."""
     superseded: tuple[Evidence, ...]
@@ -28,25 +30,25 @@ class Merged:
 
     @property
     def plan(self) -> Plan:
-        """Its `cells` are those of one run alone."""
+        """The newest run's plan. Its `cells` are those of that run alone."""
         return self.evidence[-1].run.plan
 
     @property
     def cells(self) -> tuple[CellResult, ...]:
-        """One for each cell that was taken on, in the order of the matrix."""
+        """The result of each cell that some run took on, in the order of the matrix."""
         return tuple(one.result for one in self.joined.values())
 
     @property
     def suites(self) -> tuple[str, ...]:
-        """Those that some run took on."""
+        """The suites that some run took on."""
         return tuple(name for name in self.plan.suites if any(name in run.suites for run in self.runs))
 
     def folder(self, cell: CellResult) -> Path | None:
-        """The evidence folder that holds the cell's lock."""
+        """Return the evidence folder that holds the cell's lock."""
         return self.joined[cell.id].folder
 
     def log(self, cell: CellResult, stage: Stage) -> Path | None:
-        """Where the evidence says that the stage's log is. The file may be missing."""
+        """Return the path that the evidence gives for the stage's log. The file may be missing."""
         logs = self.joined[cell.id].logs
         return next(
             (path for known, path in logs if (known.kind, known.name) == (stage.kind, stage.name)), None
@@ -54,26 +56,26 @@ class Merged:
 
 
 def merge(evidence: Sequence[Evidence]) -> Merged:
-    """There has to be at least one."""
-    sifted = attempts.select(evidence)
-    pieces: dict[str, list[CellAttempt]] = {}
-    for one in sifted.counted:
+    """Merge evidence folders, of which there must be at least one."""
+    selected = attempts.select(evidence)
+    by_cell: dict[str, list[CellAttempt]] = {}
+    for one in selected.counted:
         for result in one.cells:
-            pieces.setdefault(result.id, []).append(CellAttempt(evidence=one, result=result))
-    joined = {cell_id: merge_cell(found) for cell_id, found in pieces.items()}
-    runs = [one.run for one in sifted.counted]
-    problems = [*sifted.problems, *_cancelled(sifted.counted), *_other_subjects(sifted.counted)]
+            by_cell.setdefault(result.id, []).append(CellAttempt(evidence=one, result=result))
+    joined = {cell_id: merge_cell(found) for cell_id, found in by_cell.items()}
+    runs = [one.run for one in selected.counted]
+    problems = [*selected.problems, *_cancelled(selected.counted), *_other_subjects(selected.counted)]
     for problem, cells in _missing(runs):
         problems.append(problem)
         for cell in cells:
             if cell.id not in joined or joined[cell.id].result.status == "elsewhere":
-                joined[cell.id] = MergedCell(result=_lost(cell, problem))
+                joined[cell.id] = MergedCell(result=_without_result(cell, problem))
     order = {cell.id: position for position, cell in enumerate(runs[-1].plan.matrix)}
     return Merged(
-        evidence=sifted.counted,
-        superseded=sifted.superseded,
+        evidence=selected.counted,
+        superseded=selected.superseded,
         joined=dict(sorted(joined.items(), key=lambda item: order.get(item[0], len(order)))),
-        check=_one_check([run.check for run in runs if run.check]),
+        check=_merge_checks([run.check for run in runs if run.check]),
         problems=tuple(problems),
     )
 
@@ -85,7 +87,10 @@ def _cancelled(evidence: Sequence[Evidence]) -> Iterator[str]:
 
 
 def _other_subjects(evidence: Sequence[Evidence]) -> Iterator[str]:
-    """Shards of one plan may be handed different wheels, but on one system never two under one name."""
+    """Report shards that tested different subjects under one wheel name.
+
+    Shards of one plan may be handed different wheels, but on one system never two under one name.
+    """
     first: dict[tuple[str, str], tuple[Evidence, str]] = {}
     for one in (one for one in evidence if one.run.shard):
         wheels = {(cell.os, cell.wheel.filename): cell.wheel.sha256 for cell in one.cells if cell.wheel}
@@ -100,7 +105,7 @@ def _other_subjects(evidence: Sequence[Evidence]) -> Iterator[str]:
 
 
 def _missing(runs: Sequence[Run]) -> Iterator[tuple[str, list[Cell]]]:
-    """Each shard that has no run on a machine that it needs, with the cells that this leaves out."""
+    """Yield each shard that has no run on a machine that it needs, with the cells that this leaves out."""
     sharded = [run for run in runs if run.shard]
     if not sharded or not sharded[0].shard:
         return
@@ -121,14 +126,17 @@ def _missing(runs: Sequence[Run]) -> Iterator[tuple[str, list[Cell]]]:
             yield f"Shard {number}/{count} is missing for {system}: it only ran on another system.", left
 
 
-def _lost(cell: Cell, problem: str) -> CellResult:
+def _without_result(cell: Cell, problem: str) -> CellResult:
     return CellResult.model_validate(
         {**cell.model_dump(), "status": "error", "reason": f"It has no result. {problem}"}
     )
 
 
-def _one_check(checks: Sequence[CheckResult]) -> CheckResult | None:
-    """Jobs that each checked their own wheels add up. Of the same wheels, the newest check counts."""
+def _merge_checks(checks: Sequence[CheckResult]) -> CheckResult | None:
+    """Merge the static checks of several jobs.
+
+    Checks of different wheels add up. Of the same wheels, the newest counts.
+    """
     newest = list({frozenset(check.wheels.items()): check for check in checks}.values())
     if len(newest) < 2:
         return newest[0] if newest else None

@@ -1,4 +1,4 @@
-"""Every failure of a run in one shape, and what a cell has to say about a test."""
+"""Gives every failure of a run one shape, and looks up a test's outcome in a cell."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -57,14 +57,17 @@ class Outcomes:
         return self._stages.get(place[:2])
 
     def failures(self, place: Place) -> list[Failure]:
-        """Those of the test, or else those of its class, file or stage that kept it from running."""
+        """List the test's failures, or else those of its class, file or stage that kept it from running."""
         if place in self._failures or self.outcome(place) not in (None, "not-run"):
             return self._failures.get(place, [])
         around = (self._failures.get(place._replace(test=test)) for test in (*_parents(place.test), None))
         return next(filter(None, around), [])
 
     def outcome(self, place: Place) -> Outcome | None:
-        """None when the cell did not get there. A file or a stage passes by letting its tests run."""
+        """Return the outcome at this place, or None when the cell did not get there.
+
+        A file or a stage passes by letting its tests run.
+        """
         stage = self.stage(place)
         if stage and place.test in stage.tests:
             return stage.tests[place.test][0]
@@ -103,7 +106,7 @@ def _occurrences(cell: CellResult) -> Iterator[Occurrence]:
 
 
 def _parents(test: str | None) -> Sequence[str]:
-    """Innermost first: `a/b.py::C::t[x]` lies in `a/b.py::C`, `a/b.py` and `a`."""
+    """List what contains a test, innermost first: `a/b.py::C::t[x]` lies in `a/b.py::C`, `a/b.py` and `a`."""
     file, *names = (test or "").partition("[")[0].split("::")
     folders = file.split("/")
     inner = ["::".join([file, *names[:end]]) for end in reversed(range(len(names)))]

@@ -1,4 +1,4 @@
-"""Which finding of the static check predicts a failure."""
+"""Links failures to the findings of the static check that predict them."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _MOST_READ = 50
 
 
 def predicting(findings: Sequence[Finding], occurrences: Sequence[Occurrence]) -> list[Finding]:
-    """Those that name what the failures name, in a cell for which they were made."""
+    """Select the findings that name what the failures name, and that apply to a failing cell."""
     sample = list({(one.cell.id, one.place.kind): one for one in occurrences}.values())[:_MOST_READ]
     return [
         finding

@@ -1,4 +1,4 @@
-"""A failure's signature: its type and message, less all that differs between machines and between runs."""
+"""Computes a failure's signature: its type and message, without what differs between machines and runs."""
 
 import functools
 import re
@@ -64,7 +64,7 @@ _REWRITES = (
     (r"(?<![\w.])\d+\.\d+(?= ?(?:m?s|seconds|[KMG]i?B)\b)", "<n>"),
     (r"\s+", " "),
 )
-_SAYS_NOTHING = re.compile(r"(Crash|Timeout): .*|\w+|AssertionError: assert [^'\"]{0,40}")
+_VAGUE = re.compile(r"(Crash|Timeout): .*|\w+|AssertionError: assert [^'\"]{0,40}")
 
 
 def signature(failure: Failure) -> str:
@@ -72,13 +72,13 @@ def signature(failure: Failure) -> str:
 
 
 def gist(failure: Failure) -> str:
-    """For a single failure: its own words, but without the paths that fill a failed import's."""
+    """Summarise a single failure by its own message, or for a failed import by its signature, which has no paths."""
     return signature(failure) if failure.type == "ImportError" else failure.headline
 
 
 def is_vague(text: str) -> bool:
     """Whether unrelated faults often share this signature, as with `assert False` or a timeout."""
-    return bool(_SAYS_NOTHING.fullmatch(text))
+    return bool(_VAGUE.fullmatch(text))
 
 
 @functools.lru_cache(maxsize=4096)

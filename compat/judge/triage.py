@@ -1,4 +1,4 @@
-"""A run's failures with their classes and causes, and the verdict that follows from them."""
+"""Classifies a run's failures, groups them by cause, and reaches the verdict."""
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +13,7 @@ from compat.judge.causes import Cause, find_causes
 from compat.judge.classes import BLOCKING, Base, Change, Class, Classified, classify
 from compat.judge.merge import Merged
 from compat.judge.outcomes import Outcomes
+from compat.util.wording import plural
 
 if TYPE_CHECKING:
     from compat.judge.benchmarks import Judgement
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Triage:
+    """A judged run: all that the reports render."""
+
     merged: Merged
     base: Base | None
     verdict: verdict.Verdict
@@ -31,9 +34,9 @@ class Triage:
     """The class of each error of the static check that is neither waived nor known."""
     changes: tuple[Change, ...]
     benchmarks: tuple["Judgement", ...] = ()
-    faults: tuple[str, ...]
+    failure_reasons: tuple[str, ...]
     """What fails the run and belongs to no cell."""
-    doubts: tuple[str, ...]
+    incomplete_reasons: tuple[str, ...]
     """Why the run cannot pass even if nothing fails it."""
 
     @property
@@ -52,10 +55,11 @@ class Triage:
 
     @property
     def problems(self) -> tuple[str, ...]:
-        return (*self.faults, *self.doubts)
+        return (*self.failure_reasons, *self.incomplete_reasons)
 
 
 def triage(merged: Merged, against: Merged | None = None, benchmarks: Sequence["Judgement"] = ()) -> Triage:
+    """Judge a run, optionally against a base and together with benchmark comparisons."""
     subject = merged.runs[-1].subject
     base = Base(against, subject) if against else None
     cells = [Outcomes(cell) for cell in merged.cells]
@@ -64,34 +68,41 @@ def triage(merged: Merged, against: Merged | None = None, benchmarks: Sequence["
     errors = {f: base.compare_finding(f) if base else "unclassified" for f in findings if f.fails}
     policies = {run.flaky or ("pass" if base else "fail") for run in merged.runs}
     blocking: tuple[Class, ...] = (*BLOCKING, "flaky") if "fail" in policies else BLOCKING
-    faults = tuple(dict.fromkeys(problem for run in merged.runs for problem in run.problems))
-    faults += tuple(fault for one in benchmarks for fault in one.faults)
-    broken = bool(faults) or not {*(one.label for one in failures), *errors.values()}.isdisjoint(blocking)
+    failure_reasons = tuple(dict.fromkeys(problem for run in merged.runs for problem in run.problems))
+    failure_reasons += tuple(reason for one in benchmarks for reason in one.failure_reasons)
+    broken = bool(failure_reasons) or not {*(one.label for one in failures), *errors.values()}.isdisjoint(
+        blocking
+    )
     broken |= base is None and any(map(verdict.cell_fails, merged.cells))
-    doubts = [*merged.problems, *verdict.doubts(merged.runs, merged.cells)]
-    doubts += [problem for run in against.runs if run.base_ref for problem in run.problems] if against else []
-    doubts += [doubt for one in benchmarks for doubt in one.doubts]
-    doubts += () if broken or doubts else _unshown(merged.cells, failures)
+    incomplete_reasons = [*merged.problems, *verdict.incomplete_reasons(merged.runs, merged.cells)]
+    incomplete_reasons += (
+        [problem for run in against.runs if run.base_ref for problem in run.problems] if against else []
+    )
+    incomplete_reasons += [reason for one in benchmarks for reason in one.incomplete_reasons]
+    incomplete_reasons += () if broken or incomplete_reasons else _unrun_tests(merged.cells, failures)
     return Triage(
         merged=merged,
         base=base,
-        verdict="failed" if broken else "incomplete" if doubts else "passed",
+        verdict="failed" if broken else "incomplete" if incomplete_reasons else "passed",
         blocking=blocking,
         failures=tuple(failures),
         causes=tuple(find_causes(failures, cells, findings)),
         errors=errors,
         changes=tuple(base.changes(cells, merged.plan.suites) if base else ()),
         benchmarks=tuple(benchmarks),
-        faults=faults,
-        doubts=tuple(dict.fromkeys(doubts)),
+        failure_reasons=failure_reasons,
+        incomplete_reasons=tuple(dict.fromkeys(incomplete_reasons)),
     )
 
 
-def _unshown(cells: Sequence[CellResult], failures: Sequence[Classified]) -> Iterator[str]:
-    """An excused failure does not excuse what it kept from running."""
-    unsure = {one.cell.id for one in failures if one.label == "infrastructure"}
-    unsure |= {cell.id for cell in cells if any(stage.counts.not_run for stage in cell.stages)}
-    if unsure:
-        yield f"{len(unsure)} of {len(cells)} cells did not run all of their tests."
+def _unrun_tests(cells: Sequence[CellResult], failures: Sequence[Classified]) -> Iterator[str]:
+    """Yield the reasons why tests did not run.
+
+    An excused failure does not excuse the tests that it kept from running.
+    """
+    unfinished = {one.cell.id for one in failures if one.label == "infrastructure"}
+    unfinished |= {cell.id for cell in cells if any(stage.counts.not_run for stage in cell.stages)}
+    if unfinished:
+        yield f"{len(unfinished)} of {plural(len(cells), 'cell')} did not run all of their tests."
     elif not any(stage.kind in ("probe", "suite") for cell in cells for stage in cell.stages):
         yield "No cell got as far as its tests."

@@ -1,10 +1,11 @@
-"""From failures to the status of a stage, a cell and a run. What was not shown is never a pass."""
+"""Derives the status of a stage, a cell and a run from their failures. What did not run is never a pass."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 from compat.evidence.plans import Plan, PlannedCell
 from compat.evidence.results import CellResult, Counts, Run, Stage, StageKind, StageStatus
+from compat.util.wording import plural
 
 Verdict = Literal["passed", "failed", "incomplete"]
 EXIT_STATUS: dict[Verdict, int] = {"passed": 0, "failed": 1, "incomplete": 3}
@@ -25,15 +26,15 @@ def worst(statuses: Iterable[StageStatus]) -> StageStatus:
 
 
 def summary(stages: Iterable[Stage]) -> dict[str, object]:
-    """The fields of a cell's result that follow from its stages."""
+    """Compute the fields of a cell's result that follow from its stages."""
     ordered = tuple(sorted(stages, key=lambda stage: get_args(StageKind).index(stage.kind)))
     status = worst(stage.status for stage in ordered)
-    telling = [failure for stage in ordered if stage.status == status for failure in stage.failures]
-    telling.sort(key=lambda failure: (failure.known is not None, failure.infrastructure))
+    deciding = [failure for stage in ordered if stage.status == status for failure in stage.failures]
+    deciding.sort(key=lambda failure: (failure.known is not None, failure.infrastructure))
     ran = [stage for stage in ordered if stage.kind in ("probe", "suite")]
     return {
         "status": status,
-        "reason": (telling[0].known or telling[0].message or telling[0].type) if telling else None,
+        "reason": (deciding[0].known or deciding[0].message or deciding[0].type) if deciding else None,
         "cached": bool(ran) and all(stage.cached for stage in ran),
         "tests": Counts.of(outcome for s in ran if s.kind == "suite" for outcome, _ in s.tests.values()),
         "stages": ordered,
@@ -44,19 +45,20 @@ def cell_fails(cell: CellResult | PlannedCell) -> bool:
     return cell.status == "failed" or (cell.status == "impossible" and cell.claimed)
 
 
-def doubts(runs: Sequence[Run], cells: Sequence[CellResult]) -> list[str]:
-    """Why the runs cannot pass even if nothing failed."""
+def incomplete_reasons(runs: Sequence[Run], cells: Sequence[CellResult]) -> list[str]:
+    """List the reasons why the runs cannot pass even if nothing failed."""
     found = [read for run in runs if run.check for read in run.check.failed_reads]
     if any(run.finished is None for run in runs):
         found.append("The run was interrupted.")
     if errors := sum(cell.status == "error" for cell in cells):
-        found.append(f"{errors} of {len(cells)} cells could not be shown to pass or fail.")
+        found.append(f"{errors} of {plural(len(cells), 'cell')} could not be shown to pass or fail.")
     elif not any(cell.stages for cell in cells):
         found.append("No cell ran on this machine." if cells else "No cell ran: there is none to run.")
     return found
 
 
 def of_plan(plan: Plan) -> Verdict:
+    """Judge a plan by whether its cells resolved."""
     if any(map(cell_fails, plan.cells)):
         return "failed"
     unresolved = any(cell.status == "error" for cell in plan.cells)

@@ -1,4 +1,4 @@
-"""Evidence as one run, where the rules for the jobs of a whole matrix do not apply."""
+"""Presents evidence as a merged run, without the checks for missing or duplicate shards."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from compat.judge.merge import Merged
 
 
 def alone(evidence: Evidence) -> Merged:
-    """A run answers for its own cells, and not for the other shards."""
+    """Present one run by itself, so that it is judged on its own cells and not on the other shards."""
     joined = {
         cell.id: MergedCell(
             result=cell,
@@ -22,7 +22,7 @@ def alone(evidence: Evidence) -> Merged:
 
 
 def pooled(bases: Sequence[Evidence]) -> Merged:
-    """What several jobs ran on one merge base, each for its own failures. There has to be at least one."""
+    """Pool what several jobs ran on one merge base, each for its own failures. There must be at least one."""
     used = [one for one in bases if one.cells or one.run.check] or bases
     joined: dict[str, MergedCell] = {}
     for cell in (cell for one in used for cell in one.cells):

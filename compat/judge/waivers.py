@@ -1,4 +1,4 @@
-"""Which findings a waiver or a known fault covers."""
+"""Matches waivers and known faults to the findings of the static check."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -11,7 +11,11 @@ from compat.evidence.findings import FAMILIES, CheckResult, Finding
 
 
 def covers(entry: FindingFilter, rule: str, finding: Finding) -> bool:
-    """Only if it covers all of the finding, so that it hides nothing that comes later."""
+    """Whether the entry covers the finding.
+
+    Every symbol, site and release of the finding must match, so that the entry hides nothing that is added
+    later.
+    """
     files = [site.rpartition(":")[0] if site.rpartition(":")[2].isdigit() else site for site in finding.sites]
     return (
         fnmatchcase(finding.rule, rule)
@@ -25,7 +29,7 @@ def covers(entry: FindingFilter, rule: str, finding: Finding) -> bool:
 
 
 def apply(waivers: Sequence[Waiver], findings: Sequence[Finding]) -> list[Finding]:
-    """The findings, each marked with the reason of the first waiver that covers it."""
+    """Mark each finding with the reason of the first waiver that covers it."""
     reasons = [next((w.reason for w in waivers if covers(w, w.rule, finding)), None) for finding in findings]
     return [
         finding.model_copy(update={"waived": reason})
@@ -34,7 +38,7 @@ def apply(waivers: Sequence[Waiver], findings: Sequence[Finding]) -> list[Findin
 
 
 def idle(waivers: Sequence[Waiver], result: CheckResult, today: date) -> list[str]:
-    """A sentence for each waiver that has expired, or that covers nothing in a whole check."""
+    """Write a sentence for each waiver that has expired, or that covers nothing in a full check."""
     whole = not result.narrowed and not result.failed_reads and set(result.families) == set(FAMILIES)
     sentences = []
     for waiver in waivers:
@@ -55,11 +59,11 @@ def _spellings(finding: Finding, symbol: str) -> Sequence[str]:
     return [symbol, demangled(symbol)]
 
 
-def _all_match(patterns: Sequence[str], things: Sequence[Sequence[str]]) -> bool:
-    """Whether there are things, and each matches some pattern in one of its spellings."""
-    return bool(things) and all(
-        any(text == pattern or fnmatchcase(text, pattern) for text in thing for pattern in patterns)
-        for thing in things
+def _all_match(patterns: Sequence[str], items: Sequence[Sequence[str]]) -> bool:
+    """Whether there is at least one item, and each matches some pattern in one of its spellings."""
+    return bool(items) and all(
+        any(text == pattern or fnmatchcase(text, pattern) for text in item for pattern in patterns)
+        for item in items
     )
 
 

@@ -1,1 +1,1 @@
-"""Requirements and a target become a lock, through uv, with nothing installed."""
+"""Resolves requirements for a target into a lock, through uv, without installing anything."""

@@ -1,4 +1,4 @@
-"""Which builds of torch have a backend, and where they come from."""
+"""Finds the builds of torch for a backend, and the index that has them."""
 
 import itertools
 import re
@@ -29,7 +29,7 @@ class TorchBuild:
 
 
 def candidates(index: Index, request: Request, pin: str) -> Iterator[TorchBuild]:
-    """The builds that meet the pin and the request's backend, best first, all from one source.
+    """List the builds that meet the pin and the request's backend, best first, all from one source.
 
     The configured sources come first. PyTorch's index is only asked for what they lack.
     """

@@ -1,4 +1,4 @@
-"""From a pin to the releases that it can mean."""
+"""Works out which releases a pin can mean: a version, a specifier, `lowest` or `latest`."""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,6 +13,7 @@ EDGES = ("lowest", "latest")
 
 
 def as_range(pin: str) -> SpecifierSet:
+    """Convert a pin to a specifier set. A keyword admits every release."""
     return SpecifierSet("" if pin in (*EDGES, "all") else f"=={pin}" if pin[0].isdigit() else pin)
 
 
@@ -31,7 +32,7 @@ def check_admitted(request: Request, name: str, pin: str) -> None:
 
 
 def wheels(request: Request, name: str, pin: str, files: Iterable[File]) -> Iterator[File]:
-    """A wheel for the target of each release that the pin and the subject admit, in order of preference."""
+    """Yield the target's wheel of each release that the pin and the subject admit, in order of preference."""
     exact = pin[0].isdigit()
     releases = by_release(file for file in files if exact or not file.yanked)
     wanted = request.admitted(name) & as_range(pin)
@@ -44,7 +45,7 @@ def wheels(request: Request, name: str, pin: str, files: Iterable[File]) -> Iter
 
 
 def constraint(index: Index, request: Request, name: str, pin: str) -> str:
-    """What uv is told for this pin."""
+    """Turn a pin into a constraint line for uv. Raises `Unresolvable` when no release can meet it."""
     files = index.files(name)
     if not files:
         raise BadPin(f"No index has a project named {name}.")
@@ -56,14 +57,16 @@ def constraint(index: Index, request: Request, name: str, pin: str) -> str:
         return exactly(name, wheel.version)
     matching = [file for file in files if as_range(pin).contains(file.version, prereleases=True)]
     if not matching:
-        raise BadPin(
-            f"{name} has no release {pin}" + " before the as-of date" * bool(index.settings.as_of) + "."
-        )
+        when = " before the as-of date" if index.settings.as_of else ""
+        raise BadPin(f"{name} has no release {pin}{when}.")
     if all(file.is_wheel for file in matching) and not best_wheel(matching, request.target, baseline=True):
         raise Unresolvable(f"{name} {pin} has no wheel for {request.target}, and no sdist.")
     return f"{name}{as_range(pin)}"
 
 
 def exactly(name: str, version: Version) -> str:
-    """`==2.1.0` would also take `2.1.0+cpu`."""
+    """Write a requirement for exactly this version.
+
+    It uses `===`, since `==2.1.0` also matches `2.1.0+cpu`.
+    """
     return f"{name}==={version}"

@@ -1,4 +1,4 @@
-"""What is to be resolved, and how resolving can fail for good."""
+"""The input of a resolution, and the errors that say it has no solution."""
 
 import functools
 from collections.abc import Iterable, Mapping
@@ -53,6 +53,8 @@ class Project(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
+    """Everything that decides a lock: the target, the requirements, the pins and the torch backend."""
+
     target: Target
     requirements: tuple[str, ...] = ()
     projects: tuple[Project, ...] = ()
@@ -65,7 +67,7 @@ class Request:
     """A lock whose versions are kept wherever the rest of the request allows."""
 
     def admitted(self, name: str) -> SpecifierSet:
-        """The releases of a dependency that the subject admits."""
+        """Return the range of a dependency that the subject declares for the target."""
         declared = self.projects[0].requirements(self.target) if self.projects else []
         return _range_of(name, declared)
 

@@ -1,4 +1,4 @@
-"""Resolves a request with uv, and holds the answer to the rules that uv leaves out."""
+"""Resolves a request with uv, and applies the compatibility rules that uv leaves out."""
 
 import dataclasses
 import itertools
@@ -31,12 +31,15 @@ _INDEX_TROUBLE = re.compile(r"\b40[13]\b \w|authentication|network was disabled"
 
 
 def resolve(index: Index, target: Target, requirements: Iterable[str]) -> Lock:
-    """The lock for plain requirements."""
+    """Resolve plain requirements into a lock."""
     return lock_for(index, Request(target=target, requirements=tuple(requirements)))
 
 
 def lock_for(index: Index, request: Request) -> Lock:
-    """Raises `Unresolvable` when there is provably none, and `InconclusiveError` when we cannot tell."""
+    """Resolve the request into a lock, or reuse a cached one.
+
+    Raises `Unresolvable` when there is provably none, and `InconclusiveError` when we cannot tell.
+    """
     if lock := reuse.load(index, request):
         return lock
     for name, pin in request.pins.items():
@@ -51,6 +54,7 @@ def lock_for(index: Index, request: Request) -> Lock:
 
 
 def _with_torch(index: Index, request: Request, constraints: list[str]) -> Lock:
+    """Resolve with each candidate build of torch in turn, until one has a solution."""
     pin = request.pins.get("torch", ">=0")
     builds = backends.candidates(index, request, pin)
     failures = []
@@ -67,7 +71,10 @@ def _with_torch(index: Index, request: Request, constraints: list[str]) -> Lock:
 
 
 def _solve(index: Index, request: Request, constraints: list[str], links: Sequence[str] = ()) -> Lock:
-    """uv ignores upper bounds on Python and cannot aim at a free-threaded one, so we rule releases out."""
+    """Resolve repeatedly, excluding releases that do not install on the target.
+
+    This is needed because uv ignores upper bounds on Python and cannot resolve for a free-threaded one.
+    """
     ruled_out: list[str] = []
     for _ in range(_ROUNDS):
         try:
@@ -94,14 +101,14 @@ def _solve(index: Index, request: Request, constraints: list[str], links: Sequen
 
 
 def _fitting(target: Target, files: Iterable[File]) -> list[File]:
-    """The wheels that install on the target, or else an sdist."""
+    """Select the wheels that install on the target, or else an sdist."""
     admitted = [file for file in files if file.admits(target)]
     wheels = [file for file in admitted if target.rank(file.tags, baseline=True) is not None]
     return wheels or [file for file in admitted if not file.is_wheel][:1]
 
 
 def _files_of(index: Index, found: Requirement, links: Sequence[str]) -> list[File]:
-    """The files of a release that uv chose."""
+    """List the files of a release that uv chose."""
     if found.url:
         try:
             return [File.from_url(found.url)]
@@ -126,10 +133,16 @@ def _hashed(file: File) -> File:
 def _compile(
     index: Index, request: Request, constraints: list[str], links: Sequence[str]
 ) -> list[Requirement]:
-    """Pins, and not a pylock.toml, for which uv would unpack every local wheel to hash it."""
+    """Run `uv pip compile` and return the pinned requirements.
+
+    It asks for pins and not a pylock.toml, for which uv would unpack every local wheel to hash it.
+    """
     target = request.target
     with scratch() as work:
-        requirements = [*(_stand_in(project, work) for project in request.projects), *request.requirements]
+        requirements = [
+            *(_metadata_only_wheel(project, work) for project in request.projects),
+            *request.requirements,
+        ]
         (work / "requirements.in").write_text("\n".join(requirements), encoding="utf-8")
         (work / "constraints.txt").write_text("\n".join(constraints), encoding="utf-8")
         if request.near:  # uv prefers what its output file holds already
@@ -142,8 +155,8 @@ def _compile(
             *("--python", sys.executable, "--python-version", str(target.python.full_version)),
             *("--python-platform", _uv_platform(target.platform)),
             *(f"--no-emit-package={project.name}" for project in request.projects),
-            *["--prerelease=allow"] * request.pre,
-            *["--refresh"] * index.refresh,
+            *(["--prerelease=allow"] if request.pre else []),
+            *(["--refresh"] if index.refresh else []),
             settings=index.settings,
             links=links,
             env={"MACOSX_DEPLOYMENT_TARGET": ".".join(map(str, targets.MACOS))},
@@ -153,24 +166,28 @@ def _compile(
             return [Requirement(line) for line in lines if line and not line.startswith("#")]
     if "No solution found" in finished.output and (fewer := _fewer_preferences(request, finished.output)):
         return _compile(index, fewer, constraints, links)
-    complaint = uv.complaint(finished)
+    message = uv.complaint(finished)
     if "No solution found" not in finished.output or _INDEX_TROUBLE.search(finished.output):
-        raise IndexFailure(f"Could not resolve: {complaint}")
-    for name in _blamed(complaint):
+        raise IndexFailure(f"Could not resolve: {message}")
+    for name in _projects_not_found(message):
         index.files(name)  # raises if the index is at fault, which uv words as having no solution
-    raise Unresolvable(_sentence(complaint, target))
+    raise Unresolvable(_explanation(message, target))
 
 
-def _fewer_preferences(request: Request, complaint: str) -> Request | None:
-    """A mere preference can make uv give up: with `as-of`, for a release that a second index has undated."""
+def _fewer_preferences(request: Request, message: str) -> Request | None:
+    """Drop the preferred versions that uv's error names, or return None if it names none.
+
+    A mere preference can make uv give up: with `as-of`, for a release that a second index lists without a
+    date.
+    """
     preferred = request.near.releases if request.near else {}
-    named = preferred.keys() & set(re.findall(r"[\w-]+", complaint)) - request.pins.keys()
+    named = preferred.keys() & set(re.findall(r"[\w-]+", message)) - request.pins.keys()
     kept = (files for name, files in preferred.items() if name not in named)
     return dataclasses.replace(request, near=Lock.of(kept)) if named else None
 
 
-def _blamed(complaint: str) -> set[str]:
-    """The projects of which uv says that it found none, or none that fits."""
+def _projects_not_found(message: str) -> set[str]:
+    """Find the projects for which uv's error says that there is no release, or none that fits."""
     name = r"`?([a-z0-9][\w.-]*)"
     patterns = (
         rf"{name}\S* was not found",
@@ -178,16 +195,16 @@ def _blamed(complaint: str) -> set[str]:
         rf"only {name}",
         rf"{name}\S* has no ",
     )
-    return {found for pattern in patterns for found in re.findall(pattern, complaint)}
+    return {found for pattern in patterns for found in re.findall(pattern, message)}
 
 
-def _sentence(complaint: str, target: Target) -> str:
-    reason = complaint.split("resolving dependencies", 1)[-1].partition("hint:")[0].strip(" :")
+def _explanation(message: str, target: Target) -> str:
+    reason = message.split("resolving dependencies", 1)[-1].partition("hint:")[0].strip(" :")
     return re.sub(r"\s+", " ", reason).replace(str(target.python.full_version), str(target.python))
 
 
-def _stand_in(project: Project, folder: Path) -> str:
-    """A requirement for a wheel with the project's metadata and nothing else.
+def _metadata_only_wheel(project: Project, folder: Path) -> str:
+    """Write a wheel with the project's metadata and nothing else, and return a requirement for it.
 
     uv thereby sees the project's extras, and what depends on it in turn, without building it.
     """

@@ -1,4 +1,4 @@
-"""A lock is reused for ten minutes, or for good when pins or `as-of` fix it."""
+"""Caches locks: for ten minutes, or indefinitely when pins or `as-of` fix every version."""
 
 import contextlib
 import os
@@ -18,6 +18,7 @@ from compat.util.files import digest, local_path
 
 
 def load(index: Index, request: Request) -> Lock | None:
+    """Return the cached lock for the request, if it is still valid."""
     stored = None if index.refresh else entries.load_json("locks", _key(index, request))
     if stored and (stored["fixed"] or 0 <= time.time() - stored["time"] < FRESH_SECONDS):
         return Lock(stored["text"])
@@ -49,7 +50,7 @@ def _key(index: Index, request: Request) -> str:
 
 
 def _local_state(settings: IndexSettings) -> dict[str, folders.Stamp]:
-    """A file that is added to a local folder, or rebuilt there, calls for a new lock."""
+    """Stamp the files in local index folders, so that adding or rebuilding one invalidates the lock."""
     state: dict[str, folders.Stamp] = {}
     for url in (*settings.find_links, *settings.extra, settings.default or ""):
         if folder := local_path(url):

@@ -1,4 +1,4 @@
-"""uv as a subprocess, configured by us alone."""
+"""Runs uv as a subprocess, with our settings and none of the user's configuration files."""
 
 import os
 import re
@@ -43,7 +43,7 @@ def run(
         with scratch() as empty:
             return run(*arguments, settings=settings, links=links, cache=empty, env=env, log=log)
     return command.run(
-        [find_uv_bin(), *arguments, *["--no-index"] * bool(settings and settings.no_index)],
+        [find_uv_bin(), *arguments, *(["--no-index"] if settings and settings.no_index else [])],
         env={
             **variables.inherited(_PASSED_ON),
             **variables.outer_markers(),
@@ -62,14 +62,17 @@ def run(
 
 
 def complaint(finished: command.Finished) -> str:
-    """uv's error, on one line."""
+    """Extract uv's error message, on one line."""
     text = finished.output[max(0, finished.output.find("error:")) :]
     lines = [re.sub(r"^(error|cause):|^[\W]+ ", "", line.strip()).strip() for line in text.splitlines()]
     return " ".join(line for line in lines if line)[-1500:] or f"uv {finished.ending}."
 
 
 def _index_variables(settings: IndexSettings, links: Sequence[str]) -> dict[str, str]:
-    """As variables, since anyone on the machine can read a command line and its credentials."""
+    """Express the index settings as environment variables.
+
+    Arguments will not do, since anyone on the machine can read a command line and the credentials in it.
+    """
     chosen = {
         "UV_FIND_LINKS": ",".join(
             settings.with_credentials(url).replace(",", "%2C") for url in [*settings.find_links, *links]

@@ -1,4 +1,4 @@
-"""The values of axes, normalised so that every spelling of one gives the same cell."""
+"""Parses the values of matrix axes, normalising them so that every spelling gives the same cell."""
 
 import re
 
@@ -43,7 +43,7 @@ def project_name(text: str) -> str:
 
 
 def parse_extras(text: str) -> str:
-    """A set of extras, written `a+b`, or `none`."""
+    """Normalise a set of extras, written `a+b`, or `none`."""
     names = {project_name(name) for name in re.split(r"[+,\s]+", text) if name} - {NO_EXTRAS}
     return "+".join(sorted(names)) or NO_EXTRAS
 
@@ -54,7 +54,7 @@ def is_location(text: str) -> bool:
 
 
 def parse_pin(text: str) -> str:
-    """A dependency's value: a keyword, a version, a specifier, a path or a git URL."""
+    """Normalise a dependency's value: a keyword, a version, a specifier, a path or a git URL."""
     text = text.strip()
     if text.lower() in KEYWORDS:
         return text.lower()
@@ -77,7 +77,7 @@ def parse_pin(text: str) -> str:
 
 
 def without_credentials(value: str) -> str:
-    """A value as it is shown and stored: without the credentials that a URL may hold."""
+    """Remove the credentials from a value that is a URL, so that it can be shown and stored."""
     return split_credentials(value)[0] if "://" in value else value
 
 
@@ -101,7 +101,7 @@ def normalize_requirement(text: str) -> str:
 
 
 def parse_specifier(text: str) -> str:
-    """A range of versions. A bare version means that one."""
+    """Normalise a range of versions. A bare version means that one."""
     try:
         return str(SpecifierSet(f"=={text}" if text[:1].isdigit() else text))
     except InvalidSpecifier:

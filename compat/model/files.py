@@ -38,13 +38,13 @@ class File:
 
     @classmethod
     def from_path(cls, path: Path) -> Self:
-        """Raises ValueError when the name is not a wheel's or an sdist's."""
+        """Describe a local file. Raises ValueError when the name is not a wheel's or an sdist's."""
         name, version, tags = parse_filename(path.name)
         return cls(filename=path.name, url=path.absolute().as_uri(), name=name, version=version, tags=tags)
 
     @classmethod
     def from_url(cls, url: str) -> Self:
-        """Raises ValueError when the name is not a wheel's or an sdist's."""
+        """Describe the file at a URL. Raises ValueError when the name is not a wheel's or an sdist's."""
         bare, _, fragment = split_credentials(url)[0].partition("#")
         filename = unquote(urlsplit(bare).path.rpartition("/")[2])
         name, version, tags = parse_filename(filename)
@@ -57,7 +57,7 @@ class File:
 
     @property
     def path(self) -> Path | None:
-        """Where the file lies, if on this machine."""
+        """The local path, or None for a remote file."""
         return local_path(self.url)
 
     def admits(self, target: Target) -> bool:
@@ -67,7 +67,7 @@ class File:
 
 @functools.cache
 def parse_requires_python(text: str | None) -> SpecifierSet:
-    """Like pip, takes a range that does not parse for no range."""
+    """Parse a `Requires-Python` value. As in pip, one that does not parse admits every Python."""
     try:
         return SpecifierSet(text or "")
     except InvalidSpecifier:
@@ -75,7 +75,10 @@ def parse_requires_python(text: str | None) -> SpecifierSet:
 
 
 def parse_filename(filename: str) -> tuple[str, Version, frozenset[Tag]]:
-    """Name, version and tags. Raises ValueError when the name is not a wheel's or an sdist's."""
+    """Parse a file name into the project's name, the version and the tags.
+
+    Raises ValueError when the name is not a wheel's or an sdist's.
+    """
     if "/" in filename or "\\" in filename:
         raise ValueError(f"'{filename}' is a path")
     if filename.endswith(".whl"):
@@ -85,14 +88,14 @@ def parse_filename(filename: str) -> tuple[str, Version, frozenset[Tag]]:
 
 
 def best_wheel(files: Iterable[File], target: Target, *, baseline: bool = False) -> File | None:
-    """The wheel that an installer would take for the target, of one release's files."""
+    """Choose, among one release's files, the wheel that an installer would take for the target."""
     ranked = ((target.rank(file.tags, baseline=baseline), file) for file in files)
     fitting = [(rank, file) for rank, file in ranked if rank is not None and file.admits(target)]
     return min(fitting, key=lambda pair: pair[0])[1] if fitting else None
 
 
 def by_release(files: Iterable[File]) -> dict[Version, list[File]]:
-    """Files by version, oldest first."""
+    """Group files by version, oldest first."""
     releases: dict[Version, list[File]] = {}
     for file in files:
         releases.setdefault(file.version, []).append(file)

@@ -16,17 +16,19 @@ from compat.util.redaction import split_credentials
 
 @dataclass(frozen=True)
 class Lock:
+    """The text of a `pylock.toml`, parsed on demand."""
+
     text: str
 
     @classmethod
     def of(cls, releases: Iterable[Iterable[File]]) -> Self:
-        """A lock from the files of each release."""
+        """Build a lock from the files of each release."""
         packages = sorted((_package(list(files)) for files in releases), key=lambda package: package["name"])
         return cls(tomli_w.dumps({"lock-version": "1.0", "created-by": "compat", "packages": packages}))
 
     @functools.cached_property
     def releases(self) -> dict[str, tuple[File, ...]]:
-        """By project name, the files that may be installed. Raises ValueError on what is not a lock."""
+        """The files that may be installed, by project name. Raises ValueError on what is not a lock."""
         try:
             return {p["name"]: tuple(_files(p)) for p in tomllib.loads(self.text).get("packages", [])}
         except (KeyError, TypeError) as error:
@@ -38,7 +40,7 @@ class Lock:
 
     @functools.cached_property
     def id(self) -> str:
-        """Names what the lock installs, wherever that is downloaded from."""
+        """A hash of the files that the lock installs, wherever they are downloaded from."""
         files = [file for files in self.releases.values() for file in files]
         return digest(sorted((file.filename, file.sha256 or file.url) for file in files))
 
@@ -90,5 +92,5 @@ class VersionChange(NamedTuple):
 
 
 def public_versions(versions: Mapping[str, str]) -> dict[str, str]:
-    """Without `+cpu` and the like: the cell's backend picks the build."""
+    """Drop local versions such as `+cpu`, since the cell's backend picks the build."""
     return {name: version.partition("+")[0] for name, version in versions.items()}

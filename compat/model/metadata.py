@@ -31,6 +31,8 @@ class Dependency:
 
 
 class Metadata:
+    """The parsed fields of a `METADATA` file."""
+
     def __init__(self, text: str, path: str = "METADATA") -> None:
         self.text = text
         self.path = path
@@ -41,12 +43,12 @@ class Metadata:
         return [value for name, value, _ in self._fields if name == field.lower()]
 
     def sites(self, field: str, value: str | None = None) -> list[str]:
-        """`path:line` of each such field, or of those with this value."""
+        """List `path:line` for each field of this name, or only for those with this value."""
         lines = (line for name, text, line in self._fields if name == field.lower() and value in (None, text))
         return [f"{self.path}:{line}" for line in lines]
 
     def value(self, field: str) -> str:
-        """The first such field, or the empty string."""
+        """Return the first field of this name, or the empty string."""
         return next(iter(self.values(field)), "")
 
     @property
@@ -72,12 +74,12 @@ class Metadata:
 
     @functools.cached_property
     def all_requirements(self) -> list[Requirement]:
-        """Whatever their markers, with normalised names."""
-        parsed = (parse_requirement(text) or _salvaged(text) for text in self.values("Requires-Dist"))
+        """Every requirement, whatever its marker, with its name normalised."""
+        parsed = (parse_requirement(text) or _parse_leniently(text) for text in self.values("Requires-Dist"))
         return list(filter(None, parsed))
 
     def requirements(self, target: Target, extra: str = "") -> list[Requirement]:
-        """What is installed on the target with this extra, or with none."""
+        """List the requirements that apply on the target with this extra, or with none."""
         extra = canonicalize_name(extra)
         return [requirement for requirement, marker in self._markers if _applies(marker, target, extra)]
 
@@ -86,7 +88,10 @@ class Metadata:
         return [(requirement, str(requirement.marker or "")) for requirement in self.all_requirements]
 
     def dependencies(self, target: Target) -> dict[str, Dependency]:
-        """Required and optional dependencies by name. An extra that names other extras is followed."""
+        """Collect required and optional dependencies by name.
+
+        An extra that names other extras is followed.
+        """
         if target not in self._dependencies:
             required = self.requirements_with(target, [""])
             found = {name: _merged(name, required) for name in {r.name for r in required}}
@@ -120,7 +125,7 @@ def parse_metadata(text: str) -> Metadata:
 
 @functools.cache
 def parse_requirement(text: str) -> Requirement | None:
-    """The requirement with its name normalised, or None when it does not parse."""
+    """Parse a requirement and normalise its name. Returns None when it does not parse."""
     try:
         requirement = Requirement(text)
     except InvalidRequirement:
@@ -129,8 +134,11 @@ def parse_requirement(text: str) -> Requirement | None:
     return requirement
 
 
-def _salvaged(text: str) -> Requirement | None:
-    """Older installers took `>=1.7.*` for `>=1.7`. Any other clause that does not parse bounds nothing."""
+def _parse_leniently(text: str) -> Requirement | None:
+    """Parse an invalid requirement leniently.
+
+    Older installers read `>=1.7.*` as `>=1.7`. Any other clause that does not parse is dropped.
+    """
     head, semicolon, marker = text.partition(";")
     if not (parts := re.fullmatch(r"\s*([\w.-]+\s*(?:\[[^]]*\])?)\s*\(?([^()]*)\)?\s*", head)):
         return None
@@ -142,7 +150,10 @@ def _salvaged(text: str) -> Requirement | None:
 
 
 def _applies(marker: str, target: Target, extra: str) -> bool:
-    """Most markers name no extra or another one, and so share their answer with having none."""
+    """Whether the marker holds on the target with this extra.
+
+    Most markers do not name the extra, and so share the cached answer for having none.
+    """
     return not marker or _holds(marker, target, extra if f'"{extra}"' in marker else "")
 
 

@@ -1,4 +1,4 @@
-"""Whether a cell has the values that an `exclude`, a known fault or an option asks for."""
+"""Matches cells against the selector of an `exclude`, a known fault or a command-line option."""
 
 from collections.abc import Mapping
 
@@ -18,7 +18,7 @@ from compat.model.backends import TorchBackend
 def matches(
     selector: Mapping[str, str], axes: Mapping[str, str], packages: Mapping[str, str] | None = None
 ) -> bool:
-    """Every entry has to hold, for the cell's axis value or else for its locked version."""
+    """Whether every entry of the selector matches the cell's axis value, or else its locked version."""
     return all(
         value_matches(axis, wanted, axes.get(axis)) or value_matches(axis, wanted, (packages or {}).get(axis))
         for axis, wanted in selector.items()
@@ -26,7 +26,10 @@ def matches(
 
 
 def value_matches(axis: str, wanted: str, value: str | None) -> bool:
-    """Equal, or a version within a wanted range, or a CUDA version where `cuda` is wanted."""
+    """Whether one axis value matches the wanted one.
+
+    It does if it is equal, a version within a wanted range, or a CUDA version where `cuda` is wanted.
+    """
     if value is None:
         return axis == "extras" and wanted == NO_EXTRAS
     if without_credentials(wanted) == without_credentials(value):

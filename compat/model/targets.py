@@ -1,4 +1,4 @@
-"""A target is a Python on a platform: what a wheel has to fit and a marker is evaluated for."""
+"""Targets: a Python on a platform, which wheels have to fit and markers are evaluated for."""
 
 import functools
 import platform as host
@@ -49,7 +49,7 @@ class Python:
         return cls(int(match[1]), bool(match[2]))
 
     def __str__(self) -> str:
-        return f"3.{self.minor}{'t' * self.free_threaded}"
+        return f"3.{self.minor}t" if self.free_threaded else f"3.{self.minor}"
 
     @property
     def full_version(self) -> Version:
@@ -57,7 +57,9 @@ class Python:
 
     @property
     def abi(self) -> str:
-        return f"cp3{self.minor}{'t' * self.free_threaded}{'m' * (self.minor < 8)}"
+        threading = "t" if self.free_threaded else ""
+        pymalloc = "m" if self.minor < 8 else ""
+        return f"cp3{self.minor}{threading}{pymalloc}"
 
     def admitted_by(self, requires_python: SpecifierSet) -> bool:
         """Whether the range holds for this minor version's first or late patch releases."""
@@ -98,7 +100,7 @@ class Platform:
         return "arm64" if (self.system, self.machine) == ("macos", "aarch64") else self.machine
 
     def tags(self, *, baseline: bool) -> list[str]:
-        """Platform tags, best first: of the oldest supported system, or else of any version of it."""
+        """List the platform tags, best first: of the oldest supported system with `baseline`, else of any version."""
         if self.system == "windows":
             return [f"win_{self.native_machine.lower()}"]
         if self.system == "macos":
@@ -120,12 +122,12 @@ class Target:
         return f"Python {self.python} on {self.platform}"
 
     def rank(self, wheel_tags: Iterable[tags.Tag], *, baseline: bool = False) -> int | None:
-        """How well a wheel fits, lower being better, or None when it does not."""
+        """Rank how well a wheel fits, lower being better. Returns None when it does not fit."""
         ranks = _ranks(self, baseline)
         return min((ranks[tag] for tag in wheel_tags if tag in ranks), default=None)
 
     def markers(self, extra: str = "") -> dict[str, str]:
-        """The environment in which to evaluate a requirement's marker."""
+        """Return the environment in which to evaluate a requirement's marker."""
         system = self.platform.system
         return {
             "extra": extra,
@@ -144,7 +146,7 @@ class Target:
 
 
 def supported_tags(python: Python, platforms: list[str]) -> list[tags.Tag]:
-    """The tags that this Python takes on those platform tags, best first."""
+    """List the wheel tags that this Python accepts on those platform tags, best first."""
     version = (3, python.minor)
     return [
         *tags.cpython_tags(version, [python.abi], platforms),

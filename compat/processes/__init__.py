@@ -1,1 +1,1 @@
-"""Child processes: what they inherit, what they print, and that none outlives us."""
+"""Runs child processes: controls what they inherit, captures their output, and lets none outlive compat."""

@@ -1,4 +1,4 @@
-"""Keeps benchmarks and cells apart, among all compat processes that share a cache."""
+"""Keeps benchmarks and cells from running at the same time, across all compat processes that share a cache."""
 
 import contextlib
 import secrets
@@ -10,14 +10,17 @@ import filelock
 from compat.util.cache_dir import cache_area
 from compat.util.threads import stop_if_cancelled
 
-_PATIENCE = 1.0
+_POLL_SECONDS = 1.0
 
 
 @contextlib.contextmanager
 def among_cells(waiting: Callable[[], None]) -> Iterator[None]:
-    """For a cell: beside other cells, and never beside benchmarks. `waiting` is called while it has to wait."""
+    """Take the shared lock for a cell, which may run beside other cells and never beside benchmarks.
+
+    `waiting` is called while it has to wait.
+    """
     mine = filelock.FileLock(cache_area("mutex") / f"cell-{secrets.token_hex(8)}")
-    with _door(waiting):
+    with _entry_lock(waiting):
         mine.acquire()
     try:
         yield
@@ -28,8 +31,8 @@ def among_cells(waiting: Callable[[], None]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def alone(waiting: Callable[[], None]) -> Iterator[None]:
-    """For benchmarks: the cells under way end first, and no other starts."""
-    with _door(waiting):
+    """Take the exclusive lock for benchmarks: wait for the running cells to end, and let no other start."""
+    with _entry_lock(waiting):
         for path in list(cache_area("mutex").glob("cell-*")):
             with _held(path, waiting):
                 pass
@@ -37,7 +40,7 @@ def alone(waiting: Callable[[], None]) -> Iterator[None]:
         yield
 
 
-def _door(waiting: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
+def _entry_lock(waiting: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
     return _held(cache_area("mutex") / "quiet", waiting)
 
 
@@ -46,7 +49,7 @@ def _held(path: Path, waiting: Callable[[], None]) -> Iterator[None]:
     lock = filelock.FileLock(path)
     while not lock.is_locked:
         try:
-            lock.acquire(timeout=_PATIENCE, poll_interval=0.01)
+            lock.acquire(timeout=_POLL_SECONDS, poll_interval=0.01)
         except filelock.Timeout:
             stop_if_cancelled()
             waiting()

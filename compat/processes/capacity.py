@@ -1,4 +1,4 @@
-"""How much this machine can do at once."""
+"""Measures how much work this machine can do at once."""
 
 import contextlib
 import math
@@ -10,7 +10,7 @@ GIGABYTE = 2**30
 
 
 def cores() -> int:
-    """The cores that we may use, a container's quota included."""
+    """Count the cores that we may use, respecting a container's quota."""
     count = os.cpu_count() or 1
     if sys.platform == "linux":
         count = len(os.sched_getaffinity(0))
@@ -21,7 +21,7 @@ def cores() -> int:
 
 
 def workers(memory_each: int) -> int:
-    """One for each core, or fewer where memory would run out."""
+    """Choose a number of workers: one for each core, or fewer where memory would run out."""
     import psutil
 
     memory = psutil.virtual_memory().available

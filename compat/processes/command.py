@@ -1,4 +1,4 @@
-"""Runs a command, and leaves nothing of it behind."""
+"""Runs a command, and ends every process that it started."""
 
 import contextlib
 import re
@@ -23,6 +23,8 @@ DISK_FULL = "No space left on device"
 
 @dataclass(frozen=True, kw_only=True)
 class Finished:
+    """The exit status and output of a command."""
+
     status: int
     output: str
     """The end of stdout and stderr together, redacted."""
@@ -34,7 +36,7 @@ class Finished:
 
     @property
     def ending(self) -> str:
-        """How it ended, to follow "the process"."""
+        """How it ended, as a phrase to follow "the process", such as `timed out`."""
         if self.stopped:
             return "timed out" if self.stopped == "timeout" else "was interrupted"
         if self.status >= 0:
@@ -42,13 +44,14 @@ class Finished:
         name = next(
             (known.name for known in signal.Signals if known == -self.status), f"signal {-self.status}"
         )
-        return f"was killed by {name}" + " (out of memory?)" * (name == "SIGKILL")
+        hint = " (out of memory?)" if name == "SIGKILL" else ""
+        return f"was killed by {name}{hint}"
 
     def last_lines(self, count: int = 15) -> str:
         return "\n".join(line[:500] for line in self.output.strip().splitlines()[-count:])
 
     def gist(self) -> str:
-        """The line that most likely says what went wrong: a compiler's first error, or the last exception."""
+        """Pick the line that most likely says what went wrong: a compiler's first error, or the last exception."""
         lines = re.sub(r"\x1b\[[0-9;]*[mK]", "", self.last_lines(2000)).splitlines()
         compiler = [line for line in lines if re.search(r":\d+(:\d+)?: (fatal )?error\b|: error C\d+", line)]
         raised = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b|error:", line)]
@@ -56,7 +59,7 @@ class Finished:
 
 
 def located(words: Sequence[str], env: Mapping[str, str]) -> list[str]:
-    """The command with its program looked up on its own PATH, which Windows would not do."""
+    """Look the command's program up on the PATH in `env`, which Windows would not do by itself."""
     program = None if Path(words[0]).name != words[0] else shutil.which(words[0], path=env.get("PATH"))
     return [program or words[0], *words[1:]]
 
@@ -69,7 +72,7 @@ def run(
     log: Path | None = None,
     timeout: float | None = None,
 ) -> Finished:
-    """Run to the end or the timeout. Raises `Cancelled` on an interrupt."""
+    """Run a trusted command until it ends or times out. Raises `Cancelled` on an interrupt."""
     finished = supervise(command, env=env, cwd=cwd, log=log, timeout=timeout, trusted=True)
     stop_if_cancelled()
     return finished
@@ -85,7 +88,7 @@ def supervise(
     last_words: Callable[[int], None] | None = None,
     trusted: bool = False,
 ) -> Finished:
-    """Run other people's code, and report an interrupt as an ending.
+    """Run code from a package or a test, and report an interrupt in the result instead of raising.
 
     `last_words` gets the process id just before a kill. A `trusted` command starts no daemons, which saves
     the search for them.

@@ -1,4 +1,4 @@
-"""A process's output: bounded, redacted, and written to its log as it comes."""
+"""Captures a process's output: bounded in size, redacted, and written to its log as it comes."""
 
 import contextlib
 import threading
@@ -13,7 +13,10 @@ _LONGEST_LINE = 2**16
 
 
 class Output(threading.Thread):
-    """Drains a pipe. The log gets the start and the end of it; `tail` is the end."""
+    """A thread that drains a pipe.
+
+    The log gets the start and the end of the output, and `tail` is the end.
+    """
 
     def __init__(self, pipe: IO[bytes], log: Path | None) -> None:
         super().__init__(daemon=True)
@@ -41,7 +44,7 @@ class Output(threading.Thread):
         return redact(self._last.decode(errors="replace"))
 
     def _log_whole_lines(self) -> None:
-        """Whole lines, so that no secret is cut in two before it is redacted."""
+        """Log the complete lines so far, so that no secret is cut in two before it is redacted."""
         waiting = self._last[self._logged - self._received :]
         ready = waiting if len(waiting) > _LONGEST_LINE * 2 else waiting[: waiting.rfind(b"\n") + 1]
         self._logged += len(ready)
@@ -54,6 +57,9 @@ class Output(threading.Thread):
 
 
 def append(log: Path, text: str) -> None:
-    """Add to a log. No verdict rests on a log, so a full disk is left for the evidence to report."""
+    """Append redacted text to a log.
+
+    No verdict rests on a log, so a full disk is left for the evidence to report.
+    """
     with contextlib.suppress(OSError), log.open("a", encoding="utf-8", errors="replace", newline="") as file:
         file.write(redact(text))

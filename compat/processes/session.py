@@ -1,6 +1,7 @@
-"""What one compat process owns while it lives: scratch folders and child processes.
+"""Tracks the scratch folders and child processes that one compat process owns.
 
-They go when it exits. If it is killed, the reaper takes them; if that is killed too, the next compat does.
+They are removed when it exits. If it is killed, the reaper removes them; if that is killed too, the next
+compat does.
 """
 
 import atexit
@@ -25,6 +26,8 @@ _creating = threading.Lock()
 
 
 class Session:
+    """This process's scratch folders and reaper. Starting one cleans up after dead compat processes."""
+
     def __init__(self) -> None:
         self.token = secrets.token_hex(5)
         self._numbers = itertools.count()
@@ -57,6 +60,7 @@ class Session:
                 remove(path)
 
     def new_marker(self) -> str:
+        """Make a unique variable name, which a child and all its descendants inherit and can be found by."""
         return f"{MARKER}{self.token.upper()}_{next(self._numbers)}_"
 
     def new_folder(self, *, short: bool) -> Path:
@@ -80,6 +84,7 @@ class Session:
 
 
 def current() -> Session:
+    """Return this process's session, starting it on first use."""
     with _creating:
         if (root := cache_root()) not in _sessions:
             _sessions[root] = Session()
@@ -93,10 +98,10 @@ def has_started() -> bool:
 
 @contextlib.contextmanager
 def scratch(*, short: bool = False, large: bool = False) -> Iterator[Path]:
-    """An empty folder beside the cache, so that renames and hard links work between the two.
+    """Provide an empty folder beside the cache, so that renames and hard links work between the two.
 
-    With `short`, one in the system's temporary folder instead, since a socket's path has to be short.
-    A `large` one is removed by the reaper, while we go on.
+    With `short`, one in the system's temporary folder instead, since a socket's path has to be short. A
+    `large` one is removed by the reaper, while we go on.
     """
     session = current()
     folder = session.new_folder(short=short)
@@ -110,7 +115,7 @@ def scratch(*, short: bool = False, large: bool = False) -> Iterator[Path]:
 
 
 def oldest_start() -> float | None:
-    """When the oldest other compat that is still at work on this cache began."""
+    """Return the start time of the oldest other compat process that is still using this cache."""
     starts, ours = [], _sessions.get(cache_root())
     with _registry():
         for lock in cache_area("scratch").glob("*.lock"):

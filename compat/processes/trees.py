@@ -10,6 +10,7 @@ MARKER = "COMPAT_TREE_"
 
 
 def end_group(pid: int) -> None:
+    """Kill a process group. Does nothing on Windows."""
     if sys.platform != "win32":
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, signal.SIGKILL)

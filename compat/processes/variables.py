@@ -1,4 +1,4 @@
-"""The environment variables that reach builds and cells. All others stay behind."""
+"""Selects the environment variables that reach builds and cells. No others are passed on."""
 
 import fnmatch
 import os
@@ -34,7 +34,7 @@ _SECRET = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY",
 
 
 def inherited(patterns: Iterable[str] = ()) -> dict[str, str]:
-    """The stated set, and the variables that match the patterns."""
+    """Select the variables to pass on: those in `SYSTEM`, and those that match the patterns."""
     wanted = re.compile("|".join(map(fnmatch.translate, [*SYSTEM, *patterns])), re.IGNORECASE)
     variables = {name: value for name, value in os.environ.items() if wanted.match(name)}
     for name, value in variables.items():
@@ -50,9 +50,10 @@ def inherited(patterns: Iterable[str] = ()) -> dict[str, str]:
 
 
 def outer_markers() -> dict[str, str]:
-    """What lets a compat that runs this one find our children."""
+    """Return the marker variables by which a parent compat process finds our children."""
     return {name: value for name, value in os.environ.items() if name.startswith(MARKER)}
 
 
 def temporary(folder: Path) -> dict[str, str]:
+    """Return the variables that make this folder the temporary one."""
     return dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))

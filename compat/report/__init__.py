@@ -1,1 +1,1 @@
-"""Evidence and verdicts, rendered."""
+"""Renders evidence and verdicts, for the terminal and as files."""

@@ -1,4 +1,4 @@
-"""GitHub's workflow commands: one annotation for each cause, finding and problem."""
+"""Renders a run as GitHub workflow commands: one annotation for each cause, finding and problem."""
 
 import os
 import re
@@ -26,7 +26,7 @@ class _Annotation:
 
 
 def render(triage: Triage, checkout: Path) -> Iterator[str]:
-    """An annotation names a file only if that is in the checkout."""
+    """Yield the annotations' lines. An annotation names a file only if that is in the checkout."""
     found = list(_annotations(triage))
     for level in ("error", "warning", "notice"):
         ours = [one for one in found if one.level == level]
@@ -50,7 +50,9 @@ def _annotations(triage: Triage) -> Iterator[_Annotation]:
         message = f"{finding.message}\n{excuse or finding.fix}"
         yield _Annotation(level=level, title=finding.rule, message=message, file=file, line=line)
     for sentence in triage.problems:
-        level = "warning" if triage.verdict == "failed" and sentence not in triage.faults else "error"
+        level = (
+            "warning" if triage.verdict == "failed" and sentence not in triage.failure_reasons else "error"
+        )
         yield _Annotation(level=level, title="compat", message=sentence)
 
 
@@ -59,8 +61,9 @@ def _cause(triage: Triage, cause: Cause) -> _Annotation:
     lines = [
         f"{sentences.title(cause)[:1000]}",
         sentences.where(cause),
-        *[f"reason: {cause.known}"] * bool(cause.known),
     ]
+    if cause.known:
+        lines.append(f"reason: {cause.known}")
     lines += [f"{name}: {note}" for name, note in sentences.notes(triage, cause)]
     lines += [
         first_few(list(map(sentences.place, cause.places)), 5),
@@ -84,7 +87,7 @@ def _command(one: _Annotation, checkout: Path) -> str:
     given = {
         "title": text.one_line(one.title, 200),
         "file": file,
-        "line": one.line * (bool(file) and one.line.isdigit()),
+        "line": one.line if file and one.line.isdigit() else "",
     }
     properties = ",".join(
         f"{name}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}"

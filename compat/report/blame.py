@@ -1,4 +1,4 @@
-"""What `compat blame` found, for the terminal and as JSON."""
+"""Renders what `compat blame` found, for the terminal and as JSON."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,20 +11,20 @@ from compat.evidence.blame import Breakpoint
 from compat.judge.outcomes import Occurrence
 from compat.report import grid
 from compat.util import text
-from compat.util.wording import first_few
+from compat.util.wording import first_few, plural
 
 
-def document(failure: Occurrence, edge: Breakpoint, *, scanned: bool) -> dict[str, Any]:
+def document(failure: Occurrence, result: Breakpoint, *, scanned: bool) -> dict[str, Any]:
     return {
         "schema": FORMAT,
         "test": str(failure.place),
         "cell": failure.cell.id,
-        "dependency": edge.dependency,
-        "passes": edge.passes,
-        "fails": edge.fails,
-        "between": edge.between,
-        "along": [move._asdict() for move in edge.along],
-        "holes": edge.holes if scanned else None,
+        "dependency": result.dependency,
+        "passes": result.passes,
+        "fails": result.fails,
+        "between": result.between,
+        "along": [move._asdict() for move in result.along],
+        "holes": result.holes if scanned else None,
         "releases": [
             {
                 "version": version,
@@ -32,43 +32,46 @@ def document(failure: Occurrence, edge: Breakpoint, *, scanned: bool) -> dict[st
                 "reason": trial.reason if trial else "",
                 "log": str(trial.log) if trial and trial.log else None,
             }
-            for version, trial in edge.releases.items()
+            for version, trial in result.releases.items()
         ],
     }
 
 
-def render(failure: Occurrence, edge: Breakpoint, *, scanned: bool) -> RenderableType:
-    table = grid.table(edge.dependency, "outcome", "")
-    for version, trial in list(edge.releases.items())[:: 1 if edge.upwards else -1]:
+def render(failure: Occurrence, result: Breakpoint, *, scanned: bool) -> RenderableType:
+    table = grid.table(result.dependency, "outcome", "")
+    for version, trial in list(result.releases.items())[:: 1 if result.upwards else -1]:
         if trial:
-            style = "bold" if version in (edge.passes, edge.fails) else ""
+            style = "bold" if version in (result.passes, result.fails) else ""
             table.add_row(
                 Text(version, style), grid.status_text(trial.outcome), Text(text.one_line(trial.reason, 160))
             )
-    name, test = edge.dependency, text.one_line(str(failure.place))
-    blamed = f"{name} {edge.fails} breaks" if edge.upwards else f"{name} before {edge.passes} breaks"
-    blamed = f"{name}, between {edge.passes} and {edge.fails}, breaks" if edge.between else blamed
-    lines = (Text(f"  {text.plain(line)}") for line in _notes(failure, edge, scanned))
+    name, test = result.dependency, text.one_line(str(failure.place))
+    blamed = f"{name} {result.fails} breaks" if result.upwards else f"{name} before {result.passes} breaks"
+    blamed = f"{name}, between {result.passes} and {result.fails}, breaks" if result.between else blamed
+    lines = (Text(f"  {text.plain(line)}") for line in _notes(failure, result, scanned))
     return Group(table, Text(), Text(f"{blamed} {test}", "bold"), *lines)
 
 
-def _notes(failure: Occurrence, edge: Breakpoint, scanned: bool) -> Iterator[str]:
-    name, ran = edge.dependency, sum(trial is not None for trial in edge.releases.values())
+def _notes(failure: Occurrence, result: Breakpoint, scanned: bool) -> Iterator[str]:
+    name, ran = result.dependency, sum(trial is not None for trial in result.releases.values())
     cell = failure.cell
-    yield f"Both sides were run, on {cell.target}: it passes with {edge.passes} and fails with {edge.fails}."
-    if edge.between:
-        yield f"Between them, {first_few(edge.between, 8)} could not be tested."
-    if edge.along:
-        yield f"These moved with it: {first_few(list(map(str, edge.along)), 6)}."
-    if not scanned and ran < len(edge.releases):
-        yield f"It did not look for holes: {ran} of {len(edge.releases)} releases were run. --scan runs them all."
+    yield f"Both sides were run, on {cell.target}: it passes with {result.passes} and fails with {result.fails}."
+    if result.between:
+        yield f"Between them, {first_few(result.between, 8)} could not be tested."
+    if result.along:
+        yield f"These changed with it: {first_few(list(map(str, result.along)), 6)}."
+    if not scanned and ran < len(result.releases):
+        yield (
+            f"Bisection assumed one breaking release: {ran} of {plural(len(result.releases), 'release')} were run. "
+            "--scan runs them all."
+        )
     elif not scanned:
-        yield "It did not look for holes beyond these releases, which are all that lie between the two locks."
-    elif edge.holes:
-        yield f"There are holes: it passes again with {', '.join(edge.holes)}."
+        yield "Bisection assumed one breaking release. Every release between the two locks was run, and no other."
+    elif result.holes:
+        yield f"It passes again with {', '.join(result.holes)}."
     else:
-        yield f"All {ran} releases between the two locks were tried, and none is a hole."
-    if not edge.holes:
-        bound = f"<{[*edge.between, edge.fails][0]}" if edge.upwards else f">={edge.passes}"
+        yield f"All {plural(ran, 'release')} between the two locks were tried, and none passes again."
+    if not result.holes:
+        bound = f"<{[*result.between, result.fails][0]}" if result.upwards else f">={result.passes}"
         yield f"To keep clear of it, require {name}{bound}."
-    yield f"log: {edge.sides[1].log}"
+    yield f"log: {result.sides[1].log}"

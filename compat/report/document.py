@@ -1,4 +1,4 @@
-"""A run as one JSON document."""
+"""Renders a run as one JSON document."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from compat.report import sentences
 
 
 def document(triage: Triage) -> dict[str, Any]:
-    """The result of each single test stays in the evidence folder."""
+    """Build the JSON document. The results of single tests are left out, and stay in the evidence folder."""
     return {
         "schema": FORMAT,
         "verdict": triage.verdict,
@@ -70,5 +70,5 @@ def _failure(one: Classified, cause: Cause) -> dict[str, Any]:
 
 
 def _place(place: Place) -> dict[str, str]:
-    """A stage that fails as a whole stands in for the test."""
+    """Name the stage and the test. A stage that fails as a whole stands in for the test."""
     return {"stage": place.stage, "test": str(place)}

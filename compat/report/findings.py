@@ -1,4 +1,4 @@
-"""The static check's result, for a terminal."""
+"""Renders the static check's result for the terminal."""
 
 import itertools
 from collections import Counter
@@ -12,7 +12,7 @@ from rich.text import Text
 from compat.evidence.findings import CheckResult, Confirmation, DependencyRange, Finding, Unknown
 from compat.util.redaction import redact
 from compat.util.text import plain
-from compat.util.wording import plural
+from compat.util.wording import and_more, plural
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold blue"}
 _MARKS = {
@@ -28,7 +28,10 @@ _OUTSIDE = 3  # releases that are shown on each side of the admitted ones
 
 
 def render(result: CheckResult, *, verbose: bool = False) -> RenderableType:
-    """Errors, warnings and ranges. With `verbose`, also notes, unknown names, optional dependencies and all sites."""
+    """Render the errors, warnings and ranges.
+
+    With `verbose`, also notes, unknown names, optional dependencies and all sites.
+    """
     parts: list[RenderableType] = []
     for finding in result.findings:
         if verbose or finding.severity != "note":
@@ -51,12 +54,12 @@ def render(result: CheckResult, *, verbose: bool = False) -> RenderableType:
 
 
 def _text(text: str, style: str = "") -> Text:
-    """What comes from a package stays text, on one line: no markup, and no control characters."""
+    """Render text from a package on one line, with no markup and no control characters."""
     return Text(plain(redact(text)).replace("\n", " "), style)
 
 
 def _some(items: Sequence[str], most: int, verbose: bool) -> Sequence[str]:
-    return items if verbose or len(items) <= most + 1 else [*items[:most], f"and {len(items) - most} more"]
+    return items if verbose or len(items) <= most + 1 else [*items[:most], and_more(len(items) - most)]
 
 
 def _finding(finding: Finding, verbose: bool) -> Iterator[RenderableType]:
@@ -68,11 +71,11 @@ def _finding(finding: Finding, verbose: bool) -> Iterator[RenderableType]:
     details = Table.grid(padding=(0, 1))
     details.add_column(style="dim")
     details.add_column(overflow="fold")
-    on = [f"Python {', '.join(finding.pythons)}"] * bool(finding.pythons) + [", ".join(finding.platforms)]
+    on = [f"Python {', '.join(finding.pythons)}" if finding.pythons else "", ", ".join(finding.platforms)]
     for name, value in (
         ("at", ", ".join(_some(finding.sites, _SITES, verbose))),
         ("on", "; ".join(filter(None, on))),
-        ("names", ", ".join(finding.symbols) * verbose),
+        ("names", ", ".join(finding.symbols) if verbose else ""),
         ("reason", excuse[1]) if excuse else ("fix", finding.fix),
     ):
         if value:
@@ -83,7 +86,7 @@ def _finding(finding: Finding, verbose: bool) -> Iterator[RenderableType]:
 def _ranges(ranges: Sequence[DependencyRange]) -> RenderableType:
     table = Table(box=None, pad_edge=False, header_style="bold")
     widened = any(one.beyond for one in ranges)
-    for title in ("dependency", "declared", "not ruled out", *["widest"] * widened, "releases"):
+    for title in ("dependency", "declared", "not ruled out", *(["widest"] if widened else []), "releases"):
         table.add_column(title, overflow="fold")
     used: set[str] = set()
     for one in ranges:
@@ -91,18 +94,20 @@ def _ranges(ranges: Sequence[DependencyRange]) -> RenderableType:
         shown = _shown(one)
         used |= {status for _, status in shown}
         table.add_row(
-            _text(one.dependency + f" (Python {', '.join(one.pythons)})" * several),
+            _text(f"{one.dependency} (Python {', '.join(one.pythons)})" if several else one.dependency),
             _text(one.declared or "any"),
             _not_ruled_out(one),
-            *[_text(one.widest or "")] * widened,
-            _strip(shown, one),
+            *([_text(one.widest or "")] if widened else []),
+            _timeline(shown, one),
         )
     legend = [
         Text.assemble((mark, style), f" {words}")
         for key, (mark, style, words) in _MARKS.items()
         if key in used
     ]
-    return Group(table, Text("  ", style="dim").join([*legend, *[Text("[ ] declared")] * widened]))
+    if widened:
+        legend.append(Text("[ ] declared"))
+    return Group(table, Text("  ", style="dim").join(legend))
 
 
 def _not_ruled_out(one: DependencyRange) -> Text:
@@ -117,15 +122,15 @@ def _shown(one: DependencyRange) -> list[tuple[str, str]]:
     return statuses[max(0, inside[0] - _OUTSIDE) : inside[-1] + 1 + _OUTSIDE]
 
 
-def _strip(shown: Sequence[tuple[str, str]], one: DependencyRange) -> Text:
-    """One mark for each release, between the first and the last one's numbers."""
+def _timeline(shown: Sequence[tuple[str, str]], one: DependencyRange) -> Text:
+    """Draw one mark for each release, between the first and the last version."""
     if not shown:
         return Text()
-    strip = Text.assemble(_text(shown[0][0], "dim"), " ")
+    timeline = Text.assemble(_text(shown[0][0], "dim"), " ")
     for admitted, group in itertools.groupby(shown, key=lambda item: one.releases[item[0]] != "not-admitted"):
         marks = Text.assemble(*(_MARKS[status][:2] for _, status in group))
-        strip += Text.assemble("[", marks, "]") if admitted and one.beyond else marks
-    return Text.assemble(strip, " ", _text(shown[-1][0], "dim"))
+        timeline += Text.assemble("[", marks, "]") if admitted and one.beyond else marks
+    return Text.assemble(timeline, " ", _text(shown[-1][0], "dim"))
 
 
 def _confirmation(one: Confirmation) -> Text:

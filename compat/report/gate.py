@@ -1,4 +1,4 @@
-"""The gate's checklist, for the terminal, as Markdown and as JSON."""
+"""Renders the gate's checklist, for the terminal, as Markdown and as JSON."""
 
 import html
 from collections import Counter
@@ -32,7 +32,10 @@ def document(decision: Decision) -> dict[str, Any]:
 
 
 def render(decision: Decision) -> RenderableType:
-    """What holds comes first, so that what does not is left on the screen."""
+    """Render the checklist for the terminal.
+
+    The claims that hold come first, so that the others are left on the screen.
+    """
     claims = _holding(decision) + decision.unproven
     first = {claim.command: claim for claim in reversed(claims)}
     lines = [line for claim in claims for line in _lines(claim, first[claim.command])]
@@ -49,7 +52,8 @@ def markdown(decision: Decision) -> str:
         if (room := room - len(row.encode())) > 0:
             rows.append(row)
     remarks = _remarks(decision)
-    remarks += [f"{len(claims) - len(rows):,} more claims are in the job's log."] * (len(rows) < len(claims))
+    if left_out := len(claims) - len(rows):
+        remarks.append(f"The job's log has {plural(left_out, 'more claim')}.")
     head = [
         f"## Release gate: {decision.verdict}",
         "",
@@ -62,14 +66,14 @@ def markdown(decision: Decision) -> str:
 
 
 def _holding(decision: Decision) -> list[Claim]:
-    """Many cells that passed are one line."""
+    """List the claims that hold, folding a long list of passed cells into one."""
     holding = [claim for claim in decision.claims if claim.holds]
     cells = {claim.id for claim in holding if claim.status == "proven" and claim.id.startswith("cell:")}
     if len(cells) <= _MOST_PROVEN_CELLS:
         return holding
     folded = Claim(
         id="cell:*",
-        claim=f"{len(cells):,} cells are accounted for",
+        claim=f"{plural(len(cells), 'cell')} are accounted for",
         status="proven",
         reason="--json lists them.",
     )
@@ -77,7 +81,7 @@ def _holding(decision: Decision) -> list[Claim]:
 
 
 def _lines(claim: Claim, first: Claim) -> Iterator[Text]:
-    """`first` is the first claim with this command."""
+    """Render one claim. `first` is the first claim with the same command, which alone shows it."""
     command = f"run: {claim.command}" if claim is first else f"run: as for {first.id}"
     status = (f"{claim.status:<9}", _STYLES.get(claim.status, "yellow"))
     yield Text.assemble(status, (text.one_line(claim.id), "bold"), f"  {text.one_line(claim.claim)}")
@@ -89,7 +93,7 @@ def _lines(claim: Claim, first: Claim) -> Iterator[Text]:
 
 
 def _row(claim: Claim) -> str:
-    """HTML, inside which nothing is read as Markdown."""
+    """Render one claim as an HTML table row, inside which nothing is read as Markdown."""
     status = claim.status if claim.holds else f"<b>{claim.status}</b>"
     command = f"<br><code>{_escaped(claim.command)}</code>" if claim.command else ""
     what = f"<code>{_escaped(claim.id)}</code><br>{_escaped(claim.claim)}"
@@ -101,11 +105,10 @@ def _escaped(words: str) -> str:
 
 
 def _remarks(decision: Decision) -> list[str]:
-    offered = any(claim.command for claim in decision.unproven)
-    return [
-        *decision.remarks,
-        *[f"After running those commands, give the gate {MORE_EVIDENCE} too."] * offered,
-    ]
+    remarks = list(decision.remarks)
+    if any(claim.command for claim in decision.unproven):
+        remarks.append(f"After running those commands, give the gate {MORE_EVIDENCE} too.")
+    return remarks
 
 
 def _summary(decision: Decision) -> str:

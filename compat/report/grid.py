@@ -1,4 +1,4 @@
-"""The grid of cells by stage, for the terminal."""
+"""Renders the grid of cells by stage, for the terminal."""
 
 from collections.abc import Sequence
 
@@ -26,13 +26,13 @@ def table(*headings: str) -> Table:
 
 
 def versions(cell: LockedCell) -> str:
-    """What the dependency axes came to."""
+    """List the versions that the cell's dependency axes resolved to."""
     names = cell.dependency_names
     return text.plain(", ".join(f"{name} {cell.packages[name]}" for name in names if name in cell.packages))
 
 
-def tally(stage: Stage) -> list[tuple[int, str]]:
-    """How many of its tests had each outcome."""
+def outcome_counts(stage: Stage) -> list[tuple[int, str]]:
+    """Count the stage's tests by outcome."""
     counts = stage.counts
     known = {failure.test for failure in stage.failures if failure.known and failure.test}
     flaky = {failure.test for failure in stage.failures if failure.flaky} - known
@@ -75,7 +75,9 @@ def _stage(stage: Stage | None) -> Text:
     if stage.kind != "suite" or not stage.tests:
         return status_text(stage.status, "ok" if stage.status == "passed" else None)
     styles = {"passed": "green", "failed": "bold red", "skipped": "dim"}
-    return Text("\n").join(Text(f"{n:,} {word}", styles.get(word, "yellow")) for n, word in tally(stage))
+    return Text("\n").join(
+        Text(f"{n:,} {word}", styles.get(word, "yellow")) for n, word in outcome_counts(stage)
+    )
 
 
 def _result(cell: CellResult) -> Text:

@@ -1,4 +1,7 @@
-"""JUnit XML: one test suite for each stage of each cell. Whatever fails the run is a failure or an error in it."""
+"""Renders a run as JUnit XML, with one test suite for each stage of each cell.
+
+Whatever fails the run is a failure or an error in it.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -57,12 +60,15 @@ def _cases(
 
 
 def _failure(triage: Triage, one: Classified) -> Element:
-    """What is excused is skipped, and not passed. `flakyFailure` is Surefire's, which most readers know."""
+    """Build the element for a failure.
+
+    An excused one is skipped, and not passed. `flakyFailure` is Surefire's element, which most readers know.
+    """
     failure, label = one.failure, sentences.label(triage, one.label)
     tags = {"infrastructure": "error", "flaky": "flakyFailure"}
     tag = "failure" if one.label in triage.blocking else tags.get(one.label, "skipped")
-    reason = f" ({failure.known})" * bool(failure.known)
-    prefix = f"{label}{reason}: " * (label != "failed")
+    reason = f" ({failure.known})" if failure.known else ""
+    prefix = "" if label == "failed" else f"{label}{reason}: "
     return _element(tag, failure.detail, type=failure.type, message=prefix + failure.headline)
 
 
@@ -78,7 +84,7 @@ def _outside_cells(triage: Triage) -> Iterator[Element]:
         yield case
     for number, sentence in enumerate(triage.problems, 1):
         case = _element("testcase", classname="compat.run", name=f"problem {number}")
-        case.append(_element("failure" if sentence in triage.faults else "error", message=sentence))
+        case.append(_element("failure" if sentence in triage.failure_reasons else "error", message=sentence))
         yield case
 
 

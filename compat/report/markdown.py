@@ -1,4 +1,4 @@
-"""A report for a pull request: causes first, and never too long for a comment."""
+"""Renders a run as Markdown for a pull request: causes first, and never too long for a comment."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -7,7 +7,7 @@ from compat.judge.causes import Cause
 from compat.judge.triage import Triage
 from compat.report import grid, sentences
 from compat.report.bench import markdown as bench
-from compat.report.markup import block, code, heading, prose, row
+from compat.report.markup import block, code, heading, prose, row, truncation_note
 from compat.util.wording import first_few, plural
 
 MARKER = "<!-- compat report -->"
@@ -37,7 +37,7 @@ def render(triage: Triage) -> str:
 
 
 def _section(title: str, items: Iterable[str], room: int, joint: str = "\n") -> str:
-    """As many whole items as fit in so many bytes, and a count of the others."""
+    """Render as many whole items as fit in `room` bytes, and count the others."""
     kept, left = [], 0
     for item in items:
         room -= len(item.encode()) + len(joint)
@@ -45,7 +45,7 @@ def _section(title: str, items: Iterable[str], room: int, joint: str = "\n") -> 
             kept.append(item)
         else:
             left += 1
-    tail = f"\n\n_{left:,} more did not fit here. The HTML and JSON reports have all of them._" * bool(left)
+    tail = f"\n\n{truncation_note(left)}" if left else ""
     gap = "\n" if title.startswith("|") else "\n\n"
     return f"{title}{gap}{joint.join(kept)}{tail}".strip() if kept or left else ""
 
@@ -100,7 +100,7 @@ def _findings(triage: Triage) -> Iterator[str]:
     for finding in sorted(shown, key=lambda finding: not finding.fails):
         name = triage.errors.get(finding)
         label = "waived" if finding.waived else f"{name} error" if name and triage.base else finding.severity
-        fix = f" {prose(finding.fix, 300)}" * bool(finding.fix and not finding.waived)
+        fix = f" {prose(finding.fix, 300)}" if finding.fix and not finding.waived else ""
         icon = "❌" if name in triage.blocking else "⚠️"
         yield f"- {icon} **{label}** {code(finding.rule)}: {prose(finding.message)}{fix}"
 
@@ -112,14 +112,17 @@ def _changes(triage: Triage) -> Iterator[str]:
 
 
 def _cells(triage: Triage, room: int) -> str:
-    """Those that need a look come first, so that they are the last to be cut."""
+    """Render the table of cells.
+
+    Those that need attention come first, so that they are the last to be cut.
+    """
     cells = sentences.by_urgency(triage)
     suites = triage.merged.suites[:12]
     head = heading(["cell", "locked", *(prose(name, 64) for name in suites), "result"])
     table = _section(head, (_cell(cell, sentences.status(triage, cell), suites) for cell in cells), room)
     if len(cells) <= _MOST_UNFOLDED:
         return f"### Cells\n\n{table}" if cells else ""
-    return f"<details><summary>All {len(cells):,} cells</summary>\n\n{table}\n\n</details>"
+    return f"<details><summary>All {plural(len(cells), 'cell')}</summary>\n\n{table}\n\n</details>"
 
 
 def _cell(cell: CellResult, status: str, suites: Sequence[str]) -> str:
@@ -133,4 +136,4 @@ def _cell(cell: CellResult, status: str, suites: Sequence[str]) -> str:
 def _stage(stage: Stage | None) -> str:
     if stage is None:
         return "-"
-    return ", ".join(f"{number:,} {word}" for number, word in grid.tally(stage)) or stage.status
+    return ", ".join(f"{number:,} {word}" for number, word in grid.outcome_counts(stage)) or stage.status

@@ -1,4 +1,4 @@
-"""Cells laid out in two dimensions, however many axes there are."""
+"""Lays cells out in two dimensions, however many axes there are."""
 
 import itertools
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class Pivot:
 
 
 def axis_values(cells: Sequence[CellResult]) -> dict[str, list[str]]:
-    """Of each axis on which the cells differ, in the order of the matrix."""
+    """List the values of each axis on which the cells differ, in the order of the matrix."""
     axes = dict.fromkeys(axis for cell in cells for axis in cell.axes)
     found = {axis: list(dict.fromkeys(value(cell, axis) for cell in cells)) for axis in axes}
     return {axis: values for axis, values in found.items() if len(values) > 1}
@@ -32,7 +32,7 @@ def value(cell: CellResult, axis: str) -> str:
 
 
 def pivot(cells: Sequence[CellResult]) -> Pivot:
-    """The last axes go across, as many of them as fit."""
+    """Arrange the cells in rows and columns. The last axes become columns, as many of them as fit."""
     values = axis_values(cells)
     axes = tuple(values)
 
@@ -59,6 +59,6 @@ def pivot(cells: Sequence[CellResult]) -> Pivot:
 
 
 def spans(keys: Sequence[Key], level: int) -> dict[int, int]:
-    """The headings of one level: where each starts, and how many rows or columns it spans."""
+    """Map the start of each heading at this level to the number of rows or columns that it spans."""
     groups = (list(group) for _, group in itertools.groupby(range(len(keys)), lambda n: keys[n][: level + 1]))
     return {group[0]: len(group) for group in groups}

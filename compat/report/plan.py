@@ -1,4 +1,4 @@
-"""A plan, for the terminal and as JSON."""
+"""Renders a plan, for the terminal and as JSON."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from compat.evidence.plans import Job, Plan
 from compat.model.files import File
 from compat.report.grid import status_text, table, versions
 from compat.util import text
-from compat.util.wording import format_size, plural
+from compat.util.wording import and_more, format_size, plural
 
 _MOST_LISTED = 5
 
@@ -38,12 +38,14 @@ def summary(plan: Plan, downloads: Sequence[File]) -> str:
     statuses = ", ".join(
         f"{n:,} {status}" for status, n in Counter(cell.status for cell in plan.cells).items()
     )
-    lines = [f"{plan.subject}: {plural(len(plan.cells), 'cell')}" + f" ({statuses})" * bool(statuses)]
+    head = f"{plan.subject}: {plural(len(plan.cells), 'cell')}"
+    lines = [f"{head} ({statuses})" if statuses else head]
     if plan.left_out:
         lines.append(f"Pairwise reduction left out {plural(len(plan.left_out), 'cell')}.")
     if downloads:
         sizes = [file.size for file in downloads if file.size]
-        total = f", {'over ' * (len(sizes) < len(downloads))}{format_size(sum(sizes))}" * bool(sizes)
+        over = "over " if len(sizes) < len(downloads) else ""
+        total = f", {over}{format_size(sum(sizes))}" if sizes else ""
         lines.append(f"To download: {plural(len(downloads), 'file')}{total}")
         large = [file for file in downloads[:_MOST_LISTED] if (file.size or 0) > 2**24]
         lines += [f"  {format_size(file.size or 0):>8}  {file.filename}" for file in large]
@@ -60,7 +62,7 @@ def _cells(plan: Plan) -> Table:
 def _jobs(plan: Plan, jobs: Sequence[Job]) -> list[RenderableType]:
     grid = table("shard", "runner", "cells")
     for job, shard in zip(jobs, plan.shards, strict=False):
-        cells = "\n".join([*shard.cells, *[f"(part {shard.part})"] * bool(shard.part)])
+        cells = "\n".join([*shard.cells, f"(part {shard.part})"] if shard.part else shard.cells)
         grid.add_row(Text(job.name), Text(text.one_line(", ".join(job.runner))), Text(cells))
     return [Text(), grid] if jobs else []
 
@@ -69,10 +71,10 @@ def _notes(plan: Plan) -> Iterator[Text]:
     by_reason: dict[str, list[str]] = {}
     for cell in plan.cells:
         if cell.status in ("impossible", "error"):
-            excused = " The subject never claimed this cell, so it fails nothing." * (not cell.claimed)
+            excused = "" if cell.claimed else " The subject never claimed this cell, so it fails nothing."
             by_reason.setdefault(f"{cell.reason}{excused}", []).append(cell.id)
     for reason, (first, *others) in by_reason.items():
-        more = f" and {len(others):,} more" if others else ""
+        more = f" {and_more(len(others))}" if others else ""
         yield Text.assemble((f"{first}{more}: ", "bold"), text.plain(reason))
     for left_out in plan.left_out:
         yield Text(f"left out: {left_out}", "dim")

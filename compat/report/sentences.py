@@ -17,7 +17,7 @@ from compat.util import text
 from compat.util.wording import first_few, plural
 
 Quote = Callable[[str], str]
-"""How a format sets off what is not our own wording."""
+"""How a format quotes text that comes from users, packages or tests."""
 STATUSES = ("failed", "impossible", "error", "excused", "known", "passed", "elsewhere")
 """The most pressing first."""
 CHANGES: dict[ChangeKind, str] = {"fixed": "fixed", "disappeared": "disappeared", "skipped": "now skipped"}
@@ -38,51 +38,62 @@ _MEANINGS: dict[Class, str] = {
 
 
 def label(triage: Triage, name: Class) -> str:
-    """Without a base there is nothing to class a failure against, and it has simply failed."""
+    """Name a class for display.
+
+    Without a base there is nothing to classify a failure against, and it has simply failed.
+    """
     return "failed" if name == "unclassified" and triage.base is None else name
 
 
 def meaning(triage: Triage, name: Class) -> str:
+    """Explain a class in a phrase, or return nothing for a plain failure."""
     return "" if label(triage, name) == "failed" else _MEANINGS[name]
 
 
 def title(cause: Cause) -> str:
-    """Failures that all say the same are best told in their own words."""
+    """Return a cause's title: the failures' own message if they all have the same, and else the signature."""
     same = all(one.failure.message == cause.example.failure.message for one in cause.failures)
     return gist(cause.example.failure) if same else cause.signature
 
 
 def where(cause: Cause, quote: Quote = str) -> str:
-    """In which cells it happens."""
-    failing, telling = len(cause.cells), len(cause.cells) + len(cause.passing)
-    if telling == 1:
-        return f"in {quote(cause.cells[0].id)}" + ", the only cell that could show it" * bool(cause.silent)
+    """Say in which cells a cause happens."""
+    failing, conclusive = len(cause.cells), len(cause.cells) + len(cause.passing)
+    if conclusive == 1:
+        only = ", the only cell that could show it" if cause.inconclusive else ""
+        return f"in {quote(cause.cells[0].id)}{only}"
     if not cause.conditions:
         cells = first_few([quote(cell.id) for cell in cause.cells], 3)
-        pattern = ", with no simple pattern" * (cause.label != "flaky")
-        return f"in {failing:,} of {telling:,} cells{pattern}: {cells}"
+        pattern = "" if cause.label == "flaky" else ", with no simple pattern"
+        return f"in {failing:,} of {plural(conclusive, 'cell')}{pattern}: {cells}"
     if not cause.passing:
-        return f"in every cell{' that could show it' * bool(cause.silent)} ({failing:,})"
-    silent = f"; {cause.silent:,} more could not show it" * bool(cause.silent)
-    return f"in every cell with {quote(str(cause.conditions[0]))} ({failing:,} of {telling:,}{silent})"
+        which = " that could show it" if cause.inconclusive else ""
+        return f"in every cell{which} ({failing:,})"
+    inconclusive = f"; {cause.inconclusive:,} more could not show it" if cause.inconclusive else ""
+    return (
+        f"in every cell with {quote(str(cause.conditions[0]))} ({failing:,} of {conclusive:,}{inconclusive})"
+    )
 
 
 def notes(triage: Triage, cause: Cause, quote: Quote = str) -> Iterator[tuple[str, str]]:
-    """What else is known of a cause, each under a heading of one word. All that is not ours is quoted."""
+    """Yield further facts about a cause, each under a one-word heading.
+
+    All text that is not ours is quoted.
+    """
     if others := [quote(str(condition)) for condition in cause.conditions[1:]]:
         yield "or", f"the data cannot choose between that and {first_few(others, 3)}"
     match cause.conditions[0].clauses if cause.conditions and not cause.known else None:
-        case [Clause(name=name, edge=(fails, passes))] if name != "python":
-            yield "edge", f"fails with {quote(name)} {quote(fails)} and passes with {quote(passes)}"
+        case [Clause(name=name, boundary=(fails, passes))] if name != "python":
+            yield "boundary", f"fails with {quote(name)} {quote(fails)} and passes with {quote(passes)}"
     if triage.base and cause.label == "unclassified":
-        yield "base", quote(triage.base.gap(cause.example.cell.id))
+        yield "base", quote(triage.base.why_no_result(cause.example.cell.id))
     if len(cause.classes) > 1:
         cells = {name: {one.cell.id for one in cause.failures if one.label == name} for name in cause.classes}
         yield "classes", ", ".join(f"{name} in {plural(len(ids), 'cell')}" for name, ids in cells.items())
     if cause.moved:
         yield "moved", first_few([quote(str(move)) for move in cause.moved], 6)
     for finding in cause.findings[:3]:
-        sites = f" at {first_few([quote(site) for site in finding.sites], 1)}" * bool(finding.sites)
+        sites = f" at {first_few([quote(site) for site in finding.sites], 1)}" if finding.sites else ""
         yield "predicted", f"by the static check's {quote(finding.rule)}{sites}"
 
 
@@ -91,13 +102,17 @@ def place(one: Place) -> str:
 
 
 def rerun(triage: Triage, cell: CellResult) -> str:
+    """Write the command that runs the cell again."""
     folder = triage.merged.folder(cell)
     run = next((one.run for one in triage.merged.evidence if one.folder == folder), triage.merged.runs[-1])
     return shlex.join([*run.rerun, "--cell", cell.id])
 
 
 def blame(triage: Triage, cause: Cause) -> str | None:
-    """The command, for a cause that a dependency may have brought. It reads the evidence where it is now."""
+    """Write the `compat blame` command for a cause that a dependency may have brought.
+
+    The command reads the evidence where it is now.
+    """
     names = {clause.name for condition in cause.conditions for clause in condition.clauses}
     suspects = (names | {move.name for move in cause.moved}) & cause.example.cell.packages.keys()
     if not suspects or cause.label in ("flaky", "infrastructure", "known"):
@@ -120,7 +135,7 @@ def _short(folder: Path) -> str:
 
 
 def log(triage: Triage, cell: CellResult, stage: Stage | None) -> Path | None:
-    """Find the stage's log, if it came along. Evidence cannot point at a file outside itself."""
+    """Find the stage's log, if the evidence includes it. Evidence cannot point at a file outside itself."""
     path = triage.merged.log(cell, stage) if stage else None
     if path is None or not path.is_file():
         return None
@@ -129,11 +144,15 @@ def log(triage: Triage, cell: CellResult, stage: Stage | None) -> Path | None:
 
 
 def status(triage: Triage, cell: CellResult) -> str:
-    """A failure that the base excuses must not be taken for one that fails the run, nor for a pass."""
+    """Return the cell's status for display.
+
+    An excused failure has its own, so that it is taken neither for one that fails the run nor for a pass.
+    """
     return "excused" if cell.id in triage.excused else cell.status
 
 
 def statuses(triage: Triage) -> dict[str, int]:
+    """Count the cells by status, the most pressing first."""
     counts = Counter(status(triage, cell) for cell in triage.merged.cells)
     return {name: counts[name] for name in STATUSES if counts[name]}
 
@@ -148,7 +167,7 @@ def cell_counts(triage: Triage) -> str:
 
 
 def cause_counts(triage: Triage) -> str:
-    """`3 causes: 1 new, 2 base`, or nothing."""
+    """Count the causes by class, as in `3 causes: 1 new, 2 base`. Empty when there are none."""
     counts = Counter(cause.label for cause in triage.causes)
     kinds = ", ".join(f"{counts[name]:,} {label(triage, name)}" for name in CLASSES if counts[name])
     total = plural(len(triage.causes), "cause")
@@ -156,7 +175,7 @@ def cause_counts(triage: Triage) -> str:
 
 
 def against(triage: Triage, quote: Quote = str) -> str:
-    """What the base is and what follows from it, or nothing."""
+    """Say what the base is and which classes fail the run. Empty without a base."""
     if triage.base is None:
         return ""
     base = triage.base
@@ -176,11 +195,12 @@ def changes(triage: Triage) -> Iterator[tuple[str, list[Change]]]:
 
 
 def trace(detail: str) -> str:
-    """A traceback without our own frames, the import system's, and the way to a long gone environment."""
+    """Remove our own frames, the import system's, and the environment's path from a traceback."""
     return _ENVIRONMENT.sub("", _OUR_FRAMES.sub("", text.plain(detail))).strip("\n")
 
 
 def excerpt(detail: str, lines: int) -> str:
-    """The end of a traceback, without the output that pytest captured."""
+    """Return the end of a traceback, without the output that pytest captured."""
     kept = trace(detail.partition("\n--- Captured ")[0]).rstrip().splitlines()
-    return "\n".join([*["..."] * (len(kept) > lines), *(line[:240] for line in kept[-lines:])])
+    end = [line[:240] for line in kept[-lines:]]
+    return "\n".join(["...", *end] if len(kept) > lines else end)

@@ -1,4 +1,4 @@
-"""A support table for a README. It says what was shown, and no base excuses anything in it."""
+"""Renders a support table for a README. It shows what was tested, and no base excuses a failure in it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from compat.evidence.plans import Cell
 from compat.evidence.results import CellResult
 from compat.judge.triage import Triage
 from compat.report.markup import code, heading, prose, row
-from compat.report.strips import Strip, strips
+from compat.report.timelines import Timeline, timelines
 
 _WORDS = {
     "passed": "passed",
@@ -22,9 +22,11 @@ def render(triage: Triage) -> str:
     stages = [stage.finished for cell in merged.cells for stage in cell.stages if stage.finished]
     day = f"{min([*stages, *(run.started for run in merged.runs)]):%Y-%m-%d}"
     left = [name for name in merged.plan.suites if name not in merged.suites]
-    without = f", without the suites {prose(', '.join(left))}" * bool(left)
+    without = f", without the suites {prose(', '.join(left))}" if left else ""
     parts = [f"{prose(str(triage.subject))}, as tested on {day}{without}.", "\n".join(_platforms(triage))]
-    if tested := [strip for strip in strips(merged) if any(release.cells for release in strip.releases)]:
+    if tested := [
+        timeline for timeline in timelines(merged) if any(release.cells for release in timeline.releases)
+    ]:
         titles = ["dependency", "declared", "every cell passed", "some cells passed", "no cell passed"]
         parts.append("\n".join([heading(titles), *map(_dependency, tested)]))
     reasons = dict.fromkeys(cause.known for cause in triage.causes if cause.known)
@@ -33,7 +35,10 @@ def render(triage: Triage) -> str:
 
 
 def _platforms(triage: Triage) -> Iterator[str]:
-    """Over the whole matrix, so that a cell that was not picked shows as not tested."""
+    """Render the table of Pythons by platform.
+
+    It covers the whole matrix, so that a cell that was not picked shows as not tested.
+    """
     results = {cell.id: cell for cell in triage.merged.cells}
     groups: dict[tuple[str, str], list[CellResult | None]] = {}
     for cell in triage.merged.plan.matrix:
@@ -57,15 +62,17 @@ def _verdict(cells: Sequence[CellResult | None]) -> str:
     )
     words = next(iter(counts)) if len(counts) == 1 else ", ".join(f"{n} {word}" for word, n in counts.items())
     on_cpu = any(cell and cell.wants_gpu and cell.device and not cell.ran_on_gpu for cell in cells)
-    return f"{icon} {words}" + " (run without a GPU)" * on_cpu
+    return f"{icon} {words} (run without a GPU)" if on_cpu else f"{icon} {words}"
 
 
-def _dependency(strip: Strip) -> str:
+def _dependency(timeline: Timeline) -> str:
     columns: list[list[str]] = [[], [], []]
-    for release in (release for release in strip.releases if release.cells):
+    for release in (release for release in timeline.releases if release.cells):
         columns[0 if release.passed == len(release.cells) else 1 if release.passed else 2].append(
             release.version
         )
-    name = strip.dependency + f" (Python {', '.join(strip.pythons)})" * bool(strip.pythons)
-    declared = code(strip.range.declared or "any") if strip.range else ""
+    name = timeline.dependency
+    if timeline.pythons:
+        name += f" (Python {', '.join(timeline.pythons)})"
+    declared = code(timeline.range.declared or "any") if timeline.range else ""
     return row([prose(name), declared, *(prose(", ".join(versions), 2000) for versions in columns)])

@@ -1,4 +1,4 @@
-"""What a run shows at its end: the grid, where to look for each cell, and then each cause once."""
+"""Renders a run for the terminal: the grid, where to look for each cell, and then each cause once."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,7 +10,7 @@ from compat.judge.classes import Class
 from compat.judge.triage import Triage
 from compat.report import findings, grid, sentences
 from compat.util import text
-from compat.util.wording import first_few, plural
+from compat.util.wording import and_more, first_few, plural
 
 _MOST_CAUSES = 20
 _MOST_TESTS = 5
@@ -33,7 +33,10 @@ def render(triage: Triage) -> RenderableType:
 
 
 def _line(heading: str, value: object, style: str = "", indent: int = 2) -> Text:
-    """The heading also keeps other people's text from starting a line, where a CI would look for commands."""
+    """Render a `heading: value` line.
+
+    The heading also keeps untrusted text from starting a line, where a CI would look for commands.
+    """
     return Text.assemble((f"{' ' * indent}{heading}: ", "dim"), (text.one_line(str(value), 2000), style))
 
 
@@ -42,7 +45,7 @@ def _style(triage: Triage, name: Class) -> str:
 
 
 def _cells(triage: Triage) -> Iterator[Text]:
-    """The logs and the command of every cell that failed."""
+    """Render the logs and the command of every cell that failed."""
     ids: dict[str, dict[str, None]] = {}
     for cause in (cause for cause in triage.causes if not cause.known):
         for cell in cause.cells:
@@ -67,16 +70,16 @@ def _changes(triage: Triage) -> Iterator[Text]:
         for change in changes[:_MOST_CHANGES]:
             yield _line(f"in {plural(len(change.cells), 'cell')}", sentences.place(change.place))
         if len(changes) > _MOST_CHANGES:
-            yield Text(f"  and {len(changes) - _MOST_CHANGES:,} more, which --json lists", "dim")
+            yield Text(f"  {and_more(len(changes) - _MOST_CHANGES)}, which --json lists", "dim")
 
 
 def _causes(triage: Triage) -> Iterator[Iterator[Text] | Sequence[Text]]:
-    """However many causes there are, no known fault and no flaky test is left out."""
+    """Render the causes, up to a limit. Known faults and flaky tests are never left out."""
     always = [cause for cause in triage.causes if cause.known or "flaky" in cause.classes]
     others = [cause for cause in triage.causes if not (cause.known or "flaky" in cause.classes)]
     yield from (_cause(triage, cause) for cause in others[:_MOST_CAUSES])
     if len(others) > _MOST_CAUSES:
-        yield [Text(f"and {plural(len(others) - _MOST_CAUSES, 'more cause')}, which --json lists")]
+        yield [Text(f"{and_more(len(others) - _MOST_CAUSES, 'cause')}, which --json lists")]
     yield from (_cause(triage, cause) for cause in always)
 
 
@@ -91,7 +94,7 @@ def _cause(triage: Triage, cause: Cause) -> Iterator[Text]:
     for place in shown:
         yield _line(text.one_line(place.stage), place.test or "as a whole")
     if len(cause.places) > len(shown):
-        yield Text(f"  and {plural(len(cause.places) - len(shown), 'more test')}", "dim")
+        yield Text(f"  {and_more(len(cause.places) - len(shown), 'test')}", "dim")
     if command := sentences.blame(triage, cause):
         yield _line("blame", command, "dim")
 

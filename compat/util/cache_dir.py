@@ -1,4 +1,4 @@
-"""Where the cache is. Scratch folders and lock files live there too, so this is below `cache`."""
+"""Locates the cache. Scratch folders and lock files live there too, so this is below `cache`."""
 
 import os
 from pathlib import Path
@@ -7,13 +7,16 @@ import platformdirs
 
 
 def cache_root() -> Path:
-    """The folder of this cache format."""
+    """Return the cache's folder for the current cache format."""
     chosen = os.environ.get("COMPAT_CACHE_DIR")
     return (Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("compat")).resolve() / "v1"
 
 
 def cache_area(name: str) -> Path:
-    """A folder whose direct children are entries. Pruning removes the least recently used of them."""
+    """Create and return a cache subfolder whose direct children are entries.
+
+    Pruning removes the least recently used of them.
+    """
     folder = cache_root() / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder

@@ -2,7 +2,10 @@
 
 
 class CompatError(Exception):
-    """The message names the cause and, where there is one, the fix."""
+    """An error that is shown without a traceback.
+
+    Its message names the cause and, if there is one, the fix.
+    """
 
     exit_status = 3
 
@@ -20,7 +23,7 @@ class UsageError(CompatError):
 
 
 class InconclusiveError(CompatError):
-    """Something outside the subject kept us from telling."""
+    """Something outside the subject prevented a verdict."""
 
     exit_status = 3
 

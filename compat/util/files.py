@@ -16,12 +16,12 @@ _hashing: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
 def digest(*parts: object) -> str:
-    """A SHA-256 over JSON-like values. Anything else counts as its `str`."""
+    """Compute a SHA-256 over JSON-like values. Anything else counts as its `str`."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def sha256_of(path: Path) -> str:
-    """The file's SHA-256, computed once for as long as the file stays the same."""
+    """Return the file's SHA-256, computed once for as long as the file stays the same."""
     status = path.stat()
     key = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     with _hashing[path]:
@@ -32,7 +32,7 @@ def sha256_of(path: Path) -> str:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    """A reader sees the old content or the new, never a part."""
+    """Write a file so that a reader sees the old content or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
@@ -62,7 +62,7 @@ def remove(path: Path) -> None:
 
 
 def local_path(url: str) -> Path | None:
-    """The path behind a `file:` URL, or None for any other."""
+    """Return the path behind a `file:` URL, or None for any other."""
     if not url.startswith("file:"):
         return None
     from urllib.request import url2pathname  # slow to import

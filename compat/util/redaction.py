@@ -20,7 +20,7 @@ def register(secret: str | None) -> None:
 
 
 def redact(text: str) -> str:
-    """The text without registered secrets or the credentials of any URL."""
+    """Mask the registered secrets and the credentials of any URL in the text."""
     for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
     if "://" in text:
@@ -29,7 +29,7 @@ def redact(text: str) -> str:
 
 
 def split_credentials(url: str) -> tuple[str, tuple[str, str] | None]:
-    """The URL without its user and password, and those two. The secret one is registered."""
+    """Split a URL into the bare URL and its user and password. The secret is registered for redaction."""
     parts = urlsplit(url)
     if parts.username is None or parts.scheme.endswith("ssh"):
         return url, None

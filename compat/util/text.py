@@ -7,10 +7,11 @@ _UNSAFE = re.compile(r"\x1b\[[0-9;]*[mK]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u20
 
 
 def plain(text: str) -> str:
-    """Other people's text, with nothing in it that a terminal, or the log of a CI, would obey."""
+    """Remove from untrusted text whatever a terminal, or the log of a CI, would take as a command."""
     return _UNSAFE.sub("", text).replace("##[", "## [")
 
 
 def one_line(text: str, longest: int = 300) -> str:
+    """Make untrusted text safe to print, on one line of at most `longest` characters."""
     line = " ".join(plain(text).split())
     return line if len(line) <= longest else line[: longest - 3] + "..."

@@ -20,7 +20,9 @@ def stop_if_cancelled() -> None:
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:
-    """Results in the order of the items, which is also the order in which they start.
+    """Call the function on each item in a thread pool.
+
+    Calls start, and results come, in the order of the items.
 
     An interrupt sets `cancelled`, waits for the calls under way, and raises `Cancelled`.
     """

@@ -34,7 +34,10 @@ def listed(items: Iterable[object], most: int = 6) -> str:
 
 
 def spans(chosen: Collection[Version], among: Iterable[Version]) -> str:
-    """Such as `2.1.0 to 2.9.1, 2.13.0`. A span covers neighbours in `among` that are all chosen."""
+    """Format versions as ranges, such as `2.1.0 to 2.9.1, 2.13.0`.
+
+    A range covers neighbours in `among` that are all chosen.
+    """
     words = []
     for inside, group in itertools.groupby(sorted({*among, *chosen}), key=chosen.__contains__):
         if inside:
@@ -44,7 +47,7 @@ def spans(chosen: Collection[Version], among: Iterable[Version]) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the closest choice, or else lists them."""
+    """Write a sentence that offers the closest choice, or else lists them."""
     known = sorted(choices)
     if close := difflib.get_close_matches(word.lower(), known, n=1):
         return f"Did you mean '{close[0]}'?"

@@ -50,7 +50,7 @@ def test_an_edge_below_which_it_fails(project):
     shown = project.compat("blame", "cannot import name 'Name'", status=0).stdout
     assert "dep before 3 breaks subject:demo" in shown
     assert "it passes with 3 and fails with 2" in shown
-    assert "did not look for holes" in shown
+    assert "Bisection assumed one breaking release" in shown
     assert "require dep>=3" in shown
 
     project.dependency("dep", "3", requires=["nowhere"])

@@ -38,7 +38,7 @@ def test_the_page_in_a_browser(page, tmp_path, compat):
     assert rows.count() == lit.count() == 500
     assert "in every cell with tensordict<0.3.2 (190 of 475)" in page.inner_text(".cause")
     assert "os=windows and torch>=2.5.1" in page.inner_text("#causes")
-    assert page.locator(".strip .ruled-out").count() == 2
+    assert page.locator(".timeline .ruled-out").count() == 2
 
     for key, value in (("os", "macos"), ("os", "windows"), ("python", "3.9")):
         page.click(f"[data-key='axis.{key}'] [value='{value}']")

@@ -1,1 +1,1 @@
-"""May these exact files be published? One module for each kind of claim."""
+"""The release gate, which decides whether these exact files may be published."""

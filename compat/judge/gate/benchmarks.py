@@ -9,47 +9,52 @@ from compat.judge.gate.claims import Claim
 from compat.judge.gate.inputs import MORE_EVIDENCE, GateInputs
 from compat.util.wording import first_few
 
-_NONE = "None of these wheels was compared with an earlier one on all benchmarks."
+_NO_COMPARISON = "None of these wheels was compared with an earlier one on all benchmarks."
 
 
-def benchmarks(case: GateInputs) -> Iterator[Claim]:
-    """By the policy and the smallest effect of today, whatever they were when the benchmarks ran."""
-    settings = case.settings
+def benchmarks(inputs: GateInputs) -> Iterator[Claim]:
+    """Judge the claim that no benchmark became slower.
+
+    It applies today's policy and `min-effect`, whatever they were when the benchmarks ran.
+    """
+    settings = inputs.settings
     if settings.policy.slowdown == "report":
         return
     claim = Claim(id="benchmarks", claim="No benchmark became slower")
     today: dict[str, object] = {"slowdown": settings.policy.slowdown}
     today |= {"min_effect": settings.benchmarks.min_effect} if settings.benchmarks else {}
-    judged = [judge(one.model_copy(update=today)) for one in _newest(case)]
-    if faults := [fault for one in judged for fault in one.faults]:
+    judged = [judge(one.model_copy(update=today)) for one in _newest(inputs)]
+    if failure_reasons := [reason for one in judged for reason in one.failure_reasons]:
         slower = first_few(row.name for one in judged for row in one.rows if row.verdict == "slower")
-        reason = " ".join(faults) + f" Slower: {slower}." * bool(slower)
-        yield claim.being("refuted", reason, fix="Fix it, or waive this claim under policy.waive.")
-    elif doubts := [doubt for one in judged for doubt in one.doubts] or [_NONE] * (not judged):
-        yield claim.being("unproven", " ".join(doubts), command=_command(case))
+        reason = " ".join([*failure_reasons, f"Slower: {slower}."] if slower else failure_reasons)
+        yield claim.with_status("refuted", reason, fix="Fix it, or waive this claim under policy.waive.")
+    elif not judged:
+        yield claim.with_status("unproven", _NO_COMPARISON, command=_command(inputs))
+    elif incomplete_reasons := [reason for one in judged for reason in one.incomplete_reasons]:
+        yield claim.with_status("unproven", " ".join(incomplete_reasons), command=_command(inputs))
     else:
         rows = [row for one in judged for row in one.rows]
         undecided = sum(row.verdict == "inconclusive" for row in rows)
         bases = first_few(one.comparison.base.label for one in judged)
-        yield claim.being(
+        yield claim.with_status(
             "proven", f"{len(rows):,} were compared with {bases}, {undecided:,} inconclusively."
         )
 
 
-def _newest(case: GateInputs) -> list[Comparison]:
-    """For each cell and base, the last whole comparison of one of these wheels with another wheel."""
+def _newest(inputs: GateInputs) -> list[Comparison]:
+    """Select, for each cell and base, the last full comparison of one of these wheels with another wheel."""
     fitting = [
         (one.finished, one)
-        for one in case.comparisons
+        for one in inputs.comparisons
         if one.finished and not one.narrowed and one.base.cell == one.subject.cell
-        if one.subject.wheel and one.subject.wheel in case.hashes and one.base.wheel not in case.hashes
+        if one.subject.wheel and one.subject.wheel in inputs.hashes and one.base.wheel not in inputs.hashes
     ]
     fitting.sort(key=lambda pair: pair[0])
     return list({(one.subject.cell, one.base.wheel): one for _, one in fitting}.values())
 
 
-def _command(case: GateInputs) -> str:
-    first, folder = case.dist.wheels[0], case.dist.folder
-    words = ["compat", "bench", *case.options, "--base", f"{first.name}<{first.version.public}"]
-    words += ["--subject", folder.as_posix() + "/" * (len(folder.parts) < 2)]
+def _command(inputs: GateInputs) -> str:
+    first, folder = inputs.dist.wheels[0], inputs.dist.folder
+    words = ["compat", "bench", *inputs.options, "--base", f"{first.name}<{first.version.public}"]
+    words += ["--subject", f"{folder.as_posix()}/" if len(folder.parts) < 2 else folder.as_posix()]
     return shlex.join([*words, "--out", f"{MORE_EVIDENCE}/bench"])

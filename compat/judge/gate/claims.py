@@ -10,6 +10,8 @@ Status = Literal["proven", "waived", "refuted", "unproven", "unknown"]
 
 
 class Claim(Record):
+    """One line of the checklist: something that must be true of the release, and whether it is proven."""
+
     id: str
     """What a waiver names, such as `python:3.12`."""
     claim: str
@@ -24,11 +26,14 @@ class Claim(Record):
     def holds(self) -> bool:
         return self.status in ("proven", "waived")
 
-    def being(self, status: Status, reason: str, *, fix: str = "", command: str | None = None) -> Self:
+    def with_status(self, status: Status, reason: str, *, fix: str = "", command: str | None = None) -> Self:
+        """Return a copy with this status and reason, and with what would put it right."""
         return self.model_copy(update={"status": status, "reason": reason, "fix": fix, "command": command})
 
 
 class Decision(Record):
+    """The gate's result: every claim about the files, with its status."""
+
     subject: str
     files: dict[str, str | None]
     """SHA-256 by file name."""
@@ -41,7 +46,10 @@ class Decision(Record):
 
     @property
     def verdict(self) -> Verdict:
-        """What lacks evidence fails, unless that evidence may be among what we could not read."""
+        """The overall verdict.
+
+        A claim that lacks evidence fails, unless that evidence may be among what we could not read.
+        """
         statuses = {claim.id: claim.status for claim in self.unproven}
         unread = statuses.get("evidence") == "unknown"
         if "refuted" in statuses.values() or ("unproven" in statuses.values() and not unread):

@@ -1,4 +1,4 @@
-"""The whole checklist, with the waivers applied."""
+"""Builds the gate's whole checklist, and applies the waivers."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,74 +13,78 @@ from compat.util.wording import first_few
 _NEVER_WAIVED = ("evidence", "version", "tag", "check", "waivers")
 
 
-def decide(case: GateInputs, edges: Sequence[Bound]) -> Decision:
-    policy, first = case.settings.policy, case.dist.wheels[0]
+def decide(inputs: GateInputs, bounds: Sequence[Bound]) -> Decision:
+    """Judge every claim about the release."""
+    policy, first = inputs.settings.policy, inputs.dist.wheels[0]
     claims = [
-        *runs.evidence(case),
-        *files.versions(case),
-        *files.wheels(case),
-        *runs.check(case),
-        *support.pythons(case),
-        *support.systems(case),
-        *(support.gpus(case) if policy.gpu else ()),
-        *support.dependencies(case, edges),
-        *(runs.age(case, policy.max_age) if policy.max_age is not None else ()),
-        *benchmarks.benchmarks(case),
-        *_waivers(case),
-        *runs.cells(case),
+        *runs.evidence(inputs),
+        *files.versions(inputs),
+        *files.wheels(inputs),
+        *runs.check(inputs),
+        *support.pythons(inputs),
+        *support.systems(inputs),
+        *(support.gpus(inputs) if policy.gpu else ()),
+        *support.dependencies(inputs, bounds),
+        *(runs.age(inputs, policy.max_age) if policy.max_age is not None else ()),
+        *benchmarks.benchmarks(inputs),
+        *_waivers(inputs),
+        *runs.cells(inputs),
     ]
     return Decision(
         subject=f"{first.name} {first.version}",
-        files={file.filename: file.sha256 for file in case.dist.files},
-        claims=tuple(_waived(case, claim) for claim in claims),
-        remarks=tuple(_remarks(case, edges, claims)),
+        files={file.filename: file.sha256 for file in inputs.dist.files},
+        claims=tuple(_waived(inputs, claim) for claim in claims),
+        remarks=tuple(_remarks(inputs, bounds, claims)),
     )
 
 
 def _covers(waiver: GateWaiver, claim: Claim) -> bool:
-    """A waiver of a wheel is for one that cannot be tested, never for one that was rebuilt since."""
+    """Whether the waiver applies to the claim.
+
+    A waiver of a wheel is for one that cannot be tested, never for one that was rebuilt after testing.
+    """
     rebuilt = claim.id.startswith("wheel:") and claim.status == "refuted"
     patterns = (".*".join(map(re.escape, pattern.split("*"))) for pattern in waiver.claim)
     may = not claim.holds and not rebuilt and claim.id not in _NEVER_WAIVED
     return may and any(re.fullmatch(pattern, claim.id) for pattern in patterns)
 
 
-def _waived(case: GateInputs, claim: Claim) -> Claim:
-    covering = (waiver for waiver in case.settings.policy.waive if _covers(waiver, claim))
+def _waived(inputs: GateInputs, claim: Claim) -> Claim:
+    covering = (waiver for waiver in inputs.settings.policy.waive if _covers(waiver, claim))
     if not (waiver := max(covering, key=lambda waiver: waiver.expires, default=None)):
         return claim
-    if waiver.expires < case.now.date():
+    if waiver.expires < inputs.now.date():
         return claim.model_copy(update={"reason": f"{claim.reason} Its waiver expired on {waiver.expires}."})
-    return claim.being("waived", f"{claim.reason} Waived until {waiver.expires}: {waiver.reason}")
+    return claim.with_status("waived", f"{claim.reason} Waived until {waiver.expires}: {waiver.reason}")
 
 
-def _waivers(case: GateInputs) -> Iterator[Claim]:
+def _waivers(inputs: GateInputs) -> Iterator[Claim]:
     claim = Claim(id="waivers", claim="No waiver has expired")
-    dated = [(waiver.rule, waiver.expires) for waiver in case.settings.waive if waiver.expires]
-    dated += [(first_few(waiver.claim), waiver.expires) for waiver in case.settings.policy.waive]
+    dated = [(waiver.rule, waiver.expires) for waiver in inputs.settings.waive if waiver.expires]
+    dated += [(first_few(waiver.claim), waiver.expires) for waiver in inputs.settings.policy.waive]
     if expired := [
-        f"The waiver for {name} expired on {day}." for name, day in dated if day < case.now.date()
+        f"The waiver for {name} expired on {day}." for name, day in dated if day < inputs.now.date()
     ]:
-        yield claim.being("refuted", " ".join(expired), fix="Remove it, or renew it.")
+        yield claim.with_status("refuted", " ".join(expired), fix="Remove it, or renew it.")
     elif dated:
-        yield claim.being("proven", f"The first expires on {min(day for _, day in dated)}.")
+        yield claim.with_status("proven", f"The first expires on {min(day for _, day in dated)}.")
 
 
-def _remarks(case: GateInputs, edges: Sequence[Bound], claims: Sequence[Claim]) -> Iterator[str]:
-    """What a pass does not say."""
-    if case.profile:
-        yield f"The matrix and the policy are those of the profile {case.profile}."
-    if sdists := [file.filename for file in case.dist.files if not file.is_wheel]:
+def _remarks(inputs: GateInputs, bounds: Sequence[Bound], claims: Sequence[Claim]) -> Iterator[str]:
+    """Yield the caveats: what a passing gate does not prove."""
+    if inputs.profile:
+        yield f"The matrix and the policy are those of the profile {inputs.profile}."
+    if sdists := [file.filename for file in inputs.dist.files if not file.is_wheel]:
         yield f"Of {first_few(sdists)}, only the name and version were checked."
-    if case.dist.others:
-        yield f"Neither wheels nor sdists, and so not covered: {first_few(case.dist.others)}."
-    if undeclared := [edge.dependency for edge in edges if not edge.declared]:
+    if inputs.dist.others:
+        yield f"Neither wheels nor sdists, and so not covered: {first_few(inputs.dist.others)}."
+    if undeclared := [bound.dependency for bound in bounds if not bound.declared]:
         yield f"The wheels do not declare {first_few(undeclared)}, so there is no range to prove."
-    if on_cpu := [cell.id for cell in case.proofs if cell.wants_gpu and not cell.ran_on_gpu]:
+    if on_cpu := [cell.id for cell in inputs.passing_cells if cell.wants_gpu and not cell.ran_on_gpu]:
         yield f"These CUDA cells ran on a CPU: {first_few(on_cpu)}."
-    earlier = [one for merged in case.merged for one in merged.superseded]
+    earlier = [one for merged in inputs.merged for one in merged.superseded]
     if failed := [cell.id for one in earlier for cell in one.cells if cell.status == "failed"]:
         yield f"An earlier attempt failed in {first_few(failed)}."
-    for waiver in case.settings.policy.waive:
+    for waiver in inputs.settings.policy.waive:
         if not any(_covers(waiver, claim) for claim in claims):
             yield f"The waiver for {first_few(waiver.claim)} covers no claim that needs it and may be waived."

@@ -1,4 +1,4 @@
-"""All that the gate judges by, with the evidence pooled into one result for each planned cell."""
+"""The gate's inputs, with the evidence pooled into one result for each planned cell."""
 
 import functools
 import shlex
@@ -24,7 +24,7 @@ _NEVER = datetime.min.replace(tzinfo=UTC)
 
 @dataclass(frozen=True, kw_only=True)
 class RequiredCell:
-    """A cell that a matrix calls for."""
+    """A cell that a matrix calls for, with its result if there is one."""
 
     cell: Cell
     profile: str | None
@@ -48,6 +48,8 @@ class RequiredCell:
 
 @dataclass(frozen=True, kw_only=True)
 class GateInputs:
+    """The files, evidence and settings that the gate judges by."""
+
     dist: Dist
     evidence: Sequence[Evidence]
     comparisons: Sequence[Comparison] = ()
@@ -55,17 +57,20 @@ class GateInputs:
     """A sentence for each evidence folder that could not be read."""
     settings: Settings
     profile: str | None = None
-    """The one that the settings have applied."""
+    """The profile that is applied in `settings`."""
     called_for: Sequence[RequiredCell] = ()
     """The cells of the matrix file as it is now."""
     options: tuple[str, ...] = ()
-    """Those that lead another command to the same matrix file."""
+    """The command-line options that point another command at the same matrix file."""
     tag: str | None = None
     now: datetime
 
     @functools.cached_property
     def merged(self) -> list[Merged]:
-        """Runs of several profiles and machines add up. All shards of a profile have to be of one plan."""
+        """The evidence, merged for each profile and plan.
+
+        Runs of several profiles and machines add up. All shards of a profile have to be of one plan.
+        """
         groups: dict[tuple[str | None, str], list[Evidence]] = {}
         for one in self.evidence:
             plan = one.run.plan
@@ -79,6 +84,7 @@ class GateInputs:
 
     @functools.cached_property
     def planned(self) -> list[RequiredCell]:
+        """Every cell that the evidence or the current matrix calls for, with the result that counts."""
         pooled: dict[str, list[RequiredCell]] = {}
         for merged in self.merged:
             results = {result.id: result for result in merged.cells}
@@ -89,12 +95,12 @@ class GateInputs:
         return [self._newest(found) for found in pooled.values()]
 
     def _newest(self, found: Sequence[RequiredCell]) -> RequiredCell:
-        """Of the results that decide something about these wheels, if there are any."""
+        """Choose the newest of a cell's results, preferring those that decide something about these wheels."""
         suites = tuple(dict.fromkeys(name for one in found for name in one.suites))
 
         def rank(one: RequiredCell) -> tuple[bool, bool, datetime, bool, bool]:
             tried = one.result is not None and one.result.status != "elsewhere"
-            decided = self.standing(one)[0] in ("proven", "refuted")
+            decided = self.cell_status(one)[0] in ("proven", "refuted")
             return one.sha256 in self.hashes, decided, max(one.times, default=_NEVER), tried, bool(one.result)
 
         return max((replace(one, suites=suites) for one in found), key=rank)
@@ -103,8 +109,11 @@ class GateInputs:
     def hashes(self) -> set[str | None]:
         return {wheel.sha256 for wheel in self.dist.wheels}
 
-    def standing(self, planned: RequiredCell) -> tuple[Status, str]:
-        """Whether the cell passed whole, with one of these wheels. Known faults are a claim of their own."""
+    def cell_status(self, planned: RequiredCell) -> tuple[Status, str]:
+        """Judge whether the cell passed in full with one of these wheels, and say why.
+
+        Known faults are a claim of their own.
+        """
         result = planned.result
         if result is None:
             return "unproven", "It was planned, and there is no result for it."
@@ -123,9 +132,9 @@ class GateInputs:
             )
         if result.status not in ("passed", "known") or not result.wheel:
             return "unproven", result.reason or "It did not finish."
-        return self._standing_of_suites(planned, result)
+        return self._status_of_suites(planned, result)
 
-    def _standing_of_suites(self, planned: RequiredCell, result: CellResult) -> tuple[Status, str]:
+    def _status_of_suites(self, planned: RequiredCell, result: CellResult) -> tuple[Status, str]:
         failures = [failure for stage in result.stages for failure in stage.failures if not failure.known]
         if left := [f for f in failures if not (f.flaky and self.settings.policy.flaky == "pass")]:
             return (
@@ -138,35 +147,42 @@ class GateInputs:
         if not planned.suites:
             return "proven", "The probe passed. There is no suite."
         tests = result.tests
-        notes = f", {tests.skipped:,} skipped" * bool(tests.skipped) + f", {len(failures)} flaky" * bool(
-            failures
-        )
-        return "proven", f"{tests.passed:,} passed{notes} in {first_few(planned.suites)}."
+        skipped = f", {tests.skipped:,} skipped" if tests.skipped else ""
+        flaky = f", {len(failures)} flaky" if failures else ""
+        return "proven", f"{tests.passed:,} passed{skipped}{flaky} in {first_few(planned.suites)}."
 
     @functools.cached_property
-    def proofs(self) -> list[CellResult]:
-        """The passes that speak for what users will install, so none with a dependency from a path or git."""
+    def passing_cells(self) -> list[CellResult]:
+        """The passing cells that stand for what users will install, so none with a dependency from a path or git."""
         return [
             one.result
             for one in self.planned
-            if one.result and one.sha256 and self.standing(one)[0] == "proven" and is_released(one.cell)
+            if one.result and one.sha256 and self.cell_status(one)[0] == "proven" and is_released(one.cell)
         ]
 
-    def shown(
-        self, claim: Claim, passing: Sequence[CellResult], could: Callable[[RequiredCell], bool], fix: str
+    def prove(
+        self,
+        claim: Claim,
+        passing: Sequence[CellResult],
+        could_prove: Callable[[RequiredCell], bool],
+        fix: str,
     ) -> Claim:
-        """Proven by any passing cell. Otherwise, the command for a cell that could prove it, or else the fix."""
+        """Mark the claim as proven if any cell in `passing` supports it.
+
+        Otherwise it is unproven, with the command for a cell that could prove it, or else with the fix.
+        """
         if passing:
-            return claim.being("proven", f"Passed in {first_few(cell.id for cell in passing)}.")
-        fitting = [one for one in self.planned if could(one) and is_released(one.cell)]
+            return claim.with_status("proven", f"Passed in {first_few(cell.id for cell in passing)}.")
+        fitting = [one for one in self.planned if could_prove(one) and is_released(one.cell)]
         if not fitting:
-            return claim.being(
+            return claim.with_status(
                 "unproven", "No cell of the matrix tests it.", fix=fix, command=self.command(claim)
             )
         reason = f"No cell for it passed with these wheels: {first_few(one.name for one in fitting)}."
-        return claim.being("unproven", reason, command=self.command(claim, fitting[0]))
+        return claim.with_status("unproven", reason, command=self.command(claim, fitting[0]))
 
     def command(self, claim: Claim, planned: RequiredCell | None = None, *more: str) -> str:
+        """Write the `compat run` command that would produce evidence for the claim."""
         profile = planned.profile if planned else self.profile
         name = planned.name if planned else claim.id.partition(":")[0]
         words = ["compat", "run", *self.options, *(("-p", profile) if profile else ())]
@@ -180,4 +196,5 @@ def planned_in(plan: Plan) -> Iterable[RequiredCell]:
 
 
 def is_released(cell: Cell) -> bool:
+    """Whether none of the cell's dependency axes is a path or a git URL."""
     return not any(map(is_location, cell.pins.values()))

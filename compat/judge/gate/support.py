@@ -24,17 +24,18 @@ from compat.model.metadata import parse_metadata
 from compat.model.targets import SYSTEM_NAMES
 from compat.util.wording import first_few
 
-_OUT_OF_REACH = "compat cannot run it. Remove the classifier, or waive the claim."
+_UNTESTABLE_FIX = "compat cannot run it. Remove the classifier, or waive the claim."
 
 
-def pythons(case: GateInputs) -> Iterator[Claim]:
-    classifiers = _classifiers(case)
+def pythons(inputs: GateInputs) -> Iterator[Claim]:
+    """Judge a claim for each Python that a classifier or a wheel tag names."""
+    classifiers = _classifiers(inputs)
     named = [text.removeprefix(PYTHON_PREFIX) for text in classifiers if text.startswith(PYTHON_PREFIX)]
-    classified, tagged = set(classified_pythons(classifiers)), tagged_pythons(case.dist.tags)
+    classified, tagged = set(classified_pythons(classifiers)), tagged_pythons(inputs.dist.tags)
     for python in sorted(classified | tagged):
         accepted = {str(python)} if python in tagged else {str(python), f"{python}t"}
-        yield _works(
-            case,
+        yield _works_on(
+            inputs,
             f"python:{python}",
             f"Python {python}",
             _among("python", accepted),
@@ -42,47 +43,48 @@ def pythons(case: GateInputs) -> Iterator[Claim]:
         )
     if any(text.startswith("Free Threading") and "Unstable" not in text for text in named):
         fix = "a Python such as 3.14t to matrix.python"
-        yield _works(
-            case, "python:free-threaded", "free-threaded Python", lambda c: c.python.endswith("t"), fix
+        yield _works_on(
+            inputs, "python:free-threaded", "free-threaded Python", lambda c: c.python.endswith("t"), fix
         )
     for text in named:
         if match := re.fullmatch(r"(2(?:\.\d)?)|Implementation :: (?!CPython)(\w+)", text):
-            yield _out_of_reach(
-                "python", match[1] or match[2], f"Python {match[1]}" if match[1] else match[2]
-            )
+            yield _untestable("python", match[1] or match[2], f"Python {match[1]}" if match[1] else match[2])
 
 
-def systems(case: GateInputs) -> Iterator[Claim]:
-    named = {text: system_of(text) for text in _classifiers(case) if text.startswith(SYSTEM_PREFIX)}
-    shipped = tagged_platforms(case.dist.tags)
+def systems(inputs: GateInputs) -> Iterator[Claim]:
+    """Judge a claim for each system that a classifier or a wheel tag names."""
+    named = {text: system_of(text) for text in _classifiers(inputs) if text.startswith(SYSTEM_PREFIX)}
+    shipped = tagged_platforms(inputs.dist.tags)
     for name in map(str, shipped):
-        yield _works(case, f"os:{name}", name, _among("os", {name}), f"{name} to matrix.os")
-    everywhere = "any" in named.values() and all(tag.platform != "any" for tag in case.dist.tags)
+        yield _works_on(inputs, f"os:{name}", name, _among("os", {name}), f"{name} to matrix.os")
+    everywhere = "any" in named.values() and all(tag.platform != "any" for tag in inputs.dist.tags)
     for system in SYSTEM_NAMES:
         if (everywhere or system in named.values()) and all(
             platform.system != system for platform in shipped
         ):
-            yield _works(case, f"os:{system}", system, _on(system), f"{system} to matrix.os")
+            yield _works_on(inputs, f"os:{system}", system, _on(system), f"{system} to matrix.os")
     if "posix" in named.values():
-        yield _works(case, "os:posix", "a POSIX system", _on("linux", "macos"), "linux to matrix.os")
+        yield _works_on(inputs, "os:posix", "a POSIX system", _on("linux", "macos"), "linux to matrix.os")
     if "any" in named.values() and not everywhere:
-        yield _works(case, "os:any", "at least one system", _on(*SYSTEM_NAMES), "a cell to the matrix")
+        yield _works_on(inputs, "os:any", "at least one system", _on(*SYSTEM_NAMES), "a cell to the matrix")
     for text in (text for text, system in named.items() if system is None):
-        yield _out_of_reach("os", name := text.rpartition(" :: ")[2], name)
+        yield _untestable("os", name := text.rpartition(" :: ")[2], name)
 
 
-def gpus(case: GateInputs) -> Iterator[Claim]:
+def gpus(inputs: GateInputs) -> Iterator[Claim]:
     """Make a claim for each GPU backend of the matrix, and for each major version of CUDA that a classifier names."""
-    backends = sorted({one.cell.backend or "" for one in case.planned if one.cell.wants_gpu})
+    backends = sorted({one.cell.backend or "" for one in inputs.planned if one.cell.wants_gpu})
     for backend in backends or [CUDA.name]:
         passing = [
-            cell for cell in case.proofs if cell.backend == backend or (not backends and _cuda_of(cell))
+            cell
+            for cell in inputs.passing_cells
+            if cell.backend == backend or (not backends and _cuda_of(cell))
         ]
-        yield _on_gpu(case, backend, passing, _among("backend", {backend}))
-    for major in classified_cuda_majors(_classifiers(case)):
-        passing = [cell for cell in case.proofs if _cuda_of(cell).partition(".")[0] == str(major)]
+        yield _on_gpu(inputs, backend, passing, _among("backend", {backend}))
+    for major in classified_cuda_majors(_classifiers(inputs)):
+        passing = [cell for cell in inputs.passing_cells if _cuda_of(cell).partition(".")[0] == str(major)]
         labels = {CUDA.name, *(str(TorchBackend(CUDA, f"{major}{minor}")) for minor in range(10))}
-        yield _on_gpu(case, f"{CUDA.name}-{major}", passing, _among("backend", labels))
+        yield _on_gpu(inputs, f"{CUDA.name}-{major}", passing, _among("backend", labels))
 
 
 def _cuda_of(cell: CellResult) -> str:
@@ -90,72 +92,78 @@ def _cuda_of(cell: CellResult) -> str:
 
 
 def _on_gpu(
-    case: GateInputs, name: str, passing: Sequence[CellResult], fits: Callable[[Cell], bool]
+    inputs: GateInputs, name: str, passing: Sequence[CellResult], fits: Callable[[Cell], bool]
 ) -> Claim:
     claim = Claim(id=f"gpu:{name}", claim=f"It works with {name} on a real GPU")
     real = [cell for cell in passing if cell.ran_on_gpu]
-    shown = case.shown(claim, real, lambda one: fits(one.cell), "Add that CUDA to matrix.backend.")
+    judged = inputs.prove(claim, real, lambda one: fits(one.cell), "Add that CUDA to matrix.backend.")
     if passing and not real:
         reason = f"It was tested only on a CPU, in {first_few(cell.id for cell in passing)}, and policy wants a GPU."
-        return claim.being("unproven", reason, fix="Run it on a machine with a GPU.", command=shown.command)
-    return shown
+        return claim.with_status(
+            "unproven", reason, fix="Run it on a machine with a GPU.", command=judged.command
+        )
+    return judged
 
 
-def dependencies(case: GateInputs, edges: Sequence[Bound]) -> Iterator[Claim]:
-    for edge in (edge for edge in edges if edge.declared):
-        name, end = edge.dependency, edge.end
+def dependencies(inputs: GateInputs, bounds: Sequence[Bound]) -> Iterator[Claim]:
+    """Judge a claim for the lowest and the latest admitted release of each declared dependency."""
+    for bound in (bound for bound in bounds if bound.declared):
+        name, end = bound.dependency, bound.end
         claim = Claim(id=f"dep:{name}:{end}", claim=f"It works with the {end} {name} that it admits")
-        if edge.failure:
-            yield claim.being("unknown", edge.failure, fix="Run the gate again when the index answers.")
-        elif not edge.releases:
-            yield claim.being(
+        if bound.failure:
+            yield claim.with_status(
+                "unknown", bound.failure, fix="Run the gate again when the index answers."
+            )
+        elif not bound.releases:
+            yield claim.with_status(
                 "unproven", "No index has a wheel of an admitted release.", fix=f"Release {name} first."
             )
-        for release in edge.releases:
+        for release in bound.releases:
             yield _with_release(
-                case, claim.model_copy(update={"claim": f"{claim.claim}, {release}"}), edge, release
+                inputs, claim.model_copy(update={"claim": f"{claim.claim}, {release}"}), bound, release
             )
 
 
-def _with_release(case: GateInputs, claim: Claim, edge: Bound, release: Version) -> Claim:
-    name = edge.dependency
+def _with_release(inputs: GateInputs, claim: Claim, bound: Bound, release: Version) -> Claim:
+    name = bound.dependency
 
     def has_it(cell: CellResult | None) -> bool:
         return bool(
             cell and name in cell.packages and Version(Version(cell.packages[name]).public) == release
         )
 
-    def could(one: RequiredCell) -> bool:
-        return has_it(one.result) or one.cell.pins.get(name) in (edge.end, str(release))
+    def could_prove(one: RequiredCell) -> bool:
+        return has_it(one.result) or one.cell.pins.get(name) in (bound.end, str(release))
 
-    passing = [cell for cell in case.proofs if has_it(cell)]
-    shown = case.shown(claim, passing, could, f"Add {edge.end} to matrix.deps.{name}.")
-    stale = [one for one in case.planned if could(one) and one.result and name in one.result.packages]
+    passing = [cell for cell in inputs.passing_cells if has_it(cell)]
+    judged = inputs.prove(claim, passing, could_prove, f"Add {bound.end} to matrix.deps.{name}.")
+    stale = [one for one in inputs.planned if could_prove(one) and one.result and name in one.result.packages]
     if stale and not any(has_it(one.result) for one in stale):
         had = first_few(one.result.packages[name] for one in stale if one.result)
-        command = case.command(
-            claim, stale[0], "--refresh", *["--as-of", "now"] * bool(case.settings.index.as_of)
-        )
-        return claim.being("unproven", f"The cells for it had {name} {had}.", command=command)
-    return shown
+        as_of = ["--as-of", "now"] if inputs.settings.index.as_of else []
+        command = inputs.command(claim, stale[0], "--refresh", *as_of)
+        return claim.with_status("unproven", f"The cells for it had {name} {had}.", command=command)
+    return judged
 
 
-def _classifiers(case: GateInputs) -> list[str]:
+def _classifiers(inputs: GateInputs) -> list[str]:
     """List the classifiers of all the files."""
     return list(
-        dict.fromkeys(text for one in case.dist.files.values() for text in parse_metadata(one).classifiers)
+        dict.fromkeys(text for one in inputs.dist.files.values() for text in parse_metadata(one).classifiers)
     )
 
 
-def _works(case: GateInputs, claim_id: str, where: str, fits: Callable[[Cell], bool], what: str) -> Claim:
+def _works_on(
+    inputs: GateInputs, claim_id: str, where: str, fits: Callable[[Cell], bool], what: str
+) -> Claim:
     claim = Claim(id=claim_id, claim=f"It works on {where}")
-    passing = [cell for cell in case.proofs if fits(cell)]
-    return case.shown(claim, passing, lambda one: fits(one.cell), f"Add {what}, or stop claiming it.")
+    passing = [cell for cell in inputs.passing_cells if fits(cell)]
+    return inputs.prove(claim, passing, lambda one: fits(one.cell), f"Add {what}, or stop claiming it.")
 
 
-def _out_of_reach(kind: str, name: str, where: str) -> Claim:
+def _untestable(kind: str, name: str, where: str) -> Claim:
     claim = Claim(id=f"{kind}:{name.lower().replace(' ', '-')}", claim=f"It works on {where}")
-    return claim.being("unproven", "A classifier names it.", fix=_OUT_OF_REACH)
+    return claim.with_status("unproven", "A classifier names it.", fix=_UNTESTABLE_FIX)
 
 
 def _among(axis: str, accepted: set[str]) -> Callable[[Cell], bool]:

@@ -1,1 +1,1 @@
-"""A comparison of benchmarks, in each form."""
+"""Renders a comparison of benchmarks, with one module for each format."""

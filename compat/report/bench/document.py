@@ -1,10 +1,10 @@
-"""Benchmarks as one JSON document."""
+"""Renders benchmarks as one JSON document."""
 
 from typing import Any
 
 from compat.evidence.base import FORMAT
 from compat.evidence.benchmarks import Absence, Times
-from compat.judge.benchmarks import GAP_KINDS, ComparedBenchmark, Judgement, UncomparedBenchmark
+from compat.judge.benchmarks import UNCOMPARED_KINDS, ComparedBenchmark, Judgement, UncomparedBenchmark
 
 
 def document(judgement: Judgement) -> dict[str, Any]:
@@ -15,7 +15,10 @@ def document(judgement: Judgement) -> dict[str, Any]:
         "problems": list(judgement.problems),
         **judgement.comparison.model_dump(mode="json", include=kept),
         "benchmarks": [_row(row) for row in judgement.rows],
-        **{kind: [_gap(gap) for gap in judgement.gaps if gap.kind == kind] for kind in GAP_KINDS},
+        **{
+            kind: [_uncompared_entry(entry) for entry in judgement.uncompared if entry.kind == kind]
+            for kind in UNCOMPARED_KINDS
+        },
     }
 
 
@@ -32,11 +35,11 @@ def _row(row: ComparedBenchmark) -> dict[str, Any]:
     }
 
 
-def _gap(gap: UncomparedBenchmark) -> dict[str, Any]:
-    benchmark = gap.benchmark
+def _uncompared_entry(entry: UncomparedBenchmark) -> dict[str, Any]:
+    benchmark = entry.benchmark
     return {
         "name": benchmark.name,
-        "reason": gap.reason,
+        "reason": entry.reason,
         "base": _times(benchmark.base),
         "subject": _times(benchmark.subject),
     }

@@ -1,8 +1,9 @@
-"""Benchmarks on a page of their own."""
+"""Renders benchmarks as an HTML page of their own."""
 
 from compat.judge.benchmarks import Judgement
-from compat.report import html
+from compat.report import templates
+from compat.report.bench import plot, tables
 
 
 def render(judgement: Judgement) -> str:
-    return html.template("bench-page.html").render(judgement=judgement, style=html.part("page.css"))
+    return templates.render("bench-page.html", judgement=judgement, bench=tables, bench_axis=plot.Axis.around)

@@ -1,10 +1,10 @@
-"""Benchmarks in Markdown. What changed is in view, and the other rows are folded away."""
+"""Renders benchmarks in Markdown. What changed is in view, and the other rows are folded away."""
 
 from collections.abc import Iterator, Sequence
 
 from compat.judge.benchmarks import Judgement
 from compat.report.bench import tables
-from compat.report.markup import code, prose, row
+from compat.report.markup import code, prose, row, truncation_note
 from compat.util.wording import first_few
 
 MARKER = "<!-- compat bench -->"
@@ -17,12 +17,15 @@ _MOST_TABLES = 8
 
 
 def render(judgement: Judgement) -> str:
-    problems = [*(f"- ❌ {s}\n" for s in judgement.faults), *(f"- ⚠️ {s}\n" for s in judgement.doubts)]
+    problems = [
+        *(f"- ❌ {s}\n" for s in judgement.failure_reasons),
+        *(f"- ⚠️ {s}\n" for s in judgement.incomplete_reasons),
+    ]
     return f"{MARKER}\n{section(judgement, LIMIT - 1000)}\n\n{''.join(problems)}"
 
 
 def section(judgement: Judgement, room: int) -> str:
-    """Rows are left out, the least telling first, until it fits in so many bytes."""
+    """Render the comparison within `room` bytes, leaving out the least important rows if need be."""
     most = len(judgement.rows)
     while len((made := "\n\n".join(filter(None, _parts(judgement, most)))).encode()) > room and most:
         most = most * 9 // 10
@@ -32,16 +35,17 @@ def section(judgement: Judgement, room: int) -> str:
 def _parts(judgement: Judgement, most: int) -> Iterator[str]:
     comparison = judgement.comparison
     yield f"### Benchmarks: {prose(tables.title(comparison))}"
-    yield f"**{tables.WEAK}**" * (comparison.method == "files")
+    if comparison.method == "files":
+        yield f"**{tables.SINGLE_RUN_WARNING}**"
     yield prose(tables.differences(comparison), 1000)
     for table in tables.tables(judgement)[:_MOST_TABLES]:
         yield from _device(table, most)
-    groups = list(tables.gaps(judgement))
+    groups = list(tables.uncompared(judgement))
     yield "\n".join(
         f"- {prose(heading, 200)} — {first_few([code(name, 120) for name in names], 4)}"
         for heading, names in groups[:_MOST_GROUPS]
     )
-    yield _cut(sum(len(names) for _, names in groups[_MOST_GROUPS:]))
+    yield truncation_note(sum(len(names) for _, names in groups[_MOST_GROUPS:]))
     yield f"_{tables.method(comparison)}_"
 
 
@@ -53,7 +57,7 @@ def _device(table: tables.DeviceTable, most: int) -> Iterator[str]:
     if others := kept[len(changed) :]:
         summary = f"{len(others):,} with no change shown"
         yield f"<details><summary>{summary}</summary>\n\n{_table(others)}\n\n</details>"
-    yield _cut(len(table.lines) - len(kept))
+    yield truncation_note(len(table.lines) - len(kept))
 
 
 def _table(lines: Sequence[tables.TableRow]) -> str:
@@ -62,7 +66,3 @@ def _table(lines: Sequence[tables.TableRow]) -> str:
         for line in lines
     ]
     return "\n".join([_HEAD, *rows]) if rows else ""
-
-
-def _cut(left: int) -> str:
-    return f"_{left:,} more did not fit here. The HTML and JSON reports have all of them._" * bool(left)

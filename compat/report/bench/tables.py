@@ -1,4 +1,4 @@
-"""What every form of the report says: one table for each device, and the sentences around them."""
+"""The content that all benchmark reports share: one table for each device, and the sentences around them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from compat.evidence.benchmarks import WHOLE_SUITE, Comparison, Times
 from compat.judge.benchmark_statistics import ALPHA
 from compat.judge.benchmarks import (
-    GAP_KINDS,
     ROW_VERDICTS,
+    UNCOMPARED_KINDS,
     ComparedBenchmark,
     Judgement,
     RowVerdict,
@@ -18,7 +18,7 @@ from compat.util import text
 from compat.util.wording import format_duration, plural
 
 HEADINGS = ("name", "max", "mean", "ops", "base ops", "change", "interval", "verdict")
-WEAK = (
+SINGLE_RUN_WARNING = (
     "Weaker evidence: each side is one saved run, so a change in the machine between the two cannot be told "
     "from a change in the code."
 )
@@ -66,7 +66,7 @@ def _urgency(row: ComparedBenchmark) -> tuple[int, float]:
 
 
 def _short_names(names: Sequence[str]) -> dict[str, str]:
-    """Without the file, where that is still unique."""
+    """Drop the file from each name that is still unique without it."""
     short = {name: name.partition("::")[2] or name for name in names}
     seen = Counter(short.values())
     return {name: short[name] if seen[short[name]] == 1 else name for name in names}
@@ -86,6 +86,7 @@ def _cells(name: str, row: ComparedBenchmark) -> tuple[str, ...]:
 
 
 def change(ratio: float) -> str:
+    """Format a ratio as a change, such as `+5.0%` or `12x`."""
     return f"{ratio - 1:+.1%}" if ratio < 10 else f"{ratio:.3g}x"
 
 
@@ -107,19 +108,22 @@ def title(comparison: Comparison) -> str:
     base, subject = comparison.base, comparison.subject
     if base.cell != subject.cell:
         return f"{subject.label} in {subject.cell} against {base.label} in {base.cell}"
-    named = f" ({base.spec})" * (base.label == subject.label)
-    return f"{subject.label} against {base.label}{named}" + f" in {subject.cell}" * bool(subject.cell)
+    named = f" ({base.spec})" if base.label == subject.label else ""
+    where = f" in {subject.cell}" if subject.cell else ""
+    return f"{subject.label} against {base.label}{named}{where}"
 
 
 def differences(comparison: Comparison) -> str:
+    """Say which other packages differ between the two sides."""
     pairs = comparison.differences.items()
     listed = ", ".join(f"{name} {old or 'none'} -> {new or 'none'}" for name, (old, new) in pairs)
     if listed:
         return f"Also different, base -> subject: {listed}."
-    return "Every other package is the same on both sides." * (comparison.method == "interleaved")
+    return "Every other package is the same on both sides." if comparison.method == "interleaved" else ""
 
 
 def method(comparison: Comparison) -> str:
+    """Say how the comparison was measured."""
     sentences = [
         f"Change is in time for one call, and counts from {comparison.min_effect * 100:g}%.",
         f"The intervals hold all at once with {1 - ALPHA:.0%} confidence.",
@@ -129,22 +133,26 @@ def method(comparison: Comparison) -> str:
     sentences.append(f"{plural(comparison.rounds, 'round')} took {format_duration(comparison.seconds)}.")
     if comparison.load and comparison.load > _BUSY:
         sentences.append(f"The machine was busy, with a load of {comparison.load:.1f} for each core.")
-    sentences += ["Only the benchmarks that -k picked were run."] * comparison.narrowed
+    if comparison.narrowed:
+        sentences.append("Only the benchmarks that -k picked were run.")
     return " ".join(sentences)
 
 
-def gaps(judgement: Judgement) -> Iterator[tuple[str, list[str]]]:
-    """A heading for each kind and reason, and the benchmarks under it."""
+def uncompared(judgement: Judgement) -> Iterator[tuple[str, list[str]]]:
+    """Group the benchmarks that were not compared, under a heading for each kind and reason."""
     groups: dict[tuple[str, str], list[str]] = {}
-    for gap in sorted(judgement.gaps, key=lambda gap: (GAP_KINDS.index(gap.kind), not gap.new)):
-        groups.setdefault((gap.kind, text.one_line(gap.reason)), []).append(_gap(gap))
+    for entry in sorted(
+        judgement.uncompared, key=lambda entry: (UNCOMPARED_KINDS.index(entry.kind), not entry.new)
+    ):
+        groups.setdefault((entry.kind, text.one_line(entry.reason)), []).append(_uncompared_entry(entry))
     for (kind, reason), names in groups.items():
         joint = " " if kind == "failed" else ": " if kind == "skipped" else ", "
-        yield f"{len(names):,} {kind}{joint * bool(reason)}{reason}", names
+        count = f"{len(names):,} {kind}"
+        yield f"{count}{joint}{reason}" if reason else count, names
 
 
-def _gap(gap: UncomparedBenchmark) -> str:
-    benchmark = gap.benchmark
+def _uncompared_entry(entry: UncomparedBenchmark) -> str:
+    benchmark = entry.benchmark
     timed = [side for side in (benchmark.subject, benchmark.base) if isinstance(side, Times)]
     name = "(the whole suite)" if benchmark.name == WHOLE_SUITE else text.one_line(benchmark.name)
-    return name + (f" ({_seconds(timed[0].mean)})" if timed and gap.kind != "failed" else "")
+    return name + (f" ({_seconds(timed[0].mean)})" if timed and entry.kind != "failed" else "")

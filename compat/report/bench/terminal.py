@@ -1,4 +1,4 @@
-"""Benchmarks in the terminal."""
+"""Renders benchmarks for the terminal."""
 
 from collections.abc import Iterator
 
@@ -14,8 +14,12 @@ _STYLES = {"slower": "bold red", "faster": "bold green", "inconclusive": "yellow
 
 
 def render(judgement: Judgement) -> RenderableType:
-    faults = (Text(sentence, "bold red") for sentence in judgement.faults)
-    return Group(section(judgement), *faults, *(Text(sentence, "yellow") for sentence in judgement.doubts))
+    failure_reasons = (Text(sentence, "bold red") for sentence in judgement.failure_reasons)
+    return Group(
+        section(judgement),
+        *failure_reasons,
+        *(Text(sentence, "yellow") for sentence in judgement.incomplete_reasons),
+    )
 
 
 def section(judgement: Judgement) -> RenderableType:
@@ -23,13 +27,13 @@ def section(judgement: Judgement) -> RenderableType:
     parts: list[RenderableType] = [
         Text(f"Benchmarks: {text.one_line(tables.title(comparison), 600)}", "bold")
     ]
-    parts += [Text(tables.WEAK, "yellow")] if comparison.method == "files" else []
+    parts += [Text(tables.SINGLE_RUN_WARNING, "yellow")] if comparison.method == "files" else []
     parts += (
         [Text(text.one_line(differences, 4000))] if (differences := tables.differences(comparison)) else []
     )
     for table in tables.tables(judgement):
         parts += [Text(), *_table(table)]
-    for heading, names in tables.gaps(judgement):
+    for heading, names in tables.uncompared(judgement):
         parts += [Text(), Text(heading, "yellow"), *(Text(f"  - {name}") for name in names)]
     return Group(*parts, Text(), Text(tables.method(comparison), "dim"))
 

@@ -1,4 +1,4 @@
-"""Each dependency's releases: which are declared, which the check ruled out, and which were tested."""
+"""Lists each dependency's releases: which are declared, which the check ruled out, and which were tested."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _OUTSIDE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class StripRelease:
+class TimelineRelease:
     version: str
     status: ReleaseStatus | None
     """None when the static check says nothing about it."""
@@ -36,27 +36,31 @@ class StripRelease:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Strip:
+class Timeline:
+    """The releases of one dependency in order, each with what the check and the cells say of it."""
+
     dependency: str
     range: DependencyRange | None
     pythons: tuple[str, ...]
     """Set when the dependency has another range on other Pythons."""
-    releases: tuple[StripRelease, ...]
+    releases: tuple[TimelineRelease, ...]
     """Oldest first."""
 
 
-def strips(merged: Merged) -> list[Strip]:
-    """One for each range that the check read, and for each dependency axis that it did not."""
+def timelines(merged: Merged) -> list[Timeline]:
+    """Build a timeline for each range that the check read, and for each dependency axis that it did not."""
     ran = [cell for cell in merged.cells if cell.status in ("passed", "known", "failed")]
     ranges = merged.check.ranges if merged.check else ()
     axes = dict.fromkeys(name for cell in merged.cells for name in cell.dependency_names)
     names = [one.dependency for one in ranges]
-    found = [_strip(one.dependency, one, ran, several=names.count(one.dependency) > 1) for one in ranges]
-    found += [_strip(name, None, ran, several=False) for name in axes if name not in names]
+    found = [_timeline(one.dependency, one, ran, several=names.count(one.dependency) > 1) for one in ranges]
+    found += [_timeline(name, None, ran, several=False) for name in axes if name not in names]
     return sorted((one for one in found if one.releases), key=lambda one: one.dependency not in axes)
 
 
-def _strip(name: str, declared: DependencyRange | None, ran: Sequence[CellResult], *, several: bool) -> Strip:
+def _timeline(
+    name: str, declared: DependencyRange | None, ran: Sequence[CellResult], *, several: bool
+) -> Timeline:
     pythons = declared.pythons if declared and several else ()
     statuses = {_key(version): status for version, status in (declared.releases if declared else {}).items()}
     tested: dict[tuple[Version, str], list[CellResult]] = {}
@@ -64,18 +68,18 @@ def _strip(name: str, declared: DependencyRange | None, ran: Sequence[CellResult
         if name in cell.packages and (not pythons or cell.python in pythons):
             tested.setdefault(_key(cell.packages[name]), []).append(cell)
     releases = [
-        StripRelease(
+        TimelineRelease(
             version=key[1] or str(key[0]), status=statuses.get(key), cells=tuple(tested.get(key, ()))
         )
         for key in sorted({*statuses, *tested})
     ]
     inside = [n for n, one in enumerate(releases) if one.status != "not-admitted" or one.cells] or [0]
     shown = releases[max(0, inside[0] - _OUTSIDE) : inside[-1] + 1 + _OUTSIDE]
-    return Strip(dependency=name, range=declared, pythons=pythons, releases=tuple(shown))
+    return Timeline(dependency=name, range=declared, pythons=pythons, releases=tuple(shown))
 
 
 def _key(version: str) -> tuple[Version, str]:
-    """All builds of a release are that release."""
+    """Return a sort key that all builds of one release share."""
     try:
         return Version(version.partition("+")[0]), ""
     except InvalidVersion:
