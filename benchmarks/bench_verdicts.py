@@ -25,7 +25,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT / "tests" / "helpers"))
 from packaging_kit import make_wheel  # noqa: E402
 
 BASE_RELEASE = "0.14.1"
@@ -105,15 +105,17 @@ WORK = {
 @pytest.mark.parametrize("size", [100, 200, 400, 800, 1600])
 @pytest.mark.parametrize("name", WORK)
 def test_work(benchmark, name, size):
-    chance = random.Random(0)
-    numbers = [chance.random() for _ in range(size)]
-    words = ["".join(chance.choices("abcdefgh", k=chance.randint(3, 9))) for _ in range(size)]
+    rng = random.Random(0)
+    numbers = [rng.random() for _ in range(size)]
+    words = ["".join(rng.choices("abcdefgh", k=rng.randint(3, 9))) for _ in range(size)]
     benchmark(WORK[name], numbers, words)
 """
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
+    """One benchmark's verdict in one comparison, with the slowdown that was planted in it."""
+
     suite: str
     planted: float
     verdict: str
@@ -145,6 +147,7 @@ def compat_bench(folder: Path, label: str, *arguments: str) -> tuple[dict, float
 
 
 def compare(work: Path, suite: str, matrix: str, shares: list[float]) -> Iterator[Trial]:
+    """Run one comparison with slowdowns drawn from `shares`, and yield a trial for each benchmark."""
     folder, planted = Path(tempfile.mkdtemp(prefix=f"{suite}-", dir=work)), any(shares)
     for side, version, its in (("old", "1", [0]), ("new", "2", shares)):
         code = f"SEED, SHARES, WRAP = {random.getrandbits(32)}, {its}, {planted}\n{PLUGIN}"
@@ -174,7 +177,10 @@ def compare(work: Path, suite: str, matrix: str, shares: list[float]) -> Iterato
 
 
 def score(label: str, trials: list[Trial]) -> float:
-    """The share that is flagged either way when nothing is planted, and else the share that is called slower."""
+    """Print one row, and return the share of the trials that compat flagged.
+
+    A change either way counts when nothing is planted, and otherwise only `slower`.
+    """
     ours = [
         trial.verdict == "slower" or (trial.verdict == "faster" and not trial.planted) for trial in trials
     ]

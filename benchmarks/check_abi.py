@@ -1,4 +1,4 @@
-"""Holds every `abi` error on real packages to a real install and the real loader. Linux only.
+"""Verifies every `abi` error on real packages against a real install and the real loader. Linux only.
 
     python benchmarks/check_abi.py [NAME==VERSION ...]
 
@@ -22,6 +22,7 @@ from compat.index.client import Index
 from compat.locks.resolver import resolve
 from compat.model.files import File, best_wheel
 from compat.model.targets import Platform, Python, Target
+from compat.util.wording import plural
 from compat.wheels.loader import PackageLoader
 
 TARGET = Target(Python(11), Platform.current())
@@ -68,7 +69,7 @@ def errors_of(index: Index, loader: PackageLoader, spec: str) -> Iterator[tuple[
     result = run_check(index, subject, loader.wheels(subject), config=None, options=options)
     errors = [finding for finding in result.findings if finding.fails]
     ranges = ", ".join(f"{one.dependency} {one.not_ruled_out}" for one in result.ranges)
-    counts = f"{len(errors)} errors, {result.names} names, {len(result.unknowns)} unknown"
+    counts = f"{plural(len(errors), 'error')}, {plural(result.names, 'name')}, {len(result.unknowns)} unknown"
     print(f"{spec}: {result.verdict}, {counts}; {ranges}", flush=True)
     wheel = best_wheel(subject.files, TARGET)
     assert wheel, f"{spec} has no wheel for {TARGET}"
@@ -76,6 +77,7 @@ def errors_of(index: Index, loader: PackageLoader, spec: str) -> Iterator[tuple[
 
 
 def verdicts(index: Index, name: str, release: str, wheel: File, findings: list[Finding]) -> list[str]:
+    """Install the release with the wheel, and say for each finding whether the loader confirms it."""
     lock = resolve(index, TARGET, [f"{name}==={release}"])
     request = json.dumps([name.replace("-", "_"), [(finding.symbols, finding.sites) for finding in findings]])
     with environment(index, TARGET.python, lock, [wheel]) as made:
@@ -111,7 +113,8 @@ def main() -> int:
             totals.update(found)
             print(f"{wheel.name} {wheel.version} with {name} {release}: {dict(Counter(found))}", flush=True)
             for verdict, finding in zip(found, findings, strict=True):
-                print(f"  {verdict}: {finding.message}\n" * (verdict != "true"), end="")
+                if verdict != "true":
+                    print(f"  {verdict}: {finding.message}")
     print(dict(totals))
     return int(set(totals) != {"true"})
 

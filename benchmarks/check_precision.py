@@ -1,4 +1,4 @@
-"""How many of the check's `import` and `python` errors are false, going by real installs.
+"""Counts how many of the check's `import` and `python` errors are false, going by real installs.
 
     python benchmarks/check_precision.py [--each 40] [SUBJECT...]
 
@@ -29,6 +29,7 @@ from compat.index.settings import discover
 from compat.model.metadata import parse_requirement
 from compat.model.targets import Python
 from compat.util.errors import CompatError
+from compat.util.wording import plural
 
 SUBJECTS = """
     flask==2.2.2 httpx==0.23.0 typer==0.7.0 black==22.1.0 fastapi==0.95.0 pytest==6.2.5 requests==2.25.1
@@ -124,7 +125,7 @@ def check(subject):
 
 
 def site_of(finding, symbol, folder):
-    """The first of the finding's sites whose statement names the symbol."""
+    """Return the first of the finding's sites whose statement names the symbol."""
     word = symbol.removesuffix("[...]").removesuffix("=)").replace("(", ".").rpartition(".")[2]
     for site in finding["sites"]:
         path, line = site.split(":")
@@ -136,7 +137,7 @@ def site_of(finding, symbol, folder):
 
 
 def interpreter(finding):
-    """Of the Pythons that the finding names, those that this machine has, nearest to 3.10 first."""
+    """Yield the finding's Pythons that this machine has, nearest to 3.10 first."""
     for text in sorted(finding["pythons"], key=lambda text: abs(Python.parse(text).minor - 10)):
         try:
             yield str(interpreters.find(Python.parse(text)).executable)
@@ -145,7 +146,10 @@ def interpreter(finding):
 
 
 def install(index, folder, python, subject, pin):
-    """Both as of the later one's date, or else the dependency first and the subject by itself.
+    """Install the subject and the pinned dependency, and say whether that worked.
+
+    It tries both together, as of the later one's date, and then the dependency first and the subject by
+    itself.
 
     Old releases often use six without declaring it.
     """
@@ -165,7 +169,7 @@ def install(index, folder, python, subject, pin):
         ":all:",
     ]
     ways = [[[*add, *map(str, wanted)]], [[*add, pin or "six", "six"], [*add, "--no-deps", subject]]]
-    for way in ways[subject.partition("==")[0] in HEAVY and bool(pin) :]:
+    for way in ways[1:] if pin and subject.partition("==")[0] in HEAVY else ways:
         steps = [[*uv, "venv", "--clear", "--python", python, str(folder)], *way]
         if all(subprocess.run(step, capture_output=True).returncode == 0 for step in steps):
             return True
@@ -173,7 +177,7 @@ def install(index, folder, python, subject, pin):
 
 
 def confirm(index, subject, pin, claims):
-    """Yields each claim with its outcome and a detail."""
+    """Try the claims in one environment, and yield each with its outcome and a detail."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "env")
         made = any(install(index, folder, python, subject, pin) for python in interpreter(claims[0][0]))
@@ -183,13 +187,16 @@ def confirm(index, subject, pin, claims):
                 continue
             site = site_of(finding, symbol, next(folder.glob("lib/*/site-packages")))
             words = [folder / "bin/python", "-I", "-c", ATTEMPT, finding["rule"], symbol, site]
-            said = subprocess.run(words, capture_output=True, text=True, cwd=scratch).stdout.splitlines()
-            outcome, _, detail = (said or ["untried it crashed"])[-1].partition(" ")
+            printed = subprocess.run(words, capture_output=True, text=True, cwd=scratch).stdout.splitlines()
+            outcome, _, detail = (printed or ["untried it crashed"])[-1].partition(" ")
             yield finding, symbol, outcome, f"{site} {detail}"
 
 
-def settle(index, subject, claims):
-    """A claim that cannot be tried on its newest release is tried on the middle one, and then on the oldest."""
+def outcomes_of(index, subject, claims):
+    """Yield the outcome of each claim.
+
+    A claim that cannot be tried on its newest release is tried on the middle one, and then on the oldest.
+    """
     for share in (1, 0.5, 0):
         groups = collections.defaultdict(list)
         for finding, symbol in claims:
@@ -216,10 +223,10 @@ def main():
         errors = [finding for finding in result["findings"] if finding["severity"] == "error"]
         claims = [(finding, symbol) for finding in errors for symbol in finding["symbols"]]
         print(
-            f"{subject}: {len(claims)} claims, {len(result['unknowns'])} of {result['names']} names unknown",
+            f"{subject}: {plural(len(claims), 'claim')}, {len(result['unknowns'])} of {result['names']} names unknown",
             flush=True,
         )
-        for outcome, detail in settle(
+        for outcome, detail in outcomes_of(
             index, subject, random.Random(0).sample(claims, min(options.each, len(claims)))
         ):
             outcomes[outcome] += 1

@@ -1,4 +1,4 @@
-"""`compat check` beside installing and importing, for time, bytes and memory. Linux only.
+"""Compares `compat check` with installing and importing, for time, bytes and memory. Linux only.
 
     python benchmarks/check_speed.py
 
@@ -52,7 +52,7 @@ class Cost:
 
 
 def measure(command: list[str], folder: Path, statuses: tuple[int, ...] = (0, 1)) -> Cost:
-    """Runs it in the folder, where its output goes to `out`."""
+    """Run the command in the folder, with its output in `out`, and return what it cost."""
     started = time.monotonic()
     with (folder / "out").open("wb") as out, (folder / "err").open("wb") as err:
         _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=out, stderr=err).pid, 0)
@@ -62,7 +62,10 @@ def measure(command: list[str], folder: Path, statuses: tuple[int, ...] = (0, 1)
 
 
 def install_and_import(release: str) -> Cost:
-    """With an empty uv cache, as the check has. The import may fail: that is the question."""
+    """Measure installing and importing the subject with one torch release.
+
+    uv's cache starts empty, as the check's does. The import may fail: that is what is being asked.
+    """
     with tempfile.TemporaryDirectory() as name:
         folder, uv = Path(name), [find_uv_bin(), "--cache-dir", "cache"]
         python = str(folder / "venv/bin/python")
@@ -75,7 +78,7 @@ def install_and_import(release: str) -> Cost:
 
 
 def bytes_of_import_family() -> tuple[int, int]:
-    """What is downloaded of torch, and the size of the wheels that it is downloaded from."""
+    """Return the bytes of torch that the check downloads, and the size of the wheels that they come from."""
     config = load_config(None, subject=SUBJECT)
     index = Index(config.index_settings())
     loader = PackageLoader(index, config)

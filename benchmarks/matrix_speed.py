@@ -1,4 +1,4 @@
-"""Four TorchRL cells under compat, nox with uv, and tox-uv, all two at a time.
+"""Times four TorchRL cells under compat, nox with uv, and tox-uv, all two at a time.
 
     python benchmarks/matrix_speed.py --find-links FOLDER_WITH_A_CPU_TORCH
 
@@ -21,7 +21,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT / "tests" / "helpers"))
 from packaging_kit import make_wheel  # noqa: E402
 
 TORCH = "2.13.0+cpu"

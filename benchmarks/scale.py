@@ -1,4 +1,4 @@
-"""What planning costs for each of 100 and 1,000 cells, and the memory that 20,000 tests take.
+"""Measures planning for 100 and 1,000 cells, and the memory that 20,000 tests take.
 
     python benchmarks/scale.py
 
@@ -30,7 +30,7 @@ def test_with_a_name_of_the_usual_length(number):
 
 
 def compat(folder, cache, *arguments):
-    """The JSON document, the seconds, and the peak resident memory of compat's own process, in MB."""
+    """Run compat, and return its JSON document, the seconds, and its own process's peak resident MB."""
     env = {**os.environ, "COMPAT_CACHE_DIR": str(folder / cache)}
     with (folder / "out.json").open("w") as out:
         began, peak = time.perf_counter(), 0

@@ -1,4 +1,4 @@
-"""nox sessions that call compat. In a noxfile:
+"""Defines nox sessions that call compat. In a noxfile:
 
     import compat.nox
     compat.nox.add_sessions()

@@ -1,4 +1,4 @@
-"""A survey, written as a commented matrix.yaml."""
+"""Renders a proposal as a commented matrix.yaml."""
 
 import json
 import re
@@ -9,36 +9,36 @@ from compat.adopt.proposal import Proposal
 NOXFILE = "import compat.nox\n\ncompat.nox.add_sessions()\n"
 
 
-def render(survey: Proposal) -> str:
-    blocks = (_head(survey), _matrix(survey), _suites(survey), _profiles(survey))
+def render(proposal: Proposal) -> str:
+    blocks = (_head(proposal), _matrix(proposal), _suites(proposal), _profiles(proposal))
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
-def _head(survey: Proposal) -> Iterator[str]:
+def _head(proposal: Proposal) -> Iterator[str]:
     yield "# `compat run` checks the package's claims, builds its wheel, and tests that wheel in every cell."
     yield "subject: ."
-    if survey.build_requires:
-        yield f"build: {{requires: {_listed(survey.build_requires)}}}  # imported by setup.py, and not declared"
+    if proposal.build_requires:
+        yield f"build: {{requires: {_listed(proposal.build_requires)}}}  # imported by setup.py, and not declared"
 
 
-def _matrix(survey: Proposal) -> Iterator[str]:
+def _matrix(proposal: Proposal) -> Iterator[str]:
     yield "matrix:"
     yield "  # The oldest and the newest supported Python on this machine. `claimed` means all that you claim."
-    yield f"  python: {_listed(survey.pythons)}"
-    yield from _shared_axes(survey, "  ")
+    yield f"  python: {_listed(proposal.pythons)}"
+    yield from _shared_axes(proposal, "  ")
     yield "  # A dependency takes versions, specifiers, lowest, latest, all, paths and git URLs:"
-    yield f"  # deps: {{{next(iter(survey.bounded), 'numpy')}: [lowest, latest]}}"
+    yield f"  # deps: {{{next(iter(proposal.bounded), 'numpy')}: [lowest, latest]}}"
 
 
-def _shared_axes(survey: Proposal, indent: str) -> Iterator[str]:
-    if survey.backend:
-        yield f"{indent}backend: [{survey.backend}]  # add cuda for torch's CUDA build"
-    if survey.testing.extras:
-        yield f"{indent}extras: {_listed(['+'.join(survey.testing.extras)])}"
+def _shared_axes(proposal: Proposal, indent: str) -> Iterator[str]:
+    if proposal.backend:
+        yield f"{indent}backend: [{proposal.backend}]  # add cuda for torch's CUDA build"
+    if proposal.testing.extras:
+        yield f"{indent}extras: {_listed(['+'.join(proposal.testing.extras)])}"
 
 
-def _suites(survey: Proposal) -> Iterator[str]:
-    tests = survey.testing
+def _suites(proposal: Proposal) -> Iterator[str]:
+    tests = proposal.testing
     if tests.install:
         yield "# What the tests need, besides pytest."
         yield "install:"
@@ -54,22 +54,22 @@ def _suites(survey: Proposal) -> Iterator[str]:
         yield f"  {_scalar(name or 'tests')}: {{pytest: {_scalar(folder)}}}"
 
 
-def _profiles(survey: Proposal) -> Iterator[str]:
+def _profiles(proposal: Proposal) -> Iterator[str]:
     yield "profiles:"
-    if survey.bounded:
+    if proposal.bounded:
         yield "  # `compat run -p oldest`: are your lower bounds true?"
         yield "  oldest:\n    matrix:"
-        yield f"      python: {_listed(survey.pythons[:1])}"
-        yield from _shared_axes(survey, "      ")
-        yield f"      deps: {{{', '.join(f'{name}: lowest' for name in survey.bounded)}}}\n"
+        yield f"      python: {_listed(proposal.pythons[:1])}"
+        yield from _shared_axes(proposal, "      ")
+        yield f"      deps: {{{', '.join(f'{name}: lowest' for name in proposal.bounded)}}}\n"
     yield "  # All that you claim, for `compat export github` and `compat gate`."
     yield "  release:\n    matrix:"
-    yield f"      python: {_listed(survey.supported)}"
-    yield f"      os: {_listed(survey.systems)}"
-    yield from _shared_axes(survey, "      ")
-    if survey.bounded:
+    yield f"      python: {_listed(proposal.supported)}"
+    yield f"      os: {_listed(proposal.systems)}"
+    yield from _shared_axes(proposal, "      ")
+    if proposal.bounded:
         yield "      deps:"
-        yield from (f"        {name}: [lowest, latest]" for name in survey.bounded)
+        yield from (f"        {name}: [lowest, latest]" for name in proposal.bounded)
         yield "      reduce: pairwise  # every pair of values, in far fewer cells"
 
 

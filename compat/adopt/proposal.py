@@ -1,4 +1,4 @@
-"""What a project's first matrix should hold."""
+"""Works out what a project's first matrix should hold."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -33,26 +33,29 @@ _MOST_AXES = 4
 
 @dataclass(frozen=True, kw_only=True)
 class Proposal:
+    """The values that `compat init` writes into matrix.yaml."""
+
     pythons: tuple[str, ...]
-    """The oldest and the newest that the project supports, that are installed, and that resolve."""
+    """The oldest and the newest Python that the project supports, that is installed, and that resolves."""
     supported: tuple[str, ...]
-    """All that it claims or tests elsewhere."""
+    """Every Python that the project claims, or tests in its CI."""
     systems: tuple[str, ...]
     backend: TorchBackend | None
     bounded: tuple[str, ...]
     """The dependencies with a lower bound, which is a claim worth testing."""
     build_requires: tuple[str, ...]
-    """What setup.py imports without asking for it."""
+    """What setup.py imports without declaring it."""
     testing: test_setup.TestSetup
 
 
 def propose(folder: Path, progress: Callable[[str], None]) -> Proposal:
+    """Read the project's metadata, CI files and test setup, and choose a matrix that resolves here."""
     index, subject, build_requires = _load(folder, progress)
     assert subject.metadata
     metadata = parse_metadata(subject.metadata)
     tests = test_setup.find(folder, subject.name, metadata.extras)
     admitted = metadata.requires_python
-    named = {*claimed_pythons(subject.metadata, ()), *_tested_elsewhere(folder)}
+    named = {*claimed_pythons(subject.metadata, ()), *_pythons_in_ci(folder)}
     supported = sorted(
         p for p in named if p >= OLDEST_PYTHON and p.admitted_by(admitted) and not p.free_threaded
     )
@@ -64,7 +67,9 @@ def propose(folder: Path, progress: Callable[[str], None]) -> Proposal:
     needed = project.requirements(Target(own, Platform.current()))
     uses_torch = any(canonicalize_name(requirement.name) == "torch" for requirement in needed)
     backends = [TorchBackend(CPU), None] if uses_torch or "torch" in build_requires else [None]
-    working = ((_ends(index, project, tests, candidates, backend), backend) for backend in backends)
+    working = (
+        (_oldest_and_newest(index, project, tests, candidates, backend), backend) for backend in backends
+    )
     pythons, backend = next(
         (pair for pair in working if pair[0]), (candidates[-1:] or supported[:1], backends[0])
     )
@@ -85,7 +90,10 @@ def propose(folder: Path, progress: Callable[[str], None]) -> Proposal:
 
 
 def _load(folder: Path, progress: Callable[[str], None]) -> tuple[Index, Subject, tuple[str, ...]]:
-    """An old setup.py imports packages that it never asks for. Each is added as it turns out to be missing."""
+    """Load the project, and return the undeclared build requirements that this took.
+
+    An old setup.py imports packages that it never declares. Each is added as it turns out to be missing.
+    """
     requires: tuple[str, ...] = ()
     while True:
         settings = Settings(subject=".", build=Build(requires=requires), matrix=Matrix(backend=(CPU.name,)))
@@ -101,7 +109,7 @@ def _load(folder: Path, progress: Callable[[str], None]) -> tuple[Index, Subject
             requires += (missing,)
 
 
-def _tested_elsewhere(folder: Path) -> Iterator[Python]:
+def _pythons_in_ci(folder: Path) -> Iterator[Python]:
     for path in ci_files(folder):
         try:
             yield from (mention.python for mention in ci.mentions(folder, path) if mention.in_matrix)
@@ -109,13 +117,15 @@ def _tested_elsewhere(folder: Path) -> Iterator[Python]:
             continue
 
 
-def _ends(
+def _oldest_and_newest(
     index: Index,
     project: Project,
     tests: test_setup.TestSetup,
     candidates: list[Python],
     backend: TorchBackend | None,
 ) -> list[Python]:
+    """Find the oldest and the newest of the candidates on which the project and its tests resolve."""
+
     def resolves(python: Python) -> bool:
         target = Target(python, Platform.current())
         try:

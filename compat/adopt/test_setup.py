@@ -1,4 +1,4 @@
-"""Where a project's tests are, and what they need."""
+"""Finds a project's tests and their requirements."""
 
 import configparser
 import contextlib
@@ -30,13 +30,18 @@ _DEEPEST_INCLUDE = 5
 
 @dataclass(frozen=True, kw_only=True)
 class TestSetup:
+    """The folders that hold a project's tests, and the extras and packages that they need."""
+
     folders: tuple[str, ...]
     extras: tuple[str, ...]
     install: tuple[str, ...]
 
 
 def find(folder: Path, name: str, provided_extras: Collection[str]) -> TestSetup:
-    """What tox is told comes first. Then a `test` extra, dependency group or requirements file."""
+    """Find the tests and their requirements.
+
+    tox's settings come first, then a `test` extra, dependency group or requirements file.
+    """
     from_tox, options = tox.read(folder), _pytest_options(folder)
     groups = pyproject.read(folder).get("dependency-groups", {})
     extras = [extra for extra in map(canonicalize_name, from_tox.extras) if extra in provided_extras]
@@ -101,7 +106,10 @@ def _in_groups(groups: dict[str, list[str | dict[str, str]]], names: Iterable[st
 
 
 def _in_file(path: Path | None, depth: int = 0) -> Iterator[str]:
-    """A compiled file is pinned for one Python, so its `.in` is read where there is one."""
+    """Read a requirements file.
+
+    A compiled file is pinned for one Python, so its `.in` is read where there is one.
+    """
     if path and path.with_suffix(".in").is_file():
         path = path.with_suffix(".in")
     if path and path.is_file() and depth < _DEEPEST_INCLUDE:

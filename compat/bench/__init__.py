@@ -1,1 +1,1 @@
-"""Times two sides of a comparison against each other."""
+"""Compares the benchmark timings of a subject with those of a base."""

@@ -1,4 +1,4 @@
-"""What `--base` names."""
+"""Loads the package that `compat bench --base` names."""
 
 import contextlib
 import dataclasses
@@ -19,7 +19,7 @@ from compat.wheels.trees import BUILD_FILES
 
 
 def load(loader: PackageLoader, subject: Subject, matrix_folder: Path, text: str) -> Subject:
-    """Any form of subject, a git ref of the subject's repository, or just a version of the subject."""
+    """Load the base: any form of subject, a git ref of the subject's repository, or a version of the subject."""
     try:
         return dataclasses.replace(
             _load(loader, subject, matrix_folder, text), spec=without_credentials(text)
@@ -65,6 +65,5 @@ def _commit_url(subject: Subject, matrix_folder: Path, ref: str) -> str | None:
         return None
     inside = git.ask(folder, "rev-parse", "--show-prefix") or ""
     has_project = any((folder / name).is_file() for name in BUILD_FILES)
-    return f"git+{Path(top).as_uri()}@{commit}" + f"#subdirectory={quote(inside)}" * bool(
-        inside and has_project
-    )
+    url = f"git+{Path(top).as_uri()}@{commit}"
+    return f"{url}#subdirectory={quote(inside)}" if inside and has_project else url

@@ -1,4 +1,4 @@
-"""The locks of a base and a subject in one cell: one for both, or else two that differ as little as they can."""
+"""Resolves a base and a subject in one cell: one lock for both, or else two that differ as little as they can."""
 
 import contextlib
 import dataclasses
@@ -14,7 +14,10 @@ T = TypeVar("T")
 
 
 def closest_locks(index: Index, base: Request, subject: Request) -> tuple[Lock, Lock]:
-    """Raises `Unresolvable` when a side has no lock even by itself."""
+    """Return the locks of the base and the subject.
+
+    Raises `Unresolvable` when a side has no lock even by itself.
+    """
     needs = sorted(set(_needs(base)) - set(_needs(subject)))
 
     def with_needs(taken: Sequence[str]) -> Lock:
@@ -25,7 +28,7 @@ def closest_locks(index: Index, base: Request, subject: Request) -> tuple[Lock, 
 
 
 def _needs(request: Request) -> list[str]:
-    """What the request's subject requires, with the markers already applied."""
+    """List the requirements of the request's subject, with the markers already applied."""
     return [
         f"{need.name}[{','.join(sorted(need.extras))}]"
         + (f" @ {need.url}" if need.url else str(need.specifier))
@@ -34,7 +37,10 @@ def _needs(request: Request) -> list[str]:
 
 
 def _nearest(index: Index, request: Request, other: Lock) -> Lock:
-    """Each package has the other lock's version if it can, or else the cell's value, or else any."""
+    """Resolve the request as close to another lock as it allows.
+
+    Each package has the other lock's version if it can, or else the cell's value, or else any.
+    """
 
     def pinned(pins: Sequence[tuple[str, str]]) -> Lock:
         return lock_for(index, dataclasses.replace(request, pins=dict(pins)))
@@ -49,16 +55,19 @@ def _nearest(index: Index, request: Request, other: Lock) -> Lock:
     return _as_many_as_resolve(lambda pins: pinned([*same, *pins]), rest)[1]
 
 
-def _as_many_as_resolve(resolve: Callable[[Sequence[T]], Lock], wishes: list[T]) -> tuple[list[T], Lock]:
-    """The wishes that can be granted, and the lock with them. Halving finds a few bad ones among many."""
-    granted: list[T] = []
-    lock, pending = None, [wishes]
+def _as_many_as_resolve(resolve: Callable[[Sequence[T]], Lock], constraints: list[T]) -> tuple[list[T], Lock]:
+    """Keep as many of the constraints as resolve together, and return them with their lock.
+
+    Halving finds a few bad ones among many.
+    """
+    kept: list[T] = []
+    lock, pending = None, [constraints]
     while pending:
         part = pending.pop()
         with contextlib.suppress(Unresolvable):
-            lock = resolve([*granted, *part])
-            granted += part
+            lock = resolve([*kept, *part])
+            kept += part
             continue
         if len(part) > 1:
             pending += [part[len(part) // 2 :], part[: len(part) // 2]]
-    return granted, lock or resolve([])
+    return kept, lock or resolve([])

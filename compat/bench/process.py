@@ -1,4 +1,4 @@
-"""One side's pytest process, which runs only while it has the turn."""
+"""Controls one side's pytest process, which runs only during its turns."""
 
 import contextlib
 import dataclasses
@@ -42,29 +42,31 @@ _LONGEST_EXIT = 20
 
 @dataclass(frozen=True, kw_only=True)
 class VariantEnv:
-    """Where one side's processes run."""
+    """The workspace, suite and log of one side's processes."""
 
-    space: Workspace
+    workspace: Workspace
     suite: LocatedSuite
     log: Path
 
 
 class ProcessLost(Exception):
-    """The process crashed or hung."""
+    """Raised when a benchmark process crashes or hangs."""
 
     def __init__(self, process: "BenchProcess") -> None:
         self.process = process
 
 
 class BenchProcess:
+    """A pytest-benchmark process that compat drives over a loopback socket."""
+
     def __init__(
-        self, stand: VariantEnv, *, only: Collection[str] | None, done: Collection[str], seed: int
+        self, variant_env: VariantEnv, *, only: Collection[str] | None, done: Collection[str], seed: int
     ) -> None:
-        """It starts at once. `only` and `done` spare it the files that it does not need."""
-        self._stand, self._tally = stand, StageResults()
-        self._events = EventReader(stand.space.new_path(), self._tally)
+        """Start the process. `only` and `done` let it skip collecting the files that it does not need."""
+        self._variant_env, self._results = variant_env, StageResults()
+        self._events = EventReader(variant_env.workspace.new_path(), self._results)
         self._received = b""
-        self._left = stand.suite.settings.timeout
+        self._left = variant_env.suite.settings.timeout
         self._hung = False
         self._pool = ThreadPoolExecutor(1)
         with socket.create_server(("127.0.0.1", 0)) as server:
@@ -74,20 +76,20 @@ class BenchProcess:
             self._pid = self._accept(server, token)
 
     def _run(self, job: Message, seed: int) -> Finished:
-        space, suite = self._stand.space, self._stand.suite
+        workspace, suite = self._variant_env.workspace, self._variant_env.suite
         arguments = [
             *(str(suite.root / suite.target), f"--rootdir={suite.root}", "--continue-on-collection-errors"),
-            *("-o", f"cache_dir={space.new_path()}", "--color=no", "--maxfail=0", *_DEFAULTS),
-            *(flag for plugin, flag in _PLUGINS_OFF.items() if plugin in space.recipe.lock.releases),
+            *("-o", f"cache_dir={workspace.new_path()}", "--color=no", "--maxfail=0", *_DEFAULTS),
+            *(flag for plugin, flag in _PLUGINS_OFF.items() if plugin in workspace.env_spec.lock.releases),
             *suite.settings.args,
         ]
         whole = {**job, "events": str(self._events.path), "split": "never", "arguments": arguments}
-        (path := space.new_path()).write_text(json.dumps(whole, default=list), encoding="utf-8")
-        return space.run(
-            [str(space.env.python), "-c", _START, str(path)],
+        (path := workspace.new_path()).write_text(json.dumps(whole, default=list), encoding="utf-8")
+        return workspace.run(
+            [str(workspace.env.python), "-c", _START, str(path)],
             cwd=suite.root,
-            env={"PYTHONHASHSEED": str(seed), **space.recipe.variables, **suite.settings.env},
-            log=self._stand.log,
+            env={"PYTHONHASHSEED": str(seed), **workspace.env_spec.variables, **suite.settings.env},
+            log=self._variant_env.log,
             timeout=math.inf,
         )
 
@@ -107,20 +109,22 @@ class BenchProcess:
                     return int(hello["pid"])
         stop_if_cancelled()
         cancelled.set()  # which is the only way to end a process that has not told us its id
-        raise InconclusiveError(f"A benchmark process did not start. Its log is {self._stand.log}.")
+        raise InconclusiveError(f"A benchmark process did not start. Its log is {self._variant_env.log}.")
 
     def renew_timeout(self) -> None:
-        self._left = self._stand.suite.settings.timeout
+        self._left = self._variant_env.suite.settings.timeout
 
-    def tell(self, answer: object) -> None:
-        with contextlib.suppress(OSError):  # `hear` finds out
+    def send(self, answer: object) -> None:
+        """Answer the process's last message."""
+        with contextlib.suppress(OSError):  # `receive` reports the lost connection
             self._socket.sendall(json.dumps(answer).encode() + b"\n")
 
-    def hear(self) -> Message:
+    def receive(self) -> Message:
+        """Wait for the process's next message. Raises `ProcessLost` if it exits or runs out of time."""
         began = time.monotonic()
         while b"\n" not in self._received:
             self._hung = time.monotonic() - began > self._left
-            if self._hung or not self._receive():
+            if self._hung or not self._read_chunk():
                 stop_if_cancelled()
                 raise ProcessLost(self)
         self._left -= time.monotonic() - began
@@ -128,8 +132,8 @@ class BenchProcess:
         message: Message = json.loads(line)
         return message
 
-    def _receive(self) -> bool:
-        """Whether more may come."""
+    def _read_chunk(self) -> bool:
+        """Read from the socket, and say whether more may come."""
         try:
             chunk = self._socket.recv(2**16)
         except TimeoutError:
@@ -141,7 +145,7 @@ class BenchProcess:
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
-        """Outside its turn, its threads and workers are stopped too."""
+        """Let the process run for a `with` block. Outside it, its threads and workers are stopped too."""
         self._signal("SIGCONT")
         yield
         self._signal("SIGSTOP")
@@ -153,42 +157,43 @@ class BenchProcess:
 
     def failures(self) -> list[Failure]:
         self._events.poll()
-        return self._tally.failures
+        return self._results.failures
 
     def skipped(self) -> dict[str, str]:
-        """Just after collecting: the files that skipped themselves, and why."""
+        """Return the files that skipped themselves, with the reasons. Call it just after collection."""
         self._events.poll()
-        reasons = "; ".join(self._tally.skip_reasons)
-        return {name: reasons for name, (outcome, _) in self._tally.tests.items() if outcome == "skipped"}
+        reasons = "; ".join(self._results.skip_reasons)
+        return {name: reasons for name, (outcome, _) in self._results.tests.items() if outcome == "skipped"}
 
     def finish(self) -> list[Failure]:
-        """Let pytest end, which tears down what is left. Returns what went wrong as it did."""
+        """Let pytest exit, which tears down the remaining fixtures, and return the failures of that teardown."""
         known = len(self.failures())
         self._signal("SIGCONT")
-        self.tell([False, None])
+        self.send([False, None])
         deadline = time.monotonic() + _LONGEST_EXIT
         while not (self._events.finished or self._running.done()) and time.monotonic() < deadline:
             wait([self._running], 0.02)
             self._events.poll()
         if self._events.finished:
-            self._events.settle(self.end(), "", alone=False)
-        return self._tally.failures[known:]
+            self._events.record_exit(self.end(), "", last=False)
+        return self._results.failures[known:]
 
-    def post_mortem(self) -> Failure:
-        """Why it was lost."""
+    def diagnose(self) -> Failure:
+        """End a process that crashed or hung, and return the failure that explains it."""
         known = len(self.failures())
         if self._hung:
             self._signal("SIGURG")  # which dumps its stacks
         wait([self._running], 0.3 if self._hung else _LONGEST_EXIT)
-        finished, stacks = self.end(), self._stand.space.stacks()
+        finished, stacks = self.end(), self._variant_env.workspace.stacks()
         if self._hung:
-            append(self._stand.log, stacks)
+            append(self._variant_env.log, stacks)
             finished = dataclasses.replace(finished, stopped="timeout")
-        self._events.settle(finished, stacks)
+        self._events.record_exit(finished, stacks)
         unexplained = Failure(type="Crash", message=f"The process {finished.ending}: {finished.gist()}")
-        return next(iter(self._tally.failures[known:]), unexplained)
+        return next(iter(self._results.failures[known:]), unexplained)
 
     def end(self) -> Finished:
+        """Kill the process if it still runs, and return how it ended."""
         self._signal("SIGKILL")
         if sys.platform == "win32" and not self._running.done():
             with contextlib.suppress(OSError):

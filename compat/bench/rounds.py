@@ -1,4 +1,4 @@
-"""One round: a new process for each side, and every benchmark that is asked for."""
+"""Runs one round of a comparison: a new process for each side, and every benchmark that is asked for."""
 
 import contextlib
 import random
@@ -18,24 +18,29 @@ RoundResult = dict[SideName, Timing | Absence]
 
 @dataclass(kw_only=True)
 class Round:
-    stands: Mapping[SideName, VariantEnv]
+    """Times each benchmark once on both sides, or just those in `only`."""
+
+    variant_envs: Mapping[SideName, VariantEnv]
     only: Collection[str] | None
-    chance: random.Random
-    patience: float
+    rng: random.Random
+    noisy_limit: float
     found: Callable[[SideName, Collection[str]], None] = lambda side, names: None
-    """Is told the benchmarks that a side has collected."""
-    may_go_on: Callable[[], bool] = lambda: True
+    """Called with the benchmarks that a side has collected."""
+    should_continue: Callable[[], bool] = lambda: True
     _done: set[str] = field(default_factory=set, init=False)
     _broken: set[tuple[SideName, str]] = field(default_factory=set, init=False)
-    """The benchmarks and files, or the whole suite, that took a process of that side down."""
+    """The benchmarks and files, or the whole suite, that crashed or hung a process of that side."""
 
     def run(self) -> Generator[tuple[str, RoundResult]]:
-        """A process that is lost takes one benchmark or file with it, and a new pair takes over."""
-        while (yield from self._pair()) and self.may_go_on():
+        """Yield each benchmark's name and result.
+
+        When a process crashes or hangs, one benchmark or file fails, and a new pair of processes takes over.
+        """
+        while (yield from self._pair()) and self.should_continue():
             pass
 
     def _pair(self) -> Generator[tuple[str, RoundResult], None, bool]:
-        """Returns whether another pair is needed."""
+        """Run the benchmarks in one pair of processes, and return whether another pair is needed."""
         with contextlib.ExitStack() as running:
             processes = self._start(running)
             sides = {process: side for side, process in processes.items()}
@@ -44,12 +49,12 @@ class Round:
                 collected = {side: _collected(process) for side, process in processes.items()}
                 for side, process in processes.items():
                     yield from self._uncollected(side, process)
-                names = self._agree(processes, collected)
-                for name in takewhile(lambda _: self.may_go_on(), names):
+                names = self._send_selection(processes, collected)
+                for name in takewhile(lambda _: self.should_continue(), names):
                     yield name, self._time({s: processes[s] for s in processes if name in collected[s]})
                     self._done.add(name)
             except ProcessLost as lost:
-                side, failure = sides[lost.process], lost.process.post_mortem()
+                side, failure = sides[lost.process], lost.process.diagnose()
                 name = name or failure.test or WHOLE_SUITE
                 name = WHOLE_SUITE if (side, name) in self._broken else name
                 self._broken.add((side, name))
@@ -61,14 +66,17 @@ class Round:
             return False
 
     def _start(self, running: contextlib.ExitStack) -> dict[SideName, BenchProcess]:
-        """Both get the same hash seed, and a new one each time. They import at once, since that is not timed."""
-        seed, processes = self.chance.randrange(1, 2**32), {}
-        sides = [side for side in self.stands if (side, WHOLE_SUITE) not in self._broken]
-        for side in self.chance.sample(sides, len(sides)):
+        """Start a process for each side.
+
+        Both get the same hash seed, and a new one each time. They import at once, since that is not timed.
+        """
+        seed, processes = self.rng.randrange(1, 2**32), {}
+        sides = [side for side in self.variant_envs if (side, WHOLE_SUITE) not in self._broken]
+        for side in self.rng.sample(sides, len(sides)):
             broken = [name for owner, name in self._broken if owner == side]
-            processes[side] = BenchProcess(self.stands[side], only=self.only, done=broken, seed=seed)
+            processes[side] = BenchProcess(self.variant_envs[side], only=self.only, done=broken, seed=seed)
             running.callback(processes[side].end)
-            processes[side].tell(True)
+            processes[side].send(True)
         return processes
 
     def _uncollected(self, side: SideName, process: BenchProcess) -> Iterator[tuple[str, RoundResult]]:
@@ -77,10 +85,13 @@ class Round:
         for name, reason in process.skipped().items():
             yield name, {side: Absence(kind="skipped", reason=reason)}
 
-    def _agree(
+    def _send_selection(
         self, processes: Mapping[SideName, BenchProcess], collected: Mapping[SideName, Collection[str]]
     ) -> list[str]:
-        """The benchmarks to run, in pytest's order, which sets each fixture up once."""
+        """Send each process the benchmarks to run, and return them all.
+
+        They are in pytest's order, which sets each fixture up once.
+        """
         everything = dict.fromkeys(
             name for side in sorted(collected, reverse=True) for name in collected[side]
         )
@@ -88,14 +99,14 @@ class Round:
         for side, process in processes.items():
             self.found(side, collected[side])
             with process.turn():
-                process.tell([name for name in names if name in collected[side]])
-                process.hear()
+                process.send([name for name in names if name in collected[side]])
+                process.receive()
         return names
 
     def _time(self, processes: Mapping[SideName, BenchProcess]) -> RoundResult:
         known = {side: len(process.failures()) for side, process in processes.items()}
         outcome: RoundResult = {}
-        for side, timing in InterleavedTiming(processes, self.chance, self.patience).run().items():
+        for side, timing in InterleavedTiming(processes, self.rng, self.noisy_limit).run().items():
             if failures := processes[side].failures()[known[side] :]:
                 outcome[side] = _failed(failures[0])
             elif timing.skipped is not None or not timing.turns:
@@ -107,7 +118,7 @@ class Round:
 
 def _collected(process: BenchProcess) -> dict[str, None]:
     with process.turn():
-        return dict.fromkeys(process.hear()["names"])
+        return dict.fromkeys(process.receive()["names"])
 
 
 def _failed(failure: Failure) -> Absence:

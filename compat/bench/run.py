@@ -1,4 +1,4 @@
-"""A whole comparison: rounds of new processes, until every benchmark is decided or the budget is spent."""
+"""Runs a whole comparison: rounds of new processes, until every benchmark is decided or the budget is spent."""
 
 import contextlib
 import random
@@ -23,7 +23,7 @@ from compat.judge.benchmark_statistics import MOST_ROUNDS
 from compat.judge.benchmarks import rows_of
 from compat.processes import benchmark_lock, capacity
 from compat.runner.suites import LocatedSuite
-from compat.runner.workspace import workspace
+from compat.runner.workspace import open_workspace
 from compat.util.errors import Cancelled
 from compat.util.threads import cancelled
 
@@ -33,6 +33,8 @@ _MOST_ATTEMPTS = 2 * MOST_ROUNDS
 
 @dataclass(kw_only=True)
 class BenchRun:
+    """Compares the benchmarks of two variants."""
+
     base: variants.Variant
     subject: variants.Variant
     suite: LocatedSuite
@@ -40,69 +42,78 @@ class BenchRun:
     slowdown: Slowdown
     logs: Path
     progress: Callable[[str], None] = lambda doing: None
-    _ledger: Totals = field(default_factory=Totals, init=False)
+    _totals: Totals = field(default_factory=Totals, init=False)
     _loads: list[float] = field(default_factory=list, init=False)
     _began: float = field(default=0, init=False)
     _rounds: int = field(default=0, init=False)
     _pace: Pace = field(default=Pace(start_up=0, each=0), init=False)
 
     def run(self) -> Comparison:
-        """An interrupt ends it early, and what it had shown by then is returned."""
+        """Install both sides, and time them.
+
+        An interrupt ends it early, and the results so far are returned.
+        """
         with contextlib.ExitStack() as opened:
             self.progress("installing")
             self.logs.mkdir(exist_ok=True)
-            stands: dict[SideName, VariantEnv] = {
-                "base": self._stand(opened, "base", self.base),
-                "subject": self._stand(opened, "subject", self.subject),
+            variant_envs: dict[SideName, VariantEnv] = {
+                "base": self._install(opened, "base", self.base),
+                "subject": self._install(opened, "subject", self.subject),
             }
             opened.enter_context(
                 benchmark_lock.alone(lambda: self.progress("waiting for other cells to finish"))
             )
             self._began = time.monotonic()
             try:
-                self._run_rounds(stands)
+                self._run_rounds(variant_envs)
             except (Cancelled, KeyboardInterrupt):
                 cancelled.set()
                 return self._record()
             record = self._record().model_copy(update={"finished": datetime.now(UTC)})
-            for stand in stands.values():
-                stand.space.env.share_bytecode(stand.space.env.changes().bytecode)
+            for variant_env in variant_envs.values():
+                variant_env.workspace.env.share_bytecode(variant_env.workspace.env.changes().bytecode)
             return record
 
-    def _stand(self, opened: contextlib.ExitStack, name: SideName, contender: variants.Variant) -> VariantEnv:
-        space = opened.enter_context(workspace(contender.recipe, log=self.logs / "install.log"))
-        space.prepare(self.suite, record_reads=False)
-        return VariantEnv(space=space, suite=self.suite, log=self.logs / f"{name}.log")
+    def _install(self, opened: contextlib.ExitStack, name: SideName, variant: variants.Variant) -> VariantEnv:
+        workspace = opened.enter_context(open_workspace(variant.env_spec, log=self.logs / "install.log"))
+        workspace.prepare(self.suite, record_reads=False)
+        return VariantEnv(workspace=workspace, suite=self.suite, log=self.logs / f"{name}.log")
 
-    def _run_rounds(self, stands: Mapping[SideName, VariantEnv]) -> None:
-        """The first round is always whole, so that every benchmark is accounted for."""
-        self._round(stands, None, lambda: True)
+    def _run_rounds(self, variant_envs: Mapping[SideName, VariantEnv]) -> None:
+        """Run rounds while benchmarks are undecided and time is left.
+
+        The first round always runs to its end, so that every benchmark has a result.
+        """
+        self._round(variant_envs, None, lambda: True)
         while self._rounds < _MOST_ATTEMPTS:
             rows = next_round(
                 rows_of(self._record()), self.settings.min_effect, self._pace, self._time_left()
             )
             if not (wanted := {row.name for row in rows}):
                 return
-            only = [name for name, known in self._ledger.benchmarks().items() if known.name in wanted]
-            self._round(stands, only, lambda: self._time_left() > 0)
+            only = [name for name, known in self._totals.benchmarks().items() if known.name in wanted]
+            self._round(variant_envs, only, lambda: self._time_left() > 0)
 
     def _round(
-        self, stands: Mapping[SideName, VariantEnv], only: list[str] | None, may_go_on: Callable[[], bool]
+        self,
+        variant_envs: Mapping[SideName, VariantEnv],
+        only: list[str] | None,
+        should_continue: Callable[[], bool],
     ) -> None:
         self._rounds += 1
         began, first, label = time.monotonic(), 0.0, f"round {self._rounds}"
         self.progress(f"{label}, starting")
         current = Round(
-            stands=stands,
+            variant_envs=variant_envs,
             only=only,
-            chance=random.Random(),
-            patience=self._pace.patience(len(only) if only else 1, _load()),
-            found=self._ledger.found,
-            may_go_on=may_go_on,
+            rng=random.Random(),
+            noisy_limit=self._pace.noisy_limit(len(only) if only else 1, _load()),
+            found=self._totals.found,
+            should_continue=should_continue,
         )
         with contextlib.closing(current.run()) as outcomes:
             for number, (name, outcome) in enumerate(outcomes, 1):
-                self._ledger.add(name, outcome)
+                self._totals.add(name, outcome)
                 self._loads.append(_load())
                 now = time.monotonic()
                 first = first or now
@@ -121,7 +132,7 @@ class BenchRun:
             min_effect=self.settings.min_effect,
             slowdown=self.slowdown,
             differences=differing(self.base.contents, self.subject.contents),
-            benchmarks=tuple(self._ledger.benchmarks().values()),
+            benchmarks=tuple(self._totals.benchmarks().values()),
             rounds=self._rounds,
             seconds=round(time.monotonic() - self._began, 1),
             load=round(statistics.fmean(self._loads), 2) if self._loads else None,
@@ -129,4 +140,5 @@ class BenchRun:
 
 
 def _load() -> float:
+    """Return the load average per core."""
     return psutil.getloadavg()[0] / capacity.cores()

@@ -1,4 +1,4 @@
-"""A comparison from two files that pytest-benchmark saved."""
+"""Compares two JSON files that pytest-benchmark saved."""
 
 import math
 import re
@@ -58,10 +58,12 @@ class _SavedFile(Record):
 
 
 def is_saved(spec: str | None) -> bool:
+    """Say whether the spec names a saved JSON file, and not a package."""
     return spec is not None and spec.lower().endswith(".json") and not Path(spec).is_dir()
 
 
 def compare(base: Path, subject: Path, *, min_effect: float, slowdown: Slowdown) -> Comparison:
+    """Compare the medians of two saved files."""
     files = _read(base), _read(subject)
     old, new = ({entry.fullname or entry.name: entry for entry in file.benchmarks} for file in files)
     return Comparison(
@@ -99,7 +101,7 @@ def _times(entry: _SavedBenchmark | None) -> Times | Absence:
 
 
 def _read(path: Path) -> _SavedFile:
-    """pytest-benchmark leaves an empty file when it measured nothing."""
+    """Parse a saved file. It may be empty, as pytest-benchmark leaves it when it measured nothing."""
     try:
         content = path.read_bytes()
         return _SavedFile.model_validate_json(content) if content.strip() else _SavedFile(benchmarks=[])
@@ -108,6 +110,5 @@ def _read(path: Path) -> _SavedFile:
     except ValidationError as invalid:
         first = invalid.errors()[0]
         where = ".".join(map(str, first["loc"]))
-        raise UsageError(
-            f"{path} is not what `pytest --benchmark-json` writes. {where}{': ' * bool(where)}{first['msg']}."
-        ) from None
+        problem = f"{where}: {first['msg']}" if where else first["msg"]
+        raise UsageError(f"{path} is not what `pytest --benchmark-json` writes. {problem}.") from None

@@ -1,4 +1,4 @@
-"""Which benchmarks the next round is spent on."""
+"""Chooses the benchmarks of the next round."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,31 +8,37 @@ from compat.judge.benchmarks import ComparedBenchmark
 
 _ROUNDS_TO_SUSPECT, _ROUNDS_FOR_A_SUSPECT = 2, 18
 _WORTH_SAVING = 1.3
-_LEAST_PATIENCE, _MOST_PATIENCE = 0.04, 0.3
+_LEAST_NOISY_LIMIT, _MOST_NOISY_LIMIT = 0.04, 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pace:
-    """The seconds that a round takes."""
+    """The seconds that a round takes to start, and for each benchmark."""
 
     start_up: float
     each: float
 
     def of(self, rows: Sequence[ComparedBenchmark]) -> float:
+        """Estimate the seconds of a round with these benchmarks."""
         return self.start_up + self.each * len(rows)
 
-    def patience(self, benchmarks: int, load: float) -> float:
-        """Seconds for each side of an unsteady benchmark. More rounds are worth more, unless they are dear to start.
+    def noisy_limit(self, benchmarks: int, load: float) -> float:
+        """Return the most seconds that each side may spend on a noisy benchmark in one round.
+
+        More rounds are worth more than longer ones, unless rounds are slow to start.
 
         On a busy machine each of those seconds takes `load` times as long.
         """
-        return min(_MOST_PATIENCE, max(_LEAST_PATIENCE, self.start_up / benchmarks / max(1, load) / 3))
+        return min(_MOST_NOISY_LIMIT, max(_LEAST_NOISY_LIMIT, self.start_up / benchmarks / max(1, load) / 3))
 
 
 def next_round(
     rows: Sequence[ComparedBenchmark], min_effect: float, pace: Pace, time_left: float
 ) -> list[ComparedBenchmark]:
-    """All that are undecided. When time is short, those that look changed come before those that do not."""
+    """Choose the benchmarks to time next: all that are undecided.
+
+    When time is short, those that look changed come before those that do not.
+    """
     undecided = [row for row in rows if row.verdict == "inconclusive" and row.pairs < MOST_ROUNDS]
     suspects = [
         row

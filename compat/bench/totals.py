@@ -1,4 +1,4 @@
-"""Adds up what the rounds have shown of each benchmark."""
+"""Adds up each benchmark's results over the rounds."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -38,14 +38,18 @@ class _BenchmarkTotal:
 
 
 class Totals:
+    """Accumulates the timings, failures and skips of every benchmark."""
+
     def __init__(self) -> None:
         self._entries: dict[str, _BenchmarkTotal] = {}
 
     def found(self, side: SideName, names: Collection[str]) -> None:
+        """Record the benchmarks that a side has collected."""
         for name in names:
             self._entries.setdefault(name, _BenchmarkTotal()).collected.add(side)
 
     def add(self, name: str, outcome: RoundResult) -> None:
+        """Add one round's result for a benchmark."""
         entry = self._entries.setdefault(name, _BenchmarkTotal())
         turns = durations({side: timing for side, timing in outcome.items() if isinstance(timing, Timing)})
         for side, result in outcome.items():
@@ -58,7 +62,7 @@ class Totals:
             entry.pairs.append(pair_of(turns["base"], turns["subject"]))
 
     def benchmarks(self) -> dict[str, Benchmark]:
-        """By the name that pytest knows."""
+        """Return the record of each benchmark, by its pytest node id."""
         return {
             name: Benchmark(
                 name=clean(name),
@@ -71,18 +75,20 @@ class Totals:
         }
 
     def _side(self, name: str, side: SideName) -> Times | Absence:
-        """A failure in any round outweighs the times of the others."""
+        """Return one side's times, or the reason that it has none.
+
+        A failure in any round outweighs the times of the others.
+        """
         entry = self._entries[name]
         if (total := entry.sums.get(side)) and not entry.failure(side):
             return Times(mean=total.seconds / total.rounds, max=total.longest)
         if side in entry.absences:
             return entry.absences[side]
         if side in entry.collected:
-            return Absence(kind="not-run", reason=f"it did not get its turn on the {side}")
+            return Absence(kind="not-run", reason=f"it was not reached on the {side}")
         file = PurePosixPath(name.partition("::")[0])
-        around = (
-            self._entries.get(str(path)) for path in (file, *file.parents)
-        )  # the last is the whole suite
+        # The last of these is the whole suite.
+        around = (self._entries.get(str(path)) for path in (file, *file.parents))
         if any(outer and outer.failure(side) for outer in around):
             return Absence(kind="not-run", reason=f"it could not be collected on the {side}")
         return Absence(kind="missing")

@@ -1,4 +1,4 @@
-"""The two sides of a comparison: which wheel each is, in which cell, with which lock."""
+"""Sets up the two sides of a comparison: the wheel, the cell and the lock of each."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -24,8 +24,10 @@ _TOOLS = ("pytest", "pytest-benchmark>=4")
 
 @dataclass(frozen=True, kw_only=True)
 class Variant:
+    """One side of a comparison, ready to install."""
+
     side: Side
-    recipe: EnvironmentSpec
+    env_spec: EnvironmentSpec
     contents: dict[str, str]
     """The version of everything in its environment but itself."""
 
@@ -38,6 +40,7 @@ class Candidate(NamedTuple):
 
 
 def with_tools(config: Config) -> Config:
+    """Add pytest and pytest-benchmark to what each cell installs."""
     settings = config.settings
     return dataclasses.replace(
         config, settings=settings.model_copy(update={"install": (*settings.install, *_TOOLS)})
@@ -45,7 +48,7 @@ def with_tools(config: Config) -> Config:
 
 
 def cells_here(planner: Planner, selection: Selection) -> list[Cell]:
-    """The picked cells that are for this machine."""
+    """List the selected cells that are for this machine."""
     picked = selection.apply(planner.expand().cells)
     here = [cell for cell in picked if cell.target.platform == Platform.current()]
     if not here:
@@ -54,7 +57,10 @@ def cells_here(planner: Planner, selection: Selection) -> list[Cell]:
 
 
 def first_ready(planner: Planner, cells: Sequence[Cell]) -> PlannedCell:
-    """Cells that the subject never claimed are passed over."""
+    """Resolve the cells in order, and return the first that can run.
+
+    A cell that does not resolve is skipped only if the subject never claimed it.
+    """
     for cell in map(planner.resolve, cells):
         if cell.status == "ready":
             return cell
@@ -67,6 +73,7 @@ def first_ready(planner: Planner, cells: Sequence[Cell]) -> PlannedCell:
 def in_one_cell(
     index: Index, base: Candidate, subject: Candidate, cell: PlannedCell
 ) -> tuple[Variant, Variant]:
+    """Set up both sides in the same cell, with locks that are as alike as they can be."""
     try:
         locks = closest_locks(
             index, base.planner.requests.for_environment(cell), subject.planner.requests.for_environment(cell)
@@ -79,6 +86,7 @@ def in_one_cell(
 def in_two_cells(
     base: Candidate, subject: Candidate, base_cell: Cell, cell: PlannedCell
 ) -> tuple[Variant, Variant]:
+    """Set up each side in a cell of its own."""
     planned = base.planner.resolve(base_cell)
     if planned.status != "ready":
         raise InconclusiveError(f"The base cannot be installed in {planned.id}: {planned.reason}")
@@ -89,7 +97,7 @@ def in_two_cells(
 
 
 def _as_base(candidate: Candidate, cell: PlannedCell, lock: Lock) -> Variant:
-    """A base that is broken shows nothing about the subject."""
+    """Set up the base. A broken base is inconclusive, since it shows nothing about the subject."""
     try:
         return _variant(candidate, cell, lock)
     except BrokenError as error:
@@ -100,7 +108,7 @@ def _variant(candidate: Candidate, cell: PlannedCell, lock: Lock) -> Variant:
     builder = candidate.builder
     cell = cell.model_copy(update={"packages": {**cell.packages, **lock.versions}, "lock": lock.id})
     built = builder.subject_wheel(cell)
-    recipe = builder.environment_spec(cell, lock, built, threads=1)
-    local = {wheel.name: f"{wheel.version} ({(wheel.sha256 or '')[:8]})" for wheel in recipe.wheels[:-1]}
+    env_spec = builder.environment_spec(cell, lock, built, threads=1)
+    local = {wheel.name: f"{wheel.version} ({(wheel.sha256 or '')[:8]})" for wheel in env_spec.wheels[:-1]}
     side = Side(spec=builder.subject.spec, label=str(builder.subject), cell=cell.id, wheel=built.wheel.sha256)
-    return Variant(side=side, recipe=recipe, contents={"python": cell.python, **lock.versions, **local})
+    return Variant(side=side, env_spec=env_spec, contents={"python": cell.python, **lock.versions, **local})

@@ -1,1 +1,1 @@
-"""Finds the dependency and the release that brought a failure."""
+"""Finds the dependency and the release that introduced a failure."""

@@ -1,4 +1,4 @@
-"""A lock with which the test passes, to start from."""
+"""Finds a lock with which the test passes, as the starting point of a bisection."""
 
 import contextlib
 import dataclasses
@@ -19,7 +19,7 @@ _MOST_CELLS = 3
 
 
 def passing(trials: Trials, failing: Lock, given: Mapping[str, str]) -> Trial:
-    """With the pins that the user has `given`, or else with the first of our guesses that passes."""
+    """Return a passing trial: with the pins that the user has `given`, or else with the first guess that passes."""
     if unknown := sorted(given.keys() - failing.versions.keys()):
         raise UsageError(
             f"The failing lock has no {unknown[0]}. {did_you_mean(unknown[0], failing.versions)}"
@@ -31,7 +31,7 @@ def passing(trials: Trials, failing: Lock, given: Mapping[str, str]) -> Trial:
         if trial.outcome == "passed":
             return trial
         tried.append(f"\n  with {label}: {'it fails too.' if trial.fails else trial.reason}")
-    cell, conditions = trials.charge.failure.cell, trials.charge.cause.conditions
+    cell, conditions = trials.target.failure.cell, trials.target.cause.conditions
     hint = f" The evidence points to {conditions[0]}." if conditions and conditions[0].clauses else ""
     raise InconclusiveError(
         f"No lock was found with which it passes in {cell.id}, so no dependency can be blamed.{hint} "
@@ -39,23 +39,24 @@ def passing(trials: Trials, failing: Lock, given: Mapping[str, str]) -> Trial:
     )
 
 
-def direct(trials: Trials) -> list[str]:
-    """What the subject itself requires."""
+def direct_dependencies(trials: Trials) -> list[str]:
+    """List the subject's direct dependencies."""
     request = trials.request
     return [canonicalize_name(needed.name) for needed in request.projects[0].requirements(request.target)]
 
 
 def _guesses(trials: Trials) -> Iterator[tuple[str, Mapping[str, str]]]:
-    charge, index = trials.charge, trials.index
-    for cell in charge.passing[:_MOST_CELLS]:
-        name = "the base" if cell.id == charge.failure.cell.id else cell.id
+    """Yield sets of versions with which the test may pass, each with a label."""
+    target, index = trials.target, trials.index
+    for cell in target.passing[:_MOST_CELLS]:
+        name = "the base" if cell.id == target.failure.cell.id else cell.id
         yield f"the versions of {name}", public_versions(cell.packages)
-    if charge.passing:  # then the fault lies in another axis, and guessing would only cost downloads
+    if target.passing:  # then the fault lies in another axis, and guessing would only cost downloads
         return
     free = dataclasses.replace(trials.request, pins={})
     if released := max(filter(None, (file.uploaded for file in trials.builder.subject.files)), default=None):
         with contextlib.suppress(Unresolvable, IndexFailure):
             then = lock_for(Index(dataclasses.replace(index.settings, as_of=released)), free)
             yield f"the versions of {released:%Y-%m-%d}, when it was released", public_versions(then.versions)
-    for edge in ("latest", "lowest"):
-        yield f"the {edge} of each dependency", dict.fromkeys(direct(trials), edge)
+    for bound in ("latest", "lowest"):
+        yield f"the {bound} of each dependency", dict.fromkeys(direct_dependencies(trials), bound)

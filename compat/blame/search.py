@@ -1,10 +1,10 @@
-"""Bisection over positions of which some cannot be tested."""
+"""Bisects a sequence in which some positions cannot be tested."""
 
 from collections.abc import Callable
 
 
 def narrow(count: int, fails: Callable[[int], bool | None], *, first: int | None = None) -> tuple[int, int]:
-    """A passing and a later failing position, with only untestable ones between them.
+    """Find a passing and a later failing position, with only untestable ones between them.
 
     Position 0 is known to pass and the last one to fail. `fails` gives None for one that cannot be tested.
     """

@@ -1,4 +1,4 @@
-"""From what the user names, a test or a cause, to one failure in one cell that can run here."""
+"""Turns the test or cause that the user names into one failure, in one cell that can run here."""
 
 import fnmatch
 from collections.abc import Callable, Sequence
@@ -11,12 +11,15 @@ from compat.judge.outcomes import PLAN, Outcomes
 from compat.judge.triage import Triage
 from compat.model.targets import Platform
 from compat.util.errors import InconclusiveError, UsageError
+from compat.util.wording import and_more
 
 _MOST_LISTED = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class BlameTarget:
+    """The failure that `compat blame` bisects."""
+
     failure: Classified
     cause: Cause
     exact: bool
@@ -26,17 +29,22 @@ class BlameTarget:
 
 
 def find(triage: Triage, name: str, cells: str) -> BlameTarget:
-    """`cells` is a pattern for the ids of the cells to choose from."""
+    """Choose the matching failure that is cheapest to run and nearest to a passing cell.
+
+    `cells` is a pattern for the ids of the cells to choose from.
+    """
     cause, failures, exact = _named(triage, name)
     picked = [one for one in failures if fnmatch.fnmatchcase(one.cell.id, cells)]
     if not picked:
         raise UsageError(f"It fails in no cell that matches {cells}. Try {failures[0].cell.id}.")
-    solid = [one for one in picked if not (one.failure.flaky or one.failure.infrastructure)]
-    if not (locked := [one for one in solid if one.place.kind not in (PLAN, "known")]):
-        raise UsageError(f"No release can be blamed for this, as no test fails for good: {cause.signature}")
+    reproducible = [one for one in picked if not (one.failure.flaky or one.failure.infrastructure)]
+    if not (locked := [one for one in reproducible if one.place.kind not in (PLAN, "known")]):
+        raise UsageError(
+            f"No release can be blamed for this, as no test fails reproducibly: {cause.signature}"
+        )
     if not (here := [one for one in locked if one.cell.target.platform == Platform.current()]):
         raise InconclusiveError(f"It fails only on other systems. Run this on {locked[0].cell.os}.")
-    place = min(here, key=_expense).place
+    place = min(here, key=_cost).place
     known = [*(triage.base.merged.cells if triage.base else ()), *triage.merged.cells]
     passing = [cell for cell in known if Outcomes(cell).outcome(place) == "passed"]
     failure = min(
@@ -48,17 +56,20 @@ def find(triage: Triage, name: str, cells: str) -> BlameTarget:
 
 
 def _named(triage: Triage, name: str) -> tuple[Cause, Sequence[Classified], bool]:
-    """The first way of reading the name that matches anything has to match one thing."""
+    """Look the name up as a cause's id, a test's id, a part of a test's id, and then a part of a message.
+
+    The first of these that matches anything has to match just one thing.
+    """
     if not triage.causes:
         raise UsageError("Nothing failed in this evidence, so there is nothing to blame.")
     if by_id := [cause for cause in triage.causes if cause.id == name]:
         return by_id[0], by_id[0].failures, True
-    readings: Sequence[tuple[Callable[[Classified], bool], bool]] = (
+    lookups: Sequence[tuple[Callable[[Classified], bool], bool]] = (
         (lambda one: str(one.place) == name, False),
         (lambda one: name in str(one.place), False),
         (lambda one: name in one.signature or name in one.failure.headline, True),
     )
-    for matches, exact in readings:
+    for matches, exact in lookups:
         found = [(cause, [one for one in cause.failures if matches(one)]) for cause in triage.causes]
         found = [(cause, failures) for cause, failures in found if failures]
         tests = {one.place for _, failures in found for one in failures}
@@ -73,18 +84,21 @@ def _named(triage: Triage, name: str) -> tuple[Cause, Sequence[Classified], bool
 
 def _listed(causes: Sequence[Cause]) -> str:
     lines = [f"\n  {cause.id}  {cause.places[0]}  {cause.signature[:100]}" for cause in causes[:_MOST_LISTED]]
-    more = f"\n  and {len(causes) - _MOST_LISTED} more" * (len(causes) > _MOST_LISTED)
-    return (
-        "".join(filter(lambda character: character.isprintable() or character == "\n", "".join(lines))) + more
-    )
+    if len(causes) > _MOST_LISTED:
+        lines.append(f"\n  {and_more(len(causes) - _MOST_LISTED)}")
+    return "".join(character for character in "".join(lines) if character.isprintable() or character == "\n")
 
 
-def _expense(one: Classified) -> tuple[bool, bool, float]:
-    """A check of the probe needs no suite, and one test is quicker than a whole stage."""
+def _cost(one: Classified) -> tuple[bool, bool, float]:
+    """Rank a failure by the cost of running it again.
+
+    A check of the probe needs no suite, and one test is quicker than a whole stage.
+    """
     seconds = one.stage.tests.get(one.failure.test or "", ("", 0))[1] if one.stage else 0
     return one.place.kind == "suite", one.place.test is None, seconds
 
 
 def _distance(one: CellResult, other: CellResult) -> tuple[int, int]:
+    """Count the fixed axes, and then the packages, in which two cells differ."""
     fixed = sum(getattr(one, axis) != getattr(other, axis) for axis in ("python", "os", "backend", "extras"))
     return fixed, len(moves(one, other))

@@ -1,4 +1,4 @@
-"""Runs one test in one cell, on lock after lock."""
+"""Runs one test in one cell, with a different lock each time."""
 
 import dataclasses
 import shutil
@@ -28,22 +28,27 @@ from compat.util.threads import stop_if_cancelled
 
 @dataclass(kw_only=True)
 class Trials:
+    """Runs the target's test with each lock that a bisection asks for, and remembers the outcomes."""
+
     index: Index
     request: Request
-    """That of the failing cell."""
+    """The failing cell's request to the resolver."""
     builder: CellBuilder
     settings: CellSettings
     suites: Sequence[LocatedSuite]
-    """The one that holds the test, if it is in any."""
-    charge: BlameTarget
+    """The suite that holds the test. Empty if the failure is not in a suite."""
+    target: BlameTarget
     folder: Path
     progress: Callable[[str], None]
     finished: Callable[[str, Trial], None]
     done: dict[str, Trial] = field(default_factory=dict)
-    """By the id of the lock. Each ran in this process: no stored result stands in for one."""
+    """The trials so far, by lock id. Each ran in this process: stored results are never used."""
 
     def attempt(self, label: str, pins: Mapping[str, str], near: Lock) -> Trial:
-        """With these pins, and all else as in `near` as far as the pins allow."""
+        """Resolve a lock with these pins, and run the test with it.
+
+        All else stays as in `near`, as far as the pins allow.
+        """
         self.progress(f"resolving {label}")
         torch = {"torch": near.versions["torch"]} if self.request.backend else {}
         request = dataclasses.replace(self.request, pins={**torch, **pins}, near=near)
@@ -55,13 +60,14 @@ class Trials:
         return self.run(label, lock)
 
     def run(self, label: str, lock: Lock) -> Trial:
+        """Run the test with the lock, unless that has been done."""
         if lock.id not in self.done:
             self.done[lock.id] = self._judged(label, lock, self._execute(label, lock))
             self.finished(label, self.done[lock.id])
         return self.done[lock.id]
 
     def _execute(self, label: str, lock: Lock) -> CellResult:
-        cell, place = self.charge.failure.cell, self.charge.failure.place
+        cell, place = self.target.failure.cell, self.target.failure.place
         packages = {**lock.versions, **{project.name: project.version for project in self.request.projects}}
         update = {
             "id": str(len(self.done) + 1),
@@ -70,7 +76,7 @@ class Trials:
             "lock": lock.id,
         }
         planned = PlannedCell.model_validate({**cell.model_dump(exclude={"stages"}), **update})
-        with scratch() as work:  # or else the folder would pass for evidence
+        with scratch() as work:  # or else the folder would be mistaken for evidence
             runner = CellRunner(
                 builder=self.builder,
                 settings=self.settings,
@@ -85,7 +91,8 @@ class Trials:
         return result
 
     def _judged(self, label: str, lock: Lock, result: CellResult) -> Trial:
-        outcomes, place = Outcomes(result), self.charge.failure.place
+        """Classify a result as passed, failed in the target's way, or untestable."""
+        outcomes, place = Outcomes(result), self.target.failure.place
         stage = outcomes.stage(place) or result.stages[-1]
         trial = Trial(
             lock=lock,
@@ -97,7 +104,7 @@ class Trials:
             raise InconclusiveError(
                 f"{place} is flaky with {label}, so no release can be blamed. See {trial.log}."
             )
-        ours = [f for f in failures if not self.charge.exact or signature(f) == self.charge.failure.signature]
+        ours = [f for f in failures if not self.target.exact or signature(f) == self.target.failure.signature]
         if ours:
             return dataclasses.replace(trial, outcome="failed", reason=gist(ours[0]))
         if failures:

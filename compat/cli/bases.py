@@ -1,4 +1,4 @@
-"""What `--base` names: stored evidence, or for `compat run` also a git ref."""
+"""Loads the stored evidence that `--base` names. `compat run` also takes a git ref there."""
 
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from compat.util.errors import UsageError
 
 
 def stored(folder: Path, subject: str) -> Merged:
+    """Read and merge the evidence in the folder, which has to be of the same package."""
     base = merge(store.read_all([folder]))
     if base.plan.subject.name != subject:
         raise UsageError(
@@ -18,13 +19,16 @@ def stored(folder: Path, subject: str) -> Merged:
 
 
 def kept(merged: Merged) -> Merged | None:
-    """What `compat run --base REF` ran on the merge base, and kept with its own evidence."""
+    """Read the merge base's evidence that `compat run --base REF` kept inside its own, if there is any."""
     folders = [one.folder / "base" for one in merged.evidence if (one.folder / "base").is_dir()]
     return views.pooled(list(map(store.read, folders))) if folders else None
 
 
 def is_stored(text: str) -> bool:
-    """A branch may share its name with a folder of the project, such as `docs`."""
+    """Say whether `--base` names evidence, and not a git ref.
+
+    A branch may share its name with a folder of the project, such as `docs`.
+    """
     try:
         return bool(store.folders_in(Path(text)))
     except (UsageError, store.UnreadableEvidence, OSError):

@@ -17,6 +17,7 @@ from compat.judge.benchmarks import judge
 from compat.plan.selection import Selection
 from compat.runner import suites
 from compat.util.errors import UsageError
+from compat.util.wording import plural
 from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
 
@@ -30,7 +31,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @options.configured
 @options.selecting
 @click.option("-k", "keyword", metavar="EXPRESSION", help="Only the benchmarks that pytest's -k picks.")
-@click.option("--budget", type=click.IntRange(1, 604_800), metavar="SECONDS", help="Time to decide in [480].")
+@click.option("--budget", type=click.IntRange(1, 604_800), metavar="SECONDS", help="The time limit [480].")
 @options.tests_from
 @options.refresh
 @click.option("--out", type=click.Path(path_type=Path), help="The folder for bench.json [.compat/bench].")
@@ -133,7 +134,7 @@ def _variants(
     picked = [cell for cell in picked if cell not in other] or picked
     cell = variants.first_ready(planner, picked)
     if len(picked) > 1:
-        progress.say(f"Using {cell.id}, of {len(picked):,} cells. --cell picks another.")
+        progress.say(f"Using {cell.id}, of {plural(len(picked), 'cell')}. --cell picks another.")
     progress.update("bench", "getting the wheels")
     return (
         variants.in_two_cells(old, new, other[0], cell)

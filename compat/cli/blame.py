@@ -42,7 +42,7 @@ _PATH = click.Path(path_type=Path)
     "--passing", multiple=True, metavar="NAME==VERSION", help="Start from this release, with which it passes."
 )
 @click.option("--cell", default="*", metavar="ID", help="The failing cell to work in; * and ? are wildcards.")
-@click.option("--scan", is_flag=True, help="Run every release between the two locks, to find holes.")
+@click.option("--scan", is_flag=True, help="Run every release between the two locks, in place of bisecting.")
 @options.tests_from
 @options.dist
 @options.as_json
@@ -58,14 +58,16 @@ def command(
     dist: Path | None,
     as_json: bool,
 ) -> None:
-    """Find the dependency and the release that brought a failure.
+    """Find the dependency and the release that introduced a failure.
 
     Name a failing test, a cause's id, or a piece of either's text, from the last `compat run`.
     """
     given, merged = _pins(passing), _evidence(config, folders)
     recorded = merged.plan.subject
-    charge = target.find(triage(merged, bases.stored(base, recorded.name) if base else None), name, cell)
-    failure = charge.failure
+    blame_target = target.find(
+        triage(merged, bases.stored(base, recorded.name) if base else None), name, cell
+    )
+    failure = blame_target.failure
     chosen = {n: suite for n, suite in config.settings.suites.items() if ("suite", n) == failure.place[:2]}
     if failure.place.kind == "suite" and not chosen:
         raise UsageError(f"The matrix has no suite '{failure.place.stage}'. Give the -c and -p of that run.")
@@ -92,16 +94,16 @@ def command(
                 builder=builder,
                 settings=CellSettings.of(config),
                 suites=located,
-                charge=charge,
+                target=blame_target,
                 folder=out / "trials",
                 progress=lambda doing: progress.update("blame", doing),
                 finished=finished,
             )
-            edge = bisect.find(trials, lock, given, scan=scan)
+            boundary = bisect.find(trials, lock, given, scan=scan)
     if as_json:
-        show_json(blame.document(failure, edge, scanned=scan))
-    show(blame.render(failure, edge, scanned=scan), err=as_json)
-    raise click.exceptions.Exit(3 if edge.between else 0)
+        show_json(blame.document(failure, boundary, scanned=scan))
+    show(blame.render(failure, boundary, scanned=scan), err=as_json)
+    raise click.exceptions.Exit(3 if boundary.between else 0)
 
 
 def _evidence(config: Config, folders: Sequence[Path]) -> Merged:

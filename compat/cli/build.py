@@ -40,14 +40,14 @@ def command(
             if plan_folder
             else planner.plan(selection.apply)
         )
-        delivery = build_wheels(builder, locked.plan, out or config.folder / "dist")
+        output = build_wheels(builder, locked.plan, out or config.folder / "dist")
     if as_json:
-        wheels = [{"path": str(w.path), "sha256": w.sha256, "cells": w.cells} for w in delivery.wheels]
+        wheels = [{"path": str(w.path), "sha256": w.sha256, "cells": w.cells} for w in output.wheels]
         show_json(
-            {"schema": FORMAT, "verdict": delivery.verdict, "wheels": wheels, "problems": delivery.problems}
+            {"schema": FORMAT, "verdict": output.verdict, "wheels": wheels, "problems": output.problems}
         )
-    for wheel in () if as_json else delivery.wheels:
+    for wheel in () if as_json else output.wheels:
         click.echo(wheel.path)
-    for problem in delivery.problems:
+    for problem in output.problems:
         click.echo(text.plain(problem), err=True)
-    raise click.exceptions.Exit(verdict.EXIT_STATUS[delivery.verdict])
+    raise click.exceptions.Exit(verdict.EXIT_STATUS[output.verdict])

@@ -49,7 +49,9 @@ T = TypeVar("T")
 @click.option(
     "--beyond", is_flag=True, help="Also read the releases that are not admitted, and pre-releases."
 )
-@click.option("--confirm", is_flag=True, help="Install each side of a range's edges, and try it for real.")
+@click.option(
+    "--confirm", is_flag=True, help="Confirm each range by installing the releases around its bounds."
+)
 @click.option("--fix", is_flag=True, help="Write true ranges and classifiers into pyproject.toml.")
 @click.option("-v", "--verbose", is_flag=True, help="Also list notes, unknown names and every site.")
 @shared.refresh
@@ -110,6 +112,8 @@ def command(
 
 
 class _Checker:
+    """Loads the subject, and runs the check, `--fix` and `--confirm` on it."""
+
     def __init__(
         self,
         index: Index,
@@ -143,11 +147,15 @@ class _Checker:
         )
 
     def fix(self) -> tuple[list[str], CheckResult]:
-        """What was changed, and the result afterwards."""
+        """Fix pyproject.toml, and return the remarks about that with the result of checking afterwards."""
         from compat.check.fix import fix
 
         source = self._subject.source
-        if source is None or not source.is_users or not (path := source.folder / "pyproject.toml").is_file():
+        if (
+            source is None
+            or not source.is_user_folder
+            or not (path := source.folder / "pyproject.toml").is_file()
+        ):
             raise UsageError(
                 "--fix rewrites pyproject.toml, so the subject must be a source folder that has one."
             )
@@ -165,7 +173,7 @@ class _Checker:
 
 
 def _is_about(config: Config, subject: Subject) -> bool:
-    """Whether a matrix.yaml that merely lies in this folder is for the same project, as far as we can tell."""
+    """Say whether a matrix.yaml that merely lies in this folder seems to be for the same project."""
     spec = load_config(config.path).settings.subject
     if is_location(spec) or (config.folder / spec).is_dir():
         name = pyproject.read(config.folder / spec).get("project", {}).get("name")

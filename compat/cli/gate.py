@@ -50,7 +50,7 @@ def command(
     markdown: Path | None,
     as_json: bool,
 ) -> None:
-    """May these exact files be published?
+    """Decide whether these exact files may be published.
 
     Each DIR is an evidence folder, or a folder of them. The default is .compat/evidence.
     """
@@ -62,13 +62,13 @@ def command(
     comparisons = _comparisons(folders or [config.folder / ".compat" / "bench"], unreadable)
     if profile := profile or _only_profile(config, evidence):
         config = load_config(config_file, subject=config.settings.subject, profile=profile)
-    case = GateInputs(
+    inputs = GateInputs(
         dist=files,
         evidence=evidence,
         comparisons=comparisons,
         unreadable=unreadable,
         settings=config.settings,
-        called_for=list(_called_for(config, files, evidence)),
+        called_for=list(_required_cells(config, files, evidence)),
         options=("-c", str(config_file)) if config_file else (),
         profile=config.profile,
         tag=tag,
@@ -77,7 +77,7 @@ def command(
     with Progress() as progress:
         progress.update("gate", "asking for the lowest and latest releases")
         index = Index(config.with_releases(as_of="now").index_settings(), refresh=True)
-        decision = decide(case, bounds.find(index, files, [one.cell for one in case.planned]))
+        decision = decide(inputs, bounds.find(index, files, [one.cell for one in inputs.planned]))
     if out and decision.verdict == "passed":
         dist.copy(files, out)
     if markdown:
@@ -89,7 +89,10 @@ def command(
 
 
 def _read(paths: Sequence[Path]) -> tuple[list[Evidence], list[str]]:
-    """What cannot be read is a line of the checklist, beside all that the rest shows."""
+    """Read the evidence, and list what cannot be read.
+
+    That becomes a line of the checklist, and does not stop the gate.
+    """
     evidence, unreadable = [], []
     for path in paths:
         try:
@@ -119,12 +122,16 @@ def _comparisons(paths: Sequence[Path], unreadable: list[str]) -> list[Compariso
 
 
 def _only_profile(config: Config, evidence: Sequence[Evidence]) -> str | None:
+    """Return the profile that all the evidence was made with, if the matrix file has it."""
     profiles = {one.run.plan.profile for one in evidence}
     return profiles.pop() if len(profiles) == 1 and profiles <= config.settings.profiles.keys() else None
 
 
-def _called_for(config: Config, files: Dist, evidence: Sequence[Evidence]) -> Iterator[RequiredCell]:
-    """The matrix file may have gained cells or suites since the evidence was made."""
+def _required_cells(config: Config, files: Dist, evidence: Sequence[Evidence]) -> Iterator[RequiredCell]:
+    """Yield the cells that the matrix file requires now.
+
+    It may have gained cells or suites since the evidence was made.
+    """
     first, matrix = files.wheels[0], config.settings.matrix
     plans = [one.run.plan for one in evidence if one.run.plan.profile == config.profile]
     others_only = evidence and not plans and config.profile is None

@@ -1,4 +1,4 @@
-"""Options that several commands share, each declared once."""
+"""Declares the options that several commands share."""
 
 import functools
 from collections.abc import Callable
@@ -44,7 +44,7 @@ tests_from = click.option(
 
 
 def configured(function: Command) -> Command:
-    """Adds the options that choose or override the matrix file, and passes what they load as `config`."""
+    """Add the options that choose or override the matrix file, and pass what they load as `config`."""
 
     @config_file
     @subject
@@ -61,7 +61,7 @@ def configured(function: Command) -> Command:
 
 
 def selecting(function: Command) -> Command:
-    """Adds the options that pick cells, and passes them as `selection`."""
+    """Add the options that pick cells, and pass them as `selection`."""
 
     @click.option("--cell", multiple=True, metavar="ID", help="Only this cell; * and ? are wildcards.")
     @click.option("--python", multiple=True, metavar="VERSION", help="Only cells with this Python.")

@@ -1,4 +1,4 @@
-"""stdout for results, stderr for progress."""
+"""Prints results to stdout, and progress to stderr."""
 
 import json
 import sys
@@ -24,6 +24,7 @@ _UNBOUNDED_WIDTH = 2000
 
 
 def show(renderable: "RenderableType", *, err: bool = False) -> None:
+    """Print a rich renderable. Lines are wrapped only on a terminal."""
     from rich.console import Console
 
     console = Console(stderr=err, highlight=False, markup=False, emoji=False)
@@ -42,7 +43,10 @@ def show_json(document: Any) -> None:
 
 
 def write_report(path: Path, content: str) -> None:
-    """In place, since the path may be a device, or a file that a CI holds open."""
+    """Write a report file.
+
+    It is written in place, since the path may be a device, or a file that a CI holds open.
+    """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode(errors="backslashreplace"))
@@ -51,11 +55,11 @@ def write_report(path: Path, content: str) -> None:
 
 
 class Progress:
-    """What is under way: a live list on a terminal, and an occasional line anywhere else."""
+    """Shows what is under way: as a live list on a terminal, and as an occasional line anywhere else."""
 
     def __init__(self) -> None:
         self._doing: dict[str, str] = {}
-        self._said: dict[str, tuple[str, float]] = {}
+        self._printed: dict[str, tuple[str, float]] = {}
         self._lock = threading.Lock()
         self._live: Live | None = None
 
@@ -76,21 +80,24 @@ class Progress:
             self._live.stop()
 
     def update(self, task: str, doing: str) -> None:
+        """Set what a task is doing now."""
         with self._lock:
             self._doing[task] = doing = text.one_line(redact(doing))
-            word, (said, when) = doing.partition(" ")[0], self._said.get(task, ("", 0))
-            due = not self._live and (word != said or time.monotonic() - when > _SECONDS_BETWEEN_LINES)
+            word, (printed, when) = doing.partition(" ")[0], self._printed.get(task, ("", 0))
+            due = not self._live and (word != printed or time.monotonic() - when > _SECONDS_BETWEEN_LINES)
             if due:
-                self._said[task] = word, time.monotonic()
+                self._printed[task] = word, time.monotonic()
         if due:
             self.say(f"{task}: {doing}")
 
     def finish(self, task: str, outcome: str) -> None:
+        """Take a task off the list, and print its outcome."""
         with self._lock:
             self._doing.pop(task, None)
         self.say(f"{task}: {outcome}")
 
     def say(self, line: str) -> None:
+        """Print a line that stays, with credentials redacted."""
         line = text.plain(redact(line))
         if self._live:
             self._live.console.out(line, highlight=False)

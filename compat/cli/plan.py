@@ -17,7 +17,7 @@ from compat.plan.packing import MOST_JOBS
 from compat.plan.planner import Planner
 from compat.plan.selection import Selection
 from compat.report import plan as report
-from compat.runner import reuse
+from compat.runner import result_cache
 
 
 @click.command("plan")
@@ -52,7 +52,7 @@ def command(
         progress.update("plan", "resolving")
         locked = planner.plan(selection.apply)
         if out or most:
-            seconds = {**reuse.durations(subject.name), **_recorded(durations, progress)}
+            seconds = {**result_cache.durations(subject.name), **_recorded(durations, progress)}
             locked = shards.pack(locked, config.settings, seconds, most)
     tests = jobs.tests(locked.plan, config.settings.ci)
     builds = jobs.builds(locked.plan, config.settings.ci) if tests and subject.source else []
@@ -67,7 +67,10 @@ def command(
 
 
 def _recorded(folder: Path | None, progress: Progress) -> dict[str, float]:
-    """Durations only balance jobs, so evidence that cannot be read stops nothing."""
+    """Read each cell's duration from earlier evidence.
+
+    Durations only balance jobs, so unreadable evidence is no error.
+    """
     try:
         cells = merge(store.read_all([folder])).cells if folder else ()
     except store.UnreadableEvidence as error:

@@ -1,4 +1,4 @@
-"""The first step of every command that works on cells: load the subject, and set up the stages."""
+"""Loads the subject and sets up the stages, as the first step of every command that works on cells."""
 
 from collections.abc import Mapping
 from pathlib import Path

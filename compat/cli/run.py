@@ -49,7 +49,7 @@ _REPEATED = {
 @click.option("--out", type=click.Path(path_type=Path), help="The evidence folder [.compat/evidence].")
 @click.option("--plan", "plan_folder", type=click.Path(path_type=Path), help="Run from this saved plan.")
 @click.option("--shard", metavar="I/N", help="Only the I-th of N parts of the cells.")
-@click.option("--base", metavar="DIR_OR_GIT_REF", help="Class failures against this evidence or merge base.")
+@click.option("--base", metavar="DIR_OR_GIT_REF", help="Compare failures with this evidence or merge base.")
 @options.as_json
 def command(
     config: Config,
@@ -72,7 +72,9 @@ def command(
     with Progress() as progress:
 
         def finished(cell: CellResult) -> None:
-            progress.finish(cell.id, cell.status + " (reused: nothing has changed)" * cell.cached)
+            progress.finish(
+                cell.id, f"{cell.status} (reused: nothing has changed)" if cell.cached else cell.status
+            )
 
         loader, subject = load_subject(config, progress, refresh=refresh, dist=dist)
         planner, builder = planner_and_builder(loader, subject, config)
@@ -127,12 +129,10 @@ def _chosen_suites(config: Config, names: Sequence[str]) -> dict[str, Suite]:
 
 
 def _same_command() -> tuple[str, ...]:
+    """Return the command that reruns cells with this run's options, for reports to show."""
     given = click.get_current_context().params
     pairs = ((flag, redact(str(given[name]))) for name, flag in _REPEATED.items() if given[name])
-    return (
-        "compat",
-        "run",
-        *(word for pair in pairs for word in pair),
-        *["--pre"] * given["pre"],
-        "--no-check",
-    )
+    words = [word for pair in pairs for word in pair]
+    if given["pre"]:
+        words.append("--pre")
+    return ("compat", "run", *words, "--no-check")

@@ -13,7 +13,7 @@ from compat.config.config import Config
 from compat.plan.selection import Selection
 from compat.processes import capacity
 from compat.processes.command import located
-from compat.runner.workspace import workspace
+from compat.runner.workspace import open_workspace
 from compat.util.errors import BrokenError, InconclusiveError, UsageError
 
 _INTERACTIVE = ("TERM", "COLORTERM", "SHELL", "EDITOR", "PAGER", "DISPLAY")
@@ -42,11 +42,11 @@ def command(config: Config, cell_id: str, words: tuple[str, ...]) -> None:
                 f"{cell.id}: {cell.reason}"
             )
         built = builder.subject_wheel(cell)
-        recipe = builder.environment_spec(cell, locked.locks[cell.lock or ""], built, capacity.cores())
-    with workspace(recipe, private=True) as space:
-        space.prepare(None, record_reads=False)
+        env_spec = builder.environment_spec(cell, locked.locks[cell.lock or ""], built, capacity.cores())
+    with open_workspace(env_spec, private=True) as workspace:
+        workspace.prepare(None, record_reads=False)
         interactive = {name: os.environ[name] for name in _INTERACTIVE if name in os.environ}
-        env = space.variables({**interactive, "COMPAT_CELL": cell.id})
+        env = workspace.variables({**interactive, "COMPAT_CELL": cell.id})
         if not words:
             click.echo(f"This is {cell.id}. Leave it with `exit`.", err=True)
             words = (os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh",)

@@ -1,1 +1,1 @@
-"""A lock and an interpreter become an environment."""
+"""Creates virtual environments from a lock and an interpreter."""

@@ -27,30 +27,33 @@ def environment(
     *,
     private: bool = False,
     log: Path | None = None,
-    spares: EnvironmentPool | None = None,
+    pool: EnvironmentPool | None = None,
 ) -> Iterator[Environment]:
-    """The lock and those wheels, installed. A `private` environment has copies in place of links."""
+    """Install the lock and the wheels into a virtual environment.
+
+    A `private` environment has copies of the files in place of hard links, and never uses the pool.
+    """
     interpreter, files = interpreters.find(python), [*files_to_install(lock, python), *wheels]
-    spares = None if private else spares
+    pool = None if private else pool
     with contextlib.ExitStack() as owned:
-        made = spares.take(interpreter, files, owned) if spares else None
+        made = pool.take(interpreter, files, owned) if pool else None
         if made is None:
             made = Environment(
                 owned.enter_context(scratch(large=True)) / "venv", interpreter, private=private
             )
         made.install(index, files, log)
         yield made
-        if spares and made.found_untouched:
-            spares.put(made, owned.pop_all())
+        if pool and made.unmodified:
+            pool.put(made, owned.pop_all())
 
 
 def files_to_install(lock: Lock, python: Python) -> list[File]:
-    """For each locked release, the file that fits this machine best."""
-    return [best_here(files, python) for files in lock.releases.values()]
+    """Choose, for each locked release, the file that fits this machine best."""
+    return [best_for_this_machine(files, python) for files in lock.releases.values()]
 
 
-def best_here(files: Sequence[File], python: Python) -> File:
-    """The best wheel for this very machine, or else the sdist."""
+def best_for_this_machine(files: Sequence[File], python: Python) -> File:
+    """Choose the best wheel for this machine, or else the sdist."""
     ranks = _ranks_here(python)
     ranked = [(ranks[tag], file) for file in files for tag in file.tags if tag in ranks]
     ranked += [(len(ranks), file) for file in files if not file.is_wheel]

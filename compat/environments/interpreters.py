@@ -1,4 +1,4 @@
-"""Finds a Python: our own, then on PATH, in pyenv, conda and uv, and last by uv's download."""
+"""Finds a Python interpreter: the running one, then on PATH, in pyenv, conda and uv, and last by download."""
 
 import contextlib
 import json
@@ -36,16 +36,19 @@ _searching = threading.Lock()
 
 @dataclass(frozen=True, kw_only=True)
 class Interpreter:
+    """A CPython installation on this machine."""
+
     python: Python
     executable: Path
     version: str
     build: str
     """`sys.version`."""
     magic: str
-    """Names the format of its bytecode."""
+    """The magic number of its bytecode format."""
 
 
 def find(python: Python) -> Interpreter:
+    """Find the interpreter, and have uv download it if need be. Each Python is searched for once."""
     with _searching:
         if python not in _found:
             _found[python] = installed(python) or _downloaded(python)
@@ -55,7 +58,7 @@ def find(python: Python) -> Interpreter:
 
 
 def installed(python: Python) -> Interpreter | None:
-    """The Python, if it is on this machine already."""
+    """Find the interpreter if it is on this machine already."""
     if found := _first(python, _candidates(python)):
         return found
     answer = uv.run(
@@ -71,7 +74,7 @@ def _first(python: Python, candidates: Iterator[Path]) -> Interpreter | None:
 def _candidates(python: Python) -> Iterator[Path]:
     if sys.version_info[1] == python.minor:
         yield Path(getattr(sys, "_base_executable", sys.executable))
-    name = f"python{python}{'.exe' * (os.name == 'nt')}"
+    name = f"python{python}.exe" if os.name == "nt" else f"python{python}"
     # What a shim runs depends on the folder that it is run in.
     yield from (Path(folder, name) for folder in os.get_exec_path() if Path(folder).name != "shims")
     for prefix in _prefixes():
@@ -82,7 +85,7 @@ def _candidates(python: Python) -> Iterator[Path]:
 
 
 def _prefixes() -> Iterator[Path]:
-    """Where pyenv, conda and GitHub's runners keep Pythons, newest first in each."""
+    """List the folders where pyenv, conda and GitHub's runners keep Pythons, newest first in each."""
     home, env = Path.home(), os.environ.get
     pyenv = Path(env("PYENV_ROOT") or home / ".pyenv")
     condas = [home / name for name in (".conda", "miniconda3", "miniforge3", "anaconda3", "micromamba")]
@@ -110,6 +113,7 @@ def _downloaded(python: Python) -> Interpreter | InconclusiveError:
 
 
 def _inspect(python: Python, path: Path) -> Interpreter | None:
+    """Query the executable, and describe it if it is the wanted CPython for this machine."""
     key = digest(path, path.resolve(), folders.stamp(path.stat()))
     facts = entries.load_json("interpreters", key)
     if facts is None or not Path(facts["executable"]).exists():

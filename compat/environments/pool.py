@@ -1,4 +1,4 @@
-"""Keeps environments that were left untouched, so that the next one needs links only for what differs."""
+"""Keeps unmodified environments for reuse, so that the next cell only has to link the packages that differ."""
 
 import contextlib
 import threading
@@ -10,25 +10,29 @@ from compat.model.files import File
 
 
 class EnvironmentPool:
-    """Safe to share between threads. There are never more of them than were in use at once."""
+    """Holds idle environments, never more than were in use at once. Safe to share between threads."""
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[Environment, contextlib.ExitStack]] = []
+        self._idle: list[tuple[Environment, contextlib.ExitStack]] = []
         self._lock = threading.Lock()
 
     def put(self, env: Environment, removal: contextlib.ExitStack) -> None:
+        """Add an idle environment. Closing `removal` deletes it."""
         with self._lock:
-            self._waiting.append((env, removal))
+            self._idle.append((env, removal))
 
     def take(
         self, interpreter: Interpreter, files: Sequence[File], owned: contextlib.ExitStack
     ) -> Environment | None:
-        """One that holds nothing but some of those files. Closing `owned` removes it."""
+        """Take an idle environment, stripped of all but some of `files`.
+
+        Returns None if none fits. Closing `owned` deletes it.
+        """
         with self._lock:
-            if not self._waiting:
+            if not self._idle:
                 return None
-            self._waiting.sort(key=lambda spare: spare[0].interpreter == interpreter)
-            env, removal = self._waiting.pop()
+            self._idle.sort(key=lambda idle: idle[0].interpreter == interpreter)
+            env, removal = self._idle.pop()
         with removal, contextlib.suppress(OSError):
             if env.interpreter == interpreter:
                 env.reduce_to(files)
@@ -37,5 +41,5 @@ class EnvironmentPool:
         return None
 
     def close(self) -> None:
-        while self._waiting:
-            self._waiting.pop()[1].close()
+        while self._idle:
+            self._idle.pop()[1].close()

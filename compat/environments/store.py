@@ -1,4 +1,4 @@
-"""The store: each wheel installed once, with the bytecode that cells turned out to need.
+"""The package store: each wheel is installed once, with the bytecode that cells turned out to need.
 
 An entry holds `site/` (site-packages), `root/` (scripts and data) and a `pyc-MAGIC/` for each Python.
 No byte that a test wrote ever enters it.
@@ -43,32 +43,39 @@ with open(sys.argv[1], encoding="utf-8") as jobs:
 
 
 class Bytecode(NamedTuple):
-    """A module's source and its `.pyc`, both relative to site-packages."""
+    """The paths of a module's source and its `.pyc`, both relative to site-packages."""
 
     source: str
     pyc: str
     written: str
-    """Where a cell has compiled it."""
+    """The path at which a cell wrote the `.pyc`."""
     sha256: str | None
-    """What that file held before any test ran, if it was there by then."""
+    """That file's hash before any test ran, if it existed by then."""
 
 
 def key_of(file: File, python: Python) -> str:
-    """A wheel installs the same under every Python that takes it. An sdist does not."""
+    """Compute the file's key in the store.
+
+    Only an sdist's key includes the Python, since a wheel installs the same under every Python that takes it.
+    """
     return digest(file.sha256 or (file.url, file.size), None if file.is_wheel else python.abi)
 
 
-def holds(file: File, python: Python) -> bool:
+def contains(file: File, python: Python) -> bool:
+    """Say whether the store has an entry for the file."""
     return (cache_root() / AREA / key_of(file, python)).is_dir()
 
 
 def site_packages(python: Python) -> str:
-    """Where packages lie in a virtual environment."""
+    """Return the path of site-packages inside a virtual environment."""
     return "Lib/site-packages" if os.name == "nt" else f"lib/python{python}/site-packages"
 
 
 def create_venv(interpreter: Interpreter, folder: Path) -> Path:
-    """Make an empty environment, and return its Python. Relocatable, so its scripts work in any other."""
+    """Create an empty environment, and return its Python.
+
+    It is relocatable, so that its scripts work in any other environment.
+    """
     made = uv.run(
         "venv", "--quiet", "--relocatable", "--no-project", "--python", interpreter.executable, folder
     )
@@ -78,28 +85,28 @@ def create_venv(interpreter: Interpreter, folder: Path) -> Path:
 
 
 def fetch(index: Index, files: Sequence[File], interpreter: Interpreter, log: Path | None) -> None:
-    """Make the entries that are missing, a few at a time and the largest first."""
+    """Download and install the files that the store lacks, a few at a time and the largest first."""
     waiting: queue.SimpleQueue[File] = queue.SimpleQueue()
     for file in sorted(files, key=lambda file: -(file.size or 0)):
-        if not holds(file, interpreter.python):
+        if not contains(file, interpreter.python):
             waiting.put(file)
 
-    def take_turns(_: int) -> None:
+    def install_queued(_: int) -> None:
         # One folder for many files, since uv asks the Python at each new path about itself.
         with scratch(large=True) as work, contextlib.suppress(queue.Empty):
             while file := waiting.get_nowait():
                 with folders.exclusive(key_of(file, interpreter.python)):
-                    if not holds(file, interpreter.python):
+                    if not contains(file, interpreter.python):
                         _create(index, file, interpreter, work, log)
 
-    thread_map(take_turns, range(min(_DOWNLOADS, waiting.qsize())), _DOWNLOADS)
+    thread_map(install_queued, range(min(_DOWNLOADS, waiting.qsize())), _DOWNLOADS)
 
 
 @contextlib.contextmanager
 def installed(
     index: Index, file: File, interpreter: Interpreter, log: Path | None
 ) -> Iterator[folders.Folder]:
-    """The file's entry, whole and untouched, and kept from others meanwhile."""
+    """Yield the file's entry, verified or newly created, while holding its lock."""
     key = key_of(file, interpreter.python)
     with folders.exclusive(key):
         if not (entry := folders.find(AREA, key)):
@@ -109,7 +116,10 @@ def installed(
 
 
 def add_bytecode(key: str, interpreter: Interpreter, wanted: Iterable[Bytecode]) -> None:
-    """The entry is not checked here: its sources keep their stamps, so damage shows at its next use."""
+    """Add compiled modules to an entry.
+
+    The entry is not verified here: its sources keep their stamps, so damage shows at its next use.
+    """
     kind = f"pyc-{interpreter.magic}"
     with folders.exclusive(key), scratch() as work:
         path = cache_area(AREA) / key
@@ -120,7 +130,7 @@ def add_bytecode(key: str, interpreter: Interpreter, wanted: Iterable[Bytecode])
         jobs = []
         for name, module in new.items():
             (target := entry.files / name).parent.mkdir(parents=True, exist_ok=True)
-            if content := _vouched(module):
+            if content := _trusted_bytecode(module):
                 target.write_bytes(content)
             else:
                 jobs.append((str(entry.files / "site" / module.source), str(target)))
@@ -133,7 +143,8 @@ def add_bytecode(key: str, interpreter: Interpreter, wanted: Iterable[Bytecode])
             entry.seal()
 
 
-def _vouched(module: Bytecode) -> bytes | None:
+def _trusted_bytecode(module: Bytecode) -> bytes | None:
+    """Read the `.pyc` that a cell wrote, if it still has the hash that it had before any test ran."""
     content = Path(module.written).read_bytes() if module.sha256 else b""
     return content if hashlib.sha256(content).hexdigest() == module.sha256 else None
 
@@ -144,22 +155,26 @@ def _create(
     return folders.create(
         AREA,
         key_of(file, interpreter.python),
-        lambda entry: _install(index, _located(index, file), interpreter, entry, work, log),
+        lambda entry: _install(index, _with_local_path(index, file), interpreter, entry, work, log),
     )
 
 
-def _located(index: Index, file: File) -> File:
-    """A lock made on another machine may name a local file that lies elsewhere here."""
+def _with_local_path(index: Index, file: File) -> File:
+    """Find a local file of the lock on this machine.
+
+    A lock made on another machine may give a path that differs here.
+    """
     if file.path is None or file.path.exists():
         return file
-    if twin := next((f for f in index.files(file.name) if f.filename == file.filename), None):
-        return dataclasses.replace(file, url=twin.url)
+    if same_name := next((f for f in index.files(file.name) if f.filename == file.filename), None):
+        return dataclasses.replace(file, url=same_name.url)
     raise IndexFailure(f"{file.path} is in the lock but not on this machine. Add its folder to find-links.")
 
 
 def _install(
     index: Index, file: File, interpreter: Interpreter, entry: Path, work: Path, log: Path | None
 ) -> None:
+    """Install one file with uv into an empty environment, and move what it added into the entry."""
     venv = work / "venv"
     python = create_venv(interpreter, venv)
     before = folders.stamps(venv)

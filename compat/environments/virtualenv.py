@@ -1,4 +1,4 @@
-"""A virtual environment made of hard links into the store, which notices every change to itself."""
+"""A virtual environment that is made of hard links into the store, and can list the changes to its files."""
 
 import os
 import re
@@ -19,16 +19,18 @@ _BYTECODE = re.compile(r"(.*)__pycache__/([^/.]+)\.cpython-\d+\.pyc")
 
 @dataclass(frozen=True, kw_only=True)
 class Changes:
-    """What happened to an environment since it was made."""
+    """The files of an environment that changed since it was installed."""
 
     shared: tuple[str, ...]
-    """Files that were written in place. Any environment linked to them may have done it, and saw it."""
+    """Files that were written in place. Any environment that links to them may have written, and all are affected."""
     own: tuple[str, ...]
     """Files that were added, removed or replaced here alone."""
     bytecode: tuple[str, ...]
 
 
 class Environment:
+    """A virtual environment that records the expected state of each of its files."""
+
     def __init__(self, folder: Path, interpreter: interpreters.Interpreter, *, private: bool) -> None:
         self.folder = folder
         self.interpreter = interpreter
@@ -39,11 +41,11 @@ class Environment:
         self._expected = folders.stamps(folder)
         self._owners: dict[str, str] = {}
         """For each linked path, the key of its entry in the store."""
-        self.found_untouched = False
-        """What the last look for changes found."""
+        self.unmodified = False
+        """Whether the last call of `changes` found nothing but new bytecode."""
 
     def variables(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
-        """The variables of a process inside this environment."""
+        """Return the environment variables of a process that runs in this environment."""
         base = variables.inherited() if base is None else base
         return {
             **base,
@@ -54,26 +56,30 @@ class Environment:
         }
 
     def install(self, index: Index, files: Sequence[File], log: Path | None = None) -> None:
-        """Where two wheels hold the same path, the later one wins."""
+        """Link the files' packages in from the store.
+
+        Where two wheels hold the same path, the later one wins.
+        """
         store.fetch(index, files, self.interpreter, log)
         for file in files:
             with store.installed(index, file, self.interpreter, log) as entry:
                 self._link(entry)
 
     def reduce_to(self, files: Sequence[File]) -> None:
-        """Remove what other wheels brought, and all that was added by use: bytecode and empty folders."""
+        """Remove every package but those of `files`, and what use has added: bytecode and empty folders."""
         keys = {store.key_of(file, self.interpreter.python) for file in files}
         for name in [name for name, key in self._owners.items() if key not in keys]:
             del self._expected[name], self._owners[name]
-        self.found_untouched = False
+        self.unmodified = False
         _keep_only(self._expected, str(self.folder), "", self.folder.stat().st_mode)
 
     def add_file(self, name: str, text: str) -> None:
-        """Put a file of our own into site-packages."""
+        """Write one of compat's own files into site-packages."""
         (path := self.site_packages / name).write_text(text, encoding="utf-8")
         self._expected[f"{self._site}/{name}"] = folders.stamp(path.stat())
 
     def changes(self) -> Changes:
+        """Compare the files on disk with what was installed."""
         found = folders.stamps(self.folder)
         shared, own, bytecode = [], [], []
         for name in found.keys() | self._expected.keys():
@@ -85,13 +91,13 @@ class Environment:
                 shared.append(name)
             else:
                 own.append(name)
-        self.found_untouched = not shared and not own
+        self.unmodified = not shared and not own
         return Changes(shared=tuple(sorted(shared)), own=tuple(sorted(own)), bytecode=tuple(bytecode))
 
-    def share_bytecode(self, written: Iterable[str], vouched: Mapping[str, str] | None = None) -> None:
-        """Have the store keep bytecode for the modules that were compiled here.
+    def share_bytecode(self, written: Iterable[str], trusted_hashes: Mapping[str, str] | None = None) -> None:
+        """Add the bytecode of the modules that were compiled here to the store.
 
-        `vouched` has the hashes, by path, of files that were written before any test ran. All others, and any
+        `trusted_hashes` has the hashes, by path, of files that were written before any test ran. All others, and any
         that has changed since, the store compiles again from its own sources.
         """
         wanted: defaultdict[str, list[store.Bytecode]] = defaultdict(list)
@@ -101,7 +107,7 @@ class Environment:
             if match and (
                 owner := self._owners.get(f"{self._site}/{(source := f'{match[1]}{match[2]}.py')}")
             ):
-                wanted[owner].append(store.Bytecode(source, pyc, path, (vouched or {}).get(path)))
+                wanted[owner].append(store.Bytecode(source, pyc, path, (trusted_hashes or {}).get(path)))
         for key, modules in wanted.items():
             store.add_bytecode(key, self.interpreter, modules)
 

@@ -1,1 +1,1 @@
-"""The matrix as the configuration of other tools."""
+"""Exports the matrix as the configuration of other tools."""

@@ -1,4 +1,4 @@
-"""The workflows for a project on GitHub: one that is reusable, and those that call it."""
+"""Generates a project's GitHub Actions workflows: a reusable one, and those that call it."""
 
 import importlib.metadata
 import json
@@ -26,6 +26,8 @@ _SOURCES = "Give --install a git URL such as git+https://HOST/REPO@COMMIT, a whe
 
 @dataclass(frozen=True, kw_only=True)
 class GitHubExport:
+    """Renders the workflows for one repository and matrix file."""
+
     root: Path
     """The repository."""
     config: Config
@@ -37,9 +39,8 @@ class GitHubExport:
         root = Path(git.ask(config.folder, "rev-parse", "--show-toplevel") or Path.cwd()).resolve()
         if not config.folder.is_relative_to(root):
             raise UsageError(f"{config.path} is outside {root}. Run this at the top of its repository.")
-        remote = (git.ask(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD") or "").partition("/")[
-            2
-        ]
+        origin_head = git.ask(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD") or ""
+        remote = origin_head.partition("/")[2]
         usual = git.ask(root, "branch", "--list", "--format=%(refname:short)", "main", "master") or "main"
         source = _reachable(install or _own_source(), root)
         return cls(root=root, config=config, install=source, branch=remote or usual.split()[0])
@@ -50,13 +51,16 @@ class GitHubExport:
 
     @property
     def source(self) -> str | None:
-        """The subject's folder, if it is source in this repository. Nothing else is ours to publish."""
+        """The subject's folder, if it is source in this repository.
+
+        No other subject gets a release workflow.
+        """
         folder = (self.config.folder / self.config.settings.subject).resolve()
         is_ours = folder.is_relative_to(self.root) and any((folder / name).is_file() for name in BUILD_FILES)
         return folder.relative_to(self.root).as_posix() if is_ours else None
 
     def files(self) -> Iterator[tuple[str, str]]:
-        """Names and contents."""
+        """Yield the name and the content of each workflow file."""
         yield REUSABLE, (TEMPLATES / REUSABLE).read_text(encoding="utf-8")
         templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(TEMPLATES),
@@ -66,7 +70,10 @@ class GitHubExport:
             keep_trailing_newline=True,
             undefined=jinja2.StrictUndefined,
         )
-        for caller in ("pull-request", "nightly", *["release"] * bool(self.source)):
+        callers = ["pull-request", "nightly"]
+        if self.source:
+            callers.append("release")
+        for caller in callers:
             name = f"compat-{caller}.yml"
             yield name, templates.get_template(f"{name}.jinja").render(self._values())
 
@@ -88,7 +95,7 @@ class GitHubExport:
         return {**quoted, "bench": bench if settings.benchmarks and self.source else None}
 
     def _last_release(self) -> str | None:
-        """What a release is timed against, if the gate will ask for that: the newest that the index has."""
+        """Name the base of a release's benchmarks, if the gate needs one: the newest release on the index."""
         if not self.source:
             return None
         profile = _named(self.config.settings, "release") or self.config.profile
@@ -109,7 +116,7 @@ def _scalar(text: str) -> str:
 
 
 def _own_source() -> str:
-    """The commit that this compat was installed from, if a runner can fetch it too."""
+    """Return the git URL and commit that this compat was installed from, if a runner can fetch it too."""
     try:
         origin = json.loads(
             importlib.metadata.distribution("compat-matrix").read_text("direct_url.json") or "{}"
@@ -122,7 +129,10 @@ def _own_source() -> str:
 
 
 def _reachable(install: str, root: Path) -> str:
-    """A bare name is refused: whoever registers it on an index would have their code run."""
+    """Check that a runner can install compat from `install`, and return it as the workflow spells it.
+
+    A bare name is refused: whoever registers it on an index would have their code run.
+    """
     if re.match(r"(git\+)?https://|git\+ssh://", install):
         if "https://" in install and without_credentials(install) != install:
             raise UsageError(

@@ -1,4 +1,4 @@
-"""A plan as a tox configuration: one environment for each cell, with every locked version pinned."""
+"""Exports a plan as a tox configuration: one environment for each cell, with every locked version pinned."""
 
 import os
 import re
@@ -27,7 +27,7 @@ HEADER = "# Written by `compat export tox`. Export again after changing the matr
 
 @dataclass(frozen=True, kw_only=True)
 class ToxExport:
-    """Translates the whole matrix file, and so takes all of it."""
+    """Renders a plan as tox.toml. It takes the whole configuration, since it translates all of it."""
 
     config: Config
     loader: PackageLoader
@@ -64,7 +64,10 @@ class ToxExport:
         return HEADER + tomli_w.dumps({**top, "env_run_base": base, "env": environments})
 
     def _environment(self, cell: PlannedCell, lock: Lock) -> dict[str, Any]:
-        """Source is built inside the environment, without isolation, so that it meets the cell's torch."""
+        """Describe one cell's tox environment.
+
+        Source is built inside the environment, without isolation, so that it meets the cell's torch.
+        """
         projects = [*self.requests.local_dependencies(cell).values(), self.requests.subject]
         sources = [project for project in projects if not best_wheel(project.files, cell.target)]
         deps = [*self._index_options(), *map(_pin, (files[0] for files in lock.releases.values()))]
@@ -86,15 +89,17 @@ class ToxExport:
             "description": cell.id,
             "base_python": [f"python{cell.python}"],
             "platform": cell.target.markers()["sys_platform"],
-            "deps": [*deps, *["pip"] * bool(sources)],
+            "deps": [*deps, "pip"] if sources else deps,
             "commands_pre": [[*install, self._source(project)] for project in sources],
         }
 
     def _index_options(self) -> Iterator[str]:
-        """Only what matrix.yaml adds to pip's own settings, and never a credential."""
+        """Yield the index options that matrix.yaml adds to pip's own settings, without credentials."""
         index, settings = self.config.settings.index, self.loader.index.settings
-        yield from ["--no-index"] * bool(index.no_index)
-        yield from [f"--index-url {settings.default}"] * bool(index.url)
+        if index.no_index:
+            yield "--no-index"
+        if index.url:
+            yield f"--index-url {settings.default}"
         for url in settings.find_links[: len(index.find_links)]:
             yield f"--find-links {self._path(path) if (path := local_path(url)) else url}"
 
@@ -104,7 +109,7 @@ class ToxExport:
     def _source(self, project: Subject) -> str:
         if git.is_url(project.spec):
             return "git+" + project.spec.removeprefix("git+")
-        if project.source and project.source.is_users:
+        if project.source and project.source.is_user_folder:
             return self._path(project.source.folder)
         sdist = next(file for file in project.files if not file.is_wheel)
         return self._path(sdist.path) if sdist.path else sdist.url
@@ -125,7 +130,10 @@ class ToxExport:
 
 
 def _name(cell: PlannedCell) -> str:
-    """tox reads a Python's version, and more, out of the parts between dashes."""
+    """Turn a cell's id into an environment name with one dash.
+
+    tox reads a Python's version, and more, out of the parts between dashes.
+    """
     first, _, rest = cell.id.partition("-")
     return first + "-" + re.sub(r"[^\w.]", "_", rest)
 
@@ -141,5 +149,5 @@ def _parts(imports: Iterable[str]) -> Iterator[tuple[str, str, str]]:
 
 
 def _literal(text: str) -> str:
-    """Braces are tox's substitutions."""
+    """Escape braces, which tox would read as substitutions."""
     return re.sub(r"[{}]", r"\\\g<0>", text)

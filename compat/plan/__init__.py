@@ -1,1 +1,1 @@
-"""Axes become cells, and each cell becomes a lock."""
+"""Expands the matrix into cells, resolves a lock for each, and divides them among jobs."""

@@ -1,4 +1,4 @@
-"""The lowest and latest release of each matrix dependency that the indexes offer now."""
+"""Finds the lowest and the latest release of each matrix dependency that the indexes offer now."""
 
 from collections.abc import Iterator, Sequence
 
@@ -20,13 +20,16 @@ _WORKERS = 4
 
 
 def find(index: Index, dist: Dist, cells: Sequence[Cell]) -> list[Bound]:
-    """Over all the Pythons, systems and backends of the cells, since each has wheels of other releases."""
+    """Find both bounds of each dependency that the cells pin.
+
+    It looks at all the Pythons, systems and backends of the cells, since each has wheels of other releases.
+    """
     names = dict.fromkeys(name for cell in cells for name in cell.pins)
     wanted = [(name, end) for name in names for end in pins.EDGES]
-    return list(thread_map(lambda pair: _edge(index, dist, cells, *pair), wanted, _WORKERS))
+    return list(thread_map(lambda pair: _bound(index, dist, cells, *pair), wanted, _WORKERS))
 
 
-def _edge(index: Index, dist: Dist, cells: Sequence[Cell], name: str, end: str) -> Bound:
+def _bound(index: Index, dist: Dist, cells: Sequence[Cell], name: str, end: str) -> Bound:
     by_range: dict[str, list[Version]] = {}
     try:
         for request in _requests(dist, cells, name):
@@ -40,7 +43,7 @@ def _edge(index: Index, dist: Dist, cells: Sequence[Cell], name: str, end: str) 
 
 
 def _requests(dist: Dist, cells: Sequence[Cell], name: str) -> Iterator[Request]:
-    """For each kind of cell in which a wheel declares the dependency, if only for an extra."""
+    """Yield a request for each kind of cell in which a wheel declares the dependency, if only for an extra."""
     kinds = dict.fromkeys((c.target, c.extras, c.torch_backend if name == "torch" else None) for c in cells)
     for target, extras, backend in kinds:
         metadata = dist.files[best_wheel(dist.wheels, target) or dist.wheels[0]]
@@ -52,7 +55,7 @@ def _requests(dist: Dist, cells: Sequence[Cell], name: str) -> Iterator[Request]
 
 
 def _release(index: Index, request: Request, name: str, end: str) -> list[Version]:
-    """What a cell with that keyword would get, if anything."""
+    """Return the release that a cell would get for `lowest` or `latest`, in a list that is empty if none fits."""
     try:
         if request.backend:
             found = (build.version for build in backends.candidates(index, request, end))

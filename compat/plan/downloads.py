@@ -1,4 +1,4 @@
-"""What running a plan here would download."""
+"""Works out what running a plan on this machine would download."""
 
 from compat.environments import store
 from compat.model.files import File, best_wheel
@@ -7,12 +7,15 @@ from compat.wheels.subject import Subject
 
 
 def downloads(locked: LockedPlan, subject: Subject) -> list[File]:
-    """Largest first. What only a build needs is not known before the build."""
+    """List the files that are not in the store yet, largest first.
+
+    Build requirements are left out, since they are not known before the build.
+    """
     wanted: dict[str, File] = {}
     for cell in locked.plan.cells:
         if cell.status == "ready" and cell.lock:
             for files in filter(None, [*locked.locks[cell.lock].releases.values(), subject.files]):
                 file = best_wheel(files, cell.target) or files[0]
-                if file.url not in wanted and not file.path and not store.holds(file, cell.target.python):
+                if file.url not in wanted and not file.path and not store.contains(file, cell.target.python):
                     wanted[file.url] = file
     return sorted(wanted.values(), key=lambda file: (-(file.size or 0), file.filename))

@@ -1,4 +1,4 @@
-"""The cells that a configuration calls for, once `claimed` and `all` are spelled out."""
+"""Expands a configured matrix into cells, replacing `claimed` and `all` with the values that they mean."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -21,11 +21,14 @@ from compat.wheels.subject import Subject
 
 @dataclass(frozen=True, kw_only=True)
 class Expansion:
+    """The cells of a matrix, and the ids of those that `reduce` left out."""
+
     cells: tuple[Cell, ...]
     left_out: tuple[str, ...]
 
 
 def expand(matrix: Matrix, loader: PackageLoader, subject: Subject) -> Expansion:
+    """List the matrix's cells for this subject."""
     defaults = {"python": str(Python(sys.version_info.minor)), "os": str(Platform.current())}
     listed = _listed_axes(matrix)
     cells.check_size(listed)
@@ -57,6 +60,7 @@ def expand(matrix: Matrix, loader: PackageLoader, subject: Subject) -> Expansion
 
 
 def _finish(matrix: Matrix, originals: list[cells.Values], defaults: cells.Values) -> Expansion:
+    """Apply `include` and `reduce`, and drop duplicate cells."""
     if any({"all", "claimed"}.intersection(entry.values()) for entry in matrix.include):
         raise UsageError("An entry of 'include' is one cell, so it cannot say 'all' or 'claimed'.")
     combined = [{**defaults, **cell} for cell in cells.with_includes(originals, matrix.include)]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from compat.evidence.plans import PlannedCell, Shard
 from compat.util.errors import UsageError
+from compat.util.wording import plural
 
 MOST_JOBS = 256
 """GitHub's limit for one matrix."""
@@ -14,6 +15,8 @@ _UNKNOWN_SECONDS = 300.0
 
 
 class _Work(NamedTuple):
+    """One cell's expected duration, and the torch that it downloads."""
+
     cell: str
     seconds: float
     torch: tuple[str, ...] | None
@@ -21,7 +24,7 @@ class _Work(NamedTuple):
 
 
 class _Kind(NamedTuple):
-    """What all cells of one job have in common."""
+    """The system, device and suite part that all cells of one job share."""
 
     os: str
     gpu: bool
@@ -36,7 +39,10 @@ def by_machine(
     gpus: Collection[str],
     parts: int,
 ) -> tuple[Shard, ...]:
-    """At most that many jobs, each for one system. `gpus` are the systems that have a runner with a GPU."""
+    """Pack the cells into at most `most` jobs, each for one system.
+
+    `gpus` are the systems that have a runner with a GPU.
+    """
     kinds: dict[_Kind, list[_Work]] = {}
     for cell, work in _work(cells, seconds):
         gpu = cell.os in gpus and cell.wants_gpu
@@ -46,7 +52,7 @@ def by_machine(
             )
     if len(kinds) > most:
         raise UsageError(
-            f"These cells need {len(kinds)} jobs: one for each system, device and part of a suite. "
+            f"These cells need {plural(len(kinds), 'job')}: one for each system, device and part of a suite. "
             f"Allow more than {most}."
         )
     shards = [
@@ -54,11 +60,13 @@ def by_machine(
         for kind, count in sorted(_allotted(kinds, most).items())
         for job in _packed(kinds[kind], count)
     ]
-    return _with_unlocked(shards or [Shard(cells=(), os="linux")] * bool(cells), cells)
+    if cells and not shards:
+        shards = [Shard(cells=(), os="linux")]
+    return _with_unlocked(shards, cells)
 
 
 def evenly(cells: Sequence[PlannedCell], seconds: Mapping[str, float], count: int) -> tuple[Shard, ...]:
-    """Exactly that many jobs, each with its share of every system's cells."""
+    """Pack the cells into exactly `count` jobs, each with its share of every system's cells."""
     systems: dict[str, list[_Work]] = {}
     for cell, work in _work(cells, seconds):
         systems.setdefault(cell.os, []).append(work)
@@ -70,7 +78,7 @@ def evenly(cells: Sequence[PlannedCell], seconds: Mapping[str, float], count: in
 
 
 def _work(cells: Sequence[PlannedCell], seconds: Mapping[str, float]) -> list[tuple[PlannedCell, _Work]]:
-    """A cell that has not run yet is taken to be like the others."""
+    """Estimate the work of each locked cell. One that has not run yet gets the median duration."""
     usual = statistics.median(seconds.values()) if seconds else _UNKNOWN_SECONDS
 
     def torch(cell: PlannedCell) -> tuple[str, ...] | None:
@@ -80,14 +88,17 @@ def _work(cells: Sequence[PlannedCell], seconds: Mapping[str, float]) -> list[tu
 
 
 def _with_unlocked(shards: list[Shard], cells: Sequence[PlannedCell]) -> tuple[Shard, ...]:
-    """Cells that did not resolve cost nothing. The first job has them, so that they reach the report."""
+    """Add the cells that did not resolve to the first job.
+
+    They cost nothing, and this way they reach the report.
+    """
     if unlocked := tuple(cell.id for cell in cells if not cell.lock):
         shards[0] = shards[0].model_copy(update={"cells": shards[0].cells + unlocked})
     return tuple(shards)
 
 
 def _allotted(kinds: Mapping[_Kind, Sequence[_Work]], most: int) -> dict[_Kind, int]:
-    """Each further job goes to the kind whose jobs are the longest."""
+    """Decide how many jobs each kind gets. Each further job goes to the kind whose jobs are the longest."""
     counts, totals = dict.fromkeys(kinds, 1), {kind: _seconds(works) for kind, works in kinds.items()}
     for _ in range(most - len(kinds)):
         if divisible := [kind for kind, works in kinds.items() if counts[kind] < len(works)]:
@@ -96,13 +107,18 @@ def _allotted(kinds: Mapping[_Kind, Sequence[_Work]], most: int) -> dict[_Kind, 
 
 
 def _packed(works: Sequence[_Work], count: int) -> list[tuple[str, ...]]:
-    """The longest bundle first, each to the job that would then end soonest. No job is left empty."""
+    """Divide the cells among `count` jobs, leaving none empty.
+
+    The longest bundle goes first, each to the job that would then end soonest.
+    """
     bundles = sorted(_bundles(works, count), key=_seconds, reverse=True)
     jobs = [list(bundle) for bundle in bundles[:count]]
     torches = [{job[0].torch, None} for job in jobs]
-    lengths = [_seconds(job) + _DOWNLOAD_SECONDS * bool(job[0].torch) for job in jobs]
+    lengths = [_seconds(job) + (_DOWNLOAD_SECONDS if job[0].torch else 0) for job in jobs]
     for bundle in bundles[count:]:
-        ends = [lengths[n] + _DOWNLOAD_SECONDS * (bundle[0].torch not in torches[n]) for n in range(count)]
+        ends = [
+            lengths[n] + (0 if bundle[0].torch in torches[n] else _DOWNLOAD_SECONDS) for n in range(count)
+        ]
         chosen = ends.index(min(ends))
         jobs[chosen] += bundle
         torches[chosen].add(bundle[0].torch)
@@ -111,7 +127,10 @@ def _packed(works: Sequence[_Work], count: int) -> list[tuple[str, ...]]:
 
 
 def _bundles(works: Sequence[_Work], count: int) -> list[list[_Work]]:
-    """Cells that share a torch. They are only parted to fill a job, or where that saves more than a download."""
+    """Group the cells that share a torch.
+
+    A group is split only to fill a job, or where that saves more time than a download takes.
+    """
     shared: dict[object, list[_Work]] = {}
     for work in sorted(works, key=lambda work: (-work.seconds, work.cell)):
         shared.setdefault(work.torch or work.cell, []).append(work)

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 
 
 def pairs(cell: Mapping[str, str]) -> set[tuple[tuple[str, str], ...]]:
+    """Return every pair of axis values in the cell."""
     return set(itertools.combinations(sorted(cell.items()), min(2, len(cell))))
 
 
 def cover(cells: Sequence[Mapping[str, str]], already: Sequence[Mapping[str, str]] = ()) -> list[int]:
-    """The positions of few cells that, with those `already` taken, hold every pair that any of them holds.
+    """Choose few cells that, with those `already` taken, cover every pair, and return their positions.
 
-    Greedy and deterministic. A cell's gain only shrinks, so a stale one is a valid place in the queue.
+    Greedy and deterministic. A cell's gain only shrinks, so an outdated gain is a safe priority in the queue.
     """
     offered = [pairs(cell) for cell in cells]
     missing = set().union(*offered).difference(*map(pairs, already))

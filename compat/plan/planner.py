@@ -1,4 +1,4 @@
-"""Resolves cells into locks, and says why for each that has none."""
+"""Resolves cells into locks, and records the reason for each cell that has none."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ from compat.wheels.subject import Subject
 
 @dataclass(frozen=True, kw_only=True)
 class LockedPlan:
+    """A plan with the locks of its cells."""
+
     plan: Plan
     locks: dict[str, Lock]
     """By id."""
@@ -60,7 +62,7 @@ class Planner:
         return LockedPlan(plan=plan, locks=self.locks)
 
     def resolve(self, cell: Cell) -> PlannedCell:
-        """The cell with its lock, which joins `locks`."""
+        """Resolve the cell, and add its lock to `locks`. A failure becomes the cell's status and reason."""
         known = {name: getattr(cell, name) for name in Cell.model_fields}
         try:
             request = self.requests.for_environment(cell)
@@ -74,9 +76,12 @@ class Planner:
             return PlannedCell(**known, status="error", reason=redact(str(failure)))
         self.locks[lock.id] = lock
         packages = {**lock.versions, **{project.name: project.version for project in request.projects}}
-        return PlannedCell(**known, **placed(cell), packages=dict(sorted(packages.items())), lock=lock.id)
+        return PlannedCell(
+            **known, **status_here(cell), packages=dict(sorted(packages.items())), lock=lock.id
+        )
 
     def _is_claimed(self, cell: Cell) -> bool:
+        """Say whether the subject claims to support the cell's Python and platform."""
         metadata, files = self._loader.metadata(self.subject), self.subject.files
         pythons = claimed_pythons(metadata, files)
         # A subject that names no Python at all cannot be said to leave one out.
@@ -85,14 +90,15 @@ class Planner:
         )
 
 
-def placed(cell: Cell) -> dict[str, Any]:
-    """The status and reason of a cell that has a lock, as seen from this machine."""
+def status_here(cell: Cell) -> dict[str, Any]:
+    """Return the status and reason of a locked cell on this machine: `ready` or `elsewhere`."""
     if cell.target.platform == Platform.current():
         return {"status": "ready", "reason": None}
     return {"status": "elsewhere", "reason": f"It needs a {cell.os} machine."}
 
 
 def describe(subject: Subject) -> SubjectRecord:
+    """Make the record that identifies the subject in plans and evidence."""
     files = sorted((file.filename, file.sha256) for file in subject.files)
     content = subject.source.content if subject.source else digest(files)
     return SubjectRecord(spec=subject.spec, name=subject.name, version=str(subject.version), content=content)

@@ -1,4 +1,4 @@
-"""What each cell asks of the resolver: for its environment, and for the build of its wheels."""
+"""Builds each cell's requests to the resolver: for its environment, and for the build of its wheels."""
 
 import dataclasses
 from collections.abc import Iterable

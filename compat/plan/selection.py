@@ -1,4 +1,4 @@
-"""Which cells the user picked."""
+"""Filters cells by the ids and axis values given on the command line."""
 
 import fnmatch
 import re
@@ -16,7 +16,10 @@ C = TypeVar("C", bound=Cell)
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """A cell needs one of the ids, if any are given, and one of the values of each axis here."""
+    """A filter on cells.
+
+    A cell needs one of the ids, if any are given, and one of the values of each axis here.
+    """
 
     ids: tuple[str, ...] = ()
     axes: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -38,7 +41,10 @@ class Selection:
         return cls(ids=tuple(ids), axes=wanted)
 
     def apply(self, cells: Sequence[C]) -> list[C]:
-        """Asking for what no cell has is a mistake, never an empty pass."""
+        """Return the cells that match.
+
+        Asking for what no cell has is an error, so that it cannot pass with nothing run.
+        """
         for pattern in self.ids:
             if not any(fnmatch.fnmatchcase(cell.id, pattern) for cell in cells):
                 raise UsageError(f"No cell is named {pattern}. `compat plan` lists them.")

@@ -12,11 +12,13 @@ from compat.plan import jobs, packing, saved
 from compat.plan.planner import LockedPlan, Planner
 from compat.plan.selection import Selection
 from compat.util.errors import UsageError
+from compat.util.wording import plural
 
 C = TypeVar("C", bound=Cell)
 
 
 def parse(text: str) -> tuple[int, int]:
+    """Parse the `I/N` of `--shard`."""
     match = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise UsageError(f"--shard {text}: write it like 2/4, counting from 1.")
@@ -24,7 +26,10 @@ def parse(text: str) -> tuple[int, int]:
 
 
 def by_id(cells: Sequence[C], shard: tuple[int, int] | None) -> list[C]:
-    """Depends on the ids alone, so that jobs agree without a plan."""
+    """Return one shard's cells.
+
+    The split depends on the ids alone, so that jobs agree without a saved plan.
+    """
     if shard is None:
         return list(cells)
     mine = set(sorted(cell.id for cell in cells)[shard[0] - 1 :: shard[1]])
@@ -32,7 +37,7 @@ def by_id(cells: Sequence[C], shard: tuple[int, int] | None) -> list[C]:
 
 
 def pack(locked: LockedPlan, settings: Profile, seconds: Mapping[str, float], most: int | None) -> LockedPlan:
-    """The plan with how long its cells took before and, if asked for, with at most that many jobs."""
+    """Add the cells' earlier durations to the plan and, if `most` is given, pack it into at most that many jobs."""
     plan = locked.plan
     known = {cell.id: round(seconds[cell.id], 1) for cell in plan.cells if cell.id in seconds}
     parts = max((suite.jobs for suite in settings.suites.values()), default=1)
@@ -44,7 +49,10 @@ def pack(locked: LockedPlan, settings: Profile, seconds: Mapping[str, float], mo
 def take(
     planner: Planner, folder: Path | None, selection: Selection, shard: tuple[int, int] | None
 ) -> LockedPlan:
-    """What one run has to do. Its plan also says what the other shards do, so that a missing one is noticed."""
+    """Plan the cells of one run, or load them from a saved plan.
+
+    The plan also lists the other shards' cells, so that a missing shard is noticed.
+    """
     if folder:
         return _from_saved(saved.load(folder, planner.subject, list), selection, shard)
     locked = planner.plan(lambda cells: by_id(selection.apply(cells), shard))
@@ -61,7 +69,7 @@ def _from_saved(locked: LockedPlan, selection: Selection, shard: tuple[int, int]
     if shard:
         if division and len(division) != shard[1]:
             raise UsageError(
-                f"The plan is packed into {len(division)} shards. Run --shard I/{len(division)}."
+                f"The plan is packed into {plural(len(division), 'shard')}. Run --shard I/{len(division)}."
             )
         division = division or packing.evenly(cells, plan.seconds, shard[1])
         mine = set(division[shard[0] - 1].cells)
@@ -70,5 +78,5 @@ def _from_saved(locked: LockedPlan, selection: Selection, shard: tuple[int, int]
 
 
 def part_of(plan: Plan, shard: tuple[int, int] | None) -> int | None:
-    """Which part this shard runs of the suites that span jobs."""
+    """Return which part this shard runs of the suites that span jobs."""
     return plan.shards[shard[0] - 1].part if shard and plan.shards else None

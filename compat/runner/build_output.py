@@ -1,4 +1,4 @@
-"""The wheels of a plan's cells, copied into one folder."""
+"""Builds the wheels of a plan's cells, and copies them into one folder."""
 
 import shutil
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from compat.wheels.builds import BuiltWheel
 
 @dataclass(frozen=True, kw_only=True)
 class OutputWheel:
+    """A wheel in the output folder, and the ids of the cells that use it."""
+
     path: Path
     sha256: str | None
     cells: list[str]
@@ -22,13 +24,18 @@ class OutputWheel:
 
 @dataclass(frozen=True, kw_only=True)
 class BuildOutput:
+    """The result of `compat build`."""
+
     wheels: list[OutputWheel]
     problems: list[str]
     verdict: verdict.Verdict
 
 
 def build_wheels(builder: CellBuilder, plan: Plan, folder: Path) -> BuildOutput:
-    """Builds against different torches can share a file name. Each of those goes into `torch-VERSION/`."""
+    """Build the wheel of each ready cell, and copy it into the folder.
+
+    Builds against different torches can share a file name. Each of those goes into `torch-VERSION/`.
+    """
     unplanned = [cell for cell in plan.cells if cell.status in ("impossible", "error") and cell.claimed]
     problems = [f"{cell.id}: {cell.reason}" for cell in unplanned]
     broken = any(map(verdict.cell_fails, unplanned))
@@ -49,7 +56,8 @@ def build_wheels(builder: CellBuilder, plan: Plan, folder: Path) -> BuildOutput:
         )
         for built, cells in builds.items()
     ]
-    problems = problems or ["No cell is for this machine, so nothing was built."] * (not wheels)
+    if not problems and not wheels:
+        problems.append("No cell is for this machine, so nothing was built.")
     outcome: verdict.Verdict = "failed" if broken else "incomplete" if problems else "passed"
     return BuildOutput(wheels=wheels, problems=problems, verdict=outcome)
 

@@ -16,7 +16,10 @@ from compat.wheels.loader import PackageLoader
 
 
 class CellBuilder:
-    """Safe to share between threads. `variables` are those of every process in a cell."""
+    """Gets the wheels that each cell installs.
+
+    Safe to share between threads. `variables` are the environment variables of every process in a cell.
+    """
 
     def __init__(self, loader: PackageLoader, requests: CellRequests, variables: Mapping[str, str]) -> None:
         self.subject = requests.subject
@@ -29,7 +32,10 @@ class CellBuilder:
     def environment_spec(
         self, cell: PlannedCell, lock: Lock, built: BuiltWheel, threads: int
     ) -> EnvironmentSpec:
-        """Build the dependencies that are given as source. Raises `BadPin` if a wheel conflicts with the lock."""
+        """Describe the cell's environment, building the dependencies that are given as source.
+
+        Raises `BadPin` if a wheel conflicts with the lock.
+        """
         index, local = self._loader.index, self._requests.local_dependencies(cell).values()
         wheels = (
             *(self._loader.wheel(found, self._requests.for_build(cell)).wheel for found in local),

@@ -1,4 +1,4 @@
-"""Takes a cell from its lock to its result."""
+"""Runs one cell: builds its wheel, runs its stages and writes its result."""
 
 import contextlib
 import shutil
@@ -30,7 +30,7 @@ from compat.wheels.backend import BuildFailed
 
 @dataclass(kw_only=True)
 class CellRunner:
-    """Safe to share between threads."""
+    """Runs locked cells into an evidence folder. Safe to share between threads."""
 
     builder: CellBuilder
     settings: CellSettings
@@ -38,7 +38,7 @@ class CellRunner:
     folder: Path
     """The evidence folder, which gets each cell's result and logs."""
     slots: Slots = field(default_factory=lambda: Slots(capacity.cores()))
-    spares: EnvironmentPool | None = None
+    pool: EnvironmentPool | None = None
     rerun: bool = False
     progress: Callable[[str, str], None] = lambda cell, doing: None
 
@@ -48,7 +48,7 @@ class CellRunner:
     def run(
         self, cell: PlannedCell, lock: Lock, only: Mapping[str, Collection[str]] | None = None
     ) -> CellResult:
-        """With `only`, just those tests of those suites run."""
+        """Run the cell, and write its result. With `only`, just those tests of those suites run."""
         settings, logs = self.settings, store.cell_folder(self.folder, cell.id)
         faults = known.in_cell(known.of_subject(settings.known, str(self.builder.subject.version)), cell)
         stages: list[Stage] = []
@@ -65,19 +65,19 @@ class CellRunner:
                 filename=wheel.filename, sha256=wheel.sha256 or "", built_against=built.torch
             )
             facts["packages"] = {**cell.packages, wheel.name: str(wheel.version)}
-            recipe = self.builder.environment_spec(
+            env_spec = self.builder.environment_spec(
                 cell, lock, built, max(1, capacity.cores() // self.slots.count)
             )
             stages.append(self._built(built.log, logs))
             doing = "install"
             for stage in Stages(
                 cell=cell,
-                recipe=recipe,
+                env_spec=env_spec,
                 settings=settings,
                 faults=faults,
                 inputs=self._inputs,
                 slots=self.slots,
-                spares=self.spares,
+                pool=self.pool,
                 logs=logs,
                 rerun=self.rerun,
                 only=only,
@@ -89,20 +89,22 @@ class CellRunner:
             stages.append(Stage(kind="install", name="install", status="passed"))
         except (CompatError, OSError) as error:
             stages.append(self._stopped(doing, error, logs))
-        if gone := known.stale(faults, stages, settings.suites):
-            stages.append(Stage(kind="known", name="known", status="failed", failures=tuple(gone)))
+        if stale := known.stale(faults, stages, settings.suites):
+            stages.append(Stage(kind="known", name="known", status="failed", failures=tuple(stale)))
         facts["device"] = next((stage.facts.get("device") for stage in stages if stage.kind == "probe"), None)
         result = CellResult.model_validate({**cell.model_dump(), **facts, **verdict.summary(stages)})
         store.write_record(logs / "cell.json", result)
         return result
 
     def _built(self, log: Path | None, logs: Path) -> Stage:
+        """Record a successful build as a stage, with a copy of its log."""
         kept = None
         with contextlib.suppress(OSError):
             kept = log and self._relative(shutil.copyfile(log, logs / "build.log"))
         return Stage(kind="build", name="build", status="passed", log=kept)
 
     def _stopped(self, kind: StageKind, error: CompatError | OSError, logs: Path) -> Stage:
+        """Record the error that ended the cell early as a stage."""
         broken, log = isinstance(error, BrokenError), logs / f"{kind}.log"
         output = error.output if isinstance(error, BuildFailed) else ""
         append(log, f"{output}\n{error}\n")

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from compat.runner.events import StageResults
-from compat.runner.inputs import UNSEEN
+from compat.runner.inputs import UNTRACED
 from compat.runner.suites import LocatedSuite
 from compat.runner.workspace import Workspace
 
@@ -12,23 +12,23 @@ from compat.runner.workspace import Workspace
 _PYTHON = ("python", "python3", "pytest")
 
 
-def run_command(space: Workspace, suite: LocatedSuite, log: Path) -> StageResults:
-    """A command counts as one test, under the suite's name."""
-    tally, settings, began = StageResults(), suite.settings, time.monotonic()
+def run_command(workspace: Workspace, suite: LocatedSuite, log: Path) -> StageResults:
+    """Run the suite's command. It counts as one test, under the suite's name."""
+    results, settings, began = StageResults(), suite.settings, time.monotonic()
     assert settings.run
     try:
-        finished = space.run(
+        finished = workspace.run(
             settings.run, cwd=suite.root, env=settings.env, log=log, timeout=settings.timeout
         )
     except OSError as error:
-        tally.fail(suite.name, "CommandNotRun", f"Cannot start '{settings.run[0]}': {error.strerror}.")
-        return tally
-    tally.tests[suite.name] = ("passed", round(time.monotonic() - began, 4))
+        results.fail(suite.name, "CommandNotRun", f"Cannot start '{settings.run[0]}': {error.strerror}.")
+        return results
+    results.tests[suite.name] = ("passed", round(time.monotonic() - began, 4))
     if finished.stopped:
-        tally.stop(suite.name, finished, f"The command {finished.ending}.", space.stacks())
+        results.stop(suite.name, finished, f"The command {finished.ending}.", workspace.stacks())
     elif not finished.ok:
         message = f"The command {finished.ending}: {finished.gist()}"
-        tally.fail(suite.name, "CommandFailed", message, finished.last_lines(40))
+        results.fail(suite.name, "CommandFailed", message, finished.last_lines(40))
     if settings.run[0] not in _PYTHON:
-        space.reads.write_bytes(space.reads.read_bytes() + f"{UNSEEN}\0".encode())
-    return tally
+        workspace.reads.write_bytes(workspace.reads.read_bytes() + f"{UNTRACED}\0".encode())
+    return results

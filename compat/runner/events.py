@@ -1,4 +1,4 @@
-"""Reads what a process in a cell reports, and accounts for every test."""
+"""Reads the events that a process in a cell writes, and turns them into a result for every test."""
 
 import json
 from collections import Counter
@@ -25,15 +25,16 @@ class StageResults:
     skip_reasons: Counter[str] = field(default_factory=Counter)
     facts: dict[str, str] = field(default_factory=dict)
     halted: bool = False
-    """Whether another process would be of no use."""
+    """Whether the stage has to end, since starting another process would not help."""
 
     @property
     def remaining(self) -> list[str]:
         return [test for test in self.expected if test not in self.tests]
 
     def fail(
-        self, test: str | None, kind: str, message: str, detail: str = "", *, doubt: bool = False
+        self, test: str | None, kind: str, message: str, detail: str = "", *, infrastructure: bool = False
     ) -> None:
+        """Record a failure of a test, or of the whole stage if `test` is None."""
         if test is not None:
             self.tests[test] = ("failed", self.tests.get(test, ("failed", 0))[1])
         failure = Failure(
@@ -41,18 +42,22 @@ class StageResults:
             type=kind,
             message=clean(message)[:_LONGEST_MESSAGE],
             detail=clean(detail) if len(self.failures) < _MOST_DETAILS else "",
-            infrastructure=doubt or DISK_FULL in message,
+            infrastructure=infrastructure or DISK_FULL in message,
         )
         self.failures.append(failure)
 
     def stop(self, test: str | None, finished: Finished, message: str, stacks: str) -> None:
-        """A timeout is a failure, and an interrupt says nothing."""
+        """Record that compat stopped the process.
+
+        A timeout is a failure, while an interrupt is inconclusive.
+        """
         timed_out = finished.stopped == "timeout"
         kind = "Timeout" if timed_out else "Interrupted"
-        self.fail(test, kind, message, stacks or finished.last_lines(40), doubt=not timed_out)
+        self.fail(test, kind, message, stacks or finished.last_lines(40), infrastructure=not timed_out)
         self.halted = True
 
     def record(self, event: dict[str, Any]) -> None:
+        """Record one test's `result` event."""
         test, outcome = event["test"], event["outcome"]
         if self.tests.get(test, ("",))[0] in ("failed", outcome):  # each process reports a file's import anew
             return
@@ -66,10 +71,10 @@ class StageResults:
 
 
 class EventReader:
-    """Follows the events of one process into a tally."""
+    """Reads one process's event file, as it grows, into the results of its stage."""
 
-    def __init__(self, path: Path, tally: StageResults) -> None:
-        self.path, self._tally = path, tally
+    def __init__(self, path: Path, results: StageResults) -> None:
+        self.path, self._results = path, results
         self._offset = 0
         self._running: dict[str, None] = {}
         self._finish: dict[str, Any] | None = None
@@ -79,10 +84,11 @@ class EventReader:
 
     @property
     def finished(self) -> bool:
-        """Whether pytest has said its last word."""
+        """Whether the process has reported the end of its session."""
         return self._finish is not None
 
     def poll(self) -> None:
+        """Read the events that were written since the last call."""
         if not self.path.exists():
             return
         with self.path.open("rb") as file:
@@ -92,7 +98,7 @@ class EventReader:
                 try:
                     self._take(json.loads(line))
                 except (ValueError, KeyError, TypeError):
-                    self._tally.fail(None, "Crash", "A test wrote into compat's own record of the run.")
+                    self._results.fail(None, "Crash", "A test wrote into compat's own record of the run.")
 
     def _take(self, event: dict[str, Any]) -> None:
         self.begun = True
@@ -101,9 +107,9 @@ class EventReader:
         match event["event"]:
             case "collected":
                 self.collected, self.groups = True, event.get("groups", 0)
-                self._tally.expected.update(dict.fromkeys(map(clean, event["tests"])))
+                self._results.expected.update(dict.fromkeys(map(clean, event["tests"])))
             case "divided":
-                self._tally.facts["collected"] = event["whole"]
+                self._results.facts["collected"] = event["whole"]
             case "started":
                 self._running[event["test"]] = None
             case "imported":
@@ -111,38 +117,42 @@ class EventReader:
             case "result":
                 self._running.pop(event["test"], None)
                 self._failed |= event["outcome"] == "failed"
-                self._tally.record(event)
+                self._results.record(event)
             case "finished":
                 self._finish = event
 
-    def settle(self, finished: Finished, stacks: str, *, alone: bool = True) -> None:
-        """Account for how the process ended. Unless `alone`, it went on to other work after these events."""
+    def record_exit(self, finished: Finished, stacks: str, *, last: bool = True) -> None:
+        """Record how the process ended. `last` is false if it went on to other work after these events."""
         self.poll()
-        tally, finish = self._tally, self._finish
+        results, finish = self._results, self._finish
         if finish:
-            tally.facts |= finish.get("facts", {})
-            tally.halted |= finish.get("gave_up", False)
+            results.facts |= finish.get("facts", {})
+            results.halted |= finish.get("gave_up", False)
             if finish.get("shadows"):
-                tally.fail(
+                results.fail(
                     None, "Shadowed", f"The tests did not run against the wheel: {finish['shadows'][0]}."
                 )
-        if finish and not alone:
+        if finish and not last:
             return
         tests: list[str | None] = [*self._running] or [None]
         if finished.stopped:
             for test in tests:
                 where = "while this ran" if test else "outside any test"
-                tally.stop(test, finished, f"The process {finished.ending} {where}.", stacks)
+                results.stop(test, finished, f"The process {finished.ending} {where}.", stacks)
         elif self._running:
             for test in tests:
                 how = f"The process {finished.ending} in the middle of this."
-                tally.fail(test, "Crash", how, _last_words(finished), doubt=_disk_is_full(finished))
+                results.fail(
+                    test, "Crash", how, _crash_output(finished), infrastructure=_disk_is_full(finished)
+                )
         elif problem := self._unexplained(finished):
-            tally.fail(None, "Crash", problem, _last_words(finished), doubt=_disk_is_full(finished))
-            tally.halted = True
+            results.fail(
+                None, "Crash", problem, _crash_output(finished), infrastructure=_disk_is_full(finished)
+            )
+            results.halted = True
 
     def _unexplained(self, finished: Finished) -> str | None:
-        """What is wrong with an ending that no test's result accounts for."""
+        """Describe an exit that no test's result explains, or return None if the exit was in order."""
         if not self.collected and not self._failed:
             return f"The process {finished.ending} before it had collected the tests: {finished.gist()}"
         if self._finish is None:
@@ -152,8 +162,8 @@ class EventReader:
         return f"The process {finished.ending}, though no test accounts for that: {finished.gist()}"
 
 
-def _last_words(finished: Finished) -> str:
-    """The stack that a fatal signal prints, or else the end of the output."""
+def _crash_output(finished: Finished) -> str:
+    """Return the stack that a fatal signal printed, or else the end of the output."""
     start = finished.output.rfind("Fatal Python error")
     return finished.output[start : start + 4000] if start >= 0 else finished.last_lines(40)
 
@@ -163,5 +173,5 @@ def _disk_is_full(finished: Finished) -> bool:
 
 
 def clean(text: str) -> str:
-    """Redacted, and without the lone surrogates that no UTF-8 file can hold."""
+    """Redact the text, and escape the lone surrogates that no UTF-8 file can hold."""
     return redact(text if text.isascii() else text.encode(errors="backslashreplace").decode())

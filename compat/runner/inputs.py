@@ -1,4 +1,4 @@
-"""What a suite's result depends on, among files. When in doubt, a file counts.
+"""Works out which files a suite's result depends on. When in doubt, a file counts.
 
 A suite depends on its own folder and on all that its Python processes read. Since native code reads files
 unseen, it also depends on every file of the project that is not Python source, prose or another suite's. Once
@@ -17,8 +17,8 @@ from compat.util.cache_dir import cache_root
 from compat.util.files import digest
 from compat.wheels import trees
 
-UNSEEN = "*"
-_SEEN_WHEN_READ = (".py", ".pyi", ".md", ".rst")
+UNTRACED = "*"
+_TRACED_SUFFIXES = (".py", ".pyi", ".md", ".rst")
 _LARGEST_HASHED = 64 * 2**20
 _BYTECODE = re.compile(r"(.*)__pycache__[/\\]([^./\\]+)\..*\.pyc")
 # A conftest or test that does any of this may need to run before the subject is imported.
@@ -37,7 +37,7 @@ _CONFIGURATION = (
 
 
 class SuiteInputs:
-    """The project's files as they were when the run began."""
+    """Hashes the files that suites depend on, starting from the project as it was when the run began."""
 
     def __init__(self, suites: Sequence[LocatedSuite], matrix_file: Path | None) -> None:
         self._suites = suites
@@ -46,17 +46,20 @@ class SuiteInputs:
         self._declared = {suite.name: self._declared_of(suite) for suite in suites}
 
     def declared(self, suite: LocatedSuite) -> str:
-        """A hash of the files that count whatever the suite reads."""
+        """Return a hash of the files that the suite depends on whether or not it is seen to read them."""
         return self._declared[suite.name]
 
     def observed(
         self, suite: LocatedSuite, reads: bytes, since_ns: int, own: Path
     ) -> dict[str, str | None] | None:
-        """Fingerprints of what was read outside `own`. None if some of it changed meanwhile."""
+        """Fingerprint the files outside `own` that the suite read.
+
+        Returns None if one changed while it ran.
+        """
         found: dict[str, str | None] = {}
         for name in {os.fsdecode(read) for read in reads.split(b"\0") if read}:
             path = Path(_BYTECODE.sub(r"\1\2.py", name))
-            if name == UNSEEN:
+            if name == UNTRACED:
                 found[name] = self.fingerprint(suite, name)
             elif not path.is_relative_to(own) and not path.is_relative_to(cache_root()):
                 if os.path.isfile(path) and path.stat().st_mtime_ns > since_ns:  # noqa: PTH113 (never raises)
@@ -65,7 +68,8 @@ class SuiteInputs:
         return found
 
     def fingerprint(self, suite: LocatedSuite, name: str) -> str | None:
-        if name == UNSEEN:
+        """Fingerprint one file that the suite read, or the whole project for `UNTRACED`."""
+        if name == UNTRACED:
             return suite.content or digest(self._tree(suite.root))
         return _fingerprint(Path(name))
 
@@ -82,7 +86,7 @@ class SuiteInputs:
             if own and path.is_relative_to(own):
                 return True
             elsewhere = any(map(path.is_relative_to, others))
-            return not elsewhere and (path.name == "conftest.py" or path.suffix not in _SEEN_WHEN_READ)
+            return not elsewhere and (path.name == "conftest.py" or path.suffix not in _TRACED_SUFFIXES)
 
         files = self._tree(suite.root) | (
             self._tree(own) if own and not own.is_relative_to(suite.root) else {}
@@ -105,7 +109,7 @@ def _fingerprint(path: Path) -> str | None:
 
 
 def tolerates_early_import(suite: LocatedSuite) -> bool:
-    """Whether the probe may import the subject in the suite's process, before the suite's own set-up."""
+    """Say whether the probe may import the subject in the suite's process, before the suite's set-up."""
     if (
         not suite.settings.pytest
         or suite.settings.env

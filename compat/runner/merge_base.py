@@ -1,4 +1,4 @@
-"""Builds the merge base with a git ref, and runs on it what failed, with the same locks."""
+"""Builds the merge base of HEAD and a git ref, and reruns the failures on it with the same locks."""
 
 import contextlib
 import dataclasses
@@ -31,11 +31,13 @@ from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
 
 # What a change can break by editing the matrix file. The rest of it went into the locks.
-_BASES_OWN = ("suites", "imports", "env", "pass_env", "build")
+_SETTINGS_FROM_BASE = ("suites", "imports", "env", "pass_env", "build")
 
 
 @dataclass(frozen=True, kw_only=True)
 class MergeBase:
+    """The commit that `--base REF` compares with, and its repository."""
+
     ref: str
     commit: str
     repository: Path
@@ -45,7 +47,7 @@ class MergeBase:
 
 @dataclass(frozen=True, kw_only=True)
 class _Checkout:
-    """The merge base, with its own settings, subject and tests."""
+    """A checkout of the merge base, with its own settings, subject and tests."""
 
     config: Config
     loader: PackageLoader
@@ -54,7 +56,10 @@ class _Checkout:
 
 
 def find(subject: Subject, matrix_folder: Path, ref: str) -> MergeBase:
-    """For wheels that were built beforehand, the project is the one beside the matrix file."""
+    """Find the merge base of HEAD and the ref.
+
+    For wheels that were built beforehand, the project is the one beside the matrix file.
+    """
     source = subject.source
     project = (source.folder if source else matrix_folder).resolve()
     top = git.ask(project, "rev-parse", "--show-toplevel")
@@ -78,7 +83,10 @@ def find(subject: Subject, matrix_folder: Path, ref: str) -> MergeBase:
 def run_on(
     base: MergeBase, config: Config, index: Index, head: Evidence, options: RunOptions, tests_from: str | None
 ) -> Evidence:
-    """The evidence goes to `base` in the head's folder. A base that cannot be had excuses nothing."""
+    """Rerun the head's failures on the merge base, into `base` in the head's evidence folder.
+
+    A base that cannot be run excuses no failure.
+    """
     folder, failing = head.folder / "base", [cell for cell in head.cells if _needs_base(cell)]
     findings = head.run.check.findings if head.run.check else ()
     subject = head.run.subject.model_copy(
@@ -101,24 +109,27 @@ def run_on(
 
 
 def _needs_base(cell: CellResult) -> bool:
-    return bool(_asked(cell)) or (verdict.cell_fails(cell) and not cell.stages)
+    return bool(_tests_to_rerun(cell)) or (verdict.cell_fails(cell) and not cell.stages)
 
 
-def _asked(cell: CellResult) -> dict[tuple[str, str], set[str | None]]:
-    """By stage, the tests whose class depends on the base."""
-    asked: dict[tuple[str, str], set[str | None]] = {}
+def _tests_to_rerun(cell: CellResult) -> dict[tuple[str, str], set[str | None]]:
+    """List, by stage, the failed tests that cannot be classified without the base."""
+    to_rerun: dict[tuple[str, str], set[str | None]] = {}
     for stage in (stage for stage in cell.stages if stage.kind != "known"):
         for failure in stage.failures:
             if not (failure.known or failure.flaky or failure.infrastructure):
-                asked.setdefault((stage.kind, stage.name), set()).add(failure.test)
-    return asked
+                to_rerun.setdefault((stage.kind, stage.name), set()).add(failure.test)
+    return to_rerun
 
 
 @contextlib.contextmanager
 def _checked_out(
     base: MergeBase, ours: Config, index: Index, package: str, tests_from: str | None
 ) -> Iterator[_Checkout]:
-    """The base's own subject and tests: a test that the change breaks must not fail on both sides."""
+    """Check out the base, with its own subject and tests.
+
+    With the head's tests, a test that the change breaks would fail on both sides.
+    """
     cached = git.Remote(url=str(base.repository), ref=base.commit, subdirectory="").checkout()
     with scratch() as work, contextlib.ExitStack() as stack:
         tree = trees.copy(cached, work / "tree")  # tests write into their folder
@@ -146,11 +157,14 @@ def _checked_out(
 
 
 def _with_own_settings(ours: Config, path: Path | None) -> Config:
-    """A matrix file that the base lacks, or that cannot be read there, leaves ours in force."""
+    """Take the settings that a change can break from the base's matrix file.
+
+    If the base lacks that file, or it cannot be read, the head's settings stay in force.
+    """
     with contextlib.suppress(UsageError):
         if path and path.is_file():
             theirs = load_config(path, subject=ours.settings.subject, profile=ours.profile).settings
-            update = {name: getattr(theirs, name) for name in _BASES_OWN}
+            update = {name: getattr(theirs, name) for name in _SETTINGS_FROM_BASE}
             return dataclasses.replace(ours, settings=ours.settings.model_copy(update=update))
     return ours
 
@@ -180,18 +194,18 @@ def _run(
     slots = slots_for(options, len(ready))
 
     def run_cell(cell: CellResult) -> None:
-        asked = {name: tests for (kind, name), tests in _asked(cell).items() if kind == "suite"}
-        whole = any(None in tests for tests in asked.values())
+        to_rerun = {name: tests for (kind, name), tests in _tests_to_rerun(cell).items() if kind == "suite"}
+        whole = any(None in tests for tests in to_rerun.values())
         runner = CellRunner(
             builder=builder,
             settings=CellSettings.of(config),
-            suites=[suite for suite in located if suite.name in asked],
+            suites=[suite for suite in located if suite.name in to_rerun],
             folder=folder,
             slots=slots,
             rerun=options.rerun,
             progress=lambda cell_id, doing: options.progress(f"{cell_id} on the base", doing),
         )
-        only = None if whole else {name: set(filter(None, tests)) for name, tests in asked.items()}
+        only = None if whole else {name: set(filter(None, tests)) for name, tests in to_rerun.items()}
         with slots.cell():
             result = runner.run(planned[cell.id], store.read_lock(head.folder, cell.lock or ""), only)
         options.finished(result.model_copy(update={"id": f"{cell.id} on the base"}))
@@ -204,6 +218,9 @@ def _run(
 
 
 def _without_lock(planner: Planner, cell: PlannedCell) -> PlannedCell:
-    """A cell that is impossible now needs no run: it is enough to know whether the base resolves there."""
+    """Resolve on the base a cell that has no lock on the head.
+
+    It needs no run: it is enough to know whether it resolves there.
+    """
     resolved = planner.resolve(cell)
     return resolved.model_copy(update={"status": "elsewhere"}) if resolved.lock else resolved

@@ -1,4 +1,4 @@
-"""The probe, from outside: which checks it makes, and running it until each has a result."""
+"""Chooses the probe's checks, and runs the probe in a cell until each check has a result."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,34 +12,38 @@ TIMEOUT = 600
 
 
 class Probe:
-    def __init__(self, space: Workspace, cell: PlannedCell, imports: Sequence[str]) -> None:
-        self._space, self._cell = space, cell
-        layout = space.recipe.layout
+    """Verifies that a cell has the Python, packages and backend of its label, and that the subject imports."""
+
+    def __init__(self, workspace: Workspace, cell: PlannedCell, imports: Sequence[str]) -> None:
+        self._workspace, self._cell = workspace, cell
+        layout = workspace.env_spec.layout
         checks = ["python", "packages", *(f"subject:{name}" for name in layout.packages)]
-        checks += ["backend"] * bool(cell.backend)
+        if cell.backend:
+            checks.append("backend")
         checks += [*(f"import:{name}" for name in imports), *(f"native:{name}" for name in layout.natives)]
-        self.tally = StageResults(expected=dict.fromkeys(checks))
+        self.results = StageResults(expected=dict.fromkeys(checks))
 
     def job(self) -> tuple[dict[str, Any], EventReader]:
-        """The checks that are left, for a process to run, and what listens to that process."""
-        recipe = self._space.recipe
-        listener = EventReader(self._space.new_path(), self.tally)
+        """Return a job with the remaining checks for a process to run, and the reader of its events."""
+        env_spec = self._workspace.env_spec
+        reader = EventReader(self._workspace.new_path(), self.results)
         job = {
-            "events": str(listener.path),
-            "vouched": str(self._space.vouched),
-            "checks": self.tally.remaining,
+            "events": str(reader.path),
+            "bytecode_hashes": str(self._workspace.bytecode_hashes),
+            "checks": self.results.remaining,
             "python": self._cell.python,
             "backend": self._cell.backend,
-            "packages": recipe.lock.versions | {wheel.name: str(wheel.version) for wheel in recipe.wheels},
-            "natives": recipe.layout.natives,
+            "packages": env_spec.lock.versions
+            | {wheel.name: str(wheel.version) for wheel in env_spec.wheels},
+            "natives": env_spec.layout.natives,
         }
-        return job, listener
+        return job, reader
 
     def finish(self, log: Path) -> None:
-        """Run what is left in processes of its own: a check that crashes one costs no other check."""
-        while self.tally.remaining and not self.tally.halted:
-            job, listener = self.job()
-            finished = self._space.run_job(
-                {"probe": job}, cwd=self._space.temporary, env={}, log=log, timeout=TIMEOUT
+        """Run the remaining checks in new processes, so that a check that crashes does not stop the others."""
+        while self.results.remaining and not self.results.halted:
+            job, reader = self.job()
+            finished = self._workspace.run_job(
+                {"probe": job}, cwd=self._workspace.temporary, env={}, log=log, timeout=TIMEOUT
             )
-            listener.settle(finished, self._space.stacks())
+            reader.record_exit(finished, self._workspace.stacks())

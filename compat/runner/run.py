@@ -1,4 +1,4 @@
-"""A whole run: the cells, longest first, then the static check, into one evidence folder."""
+"""Runs a whole plan into one evidence folder: the cells, longest first, and then the static check."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ from compat.judge import known
 from compat.plan import shards
 from compat.plan.planner import LockedPlan, describe
 from compat.processes import capacity
-from compat.runner import reuse
+from compat.runner import result_cache
 from compat.runner.builder import CellBuilder
 from compat.runner.cells import CellRunner
 from compat.runner.settings import CellSettings
@@ -31,11 +31,13 @@ _CELL_MEMORY = 2 * capacity.GIGABYTE
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
+    """The command-line options and progress callbacks of one run."""
+
     jobs: int | None = None
     rerun: bool = False
     shard: tuple[int, int] | None = None
     command: tuple[str, ...] = ("compat", "run")
-    """What runs it again."""
+    """The command that repeats this run."""
     progress: Callable[[str, str], None] = lambda task, doing: None
     finished: Callable[[CellResult], None] = lambda result: None
 
@@ -50,7 +52,10 @@ def run_plan(
     folder: Path,
     options: RunOptions,
 ) -> Evidence:
-    """An interrupt ends the run early, and what it had shown by then is returned."""
+    """Run the ready cells and the static check.
+
+    An interrupt ends the run early, and the evidence so far is returned.
+    """
     suites = in_part(suites, shards.part_of(locked.plan, options.shard))
     attempt = os.getenv("GITHUB_RUN_ATTEMPT", "")
     run = Run(
@@ -70,8 +75,8 @@ def run_plan(
         _run_cells(builder, settings, locked, suites, folder, options)
         if static_check:
             faults = known.of_subject(settings.known, run.subject.version)
-            check, gone = known.mark_findings(faults, static_check(locked.plan))
-            run = run.model_copy(update={"check": check, "problems": tuple(gone)})
+            check, stale = known.mark_findings(faults, static_check(locked.plan))
+            run = run.model_copy(update={"check": check, "problems": tuple(stale)})
         store.write_record(folder / "run.json", run.model_copy(update={"finished": datetime.now(UTC)}))
     return store.read(folder)
 
@@ -89,18 +94,18 @@ def _run_cells(
     options: RunOptions,
 ) -> None:
     ready = [cell for cell in locked.plan.cells if cell.status == "ready"]
-    slots, spares = slots_for(options, len(ready)), EnvironmentPool()
+    slots, pool = slots_for(options, len(ready)), EnvironmentPool()
     runner = CellRunner(
         builder=builder,
         settings=settings,
         suites=suites,
         folder=folder,
         slots=slots,
-        spares=spares,
+        pool=pool,
         rerun=options.rerun,
         progress=options.progress,
     )
-    earlier, seconds = reuse.durations(builder.subject.name), {}
+    earlier, seconds = result_cache.durations(builder.subject.name), {}
 
     def cost(cell: PlannedCell) -> tuple[float, int]:
         releases = locked.locks[cell.lock or ""].releases.values()
@@ -113,6 +118,6 @@ def _run_cells(
             seconds[cell.id] = result.seconds
         options.finished(result)
 
-    with contextlib.closing(spares):
+    with contextlib.closing(pool):
         thread_map(run_cell, sorted(ready, key=cost, reverse=True), slots.count)
-    reuse.record_durations(builder.subject.name, seconds)
+    result_cache.record_durations(builder.subject.name, seconds)

@@ -11,6 +11,8 @@ from compat.processes import variables
 
 @dataclass(frozen=True, kw_only=True)
 class CellSettings:
+    """The part of the configuration that `CellRunner` needs."""
+
     imports: tuple[str, ...]
     known: tuple[KnownFault, ...]
     suites: tuple[str, ...]

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 
 class Slots:
+    """Counts the processes that may run at once, and how many of them no cell needs."""
+
     def __init__(self, count: int, cells: int = 1) -> None:
         self.count = count
         self._unfinished = cells
@@ -14,6 +16,7 @@ class Slots:
 
     @contextlib.contextmanager
     def cell(self) -> Iterator[None]:
+        """Wrap the run of one cell, whose slot is free afterwards."""
         try:
             yield
         finally:
@@ -24,7 +27,8 @@ class Slots:
         """Take a slot that no cell has or is waiting for."""
         with self._lock:
             free = self._unfinished + self._lent < self.count
-            self._lent += free
+            if free:
+                self._lent += 1
             return free
 
     def give_back(self) -> None:

@@ -1,4 +1,4 @@
-"""The static check as a step of a run, on the very wheels that the cells tested."""
+"""Runs the static check as a step of a run, on the same wheels that the cells tested."""
 
 import contextlib
 from collections.abc import Callable
@@ -15,6 +15,8 @@ from compat.wheels.loader import PackageLoader
 
 @dataclass(frozen=True, kw_only=True)
 class StaticCheck:
+    """Runs the static check for a plan when it is called."""
+
     loader: PackageLoader
     builder: CellBuilder
     config: Config

@@ -1,4 +1,4 @@
-"""Where each suite's files are."""
+"""Finds the files of each suite."""
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +19,8 @@ BUILTIN = Path(__file__).resolve().parents[1] / "suites"
 
 @dataclass(frozen=True, kw_only=True)
 class LocatedSuite:
+    """A suite's settings, and the folder that it runs from."""
+
     name: str
     settings: Suite
     root: Path
@@ -36,7 +38,10 @@ class LocatedSuite:
 
 
 def in_part(suites: Sequence[LocatedSuite], part: int | None) -> list[LocatedSuite]:
-    """What the job for this part runs: that part of each suite that has one. The first has the others too."""
+    """Select what the job for this part runs: that part of each suite that has one.
+
+    The first part also runs the suites that are not split.
+    """
     if part is None:
         return list(suites)
     return [
@@ -60,15 +65,15 @@ class SuiteFinder:
         """Return the folder that the suite comes from, its path in there, and whether that folder is the user's."""
         scheme, _, target = (suite.pytest or ".").partition(":")
         if scheme == "builtin":
-            folder, is_users = _builtin(name, target), False
+            folder, is_user_folder = _builtin(name, target), False
             target = target.partition("/")[2] or "."
         elif scheme == "subject":
-            folder, is_users = self._subject_tests(name)
+            folder, is_user_folder = self._subject_tests(name)
         else:
-            folder, is_users, target = self.folder, True, suite.pytest or "."
+            folder, is_user_folder, target = self.folder, True, suite.pytest or "."
         if not (path := folder / target.partition("::")[0]).exists():
             raise UsageError(f"Suite '{name}': {path} does not exist. Paths start at the matrix file.")
-        return folder, target, is_users
+        return folder, target, is_user_folder
 
     def _subject_tests(self, name: str) -> tuple[Path, bool]:
         if self.tests_from and git.is_url(self.tests_from):
@@ -76,7 +81,7 @@ class SuiteFinder:
         if self.tests_from:
             return Path(self.tests_from).resolve(), True
         if source := self.loader.source_of(self.subject):
-            return source.folder, source.is_users
+            return source.folder, source.is_user_folder
         raise UsageError(
             f"Suite '{name}' lies in the source of {self.subject}, of which there are only wheels. "
             "Pass --tests-from with a checkout or a git URL."
@@ -94,7 +99,10 @@ def _builtin(name: str, target: str) -> Path:
 
 @contextlib.contextmanager
 def locate(finder: SuiteFinder, suites: Mapping[str, Suite]) -> Iterator[list[LocatedSuite]]:
-    """Files that belong to compat or its cache are copied, so that no test can change them for a later run."""
+    """Find each suite's files for the length of a `with` block.
+
+    Files that belong to compat or its cache are copied, so that no test can change them for a later run.
+    """
     with contextlib.ExitStack() as copies:
         roots: dict[Path, tuple[Path, str]] = {}
 
@@ -106,7 +114,7 @@ def locate(finder: SuiteFinder, suites: Mapping[str, Suite]) -> Iterator[list[Lo
 
         located = []
         for name, suite in suites.items():
-            folder, target, is_users = finder.origin(name, suite)
-            root, content = (folder, None) if is_users else copied(folder)
+            folder, target, is_user_folder = finder.origin(name, suite)
+            root, content = (folder, None) if is_user_folder else copied(folder)
             located.append(LocatedSuite(name=name, settings=suite, root=root, target=target, content=content))
         yield located

@@ -1,4 +1,4 @@
-"""A cell's environment with our in-cell files added, and the processes that run in it."""
+"""Adds compat's in-cell modules to a cell's environment, and runs processes in it."""
 
 import contextlib
 import itertools
@@ -51,37 +51,42 @@ class EnvironmentSpec:
 
 
 class Workspace:
-    def __init__(self, recipe: EnvironmentSpec, env: Environment, folder: Path, temporary: Path) -> None:
-        self.recipe, self.env = recipe, env
+    """A cell's environment, with the scratch folders of the processes that run in it."""
+
+    def __init__(self, env_spec: EnvironmentSpec, env: Environment, folder: Path, temporary: Path) -> None:
+        self.env_spec, self.env = env_spec, env
         self.folder, self.temporary = folder, temporary
         self.reads = folder / "reads"
-        self.vouched = folder / "vouched"
+        self.bytecode_hashes = folder / "bytecode_hashes"
         self._stacks = folder / "stacks"
         self._numbers = itertools.count()
         for source in INCELL.glob("*.py"):
             env.add_file(source.name, source.read_text(encoding="utf-8"))
 
     def prepare(self, suite: LocatedSuite | None, *, record_reads: bool = True) -> None:
-        """Set what every Python process here does as it starts."""
-        layout = self.recipe.layout
+        """Write the `.pth` file that sets up every Python process here for this suite."""
+        layout = self.env_spec.layout
         pins = dict.fromkeys(layout.top_levels, str(self.env.site_packages))
         pins |= _tests_inside_the_package(suite, layout) if suite else {}
-        subject = self.recipe.wheels[-1].name.replace("-", "_")
+        subject = self.env_spec.wheels[-1].name.replace("-", "_")
         arguments = (subject, pins, str(self._stacks), str(self.reads) if record_reads else None)
         self.env.add_file("_compat.pth", f"import _compat_site; _compat_site.activate{arguments!a}\n")
         self.reads.write_bytes(b"")
 
     def new_path(self) -> Path:
+        """Return an unused path in the scratch folder."""
         return self.folder / str(next(self._numbers))
 
     def variables(self, more: Mapping[str, str] | None = None) -> dict[str, str]:
-        threads = {f"{library}_NUM_THREADS": str(self.recipe.threads) for library in _THREADS}
+        """Return the environment variables of a process in this cell."""
+        threads = {f"{library}_NUM_THREADS": str(self.env_spec.threads) for library in _THREADS}
         ours = {**threads, **variables.temporary(self.temporary), "PYTHONUNBUFFERED": "1"}
-        return self.env.variables({**ours, **self.recipe.variables, **(more or {})})
+        return self.env.variables({**ours, **self.env_spec.variables, **(more or {})})
 
     def run(
         self, words: Sequence[str], *, cwd: Path, env: Mapping[str, str], log: Path, timeout: float
     ) -> command.Finished:
+        """Run a command in the environment. If it has to be stopped, it is first asked to dump its stacks."""
         chosen = self.variables(env)
         located = command.located(words, chosen)
         return command.supervise(
@@ -101,13 +106,14 @@ class Workspace:
         )
 
     def share_bytecode(self, written: Sequence[str]) -> None:
+        """Add the bytecode that was compiled here to the store."""
         hashes = {}
         with contextlib.suppress(OSError, ValueError):
-            hashes = json.loads(self.vouched.read_bytes())
+            hashes = json.loads(self.bytecode_hashes.read_bytes())
         self.env.share_bytecode(written, hashes)
 
     def stacks(self) -> str:
-        """What the processes here dumped when they were last stopped."""
+        """Read the stack traces that the processes here dumped when they were last stopped."""
         try:
             return self._stacks.read_text("utf-8", "replace")[-20_000:]
         except FileNotFoundError:
@@ -115,29 +121,30 @@ class Workspace:
 
 
 @contextlib.contextmanager
-def workspace(
-    recipe: EnvironmentSpec,
+def open_workspace(
+    env_spec: EnvironmentSpec,
     *,
     private: bool = False,
     log: Path | None = None,
-    spares: EnvironmentPool | None = None,
+    pool: EnvironmentPool | None = None,
 ) -> Iterator[Workspace]:
+    """Install a cell's environment, and yield its workspace."""
     for _ in range(3):
         with (
             environment(
-                recipe.index,
-                recipe.python,
-                recipe.lock,
-                recipe.wheels,
+                env_spec.index,
+                env_spec.python,
+                env_spec.lock,
+                env_spec.wheels,
                 private=private,
                 log=log,
-                spares=spares,
+                pool=pool,
             ) as env,
             scratch() as folder,
             scratch(short=True) as temporary,
         ):
             if not private or not env.changes().own:  # another cell may write to a file as we copy it
-                yield Workspace(recipe, env, folder, temporary)
+                yield Workspace(env_spec, env, folder, temporary)
                 return
     raise InconclusiveError(
         "Other tests keep writing into the packages of this cell. Run it again with -j 1."
@@ -145,7 +152,10 @@ def workspace(
 
 
 def _tests_inside_the_package(suite: LocatedSuite, layout: WheelLayout) -> dict[str, str]:
-    """`pkg/tests` and `pkg/test_it.py` come from the source tree, while `pkg` still comes from the wheel."""
+    """Map each test module that lies inside the package to its folder in the source tree.
+
+    `pkg/tests` and `pkg/test_it.py` then come from the tree, while `pkg` still comes from the wheel.
+    """
     parts = suite.path.parts
     start = next((n for n in range(len(suite.root.parts), len(parts)) if parts[n] in layout.top_levels), None)
     if start is None:

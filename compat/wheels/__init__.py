@@ -1,1 +1,1 @@
-"""The subject's wheels: found, fetched or built."""
+"""Finds, downloads or builds the subject's wheels."""

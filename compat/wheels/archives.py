@@ -1,4 +1,4 @@
-"""Local copies of wheels and sdists, and unpacked sdists."""
+"""Downloads wheels and sdists, and unpacks sdists."""
 
 import dataclasses
 import tarfile
@@ -16,12 +16,12 @@ LARGEST_SDIST = 8 * 2**30
 
 
 def local_file(path: Path) -> File:
-    """A wheel or sdist on this machine, with its hash."""
+    """Describe a wheel or sdist on this machine, with its hash."""
     return dataclasses.replace(File.from_path(path), sha256=sha256_of(path), size=path.stat().st_size)
 
 
 def fetch(index: Index, file: File) -> File:
-    """The file on this machine, with its hash."""
+    """Download the file unless it is local, and describe the local copy, with its hash."""
     if file.path:
         return local_file(file.path)
     key = digest(file.filename, file.sha256 or file.url)
@@ -30,7 +30,7 @@ def fetch(index: Index, file: File) -> File:
 
 
 def unpack(sdist: Path, destination: Path) -> Path:
-    """Returns the project's folder. Nothing is written outside the destination."""
+    """Unpack an sdist, and return the project's folder. Nothing is written outside the destination."""
     if not hasattr(tarfile, "data_filter"):
         raise InconclusiveError("Unpacking an sdist safely needs Python 3.11.4 or later. Upgrade Python.")
     try:
@@ -43,11 +43,12 @@ def unpack(sdist: Path, destination: Path) -> Path:
                 _check_size(sum(member.size for member in archive))
                 archive.extractall(destination, filter="data")
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-        raise BrokenError(f"{sdist.name} is not a sound sdist: {error}. Build it again.") from None
+        raise BrokenError(f"{sdist.name} is not a valid sdist: {error}. Build it again.") from None
     return top_folder(destination)
 
 
 def top_folder(unpacked: Path) -> Path:
+    """Return the archive's single top-level folder, or else the folder that it was unpacked into."""
     children = list(unpacked.iterdir())
     return children[0] if len(children) == 1 and children[0].is_dir() else unpacked
 

@@ -1,4 +1,4 @@
-"""Calls a project's build backend, in an environment of its own with the right torch."""
+"""Calls a project's build backend, in an isolated environment that has the requested torch."""
 
 import contextlib
 import dataclasses
@@ -19,6 +19,7 @@ from compat.processes import capacity, command, variables
 from compat.processes.session import scratch
 from compat.util.errors import BrokenError, InconclusiveError
 from compat.util.threads import stop_if_cancelled
+from compat.util.wording import plural
 from compat.wheels import pyproject
 from compat.wheels.options import BuildOptions
 
@@ -29,7 +30,7 @@ _COMPILER_MEMORY = 2 * capacity.GIGABYTE
 
 
 class BuildFailed(BrokenError):
-    """The project does not build. `output` is the end of what the build printed."""
+    """Raised when the project does not build. `output` is the end of what the build printed."""
 
     def __init__(self, message: str, output: str = "") -> None:
         super().__init__(message)
@@ -44,6 +45,8 @@ class BuildFailed(BrokenError):
 
 @dataclass(kw_only=True)
 class BuildBackend:
+    """Runs a project's PEP 517 hooks, and records whether a build environment held torch."""
+
     index: Index
     options: BuildOptions
     request: Request
@@ -52,6 +55,7 @@ class BuildBackend:
     used_torch: bool = False
 
     def metadata(self, project: Path) -> str:
+        """Ask the backend for the project's core metadata."""
         with self._builder(project, "wheel") as (builder, _), scratch() as out:
             folder = builder.prepare("wheel", out, self.options.build.config_settings)
             if folder:
@@ -63,6 +67,7 @@ class BuildBackend:
             return Path(builder.build("sdist", out, self.options.build.config_settings))
 
     def wheel(self, project: Path, out: Path) -> Path:
+        """Build a wheel into `out`, and run `build.repair` on it unless it is pure."""
         build = self.options.build
         with self._builder(project, "wheel") as (builder, env), scratch() as raw:
             wheel = Path(builder.build("wheel", raw, build.config_settings))
@@ -71,13 +76,16 @@ class BuildBackend:
             words = [word.replace("{wheel}", str(wheel)).replace("{out}", str(out)) for word in build.repair]
             self._run(env, words, raw)
         if len(repaired := list(out.glob("*.whl"))) != 1:
-            raise BuildFailed(f"build.repair left {len(repaired)} wheels in {{out}}, where one was expected.")
+            raise BuildFailed(
+                f"build.repair left {plural(len(repaired), 'wheel')} in {{out}}, where one was expected."
+            )
         return repaired[0]
 
     @contextlib.contextmanager
     def _builder(
         self, project: Path, kind: Literal["sdist", "wheel"]
     ) -> Iterator[tuple["ProjectBuilder", Environment]]:
+        """Set up a build environment with the declared requirements, and those that the backend asks for."""
         import build  # slow to import
         from pyproject_hooks import BuildBackendWarning
 

@@ -1,4 +1,4 @@
-"""Builds each wheel once, under the most general key that holds for it."""
+"""Builds wheels and caches each under the most general key that is valid for it."""
 
 import shutil
 import threading
@@ -25,6 +25,8 @@ _LOG = "build.log"
 
 @dataclass(frozen=True, kw_only=True)
 class BuiltWheel:
+    """A wheel on this machine, with the log of its build if compat built it."""
+
     wheel: File
     log: Path | None = None
     torch: str | None = None
@@ -32,12 +34,15 @@ class BuiltWheel:
 
 
 class Builder:
+    """Builds wheels and metadata from source, one wheel at a time, and caches them."""
+
     def __init__(self, index: Index, options: BuildOptions, progress: Callable[[str], None]) -> None:
         self._index, self._options, self._progress = index, options, progress
         self._failures: dict[str, BrokenError] = {}
         self._one_at_a_time = threading.Lock()  # a build takes every core
 
     def metadata(self, source: Source, request: Callable[[], Request]) -> str:
+        """Get the source's core metadata from the cache, or else from its build backend."""
         key = digest("metadata", self._source_key(source))
         if (text := entries.load_json("builds", key)) is None:
             self._progress(f"asking the build backend of {source.folder.name} for its metadata")
@@ -48,7 +53,10 @@ class Builder:
         return str(text)
 
     def wheel(self, source: Source, request: Request, name: str) -> BuiltWheel:
-        """The request names the Python and, where there is one, the exact torch."""
+        """Build a wheel, or take it from the cache.
+
+        The request names the Python and, where there is one, the exact torch.
+        """
         pure = self._source_key(source)
         native = digest(pure, request.target, self._toolchain())
         with_torch = digest(native, request.pins, request.backend)
@@ -80,7 +88,7 @@ class Builder:
             try:
                 wheel = backend.wheel(tree, out)
             except BuildFailed as failure:
-                hint = " (It was built from the sdist: does that lack a file?)" * bool(sdist)
+                hint = " (It was built from the sdist: does that lack a file?)" if sdist else ""
                 raise BuildFailed(f"{failure.args[0]}{hint}", failure.output) from None
             key = keys[0 if wheel.name.endswith("-none-any.whl") else 2 if backend.used_torch else 1]
             return folders.create(
@@ -88,7 +96,7 @@ class Builder:
             )
 
     def _sdist(self, source: Source, backend: BuildBackend) -> Path | None:
-        """None when the project does not make one."""
+        """Build the project's sdist, or return None if the project cannot make one."""
 
         def fill(folder: Path) -> None:
             with scratch() as work:
@@ -111,6 +119,7 @@ class Builder:
         return digest(__version__, source.content, build, named)
 
     def _toolchain(self) -> list[object]:
+        """Identify the compilers on PATH, for the cache key of a native wheel."""
         env = self._options.variables()
         programs = (env.get("CC") or "cc", env.get("CXX") or "c++", "cl", "nvcc", "rustc")
         found = (shutil.which(program.split()[0], path=env.get("PATH")) for program in programs)

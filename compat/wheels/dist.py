@@ -1,4 +1,4 @@
-"""A folder of files that are meant to be published."""
+"""Reads and copies the folder of wheels and sdists that are to be published."""
 
 import shutil
 import tarfile
@@ -16,6 +16,7 @@ _LONGEST_METADATA = 2**24
 
 
 def read(folder: Path) -> Dist:
+    """Read the wheels and sdists under the folder, with their metadata, and list its other files."""
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Give --dist the folder of the wheels to publish.")
     found: dict[tuple[str, str | None], File] = {}
@@ -27,7 +28,8 @@ def read(folder: Path) -> Dist:
         except ValueError as error:
             if path.name.endswith((".whl", ".tar.gz")):
                 raise UsageError(f"{path} has no valid name: {error}. Rename or remove it.") from None
-            others += [path.relative_to(folder).as_posix()] * (not path.name.startswith("."))
+            if not path.name.startswith("."):
+                others.append(path.relative_to(folder).as_posix())
     files = sorted(found.values(), key=lambda file: not file.is_wheel)
     if not files or not files[0].is_wheel:
         raise UsageError(f"{folder} holds no wheel. Build some with `compat build --out {folder}`.")
@@ -35,6 +37,7 @@ def read(folder: Path) -> Dist:
 
 
 def check_is_empty(folder: Path) -> None:
+    """Refuse an output folder that already holds files."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(
             f"{folder} is not empty, and what is there would look approved. Give --out a new folder."
@@ -42,7 +45,10 @@ def check_is_empty(folder: Path) -> None:
 
 
 def copy(dist: Dist, folder: Path) -> None:
-    """All of the files as they were read, or none."""
+    """Copy the files into the folder.
+
+    If a copy fails, or a file has changed since it was read, none is left there.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     try:
         for file in dist.files:

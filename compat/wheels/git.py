@@ -1,4 +1,4 @@
-"""git: facts about a folder, and checkouts of a URL."""
+"""Runs git, to query a local repository and to check out a URL."""
 
 import os
 import re
@@ -16,14 +16,20 @@ from compat.util.redaction import split_credentials
 
 
 def _variables() -> dict[str, str]:
-    """Without those by which a git hook points git at the user's own repository."""
-    located = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
-    kept = {name: value for name, value in os.environ.items() if name not in located}
+    """Return git's environment, without the variables by which a hook points at the user's repository."""
+    repository_variables = (
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_COMMON_DIR",
+    )
+    kept = {name: value for name, value in os.environ.items() if name not in repository_variables}
     return {**kept, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 
 
 def ask(folder: Path, *arguments: str | Path) -> str | None:
-    """What a quick, local git command prints, or None when it fails or there is no git."""
+    """Run a quick, local git command and return its output, or None if it fails or there is no git."""
     try:
         done = subprocess.run(["git", *arguments], cwd=folder, env=_variables(), capture_output=True)
     except OSError:
@@ -39,6 +45,8 @@ def is_url(text: str) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class Remote:
+    """A git repository, with the ref and the subdirectory to take from it."""
+
     url: str
     ref: str | None
     subdirectory: str
@@ -56,7 +64,7 @@ class Remote:
         return cls(url=host[0] + path, ref=ref or None, subdirectory=subdirectory)
 
     def checkout(self) -> Path:
-        """The project's folder in a cached checkout of the commit that the ref names now."""
+        """Check out the commit that the ref names now into the cache, and return the project's folder."""
         bare, ref = split_credentials(self.url)[0], self.ref or "HEAD"
         commit = ref if re.fullmatch("[0-9a-f]{40}", ref) else self._commit(bare, ref)
 

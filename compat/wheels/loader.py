@@ -1,4 +1,4 @@
-"""The way to a package's metadata and wheels, whichever form it came in."""
+"""Loads a package's metadata and wheels, whichever form it was given in."""
 
 import contextlib
 import sys
@@ -30,7 +30,7 @@ from compat.wheels.subject import Source, Subject
 
 
 class PackageLoader:
-    """Safe to share between threads."""
+    """Loads packages, and downloads or builds their wheels. Safe to share between threads."""
 
     def __init__(
         self, index: Index, config: Config, progress: Callable[[str], None] = lambda _: None
@@ -43,18 +43,19 @@ class PackageLoader:
         self._loading = threading.RLock()
 
     def load(self, spec: str) -> Subject:
+        """Load a release, folder, git URL, sdist or wheel. Each spec is loaded once."""
         with self._loading:
             if spec not in self._loaded:
                 self._loaded[spec] = self._load(spec)
             return self._loaded[spec]
 
     def source_of(self, subject: Subject) -> Source | None:
-        """The subject's own tree, or else its unpacked sdist."""
+        """Return the subject's source tree, or else its unpacked sdist, if it has either."""
         sdist = next((file for file in subject.files if not file.is_wheel), None)
         return subject.source or (self._unpacked(sdist) if sdist else None)
 
     def metadata(self, subject: Subject, target: Target | None = None) -> str:
-        """Of what the target would install. Without a target, of any of the subject's files."""
+        """Read the core metadata of the file that the target would install, or of any file without a target."""
         wheels = [file for file in subject.files if file.is_wheel]
         if wheel := best_wheel(wheels, target) if target else next(iter(wheels), None):
             return read_metadata(self.index, wheel)
@@ -65,7 +66,7 @@ class PackageLoader:
         raise Unresolvable(f"{subject} has no wheel for {target}, and no sdist.")
 
     def wheel(self, subject: Subject, request: Request) -> BuiltWheel:
-        """The wheel for the request's target on this machine: fetched, or built against the request's torch."""
+        """Get the wheel for the request's target: download it, or build it against the request's torch."""
         torch, files = request.pins.get("torch"), subject.files
         if len({file.filename for file in files}) < len(files):  # one build for each torch
             files = tuple(file for file in files if locate.built_against(file) in (torch, None))
@@ -76,7 +77,7 @@ class PackageLoader:
         return self._builder.wheel(source, request, str(subject))
 
     def wheels(self, subject: Subject) -> tuple[File, ...]:
-        """The wheels that exist. For source, one that is built for this machine."""
+        """List the subject's wheels. For source, build one for this machine."""
         if subject.source is None:
             return tuple(file for file in subject.files if file.is_wheel)
         return (self.wheel(subject, self._any_request(subject.source, subject.metadata)).wheel,)
@@ -93,14 +94,16 @@ class PackageLoader:
         content = trees.content_hash(
             folder, with_history=not pyproject.has_static_version(folder), without=self._matrix_file
         )
-        return Source(folder=folder, content=content, is_users=not folder.is_relative_to(cache_root()))
+        return Source(folder=folder, content=content, is_user_folder=not folder.is_relative_to(cache_root()))
 
     def _unpacked(self, sdist: File) -> Source:
         local = archives.fetch(self.index, sdist)
         path, key = local.path, digest("sdist", local.sha256)
         assert path
         entry = folders.obtain("sources", key, lambda folder: archives.unpack(path, folder))
-        return Source(folder=archives.top_folder(entry.files), content=key, is_users=False, is_sdist=True)
+        return Source(
+            folder=archives.top_folder(entry.files), content=key, is_user_folder=False, is_sdist=True
+        )
 
     def _from_source(self, spec: str, source: Source, files: tuple[File, ...]) -> Subject:
         static = pyproject.static_metadata(source.folder)

@@ -1,4 +1,4 @@
-"""The forms in which a package can be named: a release, a folder, a git URL, an sdist or wheels."""
+"""Finds a package that is given as a release, a folder, a git URL, an sdist or wheels."""
 
 import dataclasses
 import re
@@ -18,7 +18,7 @@ _FORMS = "Give a release (name==1.0), a source folder, a git URL, an sdist, a wh
 
 
 def locate(index: Index, spec: str, folder: Path) -> Path | tuple[File, ...]:
-    """A source folder, or the files of one release."""
+    """Resolve the spec to a source folder, or to the files of one release."""
     if git.is_url(spec):
         return _project(git.Remote.parse(spec).checkout())
     if re.match("https?://", spec):
@@ -40,7 +40,7 @@ def locate(index: Index, spec: str, folder: Path) -> Path | tuple[File, ...]:
 
 
 def built_against(file: File) -> str | None:
-    """The torch of a wheel that `compat build` put into `torch-VERSION/`."""
+    """Return the torch version of a wheel that `compat build` put into `torch-VERSION/`."""
     found = file.path and re.fullmatch(r"torch-(\d[\w.+]*)", file.path.parent.name)
     return found[1] if found else None
 
@@ -71,7 +71,10 @@ def _one_release(paths: list[Path], spec: str) -> tuple[File, ...]:
 
 
 def _remote_file(url: str) -> File:
-    """The URL keeps its credentials, which no index's settings would supply."""
+    """Describe the wheel or sdist at a URL.
+
+    The URL keeps its credentials, which no index's settings would supply.
+    """
     try:
         return dataclasses.replace(File.from_url(url), url=url.partition("#")[0])
     except ValueError:
@@ -91,6 +94,6 @@ def _release(index: Index, spec: str) -> tuple[File, ...]:
         raise UsageError(f"No index has a project named {wanted.name}. {_FORMS}")
     if not (matching := list(wanted.specifier.filter(releases))):
         newest = ", ".join(map(str, list(releases)[-5:]))
-        when = " before the as-of date" * bool(index.settings.as_of)
+        when = " before the as-of date" if index.settings.as_of else ""
         raise UsageError(f"{wanted.name} has no release {wanted.specifier}{when}. Its newest are {newest}.")
     return tuple(releases[max(matching, key=lambda version: (version.local is None, version))])

@@ -14,12 +14,15 @@ _EPOCH = "315619200"
 
 @dataclass(frozen=True, kw_only=True)
 class BuildOptions:
-    """How source is built. A build that belongs to no cell is made like the first cell's, to share its wheel."""
+    """The settings for building from source.
+
+    A build that belongs to no cell is made like the first cell's, so that they share a wheel.
+    """
 
     build: Build
     pass_env: tuple[str, ...]
     pythons: tuple[Python, ...]
-    """Those that the matrix lists."""
+    """The Pythons that the matrix lists."""
     first_torch: str | None
     """The first cell's torch, if that is an exact version."""
     first_backend: TorchBackend | None

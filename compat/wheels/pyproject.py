@@ -1,4 +1,4 @@
-"""What a source tree says about itself without running anything."""
+"""Reads a source tree's pyproject.toml and PKG-INFO, without running any of its code."""
 
 import re
 import tomllib
@@ -14,6 +14,7 @@ _NEEDED = {"version", "dependencies", "optional-dependencies", "requires-python"
 
 
 def read(folder: Path) -> dict[str, Any]:
+    """Parse the folder's pyproject.toml. A missing file counts as empty."""
     path = folder / "pyproject.toml"
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.is_file() else {}
@@ -31,7 +32,7 @@ def has_static_version(folder: Path) -> bool:
 
 
 def static_metadata(folder: Path) -> str | None:
-    """Core metadata, if an sdist or pyproject.toml fixes all that planning needs."""
+    """Return the core metadata, if pyproject.toml or an sdist states all that planning needs."""
     project = read(folder).get("project", {})
     if "name" not in project or "version" not in project or _NEEDED.intersection(project.get("dynamic", [])):
         return _sdist_metadata(folder / "PKG-INFO")
@@ -57,7 +58,10 @@ def _in_extra(line: str, extra: str) -> str:
 
 
 def _sdist_metadata(path: Path) -> str | None:
-    """From version 2.2 on, what an sdist's metadata does not call dynamic holds for its wheels too."""
+    """Read an sdist's PKG-INFO, if its requirements are also those of its wheels.
+
+    From metadata version 2.2 on, that is true of every field that is not marked dynamic.
+    """
     text = path.read_text("utf-8", "replace") if path.is_file() else ""
     metadata = parse_metadata(text)
     binding = re.match(r"2\.[2-9]|[3-9]", metadata.value("Metadata-Version"))

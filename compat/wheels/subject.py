@@ -1,4 +1,4 @@
-"""A package under test, whichever form it came in."""
+"""Describes a package under test, whichever form it was given in."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,22 +10,22 @@ from compat.model.files import File
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """A tree that wheels are built from. It is only ever read."""
+    """A source tree that wheels are built from. compat never writes to it."""
 
     folder: Path
     content: str
     """A hash of everything in it that a build can see."""
-    is_users: bool
+    is_user_folder: bool
     """Whether it is the user's own folder, and not a checkout or an unpacked sdist in the cache."""
     is_sdist: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Subject:
-    """The subject, or a dependency that was given as a path or a git URL."""
+    """A loaded package: the one under test, or a dependency that was given as a path or a git URL."""
 
     spec: str
-    """As the user wrote it, less credentials."""
+    """As the user wrote it, without credentials."""
     name: str
     version: Version
     files: tuple[File, ...] = ()

@@ -1,4 +1,4 @@
-"""Source trees: which files count, their hash, and clean copies."""
+"""Lists, hashes and copies the files of a source tree."""
 
 import contextlib
 import os
@@ -10,23 +10,26 @@ from compat.util.files import digest, sha256_of
 from compat.wheels import git
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-_LEFTOVERS = re.compile(
+_GENERATED = re.compile(
     r"__pycache__|.*\.egg-info|\.(git|hg|svn|tox|nox|venv|compat|eggs|\w+_cache|hypothesis)"
 )
 _OUTPUTS = ("build", "dist", "wheelhouse")
 _RELEASE_FILE = re.compile(r"(dist|wheelhouse)/.*\.(whl|tar\.gz)")
-_LOOKS_UP = re.compile(r"""\.\.["'/]|[_-]scm\b|[_-]vcs\b|versioneer""")
+_READS_PARENT_FOLDER = re.compile(r"""\.\.["'/]|[_-]scm\b|[_-]vcs\b|versioneer""")
 
 
 def files_in(folder: Path) -> list[str]:
-    """What git tracks or would track. Outside git, all but caches, environments and build output."""
+    """List the files that git tracks or would track.
+
+    Outside git, list all but caches, environments and build output.
+    """
     listed = git.ask(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if not listed:
         return _walk(folder)
     names = []
     for name in {name.rstrip("/") for name in listed.split("\0") if name}:
         path = folder / name
-        if any(map(_LEFTOVERS.fullmatch, name.split("/")[:-1])) or _RELEASE_FILE.fullmatch(name):
+        if any(map(_GENERATED.fullmatch, name.split("/")[:-1])) or _RELEASE_FILE.fullmatch(name):
             continue
         if path.is_symlink() or path.is_file():
             names.append(name)
@@ -50,11 +53,11 @@ def _is_generated(folder: Path) -> bool:
         if (folder / ".gitignore").read_bytes().split()[-1:] == [b"*"]:
             return True
     marks = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
-    return bool(_LEFTOVERS.fullmatch(folder.name)) or any((folder / mark).exists() for mark in marks)
+    return bool(_GENERATED.fullmatch(folder.name)) or any((folder / mark).exists() for mark in marks)
 
 
 def fingerprint(path: Path) -> str | None:
-    """A file's hash, a folder's listing, or None for what is not there."""
+    """Hash a file's content or a folder's listing. Returns None for a path that does not exist."""
     try:
         if path.is_dir():
             return digest(sorted(c.name for c in path.iterdir() if not (c.is_dir() and _is_generated(c))))
@@ -64,17 +67,20 @@ def fingerprint(path: Path) -> str | None:
 
 
 def build_root(project: Path) -> Path:
-    """The project's folder, or its whole repository when its build looks above that folder."""
+    """Return the folder that a build needs: the project's, or its repository if the build looks above it."""
     texts = (
         (project / name).read_text("utf-8", "replace") for name in BUILD_FILES if (project / name).is_file()
     )
-    if any(map(_LOOKS_UP.search, texts)) and git.ask(project, "ls-files", "--", *BUILD_FILES):
+    if any(map(_READS_PARENT_FOLDER.search, texts)) and git.ask(project, "ls-files", "--", *BUILD_FILES):
         return Path(git.ask(project, "rev-parse", "--show-toplevel") or project).resolve()
     return project
 
 
 def content_hash(project: Path, *, with_history: bool, without: Path | None = None) -> str:
-    """`with_history` is for a project that may take its version from git."""
+    """Hash the files that a build of the project can see.
+
+    `with_history` is for a project that may take its version from git.
+    """
     root = build_root(project)
     paths = {name: root / name for name in files_in(root) if root / name != without}
     files = [(name, fingerprint(path), os.access(path, os.X_OK)) for name, path in paths.items()]
@@ -88,7 +94,10 @@ def content_hash(project: Path, *, with_history: bool, without: Path | None = No
 
 
 def copy(project: Path, destination: Path) -> Path:
-    """A clean copy with git's history, which builds read versions from. Returns the project's folder in it."""
+    """Make a clean copy of the project, and return the project's folder in it.
+
+    The copy has git's history, which builds read versions from.
+    """
     root = build_root(project)
     if (root / ".git").exists():
         git.ask(root, "clone", "--quiet", "--shared", "--no-checkout", root, destination)

@@ -24,7 +24,7 @@ def plugin(tmp_path_factory):
 
 @pytest.fixture
 def pair(project, plugin):
-    """demo 0.9 in `old/`, and 1.0 as the subject."""
+    """Make demo 0.9 in `old/`, and 1.0 as the subject."""
     for wheel in plugin.iterdir():
         if not (project.tools / wheel.name).exists():
             (project.wheels / wheel.name).write_bytes(wheel.read_bytes())

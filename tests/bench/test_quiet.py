@@ -1,4 +1,4 @@
-"""Benchmarks run beside no cell, and leave out waits for a core only from work that has no help."""
+"""Benchmarks never run beside a cell, and leave out waits for a core only from single-threaded work."""
 
 import subprocess
 import sys
@@ -58,7 +58,7 @@ def test_only_a_thread_that_works_alone_is_alone(monkeypatch):
             before = clock.reading()
             work()
             watch.add(clock.reading().since(before))
-        return watch.is_alone()
+        return watch.is_single_threaded()
 
     before = clock.reading()
     time.sleep(0.05)

@@ -32,12 +32,12 @@ def test_the_rounds_spend_the_error_rate_once():
 
 
 def test_intervals_hold_over_all_rows_and_all_rounds():
-    chance, missed, runs = random.Random(0), 0, 100
+    rng, missed, runs = random.Random(0), 0, 100
 
     def pair():
         """Some processes are disturbed, and all differ by more than the weights assume."""
-        noise, offset = chance.choice([0.03, 0.03, 0.03, 0.4]), chance.gauss(0, 0.04)
-        turns = [[math.exp(chance.gauss(offset, noise))] for _ in range(10)]
+        noise, offset = rng.choice([0.03, 0.03, 0.03, 0.4]), rng.gauss(0, 0.04)
+        turns = [[math.exp(rng.gauss(offset, noise))] for _ in range(10)]
         return stats.pair_of([[1.0]] * 10, turns)
 
     for _ in range(runs):
@@ -98,11 +98,11 @@ def test_a_pair_ignores_a_stall_and_a_drift_but_not_a_cost_in_every_fourth_call(
     assert not stats.is_steady(base, [[1] * 4] * 8)
 
 
-def test_own_time_counts_only_when_both_sides_are_alone():
-    def sides(alone):
+def test_own_time_counts_only_when_both_sides_are_single_threaded():
+    def sides(single_threaded):
         return {
-            "base": Timing(turns=[[(3, 1)]], alone=True),
-            "subject": Timing(turns=[[(9, 1)]], alone=alone),
+            "base": Timing(turns=[[(3, 1)]], single_threaded=True),
+            "subject": Timing(turns=[[(9, 1)]], single_threaded=single_threaded),
         }
 
     assert durations(sides(True)) == {"base": [[1]], "subject": [[1]]}
@@ -110,8 +110,8 @@ def test_own_time_counts_only_when_both_sides_are_alone():
 
 
 def test_saved_runs_that_scatter_flag_only_what_stands_out():
-    chance = random.Random(0)
-    rows = [(math.exp(chance.gauss(0, 0.06)), 0.001) for _ in range(150)] + [(1.6, 0.001)]
+    rng = random.Random(0)
+    rows = [(math.exp(rng.gauss(0, 0.06)), 0.001) for _ in range(150)] + [(1.6, 0.001)]
     called = [verdict_on(estimate, 0.05) in ("faster", "slower") for estimate in stats.across_rows(rows)]
     assert called == [False] * 150 + [True]
 
@@ -155,6 +155,11 @@ def test_rounds_go_to_undecided_rows_and_first_to_those_that_look_changed():
     )  # leaving one out would save nothing
 
 
-def test_turns_are_spent_where_rounds_are_dear_and_the_machine_is_free():
+def test_noisy_benchmarks_get_longer_when_rounds_start_slowly_and_the_machine_is_idle():
     pace = Pace(start_up=6, each=1)
-    assert pace.patience(100, 1) == pace.patience(10, 8) < pace.patience(10, 1) == pace.patience(10, 0.2)
+    assert (
+        pace.noisy_limit(100, 1)
+        == pace.noisy_limit(10, 8)
+        < pace.noisy_limit(10, 1)
+        == pace.noisy_limit(10, 0.2)
+    )

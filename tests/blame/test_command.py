@@ -42,7 +42,7 @@ def test_the_package_behind_the_axis_is_blamed_and_a_scan_finds_the_hole(project
 def test_an_edge_below_which_it_fails(project):
     project.subject({"demo/__init__.py": "from dep import Name"}, requires=["dep"])
     for version in "12356":
-        project.dependency("dep", version, {"dep/__init__.py": "Name = 1" * (version >= "3")})
+        project.dependency("dep", version, {"dep/__init__.py": "Name = 1" if version >= "3" else ""})
     project.matrix("matrix: {deps: {dep: [lowest]}}")
     assert "Run `compat run` first" in project.compat("blame", "Name", status=2).stderr
     project.run(status=1)

@@ -38,8 +38,8 @@ def test_bisection_is_logarithmic(good, bad):
 def test_the_nearest_pair_of_cells_is_chosen():
     runs = [("3.9", "1", "passed"), ("3.10", "2", "E: x"), ("3.11", "1", "passed"), ("3.11", "2", "E: x")]
     result = judged([cell({"t": outcome}, python=python, dep=dep, os=HERE) for python, dep, outcome in runs])
-    charge = target.find(result, "t", "*")
-    assert [one.python for one in (charge.failure.cell, *charge.passing)] == ["3.11", "3.11", "3.9"]
+    found = target.find(result, "t", "*")
+    assert [one.python for one in (found.failure.cell, *found.passing)] == ["3.11", "3.11", "3.9"]
     assert target.find(result, "t", "py3.10*").failure.cell.python == "3.10"
 
 

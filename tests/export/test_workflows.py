@@ -30,7 +30,7 @@ def export(*arguments, status=0):
 
 @pytest.fixture
 def repository(tmp_path, monkeypatch):
-    """With the project in a subfolder, and the matrix file below that."""
+    """Make a repository with the project in a subfolder, and the matrix file below that."""
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     (tmp_path / "the lib/ci").mkdir(parents=True)
     (tmp_path / "the lib/pyproject.toml").write_text("[project]\nname = 'lib'")

@@ -34,8 +34,10 @@ def test_every_part_of_every_cell_is_in_one_job_on_the_right_machine(rows, most,
     cells, seconds = made(rows)
     shards = packed(cells, seconds, most, {"linux"}, parts)
     assert len(shards) == min(most, len(cells) * parts)
-    placed = sorted((name, shard.part or 1, shard.os, shard.gpu) for shard in shards for name in shard.cells)
-    assert placed == sorted(
+    assigned = sorted(
+        (name, shard.part or 1, shard.os, shard.gpu) for shard in shards for name in shard.cells
+    )
+    assert assigned == sorted(
         (one.id, part + 1, one.os, (one.os, one.backend) == ("linux", "cuda"))
         for one in cells
         for part in range(parts)

@@ -1,4 +1,4 @@
-"""Each of these goes green under a plain pytest run. None may here."""
+"""Suites that a plain pytest run would pass, and that compat must not."""
 
 import os
 import sys
@@ -53,11 +53,15 @@ def test_no_cell_ran(project, matrix):
     ("code", "options", "why"),
     [
         ("", "", "collected no tests"),
-        ("import pytest\ndef test_it(): pytest.skip('no GPU')", "", "All 1 tests were skipped (no GPU)"),
-        ("import pytest\npytest.importorskip('absent')", "", "were skipped"),
-        ("import pytest\n@pytest.mark.xfail\ndef test_it(): assert 0", "", "were skipped"),
-        (PASSING, "args: --collect-only", "None of its 1 tests ran"),
-        (PASSING, "args: --setup-only", "None of its 1 tests ran"),
+        (
+            "import pytest\ndef test_it(): pytest.skip('no GPU')",
+            "",
+            "skipped 1 test and passed none (no GPU)",
+        ),
+        ("import pytest\npytest.importorskip('absent')", "", "skipped 1 test"),
+        ("import pytest\n@pytest.mark.xfail\ndef test_it(): assert 0", "", "skipped 1 test"),
+        (PASSING, "args: --collect-only", "collected 1 test and ran none"),
+        (PASSING, "args: --setup-only", "collected 1 test and ran none"),
     ],
 )
 def test_a_suite_that_showed_nothing(project, code, options, why):

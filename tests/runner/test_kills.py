@@ -1,4 +1,4 @@
-"""SIGKILL at seeded moments. `--kills 100` makes a hundred."""
+"""Kills a run with SIGKILL at seeded moments. `--kills 100` tries a hundred."""
 
 import contextlib
 import random
@@ -24,9 +24,9 @@ def pytest_generate_tests(metafunc):
 
 
 def test_the_next_run_is_right_and_keeps_what_had_finished(project, index, tmp_path, seed):
-    chance, moment = random.Random(seed), MOMENTS[seed % len(MOMENTS)]
+    rng, moment = random.Random(seed), MOMENTS[seed % len(MOMENTS)]
     for version in (1, 2):
-        files = {f"dep/m{n}.py": f"DATA = {chance.randbytes(1000)!r}" for n in range(300)}
+        files = {f"dep/m{n}.py": f"DATA = {rng.randbytes(1000)!r}" for n in range(300)}
         make_wheel(index.folder, "dep", str(version), {**files, "dep/__init__.py": f"VERSION = {version}"})
     index.sidecars = True  # so that a wheel is only fetched to be installed
     project.source(requires=["dep"])
@@ -35,9 +35,9 @@ def test_the_next_run_is_right_and_keeps_what_had_finished(project, index, tmp_p
 
     downloading = threading.Event()
     index.fault = lambda path: downloading.set() if path.endswith(".whl") else None
-    running = project.start("-j", chance.choice([1, 2]))
+    running = project.start("-j", rng.choice([1, 2]))
     assert downloading.wait(120) if moment == "download" else any(moment in line for line in running.stderr)
-    time.sleep(chance.uniform(0, 0.03 if moment == "download" else 0.5))
+    time.sleep(rng.uniform(0, 0.03 if moment == "download" else 0.5))
     with contextlib.suppress(psutil.NoSuchProcess):
         main = psutil.Process(running.pid)
         # Half of the time nothing is left to clean up after it, as when a machine loses power.

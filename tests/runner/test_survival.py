@@ -1,4 +1,4 @@
-"""Hangs, kills, neighbours and bad disks: nothing is lost, and nothing is left behind."""
+"""Hangs, kills, concurrent runs and bad disks lose no result, and leave nothing behind."""
 
 import json
 import os
@@ -17,7 +17,10 @@ PASSING = "def test_it(): pass"
 
 @pytest.fixture
 def hanging(tmp_path):
-    """A suite that hangs after starting a daemon, the daemon's token, and a file that says it got there."""
+    """Make a suite that starts a daemon and hangs.
+
+    Returns it, the daemon's token, and a file that appears when it hangs.
+    """
     token, mark = uuid.uuid4().hex, tmp_path / "hanging"
     code = f"""
         import pathlib, subprocess, sys, time

@@ -9,7 +9,7 @@ from project_kit import Project, failures, fake_torch
 
 @pytest.fixture
 def diary(tmp_path):
-    """The backend's setting, and a function that counts the wheels built."""
+    """Return a setting that makes the backend log its builds, and a function that counts them."""
     path = tmp_path / "diary"
     return f"[tool.backend]\ndiary = {json.dumps(str(path))}\n", lambda: len(path.read_text().splitlines())
 

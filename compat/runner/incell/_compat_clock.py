@@ -1,4 +1,4 @@
-"""What Linux can do for steadier timings: choose the core, and leave out the time that other programs took."""
+"""Steadies timings on Linux: chooses the core, and leaves out the time that other programs took."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ import sys
 import time
 from typing import NamedTuple
 
-_MOST_HELP = 0.1
+_MOST_OTHER_SHARE = 0.1
 _now = time.perf_counter
 
 
 class Counters(NamedTuple):
-    """Counters of this thread, which are zero where the system does not tell."""
+    """A reading of this thread's counters, which are zero where the system does not report them."""
 
     queued: float
     """The seconds for which it could have run, but another had the core."""
@@ -24,7 +24,7 @@ class Counters(NamedTuple):
     clock: float
 
     def since(self, before: Counters) -> float:
-        """The seconds that passed, less those that other programs took."""
+        """Return the seconds since an earlier reading, less those that other programs took."""
         cpu = self.cpu - before.cpu
         if cpu and self.waits == before.waits:
             return cpu
@@ -53,15 +53,15 @@ if sys.platform == "linux":
         return None
 
     def move_to(core: int | None) -> None:
-        """The thread is free to leave again, and so are those that it starts."""
+        """Move this thread to the core, without pinning it or the threads that it starts."""
         with contextlib.suppress(OSError):
             allowed = os.sched_getaffinity(0)
             if core is not None and core in allowed:
                 os.sched_setaffinity(0, {core})
                 os.sched_setaffinity(0, allowed)
 
-    def _helpers() -> float | None:
-        """The CPU seconds of every other thread and child process, or None if they cannot be seen."""
+    def _other_cpu_seconds() -> float | None:
+        """Sum the CPU seconds of every other thread and child process. Returns None if they are hidden."""
         ended = resource.getrusage(resource.RUSAGE_CHILDREN)
         try:
             children = sum(map(_tree_seconds, _children("self")))
@@ -80,12 +80,12 @@ else:
     def move_to(core: int | None) -> None:
         pass
 
-    def _helpers() -> float | None:
+    def _other_cpu_seconds() -> float | None:
         return None
 
 
 def _words(process: str, name: str) -> list[list[str]]:
-    """What that file says for each thread of the process."""
+    """Read a file of /proc for each thread of the process, split into words."""
     found = []
     for thread in glob.glob(f"/proc/{process}/task/*"):
         with open(f"{thread}/{name}", encoding="ascii") as file:
@@ -105,17 +105,20 @@ def _tree_seconds(process: str) -> float:
 
 
 class Watch:
-    """Watches the timed rounds of one benchmark."""
+    """Measures how much other threads and child processes work during one benchmark's timed rounds."""
 
     def __init__(self) -> None:
-        self._helpers, self._seconds = _helpers(), 0.0
+        self._other_cpu_seconds, self._seconds = _other_cpu_seconds(), 0.0
 
     def add(self, seconds: float) -> None:
         self._seconds += seconds
 
-    def is_alone(self) -> bool:
-        """Whether no other thread or child did a share of the work. If one did, it may be what we queued behind."""
-        helpers = _helpers()
-        if helpers is None or self._helpers is None:
+    def is_single_threaded(self) -> bool:
+        """Say whether no other thread or child did a share of the work.
+
+        If one did, this thread's waits for a core may have been waits for it, and cannot be left out.
+        """
+        others = _other_cpu_seconds()
+        if others is None or self._other_cpu_seconds is None:
             return False
-        return abs(helpers - self._helpers) < _MOST_HELP * self._seconds
+        return abs(others - self._other_cpu_seconds) < _MOST_OTHER_SHARE * self._seconds

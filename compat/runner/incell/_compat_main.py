@@ -1,4 +1,4 @@
-"""What a cell's process does: the probe, a pytest suite, or one after the other."""
+"""The entry point of a cell's process: runs the probe, a pytest suite, or one after the other."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ def main() -> int:
         gc.disable()
         fit = _compat_probe.run(job["probe"], keep_clean=bool(job["pytest"]))
         if fit and job["pytest"]:
-            import pytest  # now, so that its bytecode is vouched for too
-        _vouch_for_bytecode(job["probe"]["vouched"])
+            import pytest  # now, so that its bytecode is hashed too
+        _write_bytecode_hashes(job["probe"]["bytecode_hashes"])
         gc.freeze()  # or each later collection walks all of torch, which costs a third of a short suite
         gc.enable()
         if not fit:
@@ -39,14 +39,14 @@ def main() -> int:
 
     sys.argv[:] = ["pytest", *job["pytest"]["arguments"]]
     status = int(pytest.main(sys.argv[1:], plugins=[Recorder(job["pytest"])]))
-    watchdog = threading.Timer(min(_SECONDS_TO_EXIT, job["timeout"] / 4), _give_up, [status])
+    watchdog = threading.Timer(min(_SECONDS_TO_EXIT, job["timeout"] / 4), _force_exit, [status])
     watchdog.daemon = True
     watchdog.start()
     return status
 
 
-def _vouch_for_bytecode(path: str) -> None:
-    """Record what Python has compiled so far, before any test code has run."""
+def _write_bytecode_hashes(path: str) -> None:
+    """Write the hashes of the bytecode that Python has compiled so far, before any test code has run."""
     from hashlib import sha256
 
     hashes = {name: sha256(data).hexdigest() for name, data in _compat_site.compiled.items()}
@@ -55,8 +55,8 @@ def _vouch_for_bytecode(path: str) -> None:
     _compat_site.compiled.clear()
 
 
-def _give_up(status: int) -> None:
-    """Python waits forever for a thread or a worker that a test left stuck."""
+def _force_exit(status: int) -> None:
+    """Dump the stacks and exit. Python would wait forever for a thread or a worker that a test left stuck."""
     faulthandler.dump_traceback()
     print(
         "TimeoutError: the tests are over, but a thread or process keeps Python from exiting", file=sys.stderr

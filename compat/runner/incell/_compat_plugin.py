@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 from _compat_events import Events
-from _compat_site import OURS, pinned
+from _compat_site import PYTHON_PREFIXES, pinned
 
 _LONGEST_CAPTURE = 8 * 2**20
 _LONGEST_TEXT = 6000
@@ -20,6 +20,8 @@ _RAISED = re.compile(r"(?:\w+\.)*([A-Z_]\w*)(?:: ?(.*))?", re.DOTALL)
 
 
 class Recorder:
+    """Writes pytest's reports as events, and selects the tests that this process runs."""
+
     def __init__(self, job: dict[str, Any]) -> None:
         self._job = job
         self._events = Events(job["events"])
@@ -32,7 +34,7 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:
-        """A file is reported before it is imported, since that can crash too."""
+        """Report a file before it is imported, since the import can crash too."""
         is_file = isinstance(collector, pytest.File)
         if is_file and self._is_left_out(collector.nodeid):
             collector.collect = list
@@ -59,7 +61,10 @@ class Recorder:
         items[:] = [item for item in items if item.nodeid not in self._done and wanted(item.nodeid)]
 
     def _own_part(self, items: list[Any], number: int, count: int) -> list[Any]:
-        """Jobs that collect the same tests divide them alike. The hash lets a merge see that they did."""
+        """Select this job's part of the tests.
+
+        Jobs that collect the same tests divide them alike. The hash lets a merge check that they did.
+        """
         from collections import Counter
         from hashlib import sha256
 
@@ -83,18 +88,18 @@ class Recorder:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool | None:
-        """Runs the groups of tests that this process claims before another one does."""
+        """Run the groups of tests that this process claims before another one does."""
         plugins, split = session.config.pluginmanager, self._job["split"]
-        alone = split == "never" or session.config.option.collectonly
-        alone = alone or any(map(plugins.has_plugin, ("dsession", "_cov")))
+        unsplit = split == "never" or session.config.option.collectonly
+        unsplit = unsplit or any(map(plugins.has_plugin, ("dsession", "_cov")))
         grouped: dict[str, list[Any]] = {}
         for item in session.items:
             grouped.setdefault(self._group(item), []).append(item)
         groups = [grouped[name] for name in grouped]
         self._events.emit(
-            "collected", tests=[i.nodeid for i in session.items], groups=0 if alone else len(groups)
+            "collected", tests=[i.nodeid for i in session.items], groups=0 if unsplit else len(groups)
         )
-        if alone:
+        if unsplit:
             return None
         items = itertools.chain.from_iterable(group for group in groups if self._claim(group[0].nodeid))
         item = next(items, None)
@@ -105,6 +110,7 @@ class Recorder:
         return True
 
     def _claim(self, group: str) -> bool:
+        """Try to take a group of tests, by creating a folder that only one process can create."""
         from hashlib import sha256
 
         try:
@@ -118,7 +124,7 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: Any) -> Iterator[None]:
-        """pytest would read all that a test printed into memory."""
+        """Truncate a test's very long output, all of which pytest would read into memory."""
         yield
         for stream in (1, 2) if item.config.option.capture == "fd" else ():
             with contextlib.suppress(OSError):
@@ -149,6 +155,7 @@ class Recorder:
 
 
 def _describe(report: Any) -> dict[str, str]:
+    """Extract the outcome, error type and message from the report of a skip or a failure."""
     if report.skipped:
         reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
         return {"outcome": "skipped", "message": reason.replace("Skipped: ", "", 1)[:200]}
@@ -170,12 +177,12 @@ def _describe(report: Any) -> dict[str, str]:
 
 
 def _shadows() -> list[str]:
-    """The subject's modules that, despite the pins, came from somewhere else than the wheel."""
+    """List the subject's modules that were imported from outside the wheel, despite the pinned imports."""
     allowed = tuple(os.path.realpath(os.path.join(pinned[name], name.rpartition(".")[2])) for name in pinned)
     found = []
     for name, module in list(sys.modules.items()):
         origin = getattr(module, "__dict__", {}).get("__file__") if name.partition(".")[0] in pinned else None
-        in_tree = isinstance(origin, str) and os.path.isabs(origin) and not origin.startswith(OURS)
+        in_tree = isinstance(origin, str) and os.path.isabs(origin) and not origin.startswith(PYTHON_PREFIXES)
         if in_tree and not os.path.realpath(str(origin)).startswith(allowed):
             found.append(f"{name} came from {origin}")
     return found[:5]
@@ -185,4 +192,4 @@ def _keep_bytecode_out_of_the_tree() -> None:
     rewrite: Any = sys.modules.get("_pytest.assertion.rewrite")
     make = getattr(rewrite, "try_makedirs", None)
     if make:
-        rewrite.try_makedirs = lambda folder: str(folder).startswith(OURS) and make(folder)
+        rewrite.try_makedirs = lambda folder: str(folder).startswith(PYTHON_PREFIXES) and make(folder)

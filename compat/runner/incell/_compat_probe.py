@@ -1,4 +1,7 @@
-"""Proves a cell's label from inside it. Each check is reported like a test. Standard library only."""
+"""Verifies from inside a cell that it matches its label.
+
+Each check is reported like a test. Standard library only.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ from _compat_site import SITE
 
 
 class LabelMismatch(Exception):
-    """The cell is not what its label says."""
+    """Raised when the cell is not what its label says."""
 
 
 def run(job: dict[str, Any], *, keep_clean: bool) -> bool:
@@ -82,7 +85,7 @@ def _packages(job: dict[str, Any], _: str) -> None:
 
 
 def _parts(version: str | None) -> list[object] | None:
-    """Equal for the spellings of one version."""
+    """Normalize a version, so that all its spellings compare equal."""
     if version is None:
         return None
     spelled = {"alpha": "a", "beta": "b", "c": "rc", "pre": "rc"}

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 SITE = os.path.dirname(os.path.abspath(__file__))
-OURS = tuple(os.path.join(prefix, "") for prefix in {sys.prefix, sys.base_prefix})
-UNSEEN = "*"
+PYTHON_PREFIXES = tuple(os.path.join(prefix, "") for prefix in {sys.prefix, sys.base_prefix})
+UNTRACED = "*"
 """Recorded when a program starts whose reads we cannot see."""
 _LISTINGS = ("os.listdir", "os.scandir")
 _PROGRAM_ARGUMENT = {"subprocess.Popen": 0, "os.exec": 0, "os.posix_spawn": 0, "os.spawn": 1, "os.system": 0}
@@ -32,6 +32,7 @@ stacks = -1
 
 
 def activate(subject: str, pins: dict[str, str], stacks_file: str, reads_file: str | None) -> None:
+    """Install the hooks in this process. `_compat.pth` calls it at start-up."""
     global stacks
     if pinned:  # a .pth file can be run twice
         return
@@ -48,7 +49,11 @@ def activate(subject: str, pins: dict[str, str], stacks_file: str, reads_file: s
 
 
 def _pin_imports(subject: str) -> None:
-    """Patches the path finder itself, since pytest and others call it past `sys.meta_path`."""
+    """Make each pinned module import only from its folder, and hide the subject's metadata in the tree.
+
+    It patches the path finder itself, since pytest and others call that without going through
+    `sys.meta_path`.
+    """
     finder: Any = machinery.PathFinder
     find_spec, find_distributions = finder.find_spec, finder.find_distributions
 
@@ -71,11 +76,12 @@ def _pin_imports(subject: str) -> None:
 
 
 def _confine_bytecode() -> None:
+    """Let Python write bytecode only inside its own prefixes, and remember what it writes."""
     loader: Any = machinery.SourceFileLoader
     set_data = loader.set_data
 
     def confined(self: Any, path: str, data: bytes, *arguments: Any, **options: Any) -> None:
-        if str(path).startswith(OURS):
+        if str(path).startswith(PYTHON_PREFIXES):
             set_data(self, path, data, *arguments, **options)
             compiled[str(path)] = data
 
@@ -83,8 +89,9 @@ def _confine_bytecode() -> None:
 
 
 def _record_reads(reads_file: str) -> None:
+    """Append each path that this process reads or lists to the file, from an audit hook."""
     seen = {reads_file}
-    ignored = (*OURS, "/proc/", "/sys/", "/dev/")
+    ignored = (*PYTHON_PREFIXES, "/proc/", "/sys/", "/dev/")
 
     def record(path: str) -> None:
         if path not in seen and not path.startswith(ignored):
@@ -99,8 +106,10 @@ def _record_reads(reads_file: str) -> None:
         try:
             if event in _PROGRAM_ARGUMENT:
                 program = os.fsdecode(arguments[_PROGRAM_ARGUMENT[event]] or "")
-                if not (program.startswith(OURS) and os.path.basename(program).startswith("python")):
-                    record(UNSEEN)
+                if not (
+                    program.startswith(PYTHON_PREFIXES) and os.path.basename(program).startswith("python")
+                ):
+                    record(UNTRACED)
             elif not isinstance(arguments[0], int) and (event in _LISTINGS or not arguments[2] & os.O_WRONLY):
                 record(os.path.abspath(os.fsdecode(arguments[0] or ".")))
         except Exception:  # an audit hook that raises would fail the call that it watches

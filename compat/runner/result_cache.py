@@ -1,4 +1,4 @@
-"""Earlier results, by evidence key, and how long cells took."""
+"""Caches the results of stages by evidence key, and the durations of cells."""
 
 import contextlib
 import functools
@@ -16,16 +16,22 @@ from compat.util.cache_dir import cache_area
 from compat.util.files import digest, sha256_of
 
 
-def cell_key(recipe: EnvironmentSpec, interpreter: Interpreter) -> str:
-    """What all of a cell's results depend on."""
-    wheels = [wheel.sha256 for wheel in recipe.wheels]
+def cell_key(env_spec: EnvironmentSpec, interpreter: Interpreter) -> str:
+    """Hash the inputs that all of a cell's results depend on."""
+    wheels = [wheel.sha256 for wheel in env_spec.wheels]
     return digest(
-        _tool(), wheels, recipe.lock.id, interpreter.executable, interpreter.build, recipe.variables, _gpus()
+        _tool(),
+        wheels,
+        env_spec.lock.id,
+        interpreter.executable,
+        interpreter.build,
+        env_spec.variables,
+        _gpus(),
     )
 
 
 def load(key: str, fingerprint: Callable[[str], str | None]) -> tuple[Stage, str] | None:
-    """The last result under this key, with its log, if what it read is as it was."""
+    """Load the last result under this key, with its log, if the files that it read have not changed."""
     stored = entries.load_json("results", key)
     if (
         stored
@@ -37,7 +43,10 @@ def load(key: str, fingerprint: Callable[[str], str | None]) -> tuple[Stage, str
 
 
 def save(key: str, stage: Stage, read: Mapping[str, str | None] | None, log: Path) -> None:
-    """Failures are saved too: they are never reused, but they displace an older pass."""
+    """Save a stage's result, its log and the fingerprints of what it read.
+
+    Failures are saved too: they are never reused, but they displace an older pass.
+    """
     text = ""
     with contextlib.suppress(OSError):
         text = log.read_text("utf-8", "replace")
@@ -46,7 +55,7 @@ def save(key: str, stage: Stage, read: Mapping[str, str | None] | None, log: Pat
 
 
 def durations(subject: str) -> dict[str, float]:
-    """Seconds by cell id, from earlier runs with this cache."""
+    """Return the seconds that each cell took in earlier runs with this cache, by cell id."""
     return dict(entries.load_json("durations", digest(subject)) or {})
 
 
