@@ -1,15 +1,14 @@
 """The Python versions that a source folder's tox configuration and GitHub workflows name."""
 
 import configparser
-import contextlib
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
+from compat.analysis import tox
 from compat.model.targets import Python
 
 _LARGEST_FILE = 2**20
@@ -31,6 +30,12 @@ class Mention:
     """Whether it is an unquoted 3.10, which YAML reads as 3.1."""
 
 
+def ci_files(folder: Path) -> list[Path]:
+    """List the files that tell tox and GitHub Actions which Pythons to test."""
+    workflows = sorted(folder.glob(".github/workflows/*.y*ml"))
+    return [*tox.config_files(folder), *filter(Path.is_file, workflows)]
+
+
 def mentions(folder: Path, path: Path) -> list[Mention]:
     """Raises ValueError, with the reason, when the file cannot be read."""
     name = path.relative_to(folder).as_posix()
@@ -44,27 +49,11 @@ def mentions(folder: Path, path: Path) -> list[Mention]:
 
 
 def _tox(name: str, text: str) -> Iterator[Mention]:
-    listed = ""
-    if name.endswith(".toml"):
-        table = tomllib.loads(text)
-        with contextlib.suppress(AttributeError):  # a key of another type is not tox's
-            table = table if name == "tox.toml" else table.get("tool", {}).get("tox", {})
-            if "legacy_tox_ini" in table:
-                listed = _ini_list(table["legacy_tox_ini"], "tox")
-            else:
-                listed = str(table.get("env_list") or table.get("envlist") or "")
-    else:
-        listed = _ini_list(text, "tox" if name == "tox.ini" else "tox:tox")
+    listed = tox.env_list(name, text)
     key = re.search(r"^\s*env_?list\b", text, re.MULTILINE)
     site = f"{name}:{text.count(chr(10), 0, key.end()) + 1}" if key else name
     for minor, threaded in _TOX_FACTOR.findall(_OTHER_GROUP.sub("", _TOX_GROUP.sub(_expanded, listed))):
         yield Mention(python=Python(int(minor), bool(threaded)), site=site)
-
-
-def _ini_list(text: str, section: str) -> str:
-    parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#",))
-    parser.read_string(str(text))
-    return parser.get(section, "env_list", fallback="") or parser.get(section, "envlist", fallback="")
 
 
 def _expanded(group: re.Match[str]) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compat.wheels import pyproject
+_FILE_NAMES = ("tox.ini", "setup.cfg", "tox.toml", "pyproject.toml")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,25 +21,54 @@ class ToxSettings:
     pytest_arguments: tuple[str, ...] = ()
 
 
+def config_files(folder: Path) -> list[Path]:
+    """List the files in a folder that may hold tox's settings."""
+    return [folder / name for name in _FILE_NAMES if (folder / name).is_file()]
+
+
+def env_list(name: str, text: str) -> str:
+    """Read tox's list of environments, unexpanded, from the text of the file with this name."""
+    config = _parse(name, text)
+    if isinstance(config, dict):
+        return str(config.get("env_list") or config.get("envlist") or "")
+    section = "tox:tox" if name == "setup.cfg" else "tox"
+    return config.get(section, "env_list", fallback="") or config.get(section, "envlist", fallback="")
+
+
 def read(folder: Path) -> ToxSettings:
-    """Nothing, when there is no tox configuration that can be read: it is only a hint."""
+    """Read what the default environment installs and runs. INI settings win over TOML ones.
+
+    The settings are only a hint, so they are empty when there are none that can be read.
+    """
+    tables = []
     with contextlib.suppress(OSError, ValueError, configparser.Error, AttributeError, TypeError):
-        table = pyproject.read(folder).get("tool", {}).get("tox", {})
-        for name in ("tox.ini", "setup.cfg"):
-            if (folder / name).is_file() and "[testenv]" in (text := (folder / name).read_text("utf-8-sig")):
-                return _from_ini(text)
-        if "legacy_tox_ini" in table:
-            return _from_ini(table["legacy_tox_ini"])
-        if (folder / "tox.toml").is_file():
-            table = tomllib.loads((folder / "tox.toml").read_text("utf-8-sig"))
-        return _from_toml(table.get("env_run_base", {}))
+        for path in config_files(folder):
+            text = path.read_text("utf-8-sig")
+            if path.suffix == ".toml" or "[testenv]" in text:
+                config = _parse(path.name, text)
+                if not isinstance(config, dict):
+                    return _from_ini(config)
+                tables.append(config)
+        if tables:
+            return _from_toml(tables[0].get("env_run_base", {}))
     return ToxSettings()
 
 
-def _from_ini(text: str) -> ToxSettings:
+def _parse(name: str, text: str) -> configparser.RawConfigParser | dict[str, Any]:
+    """Find tox's part of a file: INI, which a TOML file may hold as a string, or else a TOML table."""
+    if name.endswith(".toml"):
+        table = tomllib.loads(text)
+        for key in ("tool", "tox") if name == "pyproject.toml" else ():
+            table = table[key] if isinstance(table.get(key), dict) else {}
+        if "legacy_tox_ini" not in table:
+            return table
+        text = str(table["legacy_tox_ini"])
     parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#",))
     parser.read_string(text)
+    return parser
 
+
+def _from_ini(parser: configparser.RawConfigParser) -> ToxSettings:
     def lines(key: str) -> list[str]:
         """Those that hold in every environment, and so start with no factor."""
         value = re.sub(r"\{tox(inidir|_root)\}[/\\]", "", parser.get("testenv", key, fallback=""))

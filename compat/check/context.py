@@ -1,15 +1,15 @@
 """What a family of rules is given, and where it records all that is not a finding.
 
-A family is a function `check(audit: Audit) -> Iterable[Finding]`. One that reads dependencies goes like this:
+A family is a function `check(context: Audit) -> Iterable[Finding]`. One that reads dependencies goes like this:
 
-    for served in audit.wheels:
-        for target in served.targets:
-            for dependency in audit.dependencies(served, target).values():
-                for file in audit.candidates(dependency, target):
-                    with audit.reading():
-                        wheel = audit.open(file)
+    for selected in context.wheels:
+        for target in selected.targets:
+            for dependency in context.dependencies(selected, target).values():
+                for file in context.candidates(dependency, target):
+                    with context.recording_failed_reads():
+                        wheel = context.open(file)
                         ...
-                        audit.examined(file)
+                        context.mark_checked(file)
 
 Waivers, true ranges, and notes on releases without a wheel are worked out from what it returns and records.
 """
@@ -24,14 +24,15 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from compat.evidence.findings import Finding, Unknown
+from compat.check.claims import Claims
+from compat.check.options import CheckOptions
+from compat.evidence.findings import Unknown
 from compat.index.archive import BadWheel, Wheel, open_wheel, read_metadata
 from compat.index.client import Index
 from compat.model.files import File, best_wheel, by_release
 from compat.model.metadata import Dependency, Metadata
 from compat.model.targets import Python, Target
 from compat.util.errors import IndexFailure
-from compat.wheels.subject import Subject
 
 FEW_RELEASES = 5
 _OPEN_WHEELS = 12  # a listed torch wheel holds 4 MB
@@ -85,7 +86,8 @@ class ReleaseScope:
             if not ranges:
                 continue
             inside = dependency.specifier.contains(version, prereleases=True)
-            ranges += [dependency.specifier] * inside
+            if inside:
+                ranges.append(dependency.specifier)
             if usable := [file for file in release if not file.yanked or any(map(is_pin, ranges))]:
                 wanted = not version.is_prerelease or self.pre or any(one.prereleases for one in ranges)
                 if inside:
@@ -99,15 +101,15 @@ class ReleaseScope:
 
 
 @dataclass(kw_only=True)
-class Ledger:
+class CheckLog:
     """What the families have recorded."""
 
     names: int = 0
     unknowns: list[Unknown] = field(default_factory=list)
     failed_reads: set[str] = field(default_factory=set)
-    examined: set[tuple[str, Version]] = field(default_factory=set)
+    checked: set[tuple[str, Version]] = field(default_factory=set)
     sampled: set[str] = field(default_factory=set)
-    offered: dict[tuple[Dependency, Target], dict[Version, File | None]] = field(default_factory=dict)
+    candidates: dict[tuple[Dependency, Target], dict[Version, File | None]] = field(default_factory=dict)
     """What `candidates` was asked for, and the wheel of each release."""
 
 
@@ -117,21 +119,24 @@ class CheckContext:
     def __init__(
         self,
         index: Index,
-        subject: Subject,
+        claims: Claims,
         wheels: Sequence[WheelTargets],
         *,
-        scope: ReleaseScope | None = None,
-        imports: Sequence[str] = (),
-        progress: Callable[[str], None] = lambda _: None,
+        options: CheckOptions,
+        scope: ReleaseScope,
+        imports: Sequence[str],
+        progress: Callable[[str], None],
     ) -> None:
         self.index = index
-        self.subject = subject
+        self.claims = claims
+        self.subject = claims.subject
         self.wheels = tuple(wheels)
-        self.scope = scope or ReleaseScope()
+        self.options = options
+        self.scope = scope
         self.imports = tuple(imports)
         """The matrix's `imports:`, each `module` or `module:name`."""
         self.progress = progress
-        self.ledger = Ledger()
+        self.log = CheckLog()
         self._lock = threading.Lock()
         self._releases: dict[tuple[str, SpecifierSet], dict[Version, list[File]]] = {}
         self.open: Callable[[File], Wheel] = functools.lru_cache(_OPEN_WHEELS)(
@@ -144,20 +149,20 @@ class CheckContext:
 
     @property
     def targets(self) -> list[Target]:
-        return sorted({target for served in self.wheels for target in served.targets})
+        return sorted({target for selected in self.wheels for target in selected.targets})
 
     @property
     def pythons(self) -> list[Python]:
         """Those asked for, or else the claimed ones, as far as a wheel serves them."""
         return sorted({target.python for target in self.targets})
 
-    def dependencies(self, served: WheelTargets, target: Target) -> dict[str, Dependency]:
+    def dependencies(self, selected: WheelTargets, target: Target) -> dict[str, Dependency]:
         """What the wheel declares, optional or not, and what `--dep` names besides, which is unbounded.
 
         One that `--dep` leaves out is here too, and has no candidates: see `scope.includes`.
         """
         named = {dep.name: undeclared(dep.name) for dep in self.scope.deps}
-        return named | served.metadata.dependencies(target)
+        return named | selected.metadata.dependencies(target)
 
     def candidates(self, dependency: Dependency, target: Target, *, whole: bool = False) -> list[File]:
         """For each admitted release in scope that has one, the wheel for the target. Oldest first.
@@ -166,15 +171,15 @@ class CheckContext:
         When the index fails, that is recorded and there are none. Of an optional dependency with many
         releases there is only the newest, unless it was asked for, by the user or with `whole`.
         """
-        if (dependency, target) not in self.ledger.offered:
+        if (dependency, target) not in self.log.candidates:
             wheels: dict[Version, File | None] = {}
-            with self.reading():
+            with self.recording_failed_reads():
                 wheels = {v: best_wheel(files, target) for v, files in self.releases(dependency).items()}
-            self.ledger.offered[dependency, target] = wheels
-        found = [file for file in self.ledger.offered[dependency, target].values() if file]
+            self.log.candidates[dependency, target] = wheels
+        found = [file for file in self.log.candidates[dependency, target].values() if file]
         if whole or len(found) <= FEW_RELEASES or not self.scope.samples(dependency):
             return found
-        self.ledger.sampled.add(dependency.name)
+        self.log.sampled.add(dependency.name)
         return found[-1:]
 
     def releases(self, dependency: Dependency) -> dict[Version, list[File]]:
@@ -190,29 +195,36 @@ class CheckContext:
         releases = ReleaseScope().releases(dependency, self.index.files(dependency.name))
         return next(filter(None, (best_wheel(files, target) for files in reversed(releases.values()))), None)
 
-    def examined(self, file: File) -> None:
-        """What the subject needs from this wheel of a dependency has been looked up in it."""
-        self.ledger.examined.add((file.name, file.version))
+    def requirements_of(
+        self, file: File, target: Target, extras: frozenset[str] = frozenset()
+    ) -> list[Dependency]:
+        """List what installing a dependency's wheel with these extras brings in directly."""
+        declared = self.metadata_of(file).dependencies(target).values()
+        return [one for one in declared if not one.extras or one.extras & extras]
 
-    def count(self, names: int) -> None:
+    def mark_checked(self, file: File) -> None:
+        """What the subject needs from this wheel of a dependency has been looked up in it."""
+        self.log.checked.add((file.name, file.version))
+
+    def count_names(self, names: int) -> None:
         """So many more names were looked up. Count as `unknown` is recorded: a name once, not per release."""
         with self._lock:
-            self.ledger.names += names
+            self.log.names += names
 
-    def unknown(self, unknown: Unknown) -> None:
-        self.ledger.unknowns.append(unknown)
+    def record_unknown(self, unknown: Unknown) -> None:
+        self.log.unknowns.append(unknown)
 
-    def failed(self, sentence: str) -> None:
+    def record_failed_read(self, sentence: str) -> None:
         """Something could not be read, so the check cannot pass."""
-        self.ledger.failed_reads.add(sentence)
+        self.log.failed_reads.add(sentence)
 
     @contextlib.contextmanager
-    def reading(self) -> Iterator[None]:
+    def recording_failed_reads(self) -> Iterator[None]:
         """A read that fails inside is recorded, and the check goes on after the block."""
         try:
             yield
         except (IndexFailure, BadWheel) as failure:
-            self.failed(str(failure))
+            self.record_failed_read(str(failure))
 
 
 def is_pin(specifier: SpecifierSet) -> bool:
@@ -222,6 +234,3 @@ def is_pin(specifier: SpecifierSet) -> bool:
 def undeclared(name: str) -> Dependency:
     """A project that the subject uses and does not declare. Every release is admitted."""
     return Dependency(name=name, specifier=SpecifierSet(), declared=False)
-
-
-Family = Callable[[CheckContext], Iterable[Finding]]

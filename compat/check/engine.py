@@ -3,14 +3,13 @@
 import contextlib
 import dataclasses
 import gc
-import importlib
 from collections.abc import Callable, Iterator, Sequence
 
 from compat.check import ranges
+from compat.check.claims import Claims
 from compat.check.context import CheckContext, ReleaseScope
+from compat.check.families import FAMILY_TABLE, RuleFamily
 from compat.check.inputs import CheckInputs
-from compat.check.rules.classifier import rules as classifier
-from compat.check.rules.classifier.claims import Claims
 from compat.check.wheel_selection import select_wheels
 from compat.evidence.findings import FAMILIES, CheckResult, Finding
 from compat.index.archive import Wheel, open_wheel, read_metadata
@@ -20,20 +19,12 @@ from compat.model.metadata import Metadata, parse_requirement
 from compat.util.threads import thread_map
 from compat.util.wording import listed
 
-# Imported on demand, since some are slow to import.
-_MODULES = {
-    "import": ("imports",),
-    "abi": ("abi.rules",),
-    "python": ("python",),
-    "contents": ("contents.imports", "contents.record", "contents.strays"),
-}
-_BY_RELEASE = ("import", "abi")
 _SEVERITIES = ("error", "warning", "note")
 _WORKERS = 8
 
 
 @contextlib.contextmanager
-def _rare_collections() -> Iterator[None]:
+def _infrequent_gc() -> Iterator[None]:
     """Listings and syntax trees are millions of small objects, which the collector would keep going over."""
     usual = gc.get_threshold()
     gc.set_threshold(100_000, *usual[1:])
@@ -43,13 +34,13 @@ def _rare_collections() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-@_rare_collections()
-def examine(index: Index, inputs: CheckInputs, progress: Callable[[str], None]) -> CheckResult:
+@_infrequent_gc()
+def run_families(index: Index, inputs: CheckInputs, progress: Callable[[str], None]) -> CheckResult:
     """Raises when one of the subject's own wheels cannot be listed. Any other failed read is in the result."""
     subject, options = inputs.subject, inputs.options
     progress(f"reading {subject}")
     wheels = dict(
-        thread_map(lambda file: _described(index, open_wheel(index, file)), inputs.wheels, _WORKERS)
+        thread_map(lambda file: _with_metadata(index, open_wheel(index, file)), inputs.wheels, _WORKERS)
     )
     claims = Claims(
         subject=subject,
@@ -62,28 +53,30 @@ def examine(index: Index, inputs: CheckInputs, progress: Callable[[str], None]) 
     scope = ReleaseScope(
         deps=tuple(filter(None, map(parse_requirement, options.deps))), extras=inputs.extras, pre=inputs.pre
     )
-    served = select_wheels(claims, wheels, options)
+    selected = select_wheels(claims, wheels, options)
 
-    def new_audit(scope: ReleaseScope) -> CheckContext:
-        return CheckContext(index, subject, served, scope=scope, imports=inputs.imports, progress=progress)
+    def new_context(scope: ReleaseScope) -> CheckContext:
+        return CheckContext(
+            index, claims, selected, options=options, scope=scope, imports=inputs.imports, progress=progress
+        )
 
-    audit, findings = new_audit(scope), []
-    if "classifier" in options.families:
-        with audit.reading():
-            findings += classifier.check(audit, claims, options.pythons, options.platforms)
-    findings = waivers.apply(inputs.waivers, [*findings, *_run(audit, options.families)])
-    by_release = [family for family in _BY_RELEASE if family in options.families]
+    families = [family for name, family in FAMILY_TABLE.items() if name in options.families]
+    by_release = [family for family in families if family.not_read]
+    context = new_context(scope)
+    findings = waivers.apply(inputs.waivers, list(_run(context, families)))
     beyond = None
     if options.beyond:
-        outer = new_audit(dataclasses.replace(scope, beyond=True))
+        outer = new_context(dataclasses.replace(scope, beyond=True))
         beyond = outer, waivers.apply(inputs.waivers, list(_run(outer, by_release)))
-        audit.ledger.failed_reads |= outer.ledger.failed_reads
-    true_ranges = tuple(ranges.true_ranges(audit, findings, beyond)) if by_release else ()
-    findings += waivers.apply(inputs.waivers, list(ranges.unread(audit, by_release[0]))) if by_release else []
+        context.log.failed_reads |= outer.log.failed_reads
+    true_ranges = tuple(ranges.true_ranges(context, findings, beyond)) if by_release else ()
+    if not_read := next((family.not_read for family in by_release), None):
+        findings += waivers.apply(inputs.waivers, list(ranges.unread(context, not_read)))
     findings += [
         _as_note(finding) for finding in (beyond[1] if beyond else ()) if finding.fails and finding.releases
     ]
-    _note_unserved(audit, inputs)
+    if any(family.reads_code for family in families):
+        _record_targets_without_wheel(context)
     return CheckResult(
         subject=f"{subject.name}=={subject.version}",
         wheels={wheel.file.filename: wheel.key if wheel.file.path else wheel.file.sha256 for wheel in wheels},
@@ -91,30 +84,30 @@ def examine(index: Index, inputs: CheckInputs, progress: Callable[[str], None]) 
         narrowed=options.narrowed,
         findings=tuple(sorted(findings, key=_position)),
         ranges=true_ranges,
-        names=audit.ledger.names,
-        unknowns=tuple(sorted(audit.ledger.unknowns, key=lambda one: (one.dependency or "", one.symbol))),
-        failed_reads=tuple(sorted(audit.ledger.failed_reads)),
+        names=context.log.names,
+        unknowns=tuple(sorted(context.log.unknowns, key=lambda one: (one.dependency or "", one.symbol))),
+        failed_reads=tuple(sorted(context.log.failed_reads)),
     )
 
 
-def _described(index: Index, wheel: Wheel) -> tuple[Wheel, Metadata]:
+def _with_metadata(index: Index, wheel: Wheel) -> tuple[Wheel, Metadata]:
     """The wheel is listed even where a sidecar would do, since that is what shows a damaged one."""
     path = f"{wheel.dist_info}/METADATA"
     return wheel, Metadata(read_metadata(index, wheel.file), path)
 
 
-def _run(audit: CheckContext, families: Sequence[str]) -> Iterator[Finding]:
-    for name in (name for family in families for name in _MODULES.get(family, ()) if audit.wheels):
-        with audit.reading():
-            yield from importlib.import_module(f"compat.check.rules.{name}").check(audit)
+def _run(context: CheckContext, families: Sequence[RuleFamily]) -> Iterator[Finding]:
+    for family in families:
+        if context.wheels or not family.reads_code:
+            for check in family.checks:
+                with context.recording_failed_reads():
+                    yield from check(context)
 
 
-def _note_unserved(audit: CheckContext, inputs: CheckInputs) -> None:
+def _record_targets_without_wheel(context: CheckContext) -> None:
     """What was asked for and has no wheel was not checked, which is no pass."""
-    options, targets = inputs.options, audit.targets
-    if not set(options.families) & set(_MODULES):
-        return
-    lacking = [f"Python {python}" for python in options.pythons if python not in audit.pythons]
+    options, targets = context.options, context.targets
+    lacking = [f"Python {python}" for python in options.pythons if python not in context.pythons]
     lacking += [
         str(platform) for platform in options.platforms if platform not in {t.platform for t in targets}
     ]
@@ -122,8 +115,8 @@ def _note_unserved(audit: CheckContext, inputs: CheckInputs) -> None:
         lacking = [f"Python {listed(options.pythons)} on {listed(options.platforms)}"]
     if lacking or not targets:
         which = listed(lacking) or "CPython on Linux, macOS or Windows"
-        audit.failed(
-            f"{inputs.subject} has no wheel that installs for {which}, so there was no code to check."
+        context.record_failed_read(
+            f"{context.subject} has no wheel that installs for {which}, so there was no code to check."
         )
 
 

@@ -12,9 +12,13 @@ from packaging.specifiers import Specifier, SpecifierSet
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array, String
 
-from compat.check.rules.classifier.claims import PYTHON
+from compat.check import registry
+from compat.check.registry import Rule
 from compat.evidence.findings import CheckResult, DependencyRange
 from compat.model import specifiers
+from compat.model.claims import (
+    PYTHON_PREFIX,
+)
 from compat.model.files import parse_requires_python
 from compat.model.metadata import parse_requirement
 from compat.model.targets import PLATFORMS, Python, Target
@@ -22,8 +26,8 @@ from compat.util.errors import UsageError
 from compat.util.files import write_atomically
 
 _PARTS = re.compile(r"(\s*[\w.-]+(?:\s*\[[^\]]*\])?)(\s*)([^;]*?)(\s*(?:;.*)?)", re.DOTALL)
-_FALSE = ("classifier/invalid", "classifier/excluded-python", "classifier/unresolvable")
-_MISSING = ("classifier/unlisted-python", "classifier/unlisted-os")
+_FALSE = (registry.CLASSIFIER_INVALID, registry.CLASSIFIER_EXCLUDED_PYTHON, registry.CLASSIFIER_UNRESOLVABLE)
+_MISSING = (registry.CLASSIFIER_UNLISTED_PYTHON, registry.CLASSIFIER_UNLISTED_OS)
 _TYPO = 0.93
 
 
@@ -41,16 +45,15 @@ def fix(path: Path, result: CheckResult) -> tuple[list[str], list[str]]:
         elif wanted.not_ruled_out != wanted.declared:
             made += (changes := list(_fix_range(project, wanted)))
             line = f"{wanted.dependency}{wanted.not_ruled_out}"
-            left += (
-                [] if changes else [f"{path.name} does not list it under [project]: declare {line} by hand."]
-            )
+            if not changes:
+                left.append(f"{path.name} does not list it under [project]: declare {line} by hand.")
     false = _symbols(result, _FALSE)
     missing = [text for text in _symbols(result, _MISSING) if text not in false]
     if isinstance(project.get("classifiers"), Array):
         made += _fix_classifiers(project["classifiers"], false, missing)
-    elif "classifiers" in project.get("dynamic", ["classifiers"] * (not project)) and (false or missing):
+    elif (not project or "classifiers" in project.get("dynamic", ())) and (false or missing):
         left.append(f"{path.name} does not list the classifiers under [project]: change them by hand.")
-    made += _raise_floor(project, _symbols(result, ["classifier/unresolvable"]))
+    made += _raise_floor(project, _symbols(result, [registry.CLASSIFIER_UNRESOLVABLE]))
     if made:
         _write(path.resolve(), tomlkit.dumps(document), crlf="\r\n" in text)
     return made, left
@@ -62,8 +65,9 @@ def _write(path: Path, text: str, *, crlf: bool) -> None:
     path.chmod(mode)
 
 
-def _symbols(result: CheckResult, rules: Iterable[str]) -> list[str]:
-    findings = [finding for finding in result.findings if finding.rule in rules and finding.waived is None]
+def _symbols(result: CheckResult, rules: Iterable[Rule]) -> list[str]:
+    ids = {rule.id for rule in rules}
+    findings = [finding for finding in result.findings if finding.rule in ids and finding.waived is None]
     return list(dict.fromkeys(symbol for finding in findings for symbol in finding.symbols))
 
 
@@ -87,9 +91,8 @@ def _fix_range(project: Any, wanted: DependencyRange) -> Iterator[str]:
             )
             if applies and (own := set(requirement.specifier)) <= declared:
                 clauses = _spaced_like(parts[3], specifiers.written(own & target | target - declared))
-                lines[number] = _quoted_like(
-                    line, f"{parts[1]}{parts[2] * bool(parts[3])}{clauses}{parts[4]}"
-                )
+                space = parts[2] if parts[3] else ""
+                lines[number] = _quoted_like(line, f"{parts[1]}{space}{clauses}{parts[4]}")
                 yield f"{line} is now {lines[number]}"
 
 
@@ -139,7 +142,7 @@ def _raise_floor(project: Any, unresolvable: list[str]) -> Iterator[str]:
         return
     admitted = parse_requires_python(str(old))
     pythons = [python for python in map(Python, range(40)) if python.admitted_by(admitted)]
-    floor = next((python for python in pythons if f"{PYTHON}{python}" not in unresolvable), None)
+    floor = next((python for python in pythons if f"{PYTHON_PREFIX}{python}" not in unresolvable), None)
     if floor and floor != pythons[0]:
         clauses = [
             *(clause for clause in admitted if clause.operator not in (">=", ">")),

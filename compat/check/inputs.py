@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 from typing import Self
 
+from compat.analysis.ci import ci_files as ci_files
 from compat.check.options import CheckOptions
 from compat.check.version import rules_version
 from compat.config.config import Config
@@ -86,10 +86,3 @@ class CheckInputs:
                 self.waivers,
             ),
         )
-
-
-def ci_files(folder: Path) -> list[Path]:
-    """Where tox and GitHub Actions are told which Pythons to test."""
-    names = ("tox.ini", "setup.cfg", "tox.toml", "pyproject.toml")
-    found = [*(folder / name for name in names), *sorted(folder.glob(".github/workflows/*.y*ml"))]
-    return [path for path in found if path.is_file()]

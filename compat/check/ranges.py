@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from compat.check import registry
 from compat.check.context import CheckContext, ReleaseScope, undeclared
+from compat.check.registry import Rule
 from compat.evidence.findings import DependencyRange, Finding, ReleaseStatus
 from compat.model import specifiers
 from compat.model.metadata import Dependency
@@ -16,8 +18,8 @@ from compat.util.wording import listed, spans
 
 
 @dataclass(kw_only=True)
-class _Offer:
-    """What one declared range offered, over all the targets for which it is declared."""
+class _DeclaredRange:
+    """What one declared range in_scope, over all the targets for which it is declared."""
 
     dependency: Dependency
     targets: set[Target] = field(default_factory=set)
@@ -26,26 +28,28 @@ class _Offer:
 
 
 def true_ranges(
-    audit: CheckContext,
+    context: CheckContext,
     findings: Sequence[Finding],
     beyond: tuple[CheckContext, Sequence[Finding]] | None = None,
 ) -> Iterator[DependencyRange]:
-    """With `beyond`: the audit of the releases that are not admitted, and what it found."""
-    outer = _offers(beyond[0]) if beyond else {}
-    for key, offer in sorted(_offers(audit).items()):
+    """With `beyond`: the context of the releases that are not admitted, and what it found."""
+    outer = _declared_ranges(beyond[0]) if beyond else {}
+    for key, declared in sorted(_declared_ranges(context).items()):
         dependency, files = (
-            offer.dependency,
-            audit.index.files(offer.dependency.name) if offer.in_scope else [],
+            declared.dependency,
+            context.index.files(declared.dependency.name) if declared.in_scope else [],
         )
-        admitted = ReleaseScope(pre=audit.scope.pre).releases(dependency, files)
-        known = ReleaseScope(pre=audit.scope.pre).releases(undeclared(dependency.name), files)
-        inside = dict.fromkeys(admitted, "not-read") | _statuses(audit, offer, findings)
+        admitted = ReleaseScope(pre=context.scope.pre).releases(dependency, files)
+        known = ReleaseScope(pre=context.scope.pre).releases(undeclared(dependency.name), files)
+        inside = dict.fromkeys(admitted, "not-read") | _statuses(context, declared, findings)
         outside = _statuses(beyond[0], outer[key], beyond[1]) if beyond and key in outer else {}
         # A release without a wheel moves no bound. One that was left out on request stays in.
         usable = {
-            v: inside[v] != "ruled-out" for v in inside if v in offer.with_wheel or v not in offer.in_scope
+            v: inside[v] != "ruled-out"
+            for v in inside
+            if v in declared.with_wheel or v not in declared.in_scope
         }
-        if not offer.with_wheel and not outside:
+        if not declared.with_wheel and not outside:
             continue
         wider = usable | {v: status != "ruled-out" for v, status in outside.items() if status != "not-read"}
         everything = dict.fromkeys([*known, *outside], "not-admitted") | inside
@@ -54,18 +58,17 @@ def true_ranges(
             declared=key[1],
             not_ruled_out=specifiers.narrowed(dependency.specifier, usable) if usable else key[1],
             releases={str(version): everything[version] for version in sorted(everything)},
-            pythons=tuple(map(str, sorted({target.python for target in offer.targets}))),
+            pythons=tuple(map(str, sorted({target.python for target in declared.targets}))),
             required=not dependency.extras,
             beyond={str(version): outside[version] for version in sorted(outside)},
             widest=_widest(wider, list(everything)) if outside else None,
         )
 
 
-def unread(audit: CheckContext, family: str) -> Iterator[Finding]:
+def unread(context: CheckContext, not_read: Rule) -> Iterator[Finding]:
     """Says which admitted releases were not read, and why."""
-    if sampled := sorted(audit.ledger.sampled):
-        yield Finding(
-            rule="import/sampled",
+    if sampled := sorted(context.log.sampled):
+        yield registry.IMPORT_SAMPLED.finding(
             severity="note",
             message=f"Of the optional {listed(sampled)}, only the newest admitted release was read.",
             fix="Name their extras with --extras, or pass --extras all.",
@@ -73,44 +76,46 @@ def unread(audit: CheckContext, family: str) -> Iterator[Finding]:
         )
     lacking: defaultdict[str, set[Version]] = defaultdict(set)
     read: defaultdict[str, set[Version]] = defaultdict(set)
-    for (name, _), offer in _offers(audit).items():
-        lacking[name] |= offer.in_scope
-        read[name] |= offer.with_wheel
-    for name, offered in sorted(lacking.items()):
+    for (name, _), declared in _declared_ranges(context).items():
+        lacking[name] |= declared.in_scope
+        read[name] |= declared.with_wheel
+    for name, in_scope in sorted(lacking.items()):
         public = {version.public for version in read[name]}
-        if versions := {version for version in offered if version.public not in public}:
-            yield Finding(
-                rule=f"{family}/not-read",
+        if versions := {version for version in in_scope if version.public not in public}:
+            yield not_read.finding(
                 severity="note",
-                message=f"{name} {spans(versions, offered)}: not read, for want of a wheel for the targets checked.",
+                message=f"{name} {spans(versions, in_scope)}: not read, since no wheel fits the targets.",
                 dependency=name,
                 releases=tuple(map(str, sorted(versions))),
             )
-        elif not offered and audit.scope.includes(name):
-            yield Finding(
-                rule=f"{family}/not-read",
+        elif not in_scope and context.scope.includes(name):
+            wanted = "admitted and asked for" if context.scope.deps else "admitted"
+            yield not_read.finding(
                 severity="warning",
-                message=f"{name}: not read, since no release is admitted{' and asked for' * bool(audit.scope.deps)}.",
+                message=f"{name}: not read, since no release is {wanted}.",
                 dependency=name,
             )
 
 
-def _offers(audit: CheckContext) -> dict[tuple[str, str], _Offer]:
-    offers: dict[tuple[str, str], _Offer] = {}
-    for (dependency, target), wheels in audit.ledger.offered.items():
+def _declared_ranges(context: CheckContext) -> dict[tuple[str, str], _DeclaredRange]:
+    found: dict[tuple[str, str], _DeclaredRange] = {}
+    for (dependency, target), wheels in context.log.candidates.items():
         key = dependency.name, specifiers.written(dependency.specifier)
-        offer = offers.setdefault(key, _Offer(dependency=dependency))
-        offer.targets.add(target)
-        offer.in_scope.update(wheels)
-        offer.with_wheel.update(version for version, file in wheels.items() if file)
-    return offers
+        declared = found.setdefault(key, _DeclaredRange(dependency=dependency))
+        declared.targets.add(target)
+        declared.in_scope.update(wheels)
+        declared.with_wheel.update(version for version, file in wheels.items() if file)
+    return found
 
 
 def _statuses(
-    audit: CheckContext, offer: _Offer, findings: Sequence[Finding]
+    context: CheckContext, declared: _DeclaredRange, findings: Sequence[Finding]
 ) -> dict[Version, ReleaseStatus]:
-    name = offer.dependency.name
-    pythons, platforms = {str(t.python) for t in offer.targets}, {str(t.platform) for t in offer.targets}
+    name = declared.dependency.name
+    pythons, platforms = (
+        {str(t.python) for t in declared.targets},
+        {str(t.platform) for t in declared.targets},
+    )
     relevant = [
         finding
         for finding in findings
@@ -124,7 +129,7 @@ def _statuses(
     )
     doubtful = {
         release
-        for unknown in audit.ledger.unknowns
+        for unknown in context.log.unknowns
         if unknown.dependency == name
         for release in unknown.releases
     }
@@ -132,13 +137,13 @@ def _statuses(
     def status(version: Version) -> ReleaseStatus:
         if str(version) in failing:
             return "ruled-out"
-        if version not in offer.with_wheel or (name, version) not in audit.ledger.examined:
+        if version not in declared.with_wheel or (name, version) not in context.log.checked:
             return "not-read"
         if str(version) in warned:
             return "warned"
         return "unknown" if str(version) in doubtful else "ok"
 
-    return {version: status(version) for version in offer.in_scope}
+    return {version: status(version) for version in declared.in_scope}
 
 
 def _widest(usable: dict[Version, bool], known: Sequence[Version]) -> str | None:

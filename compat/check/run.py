@@ -31,9 +31,9 @@ def run_check(
     )
     key = inputs.key(index)
     if (result := result_cache.load(index, key)) is None:
-        from compat.check.engine import examine
+        from compat.check.engine import run_families
 
-        result_cache.save(index, key, result := examine(index, inputs, progress))
+        result_cache.save(index, key, result := run_families(index, inputs, progress))
     remarks = waivers.idle(config.settings.waive if config else (), result, inputs.today)
     if index.stale:
         remarks.append(

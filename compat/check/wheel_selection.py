@@ -4,13 +4,14 @@ import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from compat.check.claims import Claims
 from compat.check.context import WheelTargets
 from compat.check.options import CheckOptions
-from compat.check.rules.classifier.claims import Claims
 from compat.index.archive import Wheel
+from compat.model.claims import tagged_platforms
 from compat.model.files import File
 from compat.model.metadata import Metadata
-from compat.model.targets import PLATFORMS, Platform, Python, Target
+from compat.model.targets import PLATFORMS, SYSTEM_NAMES, Platform, Python, Target
 
 
 def select_wheels(
@@ -28,7 +29,9 @@ def select_wheels(
             fitting = {wheel: rank for wheel, rank in ranks.items() if rank is not None}
             # Builds against several torches have the same tags, and each is checked.
             chosen = [wheel for wheel in fitting if fitting[wheel] == min(fitting.values())]
-            for wheel in chosen or list(ranks)[:built]:
+            if built and not chosen:
+                chosen = list(ranks)[:1]
+            for wheel in chosen:
                 targets[wheel].append(target)
     return [
         WheelTargets(wheel=wheel, metadata=wheels[wheel], targets=tuple(own))
@@ -48,7 +51,6 @@ def _platforms(claims: Claims, files: Sequence[File]) -> list[Platform]:
     """Those of the wheel tags. Where no tag names one, the usual machine of each claimed system."""
     if claims.wheels and not claims.is_pure:
         return list(PLATFORMS)
-    usual = map(Platform.parse, claims.classified_systems or ("linux", "macos", "windows"))
-    tags = {tag.platform for file in files for tag in file.tags}
-    tagged = (platform for platform in PLATFORMS if tags.intersection(platform.tags(baseline=False)))
+    usual = map(Platform.parse, claims.classified_systems or SYSTEM_NAMES)
+    tagged = tagged_platforms(tag for file in files for tag in file.tags)
     return sorted({*usual, *tagged, *(target.platform for target in claims.tested or ())})

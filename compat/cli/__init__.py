@@ -21,6 +21,7 @@ COMMANDS = (
     "build",
     "check",
     "lookup",
+    "rules",
     "report",
     "blame",
     "gate",
@@ -53,8 +54,9 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            full = error.errno == errno.ENOSPC
-            message, status = f"{error}." + " Free some space, or run `compat cache prune`." * full, 3
+            message, status = f"{error}.", 3
+            if error.errno == errno.ENOSPC:
+                message += " Free some space, or run `compat cache prune`."
         click.echo(f"error: {redact(message)}", err=True)
         raise click.exceptions.Exit(status)
 

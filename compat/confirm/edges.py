@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
-from compat.confirm.trial import observe
+from compat.check import registry
+from compat.confirm.trial import is_native, observe
 from compat.environments import interpreters
 from compat.evidence.findings import CheckResult, Confirmation, DependencyRange, Finding
 from compat.index.client import Index
@@ -100,17 +101,21 @@ def _available(texts: Sequence[str]) -> Iterator[Python]:
             yield interpreters.find(python).python
 
 
-def _contradiction(one: Confirmation, cause: Finding) -> Finding:
-    broken = one.observed == "fails"
-    return Finding(
-        rule=f"{cause.rule.partition('/')[0]}/contradicted",
+def _contradiction(trial: Confirmation, cause: Finding) -> Finding:
+    rule = registry.ABI_CONTRADICTED if is_native(cause) else registry.IMPORT_CONTRADICTED
+    broken = trial.observed == "fails"
+    outcome = (
+        f"was not ruled out, but installed it fails: {trial.detail}"
+        if broken
+        else "was ruled out, but installed it works."
+    )
+    return rule.finding(
         severity="error" if broken else "warning",
-        message=f"{one.dependency} {one.release} was {'not ' * broken}ruled out, but installed it "
-        + (f"fails: {one.detail}" if broken else "works."),
+        message=f"{trial.dependency} {trial.release} {outcome}",
         fix="Leave it out of the range." if broken else "Waive the finding that rules it out.",
         symbols=cause.symbols,
         sites=cause.sites,
-        dependency=one.dependency,
-        releases=(one.release,),
-        pythons=(one.python,),
+        dependency=trial.dependency,
+        releases=(trial.release,),
+        pythons=(trial.python,),
     )

@@ -38,10 +38,15 @@ def observe(
     return "works", ""
 
 
+def is_native(finding: Finding) -> bool:
+    """Whether a finding is about loading a binary, and not about importing a name."""
+    return finding.rule.startswith("abi/")
+
+
 def _attempt(
     index: Index, target: Target, subject: File, dependency: File, findings: Sequence[Finding]
 ) -> list[list[str]]:
-    native = [finding for finding in findings if finding.rule.startswith("abi/")]
+    native = [finding for finding in findings if is_native(finding)]
     members = open_wheel(index, subject).names
     packages = (name.split("/") for name in open_wheel(index, dependency).installed)
     tops = sorted(parts[0] for parts in packages if parts[1:] == ["__init__.py"])

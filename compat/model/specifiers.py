@@ -51,9 +51,7 @@ def _may_matter(hole: Specifier, bounds: SpecifierSet) -> bool:
 def _holes(bad: list[Version], good: list[Version]) -> list[Specifier]:
     """`!=2.3.*` where several releases of a series are bad and none is good."""
     holes = []
-    for series, group in itertools.groupby(
-        bad, key=lambda v: f"{v.epoch}!" * bool(v.epoch) + f"{v.major}.{v.minor}"
-    ):
+    for series, group in itertools.groupby(bad, key=_series):
         versions, whole = list(group), Specifier(f"!={series}.*")
         if len({v.public for v in versions}) > 1 and all(whole.contains(v, prereleases=True) for v in good):
             holes.append(whole)
@@ -62,3 +60,8 @@ def _holes(bad: list[Version], good: list[Version]) -> list[Specifier]:
                 Specifier(f"!={v}") for v in versions if not v.local or Version(v.public) not in versions
             ]
     return holes
+
+
+def _series(version: Version) -> str:
+    series = f"{version.major}.{version.minor}"
+    return f"{version.epoch}!{series}" if version.epoch else series

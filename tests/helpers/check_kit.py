@@ -11,15 +11,15 @@ from compat.wheels.loader import PackageLoader
 def check(subject, only, *, python=(), os=(), tested=None, config=None, **options):
     loaded = load_config(config, subject=str(subject))
     index = Index(loaded.index_settings(), refresh=True)
-    workshop = PackageLoader(index, loaded)
-    found = workshop.load(loaded.settings.subject)
+    loader = PackageLoader(index, loaded)
+    found = loader.load(loaded.settings.subject)
     asked = CheckOptions(
         families=tuple(only.split(",")),
         pythons=tuple(map(Python.parse, python)),
         platforms=tuple(map(Platform.parse, os)),
         **options,
     )
-    return run_check(index, found, workshop.wheels(found), config=loaded, tested=tested, options=asked)
+    return run_check(index, found, loader.wheels(found), config=loaded, tested=tested, options=asked)
 
 
 def loud(result):

@@ -8,7 +8,7 @@ import pickle
 import re
 import weakref
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,14 +18,12 @@ from compat.analysis.source.parsing import LARGEST_SOURCE
 from compat.analysis.usage import records, scanner
 from compat.analysis.usage.records import FALSE, Scan, Term, Use, UseSite
 from compat.cache import entries
-from compat.check.context import CheckContext, WheelTargets
 from compat.index.archive import Wheel
-from compat.model.targets import Target
 from compat.util.files import digest
 from compat.util.threads import stop_if_cancelled
 
 _BATCH = 32 * 2**20
-_ASIDE = re.compile(
+_AUXILIARY = re.compile(
     r"tests?|test_\w*|\w*_tests?|conftest|setup|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|templates?"
 )
 _VENDORED = re.compile(r"vendor|third_?party|extern|bundled|^_?(?:libs?|deps)$")
@@ -45,9 +43,8 @@ class SourceFile:
 class Program:
     """What the subject's wheels with the same Python files have in common."""
 
-    def __init__(self, served: WheelTargets, sources: dict[str, str], layout: ModuleLayout) -> None:
-        self.served = [served]
-        self.wheel = served.wheel
+    def __init__(self, wheel: Wheel, sources: dict[str, str], layout: ModuleLayout) -> None:
+        self.wheel = wheel
         self.layout = layout
         scans = _scans(self.wheel, sources)
         self.files = {
@@ -56,28 +53,6 @@ class Program:
         self._imports: dict[SourceFile, list[tuple[UseSite, frozenset[str]]]] = {}
         self._values: dict[str, Term | None] = {}
         self._tops = {root.partition(".")[0] for root in layout.roots}
-
-    def situations(self) -> Iterator[tuple[WheelTargets, list[Target]]]:
-        """The targets, with those together that have the same version, system and dependencies."""
-        found: dict[object, tuple[WheelTargets, list[Target]]] = {}
-        for served in self.served:
-            for target in served.targets:
-                key = (
-                    target.python.minor,
-                    target.platform.system,
-                    *served.metadata.dependencies(target).values(),
-                )
-                found.setdefault(key, (served, []))[1].append(target)
-        return iter(found.values())
-
-    def report_unscanned(self, audit: CheckContext, *, but: Container[str]) -> None:
-        """A file of the library that could not be scanned keeps the check from passing."""
-        for file in self.files.values():
-            if file.scan.problem and file.module not in but and not self.is_aside(file.module):
-                line, reason = file.scan.problem
-                audit.failed(
-                    f"{file.member}:{line} does not parse, so what it imports was not checked: {reason}."
-                )
 
     def uses(self, *kinds: records.UseKind) -> Iterator[tuple[SourceFile, Use]]:
         """Less those that only a type checker sees."""
@@ -93,7 +68,7 @@ class Program:
             self.owns(module.partition(".")[0]) and self.layout.find(module).exists
         )
 
-    def smuggles(self, top: str) -> bool:
+    def may_create(self, top: str) -> bool:
         """Whether it may make a top-level module itself: in `sys.modules`, or from a copy that it carries."""
         if "sys.path" in self.defined and top in self._inner_names:
             return True
@@ -167,7 +142,7 @@ class Program:
     def mentions(self) -> dict[str, list[tuple[SourceFile, UseSite]]]:
         found: dict[str, list[tuple[SourceFile, UseSite]]] = defaultdict(list)
         for file in self.files.values():
-            for name, places in file.scan.mentions.items() if not self.is_aside(file.module) else ():
+            for name, places in file.scan.mentions.items() if not self.is_auxiliary(file.module) else ():
                 found[name] += [(file, place) for place in places]
         return dict(found)
 
@@ -193,27 +168,31 @@ class Program:
         every = {root for root in self.layout.roots if root in self.files}
         name = re.sub(r"[-_.]", "", self.wheel.file.name)
         named = {root for root in every if re.sub(r"[-_.]", "", root.lower()) == name}
-        roots = {root for root in every if not _ASIDE.fullmatch(root)}
+        roots = {root for root in every if not _AUXILIARY.fullmatch(root)}
         packages = {root for root in roots if self.layout.find(root).is_package and "." not in root}
         return named or packages or roots or every
 
     @functools.cached_property
-    def _aside(self) -> set[str]:
-        aside = (
-            {module for module in self.files if self._looks_aside(module)} - self.entries - set(self.scripts)
+    def _auxiliary(self) -> set[str]:
+        auxiliary = (
+            {module for module in self.files if self._looks_auxiliary(module)}
+            - self.entries
+            - set(self.scripts)
         )
-        while used := {m for m in aside if any(f.module not in aside for f, _ in self.importers.get(m, ()))}:
-            aside -= used
-        return aside
+        while used := {
+            m for m in auxiliary if any(f.module not in auxiliary for f, _ in self.importers.get(m, ()))
+        }:
+            auxiliary -= used
+        return auxiliary
 
-    def is_aside(self, module: str) -> bool:
+    def is_auxiliary(self, module: str) -> bool:
         """Whether it is a test, an example, a script or a template, which the library itself does not import."""
-        return module in self._aside
+        return module in self._auxiliary
 
-    def _looks_aside(self, module: str) -> bool:
+    def _looks_auxiliary(self, module: str) -> bool:
         parts = module.split(".")
         inner = parts[1:] if parts[0] in self.entries else parts
-        if not all(part.isidentifier() for part in parts) or any(map(_ASIDE.fullmatch, inner)):
+        if not all(part.isidentifier() for part in parts) or any(map(_AUXILIARY.fullmatch, inner)):
             return True
         if not any(self.layout.find(name).is_namespace for name in lineage(module)[:-1]):
             return False
@@ -221,27 +200,6 @@ class Program:
             return False
         uses = self.files[module].scan.uses
         return not any(use.kind == "import" and use.module.partition(".")[0] == parts[0] for use in uses)
-
-
-_programs: weakref.WeakKeyDictionary[CheckContext, list[Program]] = weakref.WeakKeyDictionary()
-
-
-def programs(audit: CheckContext) -> list[Program]:
-    """One for each distinct set of modules among the subject's wheels. The families share them."""
-    if audit not in _programs:
-        found: dict[str, Program] = {}
-        for served in audit.wheels:
-            with audit.reading():
-                wheel, layout = served.wheel, ModuleLayout(served.wheel.installed)
-                sources = dict(sorted(layout.sources(), key=lambda pair: pair[1].endswith("/__init__.py")))
-                key = digest(sorted(map(wheel.identity, sources.values())), layout.compiled)
-                if key in found:
-                    found[key].served.append(served)
-                else:
-                    audit.progress(f"Reading {wheel.file.filename}")
-                    found[key] = Program(served, sources, layout)
-        _programs[audit] = list(found.values())
-    return _programs[audit]
 
 
 def _scans(wheel: Wheel, sources: dict[str, str]) -> dict[str, Scan]:

@@ -13,7 +13,6 @@ from compat.analysis.usage.expressions import is_private
 from compat.analysis.usage.program import SourceFile
 from compat.analysis.usage.records import Term, UseSite
 from compat.analysis.usage.topics import Topic
-from compat.evidence.findings import Severity
 
 _DEEPEST_CALLER = 4
 _SPECIFIC = {
@@ -31,10 +30,6 @@ class Level(enum.IntEnum):
     """It runs when the program's data take it there."""
     CERTAIN = 3
     """It runs whenever its module is imported or its function called."""
-
-    @property
-    def severity(self) -> Severity:
-        return "error" if self is Level.CERTAIN else "warning" if self is Level.BRANCH else "note"
 
 
 @dataclass(frozen=True)
@@ -112,17 +107,19 @@ class Reach:
         """Anyone may import a module, but one that the package imports only under guards is not meant for it."""
         if module not in self._modules:
             self._modules[module] = Level.GUARDED
-            if not self._program.is_aside(module) and self._has_open_way(module):
+            if not self._program.is_auxiliary(module) and self._is_reachable(module):
                 self._modules[module] = Level.CERTAIN
         return self._modules[module]
 
-    def _has_open_way(self, module: str) -> bool:
+    def _is_reachable(self, module: str) -> bool:
         program = self._program
         seen, waiting, blocked = {module}, [module], False
         while waiting:
             current = waiting.pop()
             edges = [
-                edge for edge in program.importers.get(current, ()) if not program.is_aside(edge[0].module)
+                edge
+                for edge in program.importers.get(current, ())
+                if not program.is_auxiliary(edge[0].module)
             ]
             if (
                 current in program.entries

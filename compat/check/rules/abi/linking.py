@@ -81,14 +81,14 @@ class _Loader:
             bound = {symbol for symbol, home in need.symbols.items() if home == library}
             missing, complete = self._search(bound, [library], bound=True)
             if self._platform.system == "linux":
-                self._sort_out(missing, result, claimed=True)
+                self._classify(missing, result, claimed=True)
             else:
                 (result.absent if complete else result.uncertain).extend(sorted(missing))
         loose = {symbol for symbol, home in need.symbols.items() if home is None}
-        self._sort_out(self._search(loose, result.libraries, bound=False)[0], result, claimed=False)
+        self._classify(self._search(loose, result.libraries, bound=False)[0], result, claimed=False)
         return result
 
-    def _sort_out(self, missing: set[str], result: Link, *, claimed: bool) -> None:
+    def _classify(self, missing: set[str], result: Link, *, claimed: bool) -> None:
         """A library that is not linked may still have been loaded before, for all to see."""
         nowhere = self._search(missing, list(self._members), bound=False)[0]
         readable = all(self._library(name).readable for name in result.libraries) if nowhere else True

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from compat.check import registry
 from compat.check.context import CheckContext, WheelTargets
-from compat.check.rules.abi import providers, system
+from compat.check.rules.abi import system
+from compat.check.rules.abi.failures import LinkFailures
+from compat.check.rules.abi.linked_dependencies import linked_dependencies, transitive_libraries
 from compat.check.rules.abi.linking import Link, link
 from compat.check.rules.abi.needs import SymbolNeed, needs_of
-from compat.check.rules.abi.tally import Tally
 from compat.evidence.findings import Finding
 from compat.model.demangling import is_cpp
 from compat.model.files import File
@@ -19,8 +21,8 @@ _WORKERS = 5  # they mostly wait for the network, and each may hold 100 MB of a 
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Job:
-    served: WheelTargets
+class _LinkJob:
+    selected: WheelTargets
     target: Target
     needs: list[SymbolNeed]
     providers: list[Dependency]
@@ -29,68 +31,74 @@ class _Job:
 _Links = dict[File, list[Link]]
 
 
-def check(audit: CheckContext) -> Iterator[Finding]:
+def check(context: CheckContext) -> Iterator[Finding]:
     pairs = [
-        (served, target)
-        for served in audit.wheels
-        for target in served.targets
-        if target.rank(tag for tag in served.wheel.file.tags if tag.platform != "any") is not None
-        or _is_mislabelled(served)
+        (selected, target)
+        for selected in context.wheels
+        for target in selected.targets
+        if target.rank(tag for tag in selected.wheel.file.tags if tag.platform != "any") is not None
+        or _is_mislabelled(selected)
     ]
-    jobs = [job for job in thread_map(lambda pair: _prepare(audit, *pair), pairs, _WORKERS) if job]
+    jobs = [job for job in thread_map(lambda pair: _prepare(context, *pair), pairs, _WORKERS) if job]
     work = [
         (job, d, file)
         for job in jobs
         for d in job.providers
-        for file in audit.candidates(d, job.target, whole=True)
+        for file in context.candidates(d, job.target, whole=True)
     ]
-    links: dict[tuple[_Job, Dependency], _Links] = {(job, d): {} for job in jobs for d in job.providers}
+    links: dict[tuple[_LinkJob, Dependency], _Links] = {(job, d): {} for job in jobs for d in job.providers}
 
     def read(number: int) -> None:
         job, dependency, file = work[number]
-        audit.progress(f"abi: {file.name} {file.version}, wheel {number + 1} of {len(work)}")
-        with audit.reading():
-            links[job, dependency][file] = link(job.needs, audit.open(file), job.target.platform)
-            audit.examined(file)
+        context.progress(f"abi: {file.name} {file.version}, wheel {number + 1} of {len(work)}")
+        with context.recording_failed_reads():
+            links[job, dependency][file] = link(job.needs, context.open(file), job.target.platform)
+            context.mark_checked(file)
 
     thread_map(read, range(len(work)), _WORKERS)
-    tally = Tally(audit)
+    failures = LinkFailures(context)
     for job in jobs:
         by_provider = {dependency: links[job, dependency] for dependency in job.providers}
         for number, need in enumerate(job.needs):
             own = {
                 d: {file: all_[number] for file, all_ in found.items()} for d, found in by_provider.items()
             }
-            _Judge(audit, tally, job, need, own).judge()
-    return tally.findings()
+            _BinaryCheck(context, failures, job, need, own).run()
+    return failures.findings()
 
 
-def _is_mislabelled(served: WheelTargets) -> bool:
+def _is_mislabelled(selected: WheelTargets) -> bool:
     """A wheel for any platform may hold binaries all the same."""
-    return any(tag.platform == "any" for tag in served.wheel.file.tags)
+    return any(tag.platform == "any" for tag in selected.wheel.file.tags)
 
 
-def _prepare(audit: CheckContext, served: WheelTargets, target: Target) -> _Job | None:
-    audit.progress(f"abi: reading {served.wheel.file.filename}")
-    with audit.reading():
-        if needs := needs_of(served.wheel, target.platform):
-            found = providers.providers(audit, served, target, needs)
-            return _Job(served=served, target=target, needs=needs, providers=found)
+def _prepare(context: CheckContext, selected: WheelTargets, target: Target) -> _LinkJob | None:
+    context.progress(f"abi: reading {selected.wheel.file.filename}")
+    with context.recording_failed_reads():
+        if needs := needs_of(selected.wheel, target.platform):
+            found = linked_dependencies(context, selected, target, needs)
+            return _LinkJob(selected=selected, target=target, needs=needs, providers=found)
     return None
 
 
-class _Judge:
+class _BinaryCheck:
     """For one binary on one target."""
 
     def __init__(
         self,
-        audit: CheckContext,
-        tally: Tally,
-        job: _Job,
+        context: CheckContext,
+        failures: LinkFailures,
+        job: _LinkJob,
         need: SymbolNeed,
         links: dict[Dependency, dict[File, Link]],
     ) -> None:
-        self._audit, self._tally, self._job, self._need, self._links = audit, tally, job, need, links
+        self._context, self._failures, self._job, self._need, self._links = (
+            context,
+            failures,
+            job,
+            need,
+            links,
+        )
         self._split: set[File] = set()
         """The releases that leave a library to another package."""
         self._loose = {symbol for symbol, library in need.symbols.items() if library is None}
@@ -100,27 +108,29 @@ class _Judge:
             for d in links
         }
 
-    def judge(self) -> None:
+    def run(self) -> None:
         explained: set[str] = set()
         settled: set[str] = set()
         for dependency, links in self._links.items():
             for file, one in links.items():
                 explained |= {*one.libraries, *self._missing_libraries(dependency, file, one)}
             settled |= self._seen[dependency] | self._missing_symbols(dependency)
-        whole = not self._audit.scope.deps
-        self._leftovers(settled, [name for name in self._need.libraries if whole and name not in explained])
+        whole = not self._context.scope.deps
+        self._record_unexplained(
+            settled, [name for name in self._need.libraries if whole and name not in explained]
+        )
 
-    def _leftovers(self, settled: set[str], libraries: list[str]) -> None:
+    def _record_unexplained(self, settled: set[str], libraries: list[str]) -> None:
         for library in libraries:
-            self._tally.unprovided(library, self._need.site, self._job.target)
+            self._failures.unprovided(library, self._need.site, self._job.target)
         for symbol, home in self._need.symbols.items():
             if home is None and symbol not in settled:
                 if any(self._held.values()):  # else nothing suggests that a dependency has a part in it
-                    self._tally.unknown(
+                    self._failures.unknown(
                         symbol, self._need.site, None, "No dependency that was read defines it."
                     )
             elif home is None or any(home in held for held in self._held.values()):
-                self._tally.looked_up(symbol)
+                self._failures.looked_up(symbol)
 
     def _missing_symbols(self, dependency: Dependency) -> set[str]:
         elsewhere = {symbol for other, seen in self._seen.items() if other != dependency for symbol in seen}
@@ -128,53 +138,55 @@ class _Judge:
         for file, one in self._links[dependency].items():
             if file in self._split:
                 continue
-            doubtful = {symbol: self._is_its(dependency, symbol) for symbol in one.unclaimed}
-            absent = {*one.absent, *(symbol for symbol, its in doubtful.items() if its)} - elsewhere
+            doubtful = {symbol: self._belongs_to(dependency, symbol) for symbol in one.unclaimed}
+            absent = {*one.absent, *(symbol for symbol, belongs in doubtful.items() if belongs)} - elsewhere
             for symbol in absent:
-                self._tally.missing("symbol", symbol, self._need.site, self._job.target, dependency, file)
+                self._failures.missing(
+                    registry.ABI_MISSING_SYMBOL, symbol, self._need.site, self._job.target, dependency, file
+                )
             for symbol in (
                 {*one.uncertain, *self._seen[dependency].intersection(doubtful)} - absent - elsewhere
             ):
                 reason = "It is not in the libraries that the binary links, and another may provide it."
-                self._tally.unknown(symbol, self._need.site, file, reason)
+                self._failures.unknown(symbol, self._need.site, file, reason)
             missing |= absent
         return missing
 
-    def _is_its(self, dependency: Dependency, symbol: str) -> bool:
+    def _belongs_to(self, dependency: Dependency, symbol: str) -> bool:
         """Whether a symbol that its name does not mark can only be meant for this dependency."""
         alone = bool(self._held[dependency]) and all(
-            self._is_its_library(dependency, name) or system.is_known_not_to_define(name, symbol)
+            self._is_library_of(dependency, name) or system.is_known_not_to_define(name, symbol)
             for name in self._need.scope
         )
         seen = symbol in self._seen[dependency]
         return seen or alone if is_cpp(symbol) else seen and alone
 
-    def _is_its_library(self, dependency: Dependency, library: str) -> bool:
+    def _is_library_of(self, dependency: Dependency, library: str) -> bool:
         """It holds the library in some release, or is named like it, or holds one that is."""
         if system.is_runtime(library):
             return False
         family = system.stem(library).partition("_")[0]
-        kin = {system.stem(name).partition("_")[0] for name in self._held[dependency]}
-        return family in kin or dependency.name in (family, f"py{family}", f"lib{family}")
+        families = {system.stem(name).partition("_")[0] for name in self._held[dependency]}
+        return family in families or dependency.name in (family, f"py{family}", f"lib{family}")
 
     def _missing_libraries(self, dependency: Dependency, file: File, one: Link) -> set[str]:
-        lacking = {name for name in self._need.scope if self._is_its_library(dependency, name)}
+        lacking = {name for name in self._need.scope if self._is_library_of(dependency, name)}
         lacking -= {
             *one.libraries,
             *(name for d, held in self._held.items() if d != dependency for name in held),
         }
         if not lacking:
             return lacking
-        audit, target, site = self._audit, self._job.target, self._need.site
+        context, target, site = self._context, self._job.target, self._need.site
         self._split.add(file)  # until shown otherwise
-        with audit.reading():
-            theirs = [d for d in audit.metadata_of(file).dependencies(target).values() if not d.extras]
-            ours = [d for d in self._job.served.metadata.dependencies(target).values() if not d.extras]
-            moved = lacking & providers.brought_in(audit, [*theirs, *ours], target, dependency.name)
+        with context.recording_failed_reads():
+            theirs = context.requirements_of(file, target)
+            ours = [d for d in self._job.selected.metadata.dependencies(target).values() if not d.extras]
+            moved = lacking & transitive_libraries(context, [*theirs, *ours], target, dependency.name)
             for library in (lacking - moved).intersection(self._need.libraries):
-                self._tally.missing("library", library, site, target, dependency, file)
+                self._failures.missing(registry.ABI_MISSING_LIBRARY, library, site, target, dependency, file)
             for library in moved:
-                self._tally.unknown(library, site, file, "Another package holds it, which was not read.")
+                self._failures.unknown(library, site, file, "Another package holds it, which was not read.")
             if not moved:
                 self._split.remove(file)
         return lacking

@@ -1,29 +1,32 @@
 """CUDA classifiers, against the CUDA that the wheels are built for and that the matrix tests."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from compat.check.rules.classifier.claims import Claims
+from compat.check import registry
+from compat.check.claims import Claims
 from compat.evidence.findings import Finding, Severity
+from compat.model.backends import CUDA, TorchBackend
+from compat.model.claims import (
+    CUDA_PREFIX,
+    classified_cuda_majors,
+)
 from compat.util.wording import listed
 
-CUDA = "Environment :: GPU :: NVIDIA CUDA"
-
-_BUILD = re.compile(r"(?:^|\.)cu(\d{1,2})\d(?:\.|$)")  # cu128 is 12.8
 _PACKAGE = re.compile(r"-(?:cu|cuda)(1\d)x?$")
 
 
 def check(claims: Claims) -> Iterator[Finding]:
     """Only major versions are compared: the classifiers skip some minor ones."""
-    classifiers = [text for text in claims.metadata.classifiers if text.startswith(CUDA)]
-    named = {int(match[1]) for text in classifiers if (match := re.search(r":: (\d+)[\d.]*$", text))}
-    built, tested = _built_for(claims), {int(m[1]) for name in claims.backends if (m := _BUILD.search(name))}
+    classifiers = [text for text in claims.metadata.classifiers if text.startswith(CUDA_PREFIX)]
+    named = set(classified_cuda_majors(classifiers))
+    backends = _cuda_backends(claims.backends)
+    built, tested = _built_for(claims), _majors(backends)
     sites = tuple(site for text in classifiers for site in claims.metadata.sites("Classifier", text))
 
     def finding(severity: Severity, message: str, fix: str) -> Finding:
         where = sites or (claims.metadata.path,)
-        return Finding(
-            rule="classifier/cuda",
+        return registry.CLASSIFIER_CUDA.finding(
             severity=severity,
             message=message,
             fix=fix,
@@ -42,22 +45,31 @@ def check(claims: Claims) -> Iterator[Finding]:
         yield finding(
             "note",
             f"The wheels use CUDA {listed(sorted(built))}, and no classifier says so.",
-            f"Add '{CUDA}'.",
+            f"Add '{CUDA_PREFIX}'.",
         )
     if claims.tested is None:
         return
-    if classifiers and not any(name.startswith("cu") for name in claims.backends):
+    if classifiers and not backends:
         yield finding(
             "warning", "A classifier claims CUDA, and the matrix tests none.", "Add cuda to matrix.backend."
         )
-    elif named and tested and "cuda" not in claims.backends and named != tested:
+    elif named and tested and TorchBackend(CUDA) not in backends and named != tested:
         message = f"Classifiers name CUDA {listed(sorted(named))}, and the matrix tests CUDA {listed(sorted(tested))}."
         yield finding("warning", message, "Make matrix.backend and the classifiers agree.")
 
 
+def _cuda_backends(labels: Iterable[str]) -> list[TorchBackend]:
+    backends = map(TorchBackend.from_label, labels)
+    return [backend for backend in backends if backend and backend.accelerator == CUDA]
+
+
+def _majors(backends: Iterable[TorchBackend]) -> set[int]:
+    return {backend.major for backend in backends if backend.major is not None}
+
+
 def _built_for(claims: Claims) -> set[int]:
     """By the local version, and by the CUDA packages that are required, with or without an extra."""
-    found = {int(match[1])} if (match := _BUILD.search(claims.subject.version.local or "")) else set()
+    found = _majors(_cuda_backends((claims.subject.version.local or "").split(".")))
     for metadata in {claims.metadata, *claims.wheels.values()}:
         for requirement in metadata.all_requirements:
             if match := _PACKAGE.search(requirement.name):

@@ -7,17 +7,18 @@ from collections.abc import Iterator
 import trove_classifiers
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from compat.check.rules.classifier.claims import (
-    PYTHON,
-    SYSTEM_CLASSIFIERS,
-    SYSTEM_NAMES,
-    Claims,
-    systems_of,
-    texts,
-)
+from compat.check import registry
+from compat.check.claims import Claims, texts
 from compat.evidence.findings import Finding
+from compat.model.claims import (
+    PYTHON_PREFIX,
+    SYSTEM_CLASSIFIERS,
+    system_of,
+    tagged_pythons,
+    tagged_systems,
+)
 from compat.model.metadata import parse_requirement
-from compat.model.targets import Python
+from compat.model.targets import SYSTEM_NAMES, Python
 from compat.util.wording import listed
 
 
@@ -40,8 +41,7 @@ def _invalid(claims: Claims) -> Iterator[Finding]:
             continue
         replacements = trove_classifiers.deprecated_classifiers.get(text)
         close = replacements or difflib.get_close_matches(text[:200], trove_classifiers.classifiers, n=1)
-        yield Finding(
-            rule="classifier/invalid",
+        yield registry.CLASSIFIER_INVALID.finding(
             severity="error" if replacements is None else "warning",
             message=f"'{text}' is {'not a classifier' if replacements is None else 'deprecated'}, "
             "so the public index refuses an upload with it.",
@@ -62,8 +62,7 @@ def _unparsable(claims: Claims) -> Iterator[Finding]:
         except InvalidSpecifier:
             fields.append(("Requires-Python", text))
     for name, text in fields:
-        yield Finding(
-            rule="classifier/bad-metadata",
+        yield registry.CLASSIFIER_BAD_METADATA.finding(
             severity="error",
             message=f"'{name}: {text}' does not parse, so installers ignore it or refuse the wheel.",
             fix="Write it with standard version specifiers, such as >=1.2.",
@@ -77,13 +76,12 @@ def _excluded(claims: Claims) -> Iterator[Finding]:
     excluded = {
         match[1]: match[0]
         for text in claims.metadata.classifiers
-        if (match := re.fullmatch(rf"{PYTHON}([23]\.\d{{1,2}}|2)", text))
+        if (match := re.fullmatch(rf"{PYTHON_PREFIX}([23]\.\d{{1,2}}|2)", text))
         and not any(f"{'2.7' if match[1] == '2' else match[1]}.{patch}" in admitted for patch in (0, 99))
     }
     if excluded:
         sites = [site for text in excluded.values() for site in claims.metadata.sites("Classifier", text)]
-        yield Finding(
-            rule="classifier/excluded-python",
+        yield registry.CLASSIFIER_EXCLUDED_PYTHON.finding(
             severity="error",
             message=f"Classifiers claim Python {listed(excluded)}, which Requires-Python {admitted} excludes.",
             fix="Remove the classifiers, or widen Requires-Python.",
@@ -97,15 +95,14 @@ def _excluded_tags(claims: Claims) -> Iterator[Finding]:
     """A tag such as cp38-abi3 is a lower bound, so its wheel is of use on later Pythons."""
     for exact in (True, False):
         tagged = {
-            tag: Python(int(match[1]), tag.abi.endswith("t") and exact)
+            tag: python
             for tag in claims.tags
-            if (match := re.fullmatch(r"(?:cp|py)3(\d+)", tag.interpreter))
-            and exact == (tag.interpreter.startswith("cp") and not tag.abi.startswith("abi3"))
+            for python in tagged_pythons([tag])
+            if exact == (tag.interpreter.startswith("cp") and not tag.abi.startswith("abi3"))
         }
         if excluded := {tag: python for tag, python in tagged.items() if not claims.admits(python)}:
             pythons = sorted(set(excluded.values()))
-            yield Finding(
-                rule="classifier/excluded-python",
+            yield registry.CLASSIFIER_EXCLUDED_PYTHON.finding(
                 severity="error" if exact else "warning",
                 message=f"Wheels are tagged for Python {listed(pythons)}, "
                 f"which Requires-Python {claims.metadata.requires_python} excludes.",
@@ -122,14 +119,13 @@ def _unlisted_pythons(claims: Claims) -> Iterator[Finding]:
     """Those that a tag or the floor claims, and those between two that are claimed."""
     minors = [python.minor for python in claims.pythons]
     between = map(Python, range(min(minors), max(minors) + 1)) if minors else ()
-    works = [p for p in between if claims.admits(p) and (not claims.is_whole or claims.tags_for(p))]
+    works = [p for p in between if claims.admits(p) and (not claims.is_full_release or claims.tags_for(p))]
     if unlisted := [python for python in works if python not in claims.classified]:
-        yield Finding(
-            rule="classifier/unlisted-python",
+        yield registry.CLASSIFIER_UNLISTED_PYTHON.finding(
             severity="warning" if claims.classified else "note",
             message=f"Python {listed(unlisted)} can install the package, and no classifier says so.",
             fix="Add the classifiers, or leave the versions out of Requires-Python.",
-            symbols=tuple(f"{PYTHON}{python}" for python in unlisted),
+            symbols=tuple(f"{PYTHON_PREFIX}{python}" for python in unlisted),
             sites=claims.sites(unlisted),
             pythons=texts(unlisted),
         )
@@ -137,11 +133,10 @@ def _unlisted_pythons(claims: Claims) -> Iterator[Finding]:
 
 def _unlisted_systems(claims: Claims) -> Iterator[Finding]:
     named = claims.classified_systems
-    generic = {f"Operating System :: {name}" for name in ("POSIX", "Unix")}
-    covered = {*named, *(["macos"] if generic.intersection(claims.metadata.classifiers) else [])}
-    if named and not claims.is_pure and (unlisted := sorted(systems_of(claims.tags) - covered)):
-        yield Finding(
-            rule="classifier/unlisted-os",
+    is_posix = "posix" in map(system_of, claims.metadata.classifiers)
+    covered = {*named, "macos"} if is_posix else set(named)
+    if named and not claims.is_pure and (unlisted := sorted(tagged_systems(claims.tags) - covered)):
+        yield registry.CLASSIFIER_UNLISTED_OS.finding(
             severity="warning",
             message=f"There are wheels for {listed(SYSTEM_NAMES[name] for name in unlisted)}, "
             "which the Operating System classifiers leave out.",
@@ -164,8 +159,7 @@ def _differing(claims: Claims) -> Iterator[Finding]:
         }
         if len(kinds) > 1:
             first, second = list(kinds)[:2]
-            yield Finding(
-                rule="classifier/wheels-differ",
+            yield registry.CLASSIFIER_WHEELS_DIFFER.finding(
                 severity="warning",
                 message=f"{kinds[first].filename} and {kinds[second].filename} differ in {field}: "
                 f"{listed(sorted(first ^ second), 4)}. An index shows those of one wheel for all.",

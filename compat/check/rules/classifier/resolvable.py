@@ -3,13 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from compat.check import registry
+from compat.check.claims import Claims, texts
 from compat.check.context import CheckContext
-from compat.check.rules.classifier.claims import PYTHON, SYSTEM_NAMES, Claims, texts
 from compat.check.rules.classifier.solver import Outcome, solve
 from compat.evidence.findings import Finding, Severity, Unknown
+from compat.model.claims import (
+    PYTHON_PREFIX,
+)
 from compat.model.files import best_wheel
 from compat.model.metadata import parse_requirement
-from compat.model.targets import PLATFORMS, Platform, Python, Target
+from compat.model.targets import PLATFORMS, SYSTEM_NAMES, Platform, Python, Target
 from compat.util.threads import thread_map
 from compat.util.wording import listed
 
@@ -17,7 +21,7 @@ _WORKERS = 4
 
 
 def check(
-    audit: CheckContext, claims: Claims, pythons: Sequence[Python], platforms: Sequence[Platform]
+    context: CheckContext, claims: Claims, pythons: Sequence[Python], platforms: Sequence[Platform]
 ) -> Iterator[Finding]:
     """For the Pythons and platforms asked for or, where none are, the claimed ones."""
     targets = [
@@ -27,15 +31,15 @@ def check(
         if claims.admits(python) and (not claims.wheels or claims.is_shipped(python, platform))
     ]
     results = thread_map(
-        lambda target: _outcome(audit, claims, target, exact=bool(platforms)), targets, _WORKERS
+        lambda target: _outcome(context, claims, target, exact=bool(platforms)), targets, _WORKERS
     )
     outcomes = {target: outcome for target, outcome in zip(targets, results, strict=True) if outcome}
     yield from _unresolvable(claims, outcomes, everywhere=not platforms)
     yield from _from_source(outcomes)
     if undecided := [target for target, outcome in outcomes.items() if outcome.gave_up]:
         reason = f"The search for a solution was given up for {listed(undecided)}."
-        audit.count(1)
-        audit.unknown(Unknown(symbol="Requires-Dist", sites=(claims.metadata.path,), reason=reason))
+        context.count_names(1)
+        context.record_unknown(Unknown(symbol="Requires-Dist", sites=(claims.metadata.path,), reason=reason))
 
 
 def _platforms(claims: Claims) -> list[Platform]:
@@ -44,26 +48,26 @@ def _platforms(claims: Claims) -> list[Platform]:
     return [Platform.parse(system) for system in sorted(claims.classified_systems or SYSTEM_NAMES)]
 
 
-def _outcome(audit: CheckContext, claims: Claims, target: Target, *, exact: bool) -> Outcome | None:
+def _outcome(context: CheckContext, claims: Claims, target: Target, *, exact: bool) -> Outcome | None:
     """None when a read failed. Where only a system is claimed, either of its machines will do."""
-    audit.progress(f"classifier: resolving for {target}")
-    with audit.reading():
-        outcome = _solve(audit, claims, target)
+    context.progress(f"classifier: resolving for {target}")
+    with context.recording_failed_reads():
+        outcome = _solve(context, claims, target)
         if outcome.reason and not exact and (claims.is_pure or not claims.wheels):
             other = next(p for p in PLATFORMS if p.system == target.platform.system and p != target.platform)
-            if not (second := _solve(audit, claims, Target(target.python, other))).reason:
+            if not (second := _solve(context, claims, Target(target.python, other))).reason:
                 return second
         return outcome
     return None
 
 
-def _solve(audit: CheckContext, claims: Claims, target: Target) -> Outcome:
+def _solve(context: CheckContext, claims: Claims, target: Target) -> Outcome:
     wheel = best_wheel(claims.wheels, target)
     requirements = (claims.wheels[wheel] if wheel else claims.metadata).requirements(target)
     return solve(
-        audit,
+        context,
         target,
-        [r for r in requirements if audit.scope.includes(r.name) and r.name not in claims.supplied],
+        [r for r in requirements if context.scope.includes(r.name) and r.name not in claims.supplied],
     )
 
 
@@ -87,14 +91,15 @@ def _unresolvable(claims: Claims, outcomes: dict[Target, Outcome], *, everywhere
             if (requirement := parse_requirement(text)) and requirement.name == outcome.dependency
         ]
         sites = [site for text in lines for site in claims.metadata.sites("Requires-Dist", text)]
-        yield Finding(
-            rule="classifier/unresolvable",
+        yield registry.CLASSIFIER_UNRESOLVABLE.finding(
             severity=severity,
             message=f"The dependencies cannot be installed for Python {listed(pythons)} on {listed(failing)}: "
             f"{outcome.reason}.",
             fix="Loosen the requirement, give it a marker, or drop the claim.",
             symbols=tuple(
-                f"{PYTHON}{p}" for p in pythons if everywhere and p not in works and not p.free_threaded
+                f"{PYTHON_PREFIX}{p}"
+                for p in pythons
+                if everywhere and p not in works and not p.free_threaded
             ),
             sites=(*claims.sites(pythons), *sites),
             dependency=outcome.dependency,
@@ -106,8 +111,7 @@ def _unresolvable(claims: Claims, outcomes: dict[Target, Outcome], *, everywhere
 def _from_source(outcomes: dict[Target, Outcome]) -> Iterator[Finding]:
     if built := {target: outcome.from_source for target, outcome in outcomes.items() if outcome.from_source}:
         names = sorted({name for names in built.values() for name in names})
-        yield Finding(
-            rule="classifier/needs-build",
+        yield registry.CLASSIFIER_NEEDS_BUILD.finding(
             severity="note",
             message=f"On some claimed targets there is only an sdist of {listed(names)}. "
             "Whether it builds, and what it requires, was not checked.",

@@ -4,21 +4,18 @@ from collections.abc import Sequence
 
 from compat.check.context import CheckContext
 from compat.check.rules.classifier import cuda, declared, resolvable, shipped, tested
-from compat.check.rules.classifier.claims import Claims
 from compat.evidence.findings import Finding
-from compat.model.targets import Platform, Python
 
 
-def check(
-    audit: CheckContext, claims: Claims, pythons: Sequence[Python], platforms: Sequence[Platform]
-) -> list[Finding]:
-    """Where Pythons or platforms are asked for, what concerns only others is left out."""
+def check(context: CheckContext) -> list[Finding]:
+    """Run the family's rules, and drop findings that concern only Pythons or platforms which were not asked for."""
+    claims, pythons, platforms = context.claims, context.options.pythons, context.options.platforms
     findings = [
         *declared.check(claims),
-        *shipped.check(audit, claims),
+        *shipped.check(context, claims),
         *cuda.check(claims),
-        *tested.check(audit, claims),
-        *resolvable.check(audit, claims, pythons, platforms),
+        *tested.check(context, claims),
+        *resolvable.check(context, claims, pythons, platforms),
     ]
     return [f for f in findings if _concerns(f.pythons, pythons) and _concerns(f.platforms, platforms)]
 

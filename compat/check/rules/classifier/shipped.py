@@ -4,20 +4,25 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from compat.check import registry
+from compat.check.claims import Claims, texts
 from compat.check.context import CheckContext
-from compat.check.rules.classifier.claims import PYTHON, SYSTEM_NAMES, Claims, systems_of, texts
 from compat.evidence.findings import Finding, Severity
-from compat.model.targets import PLATFORMS, Python
+from compat.model.claims import (
+    PYTHON_PREFIX,
+    tagged_systems,
+)
+from compat.model.targets import PLATFORMS, SYSTEM_NAMES, Python
 from compat.util.wording import listed
 
-_FREE_THREADING = f"{PYTHON}Free Threading"
+_FREE_THREADING = f"{PYTHON_PREFIX}Free Threading"
 _EXTENSION = re.compile(r"(.+)\.(?:cpython-|cp)3(\d+)(t?)m?-[\w-]+\.(?:so|pyd)")
 _ANY_PYTHON = (".so", ".abi3.so", ".pyd", ".py")
 
 
-def check(audit: CheckContext, claims: Claims) -> Iterator[Finding]:
-    yield from _wrong_tags(audit)
-    if claims.is_whole:
+def check(context: CheckContext, claims: Claims) -> Iterator[Finding]:
+    yield from _wrong_tags(context)
+    if claims.is_full_release:
         for rule in (_no_wheel, _unclaimed_without_wheel, _no_system, _gaps, _free_threading):
             yield from rule(claims)
 
@@ -34,12 +39,11 @@ def _no_wheel(claims: Claims) -> Iterator[Finding]:
     if lacking := [
         python for python in claims.pythons if claims.admits(python) and not claims.tags_for(python)
     ]:
-        yield Finding(
-            rule="classifier/no-wheel",
+        yield registry.CLASSIFIER_NO_WHEEL.finding(
             severity=_severity(claims),
             message=f"The package claims Python {listed(lacking)}, but no wheel is for it, {_consequence(claims)}.",
             fix="Build the wheels, or drop the claim from the classifiers and Requires-Python.",
-            symbols=tuple(f"{PYTHON}{python}" for python in lacking if python in claims.classified),
+            symbols=tuple(f"{PYTHON_PREFIX}{python}" for python in lacking if python in claims.classified),
             sites=claims.sites(lacking),
             pythons=texts(lacking),
         )
@@ -47,8 +51,7 @@ def _no_wheel(claims: Claims) -> Iterator[Finding]:
 
 def _unclaimed_without_wheel(claims: Claims) -> Iterator[Finding]:
     if lacking := [p for p in claims.admitted if p not in claims.pythons and not claims.tags_for(p)]:
-        yield Finding(
-            rule="classifier/admitted-python",
+        yield registry.CLASSIFIER_ADMITTED_PYTHON.finding(
             severity="note" if claims.has_sdist else "warning",
             message=f"Nothing excludes Python {listed(lacking)}, but no wheel is for it, {_consequence(claims)}.",
             fix="Build the wheels, or say in Requires-Python that they are not supported.",
@@ -58,10 +61,9 @@ def _unclaimed_without_wheel(claims: Claims) -> Iterator[Finding]:
 
 
 def _no_system(claims: Claims) -> Iterator[Finding]:
-    if lacking := sorted(claims.classified_systems.keys() - systems_of(claims.tags)):
+    if lacking := sorted(claims.classified_systems.keys() - tagged_systems(claims.tags)):
         classifiers = sorted({claims.classified_systems[system] for system in lacking})
-        yield Finding(
-            rule="classifier/no-wheel",
+        yield registry.CLASSIFIER_NO_WHEEL.finding(
             severity=_severity(claims),
             message=f"Classifiers claim {listed(SYSTEM_NAMES[system] for system in lacking)}, "
             f"but no wheel is for it, {_consequence(claims)}.",
@@ -78,19 +80,18 @@ def _gaps(claims: Claims) -> Iterator[Finding]:
     shipped = [platform for platform in PLATFORMS if any(claims.is_shipped(p, platform) for p in pythons)]
     groups: defaultdict[tuple[Severity, tuple[str, ...]], list[Python]] = defaultdict(list)
     for python in pythons:
-        systems = systems_of(claims.tags_for(python))
+        systems = tagged_systems(claims.tags_for(python))
         lacking = [platform for platform in shipped if not claims.is_shipped(python, platform)]
         # One machine less is common, and so is trying free threading on one system first.
-        grave = [
+        serious = [
             platform for platform in lacking if platform.system not in systems and not python.free_threaded
         ]
-        if grave:
-            groups[_severity(claims), texts(grave)].append(python)
-        if mild := [platform for platform in lacking if platform not in grave]:
+        if serious:
+            groups[_severity(claims), texts(serious)].append(python)
+        if mild := [platform for platform in lacking if platform not in serious]:
             groups["note" if claims.has_sdist else "warning", texts(mild)].append(python)
     for (severity, platforms), group in groups.items():
-        yield Finding(
-            rule="classifier/platform-gap",
+        yield registry.CLASSIFIER_PLATFORM_GAP.finding(
             severity=severity,
             message=f"There are wheels for Python {listed(group)}, but none for {listed(platforms)}, "
             f"{_consequence(claims)}.",
@@ -107,8 +108,7 @@ def _free_threading(claims: Claims) -> Iterator[Finding]:
     tagged = [python for python in claims.pythons if python.free_threaded]
     possible = [Python(python.minor, True) for python in claims.pythons if python.minor >= 13]
     if classifiers and not claims.is_pure and not tagged and not any(map(claims.tags_for, possible)):
-        yield Finding(
-            rule="classifier/free-threading",
+        yield registry.CLASSIFIER_FREE_THREADING.finding(
             severity=_severity(claims),
             message=f"A classifier claims free threading, but no wheel is for it, {_consequence(claims)}. "
             "A free-threaded Python takes no abi3 wheel.",
@@ -118,8 +118,7 @@ def _free_threading(claims: Claims) -> Iterator[Finding]:
             pythons=texts(possible),
         )
     elif tagged and not classifiers:
-        yield Finding(
-            rule="classifier/free-threading",
+        yield registry.CLASSIFIER_FREE_THREADING.finding(
             severity="warning" if claims.classified else "note",
             message=f"There are wheels for Python {listed(tagged)}, and no classifier claims free threading.",
             fix=f"Add '{_FREE_THREADING}', or one of the classifiers below it.",
@@ -129,21 +128,20 @@ def _free_threading(claims: Claims) -> Iterator[Finding]:
         )
 
 
-def _wrong_tags(audit: CheckContext) -> Iterator[Finding]:
+def _wrong_tags(context: CheckContext) -> Iterator[Finding]:
     """A warning only, since such a file may be an optional speed-up, or be loaded by its path."""
-    for served in audit.wheels if audit.subject.source is None else ():
-        names = served.wheel.names
+    for selected in context.wheels if context.subject.source is None else ():
+        names = selected.wheel.names
         built: defaultdict[str, dict[Python, str]] = defaultdict(dict)
         for match in filter(None, map(_EXTENSION.fullmatch, names)):
             if not any(match[1] + suffix in names for suffix in _ANY_PYTHON):
                 built[match[1]][Python(int(match[2]), bool(match[3]))] = match[0]
-        pythons = sorted({target.python for target in served.targets})
+        pythons = sorted({target.python for target in selected.targets})
         if lacking := [python for python in pythons if any(python not in files for files in built.values())]:
             sites = [name for files in built.values() if set(lacking) - set(files) for name in files.values()]
-            yield Finding(
-                rule="classifier/wrong-tag",
+            yield registry.CLASSIFIER_WRONG_TAG.finding(
                 severity="warning",
-                message=f"{served.wheel.file.filename} installs on Python {listed(lacking)}, "
+                message=f"{selected.wheel.file.filename} installs on Python {listed(lacking)}, "
                 f"which cannot import {listed(sites, 2)}.",
                 fix="Tag the wheel for the Python that its extensions were built for.",
                 sites=tuple(sites),

@@ -52,8 +52,8 @@ class _Candidate:
     file: File
 
 
-def solve(audit: CheckContext, target: Target, requirements: Iterable[Requirement]) -> Outcome:
-    provider = _Provider(audit, target)
+def solve(context: CheckContext, target: Target, requirements: Iterable[Requirement]) -> Outcome:
+    provider = _Provider(context, target)
     resolver: resolvelib.Resolver[_Wanted, _Candidate, _Key] = resolvelib.Resolver(
         provider, resolvelib.BaseReporter()
     )
@@ -67,8 +67,8 @@ def solve(audit: CheckContext, target: Target, requirements: Iterable[Requiremen
 
 
 class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
-    def __init__(self, audit: CheckContext, target: Target) -> None:
-        self._audit = audit
+    def __init__(self, context: CheckContext, target: Target) -> None:
+        self._context = context
         self._target = target
         self._files: dict[str, list[File]] = {}
         self._read: set[File] = set()
@@ -78,7 +78,7 @@ class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
         found = [
             _Wanted((requirement.name, extra), requirement.specifier)
             for requirement in requirements
-            if not requirement.url and requirement.name != self._audit.subject.name
+            if not requirement.url and requirement.name != self._context.subject.name
             for extra in ["", *sorted(map(canonicalize_name, requirement.extras))]
         ]
         if len(new := [one for one in found if one.key[0] not in self._files and not one.key[1]]) > 1:
@@ -126,12 +126,12 @@ class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
         stop_if_cancelled()
         (name, extra), file = candidate.key, candidate.file
         itself = [_Wanted((name, ""), SpecifierSet(f"=={file.version}"))] if extra else []
-        needs = self._audit.metadata_of(file).requirements(self._target, extra) if file.is_wheel else []
+        needs = self._context.metadata_of(file).requirements(self._target, extra) if file.is_wheel else []
         return itself + self.wanted(needs)
 
     def explain(self, causes: list[tuple[_Wanted, _Candidate | None]]) -> Outcome:
         def who(parent: _Candidate | None) -> str:
-            return f"{parent.file.name} {parent.file.version}" if parent else self._audit.subject.name
+            return f"{parent.file.name} {parent.file.version}" if parent else self._context.subject.name
 
         for wanted, parent in causes:
             name, specifier = wanted.key[0], wanted.specifier
@@ -139,12 +139,14 @@ class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
                 reason = f"{who(parent)} requires {name}{specifier}, {self._why_none(name, specifier)}"
                 return Outcome(dependency=name, reason=reason)
         name = causes[0][0].key[0]
-        demands = {f"{name}{w.specifier}": who(parent) for w, parent in reversed(causes) if w.key[0] == name}
-        words = listed((f"{parent} requires {text}" for text, parent in reversed(demands.items())), 4)
+        required_by = {
+            f"{name}{w.specifier}": who(parent) for w, parent in reversed(causes) if w.key[0] == name
+        }
+        words = listed((f"{parent} requires {text}" for text, parent in reversed(required_by.items())), 4)
         return Outcome(dependency=name, reason=f"{words}, and no release that installs there meets that")
 
     def _why_none(self, name: str, specifier: SpecifierSet) -> str:
-        files = self._audit.index.files(name)
+        files = self._context.index.files(name)
         matching = [file for file in files if specifier.contains(file.version, prereleases=True)]
         if not matching:
             return "of which no index has such a release" if files else "which no index has"
@@ -170,14 +172,14 @@ class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
                 self._read.add(file)
                 if len(self._read) > _MOST_RELEASES:
                     raise resolvelib.ResolutionTooDeep(_ROUNDS)
-                if self._target.python.admitted_by(self._audit.metadata_of(file).requires_python):
+                if self._target.python.admitted_by(self._context.metadata_of(file).requires_python):
                     yield file
 
     def _installable(self, name: str) -> list[File]:
         """One file of each release, best first: wheels before sdists, final releases first, then the newest."""
         if name not in self._files:
             found = []
-            for files in reversed(by_release(self._audit.index.files(name)).values()):
+            for files in reversed(by_release(self._context.index.files(name)).values()):
                 for usable in ([file for file in files if not file.yanked], files):
                     sdists = (file for file in usable if not file.is_wheel and file.admits(self._target))
                     if file := best_wheel(usable, self._target) or next(sdists, None):

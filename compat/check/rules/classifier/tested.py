@@ -3,27 +3,33 @@
 from collections.abc import Iterator, Sequence
 
 from compat.analysis import ci
+from compat.check import registry
+from compat.check.claims import Claims, texts
 from compat.check.context import CheckContext
-from compat.check.inputs import ci_files
-from compat.check.rules.classifier.claims import SYSTEM_NAMES, Claims, systems_of, texts
 from compat.evidence.findings import Finding
 from compat.model.axes import OLDEST_PYTHON
+from compat.model.claims import (
+    tagged_systems,
+)
+from compat.model.targets import SYSTEM_NAMES
 from compat.util.wording import listed
 
 
-def check(audit: CheckContext, claims: Claims) -> Iterator[Finding]:
+def check(context: CheckContext, claims: Claims) -> Iterator[Finding]:
     if claims.tested is not None:
         mentions = [ci.Mention(python=target.python, site="") for target in claims.tested]
         yield from _compare(claims, "the matrix", mentions)
         yield from _systems(claims, {target.platform.system for target in claims.tested})
     if (source := claims.subject.source) and not source.is_sdist:
         found: dict[str, list[ci.Mention]] = {"tox": [], "the GitHub workflows": []}
-        for path in ci_files(source.folder):
+        for path in ci.ci_files(source.folder):
             tester = "tox" if path.parent == source.folder else "the GitHub workflows"
             try:
                 found[tester] += ci.mentions(source.folder, path)
             except (ValueError, OSError) as problem:
-                audit.failed(f"{path.relative_to(source.folder).as_posix()} was not read: {problem}.")
+                context.record_failed_read(
+                    f"{path.relative_to(source.folder).as_posix()} was not read: {problem}."
+                )
         for tester, mentions in found.items():
             yield from _compare(claims, tester, mentions)
             yield from _misread([mention for mention in mentions if mention.misread])
@@ -37,8 +43,7 @@ def _compare(claims: Claims, tester: str, mentions: Sequence[ci.Mention]) -> Ite
         p for p in claims.pythons if claims.admits(p) and (p >= OLDEST_PYTHON or tester != "the matrix")
     ]
     if untested := [python for python in testable if python not in tested]:
-        yield Finding(
-            rule="classifier/untested",
+        yield registry.CLASSIFIER_UNTESTED.finding(
             severity="warning",
             message=f"Claimed, and not tested by {tester}: Python {listed(untested)}.",
             fix="Test it, or drop the claim.",
@@ -55,8 +60,7 @@ def _compare(claims: Claims, tester: str, mentions: Sequence[ci.Mention]) -> Ite
         (unclaimed, "not claimed"),
     ):
         if pythons := sorted({mention.python for mention in group}):
-            yield Finding(
-                rule="classifier/unclaimed",
+            yield registry.CLASSIFIER_UNCLAIMED.finding(
                 severity="warning",
                 message=f"Tested by {tester}, but {but}: Python {listed(pythons)}.",
                 fix="Claim it, or stop testing it.",
@@ -66,22 +70,26 @@ def _compare(claims: Claims, tester: str, mentions: Sequence[ci.Mention]) -> Ite
 
 
 def _systems(claims: Claims, tested: set[str]) -> Iterator[Finding]:
-    claimed = {*claims.classified_systems, *(() if claims.is_pure else systems_of(claims.tags))}
+    claimed = {*claims.classified_systems, *(() if claims.is_pure else tagged_systems(claims.tags))}
     for rule, systems, text, fix in (
-        ("untested", claimed - tested, "Claimed, and not tested by the matrix", "Add it to matrix.os"),
         (
-            "unclaimed",
+            registry.CLASSIFIER_UNTESTED,
+            claimed - tested,
+            "Claimed, and not tested by the matrix",
+            "Add it to matrix.os, or drop the claim.",
+        ),
+        (
+            registry.CLASSIFIER_UNCLAIMED,
             tested - claimed if claimed else (),
             "Tested by the matrix, but not claimed",
-            "Claim it",
+            "Claim it, or stop testing it.",
         ),
     ):
         if systems:
-            yield Finding(
-                rule=f"classifier/{rule}",
+            yield rule.finding(
                 severity="warning",
                 message=f"{text}: {listed(SYSTEM_NAMES.get(system, system) for system in sorted(systems))}.",
-                fix=f"{fix}, or {'drop the claim' if rule == 'untested' else 'stop testing it'}.",
+                fix=fix,
                 sites=(claims.metadata.path,),
                 platforms=tuple(sorted(systems)),
             )
@@ -89,8 +97,7 @@ def _systems(claims: Claims, tested: set[str]) -> Iterator[Finding]:
 
 def _misread(mentions: Sequence[ci.Mention]) -> Iterator[Finding]:
     if mentions:
-        yield Finding(
-            rule="classifier/unquoted-version",
+        yield registry.CLASSIFIER_UNQUOTED_VERSION.finding(
             severity="warning",
             message=f"YAML reads an unquoted {mentions[0].python} as {float(str(mentions[0].python))}.",
             fix="Put the version in quotes.",

@@ -1,63 +1,57 @@
 """The rules of `contents` that go by imports: every module that the subject imports is there to be had."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from compat.analysis.names.answers import ask
 from compat.analysis.names.verdicts import Need
 from compat.analysis.source.layout import lineage
 from compat.analysis.usage import topics
 from compat.analysis.usage.conditions import Conditions
-from compat.analysis.usage.program import Program, SourceFile, programs
+from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import ANY_TESTS, FailingUse, Level, Reach
 from compat.analysis.usage.records import Use
-from compat.check.context import CheckContext, WheelTargets
-from compat.check.needed_names import is_foreign
-from compat.check.providers import providers, resembles
-from compat.check.tally import Group, Tally
+from compat.check import registry
+from compat.check.context import CheckContext
+from compat.check.shared.grouping import FindingTemplate, TemplatedUse, UseGrouper
+from compat.check.shared.programs import (
+    TargetGroup,
+    is_third_party,
+    programs,
+    record_unscanned,
+    target_groups,
+)
+from compat.check.shared.providers import providers, resembles
 from compat.evidence.findings import Finding
 from compat.model.metadata import Dependency
-from compat.model.targets import Platform, Target
+from compat.model.targets import Platform
 from compat.util.wording import listed
 
 _OPTIONAL_PARTS = {"contrib", "ext", "extras", "integration", "integrations", "plugin", "plugins", "testing"}
 
 
-class _Cause(NamedTuple):
-    rule: str
-    level: Level
-    says: str
-    """The message, with `{names}` to fill in."""
-    fix: str
-    dependency: str | None = None
-
-
-_Failing = Iterator[tuple[_Cause, str, str]]
-
-
-def check(audit: CheckContext) -> Iterator[Finding]:
-    tally: Tally[_Cause] = Tally()
-    for program in programs(audit):
-        program.report_unscanned(audit, but=())
+def check(context: CheckContext) -> Iterator[Finding]:
+    grouper: UseGrouper[FindingTemplate] = UseGrouper()
+    for program in programs(context):
+        record_unscanned(context, program)
         imports = list(program.uses("import"))
-        foreign = [(file, use) for file, use in imports if _is_foreign(program, file, use)]
+        third_party = [(file, use) for file, use in imports if _needs_a_dependency(program, file, use)]
         own = [(file, use) for file, use in imports if _may_be_left_out(program, use)]
-        for served, targets in program.situations():
-            situation = _Situation(audit, program, served, targets[0])
+        for alike in target_groups(context, program):
+            checker = _ImportCheck(context, alike)
             # A wheel that was built here says nothing of the modules that other systems get.
-            is_own = not audit.subject.source or targets[0].platform.system == Platform.current().system
-            left_out = situation.left_out(own) if is_own or not program.layout.compiled else ()
-            for cause, symbol, site in (*situation.undeclared(foreign), *left_out):
-                tally.add(cause, symbol, site, targets)
-    yield from (_finding(audit, cause, group) for cause, group in tally.groups())
+            is_own = not context.subject.source or alike.target.platform.system == Platform.current().system
+            left_out = checker.left_out(own) if is_own or not program.layout.compiled else ()
+            for template, symbol, site in (*checker.undeclared(third_party), *left_out):
+                grouper.add(template, symbol, site, alike.targets)
+    yield from (template.finding(group, among=context.targets) for template, group in grouper.groups())
 
 
-def _is_foreign(program: Program, file: SourceFile, use: Use) -> bool:
+def _needs_a_dependency(program: Program, file: SourceFile, use: Use) -> bool:
     """Tests and scripts are left alone."""
     if (
-        not is_foreign(program, use.module)
+        not is_third_party(program, use.module)
         or program.contains(str(use.need))
-        or program.is_aside(file.module)
+        or program.is_auxiliary(file.module)
     ):
         return False
     return not (program.owns(use.module.partition(".")[0]) and program.layout.find(use.module).exists)
@@ -78,40 +72,41 @@ def _may_be_left_out(program: Program, use: Use) -> bool:
     return program.contains(use.module) and bool(below or not files.exists)
 
 
-class _Situation:
-    def __init__(self, audit: CheckContext, program: Program, served: WheelTargets, target: Target) -> None:
-        self._audit, self._program, self._target = audit, program, target
-        self._known = providers(audit)
-        self._declared = served.metadata.dependencies(target)
-        self._required = [one for one in self._declared.values() if not one.extras]
-        self._conditions = Conditions(program=program, target=target)
+class _ImportCheck:
+    """Finds the imports that nothing provides on one group of targets."""
+
+    def __init__(self, context: CheckContext, group: TargetGroup) -> None:
+        self._program, self._target = group.program, group.target
+        self._providers = providers(context)
+        self._declared, self._required = group.dependencies, group.required
+        self._conditions = Conditions(program=group.program, target=group.target)
         self._reach = Reach(self._conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
 
-    def undeclared(self, uses: list[tuple[SourceFile, Use]]) -> _Failing:
+    def undeclared(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         exposed = [(file, use) for file, use in uses if self._reach.level(file, use.place) > Level.GUARDED]
         required = {one.name: one for one in self._required}
-        owners = self._known.owners({str(use.need) for _, use in exposed}, required, self._target)
+        owners = self._providers.owners({str(use.need) for _, use in exposed}, required, self._target)
         lacking = [(file, use) for file, use in exposed if str(use.need) not in owners]
         optional = {name: one for name, one in self._declared.items() if one.extras}
-        extras = self._known.owners({str(use.need) for _, use in lacking}, optional, self._target)
+        extras = self._providers.owners({str(use.need) for _, use in lacking}, optional, self._target)
         integrations = {
             file
             for file, use in lacking
             if not use.place.within and (str(use.need) in extras or _is_named_for(file, use.module))
         }
         indirect: dict[Dependency, str] | None = None
-        causes: dict[tuple[str, Level], _Cause] = {}
+        templates: dict[tuple[str, Level], FindingTemplate] = {}
         for file, use in lacking:
             level, in_extra = self._exposure(file, use, file in integrations), extras.get(str(use.need))
             if in_extra and not self._reach.on_import(file, use.place, self._program.entries):
                 continue
             module = self._outermost(use)
-            if (module, level) not in causes:
+            if (module, level) not in templates:
                 indirect = (
-                    self._known.indirect(self._required, self._target) if indirect is None else indirect
+                    self._providers.indirect(self._required, self._target) if indirect is None else indirect
                 )
-                causes[module, level] = self._cause(module, use, level, indirect, in_extra)
-            yield causes[module, level], module, file.site(use)
+                templates[module, level] = self._template(module, use, level, indirect, in_extra)
+            yield templates[module, level], module, file.site(use)
 
     def _outermost(self, use: Use) -> str:
         """The top-level module, or the first one below a namespace package that the subject is in too."""
@@ -127,33 +122,49 @@ class _Situation:
             return Level.GUARDED
         return Level.BRANCH if self._reach.level(file, use.place) is Level.CERTAIN else Level.GUARDED
 
-    def _cause(
+    def _template(
         self,
         module: str,
         use: Use,
         level: Level,
         indirect: dict[Dependency, str],
         in_extra: list[Dependency] | None,
-    ) -> _Cause:
-        if through := self._known.having(indirect, str(use.need), self._target):
+    ) -> FindingTemplate:
+        if through := self._providers.providing(indirect, str(use.need), self._target):
             name = through[0].name
-            says = (
+            message = (
                 f"{{names}} is imported but not declared. It comes along with {indirect[through[0]]} today."
             )
-            return _Cause("indirect-import", Level.GUARDED, says, f"Add {name} to the dependencies.", name)
-        says = _SAYS[level]
-        if unread := self._known.unread([*self._required, *indirect], self._target):
-            says += f" It may be in {listed(sorted({one.name for one in unread}), 3)}, which has no wheel."
+            return FindingTemplate(
+                registry.CONTENTS_INDIRECT_IMPORT,
+                Level.GUARDED,
+                message,
+                f"Add {name} to the dependencies.",
+                name,
+            )
+        message = _UNDECLARED_MESSAGES[level]
+        if unread := self._providers.unread([*self._required, *indirect], self._target):
+            message += f" It may be in {listed(sorted({one.name for one in unread}), 3)}, which has no wheel."
             level = min(level, Level.BRANCH)
         if in_extra:
-            says += f" It comes with the extra {listed(sorted(in_extra[0].extras), 3)} alone."
-            return _Cause(
-                "undeclared-import", level, says, "Require it, or import it later.", in_extra[0].name
+            message += f" It comes with the extra {listed(sorted(in_extra[0].extras), 3)} alone."
+            return FindingTemplate(
+                registry.CONTENTS_UNDECLARED_IMPORT,
+                level,
+                message,
+                "Require it, or import it later.",
+                in_extra[0].name,
             )
         fix = "Add it to the dependencies or to an extra, or guard the import."
-        return _Cause("undeclared-import", level, says, fix, module if level > Level.GUARDED else None)
+        return FindingTemplate(
+            registry.CONTENTS_UNDECLARED_IMPORT,
+            level,
+            message,
+            fix,
+            module if level > Level.GUARDED else None,
+        )
 
-    def left_out(self, uses: list[tuple[SourceFile, Use]]) -> _Failing:
+    def left_out(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         program, target = self._program, self._target
         scripts = {Need(module): site for module, site in program.scripts.items() if program.contains(module)}
         answers = ask(program.wheel, {target: {*scripts, *(use.need for _, use in uses)}}, set())[target]
@@ -177,33 +188,26 @@ class _Situation:
         """Whether a dependency installs it into the subject's own package."""
         top = module.partition(".")[0]
         related = (one for one in dependencies if resembles(one.name, top))
-        offers = ((one, self._known.offer(one, self._target)) for one in related)
-        return any(offer.covers(module) if offer else not one.extras for one, offer in offers)
+        known = ((one, self._providers.modules_of(one, self._target)) for one in related)
+        return any(modules.covers(module) if modules else not one.extras for one, modules in known)
 
 
-_SAYS = {
+_UNDECLARED_MESSAGES = {
     Level.CERTAIN: "Importing or starting the package needs {names}, which no required dependency provides.",
     Level.BRANCH: "Some modules cannot be imported without {names}, which no declared dependency provides.",
     Level.GUARDED: "Functions and optional modules import {names}, which no declared dependency provides.",
 }
 
 
-def _missing(level: Level, is_module: bool) -> _Cause:
-    says = "The wheel imports its own {names}, and " + (
+def _missing(level: Level, is_module: bool) -> FindingTemplate:
+    message = "The wheel imports its own {names}, and " + (
         "has no such file." if is_module else "has no such file or name."
     )
     if level is Level.GUARDED:
-        says += " The library reaches it only behind a guard, if at all."
-    return _Cause("missing-module", level, says, "Include it in the build settings, or correct the import.")
-
-
-def _finding(audit: CheckContext, cause: _Cause, group: Group) -> Finding:
-    message = cause.says.replace("{names}", group.names)
-    return group.finding(
-        f"contents/{cause.rule}",
-        cause.level.severity,
+        message += " The library reaches it only behind a guard, if at all."
+    return FindingTemplate(
+        registry.CONTENTS_MISSING_MODULE,
+        level,
         message,
-        cause.fix,
-        among=audit.targets,
-        dependency=cause.dependency,
+        "Include it in the build settings, or correct the import.",
     )

@@ -7,11 +7,12 @@ import io
 from collections import defaultdict
 from collections.abc import Iterator
 
+from compat.check import registry
 from compat.check.context import CheckContext
 from compat.evidence.findings import Finding
 from compat.index.archive import Wheel
 from compat.util.threads import thread_map
-from compat.util.wording import listed
+from compat.util.wording import listed, plural
 
 HASHED_REMOTELY = 16 * 2**20
 """Of a remote wheel, the smallest files are hashed up to this many stored bytes. The rest go by size."""
@@ -29,29 +30,31 @@ _PROBLEMS = {
 }
 
 
-def check(audit: CheckContext) -> Iterator[Finding]:
+def check(context: CheckContext) -> Iterator[Finding]:
     hashes: dict[tuple[str, str], str] = {}
 
     def compare(wheel: Wheel) -> dict[str, list[str]]:
-        audit.progress(f"contents: RECORD of {wheel.file.filename}")
-        with audit.reading():
+        context.progress(f"contents: RECORD of {wheel.file.filename}")
+        with context.recording_failed_reads():
             return _compare(wheel, hashes)
         return {}
 
-    wheels = [served.wheel for served in audit.wheels]
+    wheels = [selected.wheel for selected in context.wheels]
     # The first wheel goes alone: the others mostly hold the same files.
     results = [*map(compare, wheels[:1]), *thread_map(compare, wheels[1:], _WORKERS)]
     for problem, words in {**_PROBLEMS, "unhashed": ""}.items():
         where = [
-            (s, found[problem]) for s, found in zip(audit.wheels, results, strict=True) if found.get(problem)
+            (s, found[problem])
+            for s, found in zip(context.wheels, results, strict=True)
+            if found.get(problem)
         ]
         if not (names := sorted({name for _, group in where for name in group})):
             continue
-        targets = [target for served, _ in where for target in served.targets]
-        which = where[0][0].wheel.file.filename if len(where) == 1 else f"{len(where)} wheels"
+        targets = [target for selected, _ in where for target in selected.targets]
+        which = where[0][0].wheel.file.filename if len(where) == 1 else plural(len(where), "wheel")
         skipped = problem == "unhashed"
-        yield Finding(
-            rule="contents/record-unhashed" if skipped else "contents/record",
+        rule = registry.CONTENTS_RECORD_UNHASHED if skipped else registry.CONTENTS_RECORD
+        yield rule.finding(
             severity="note" if skipped else "error",
             message=f"In {which}, {listed(names, 3)} agree with RECORD in size, and were not downloaded to hash."
             if skipped
@@ -86,10 +89,10 @@ def _compare(wheel: Wheel, hashes: dict[tuple[str, str], str]) -> dict[str, list
         else:
             expected[name] = algorithm, value.rstrip("=")
     keys = {name: (wheel.identity(name), algorithm) for name, (algorithm, _) in expected.items()}
-    affordable = _affordable(wheel, list(expected))
-    _hash(wheel, {name: keys[name] for name in affordable if keys[name] not in hashes}, hashes)
-    found["unhashed"] = list(expected.keys() - set(affordable))
-    found["changed"] += [name for name in affordable if hashes[keys[name]] != expected[name][1]]
+    to_hash = _within_download_limit(wheel, list(expected))
+    _hash(wheel, {name: keys[name] for name in to_hash if keys[name] not in hashes}, hashes)
+    found["unhashed"] = list(expected.keys() - set(to_hash))
+    found["changed"] += [name for name in to_hash if hashes[keys[name]] != expected[name][1]]
     return found
 
 
@@ -98,7 +101,7 @@ def _rows(content: bytes) -> dict[str, tuple[str, str]]:
     return {name.replace("\\", "/"): (hashed, size) for name, hashed, size in rows}
 
 
-def _affordable(wheel: Wheel, names: list[str]) -> list[str]:
+def _within_download_limit(wheel: Wheel, names: list[str]) -> list[str]:
     if wheel.file.path:
         return names
     chosen, total = [], 0

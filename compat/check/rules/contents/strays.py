@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 
+from compat.check import registry
 from compat.check.context import CheckContext
 from compat.evidence.findings import Finding
 from compat.util.wording import listed
@@ -19,16 +20,15 @@ _COMMON = re.compile(
 _BELONGS = re.compile(r".+(\.(dist-info|egg-info|libs|dylibs|pth|start|pyi|pyd|dll|dylib|so(\.\d+)*)|-stubs)")
 
 
-def check(audit: CheckContext) -> Iterator[Finding]:
+def check(context: CheckContext) -> Iterator[Finding]:
     strays: defaultdict[str, set[str]] = defaultdict(set)
-    for served in audit.wheels:
-        for path, member in served.wheel.installed.items():
+    for selected in context.wheels:
+        for path, member in selected.wheel.installed.items():
             top, slash, _ = path.partition("/")
-            if _is_stray(top, bool(slash), audit.subject.name):
+            if _is_stray(top, bool(slash), context.subject.name):
                 strays[top.removesuffix(".py")].add(member)
     if strays:
-        yield Finding(
-            rule="contents/stray",
+        yield registry.CONTENTS_STRAY.finding(
             severity="warning",
             message=f"The wheel installs {listed(sorted(strays))} at the top of site-packages, "
             "where they collide with other packages' files and shadow users' own.",

@@ -1,6 +1,7 @@
 """Which distributions provide a module, going by the files in their wheels."""
 
 import functools
+import itertools
 import re
 import weakref
 from collections.abc import Iterable, Mapping
@@ -10,6 +11,7 @@ from compat.analysis.code_version import stamp
 from compat.analysis.source.layout import ModuleLayout, added_folders, lineage
 from compat.cache import entries
 from compat.check.context import CheckContext, ReleaseScope
+from compat.check.shared.dependencies import dependency_levels
 from compat.index.archive import Wheel
 from compat.model.files import File, best_wheel
 from compat.model.metadata import Dependency
@@ -17,13 +19,13 @@ from compat.model.targets import Target
 from compat.util.files import digest
 from compat.util.threads import thread_map
 
-WORKERS = 8
+_WORKERS = 8
 # setuptools supplies this one through a start-up hook, with no file of that name.
-_STAND_INS = {"setuptools": "distutils"}
+_HOOK_MODULES = {"setuptools": "distutils"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Offer:
+class TopModules:
     """The modules at the top of a wheel."""
 
     roots: frozenset[str]
@@ -41,13 +43,13 @@ class Offer:
 
 
 class Providers:
-    """A failed read is recorded in the audit, and counts as a distribution whose modules are not known."""
+    """A failed read is recorded in the context, and counts as a distribution whose modules are not known."""
 
-    def __init__(self, audit: CheckContext) -> None:
-        self._audit = weakref.proxy(audit)
-        self._offers: dict[tuple[str, object], Offer | None] = {}
-        self._newest: dict[tuple[str, object, Target], File | None] = {}
-        self._alike: dict[tuple[str, object, str], File] = {}
+    def __init__(self, context: CheckContext) -> None:
+        self._context: CheckContext = weakref.proxy(context)
+        self._modules: dict[tuple[str, object], TopModules | None] = {}
+        self._wheels: dict[tuple[str, object, Target], File | None] = {}
+        self._metadata_files: dict[tuple[str, object, str], File] = {}
         self._releases = functools.cache(self._admitted)
 
     def owners(
@@ -61,8 +63,8 @@ class Providers:
         for group in ([*likely, *required], list(dependencies.values())):
             group = list(dict.fromkeys(group)) if waiting else []
             for oldest in (False, True):
-                offers = self._of_all(group if waiting else [], target, oldest=oldest)
-                by_top = {top: [(d, o) for d, o in offers if o.covers(top)] for top in tops}
+                known = self._modules_of_all(group if waiting else [], target, oldest=oldest)
+                by_top = {top: [(d, o) for d, o in known if o.covers(top)] for top in tops}
                 for path in sorted(waiting):
                     having = [(d, o) for d, o in by_top[path.partition(".")[0]] if o.covers(path)]
                     closer = [(d, o) for d, o in having if o.has_child(path)] or having
@@ -78,73 +80,72 @@ class Providers:
 
     def unread(self, dependencies: Iterable[Dependency], target: Target) -> list[Dependency]:
         """Those whose modules are not known, for want of a wheel."""
-        return [one for one in dependencies if self.offer(one, target) is None]
+        return [one for one in dependencies if self.modules_of(one, target) is None]
 
     def indirect(self, dependencies: Iterable[Dependency], target: Target) -> dict[Dependency, str]:
         """What their newest releases bring in, each with the name of the dependency that it comes through."""
-        level = {one: one.name for one in dependencies}
-        seen = {(one.name, one.with_extras) for one in level}
-        found: dict[Dependency, str] = {}
-        while level:
-            needed = thread_map(lambda one: self._requirements(one, target), level, WORKERS)
-            level = {
-                more: through
-                for through, group in zip(level.values(), needed, strict=True)
-                for more in group
-                if (more.name, more.with_extras) not in seen
-            }
-            seen.update((one.name, one.with_extras) for one in level)
-            found |= level
-        return found
+        levels = dependency_levels(
+            dependencies, lambda one: self._requirements(one, target), lambda one: (one.name, one.with_extras)
+        )
+        return {one: through for level in itertools.islice(levels, 1, None) for one, through in level.items()}
 
-    def having(self, dependencies: Iterable[Dependency], module: str, target: Target) -> list[Dependency]:
+    def providing(self, dependencies: Iterable[Dependency], module: str, target: Target) -> list[Dependency]:
         """Those whose newest admitted release has the module."""
-        return [one for one, offer in self._of_all(list(dependencies), target) if offer.covers(module)]
+        return [
+            one
+            for one, top_modules in self._modules_of_all(list(dependencies), target)
+            if top_modules.covers(module)
+        ]
 
-    def offer(self, dependency: Dependency, target: Target, *, oldest: bool = False) -> Offer | None:
-        with self._audit.reading():
-            if file := self._edge(dependency, target, oldest):
-                if (file.name, file.version) not in self._offers:
-                    self._offers[file.name, file.version] = self._read(file)
-                return self._offers[file.name, file.version]
+    def modules_of(
+        self, dependency: Dependency, target: Target, *, oldest: bool = False
+    ) -> TopModules | None:
+        with self._context.recording_failed_reads():
+            if file := self._wheel_to_read(dependency, target, oldest):
+                if (file.name, file.version) not in self._modules:
+                    self._modules[file.name, file.version] = self._read(file)
+                return self._modules[file.name, file.version]
         return None
 
-    def _of_all(
+    def _modules_of_all(
         self, dependencies: list[Dependency], target: Target, *, oldest: bool = False
-    ) -> list[tuple[Dependency, Offer]]:
-        offers = thread_map(lambda one: self.offer(one, target, oldest=oldest), dependencies, WORKERS)
-        return [(one, offer) for one, offer in zip(dependencies, offers, strict=True) if offer]
+    ) -> list[tuple[Dependency, TopModules]]:
+        known = thread_map(lambda one: self.modules_of(one, target, oldest=oldest), dependencies, _WORKERS)
+        return [
+            (one, top_modules) for one, top_modules in zip(dependencies, known, strict=True) if top_modules
+        ]
 
     def _admitted(self, name: str, dependency: Dependency) -> list[list[File]]:
-        return list(ReleaseScope().releases(dependency, self._audit.index.files(name)).values())
+        return list(ReleaseScope().releases(dependency, self._context.index.files(name)).values())
 
-    def _edge(self, dependency: Dependency, target: Target, oldest: bool) -> File | None:
+    def _wheel_to_read(self, dependency: Dependency, target: Target, oldest: bool) -> File | None:
         """Where no wheel fits the target, any other still tells what the modules are called."""
         key = (dependency.name, (dependency.specifier, oldest), target)
-        if key not in self._newest:
+        if key not in self._wheels:
             releases = self._releases(dependency.name, dependency)[:: 1 if oldest else -1]
             fitting = next(filter(None, (best_wheel(files, target) for files in releases)), None)
-            self._newest[key] = fitting or next((f for files in releases for f in files if f.is_wheel), None)
-        return self._newest[key]
+            self._wheels[key] = fitting or next((f for files in releases for f in files if f.is_wheel), None)
+        return self._wheels[key]
 
     def _requirements(self, dependency: Dependency, target: Target) -> list[Dependency]:
-        with self._audit.reading():
-            if file := self._edge(dependency, target, False):
-                file = self._alike.setdefault((file.name, file.version, target.platform.system), file)
-                found = self._audit.metadata_of(file).dependencies(target).values()
-                return [one for one in found if not one.extras or one.extras & dependency.with_extras]
+        with self._context.recording_failed_reads():
+            if file := self._wheel_to_read(dependency, target, False):
+                file = self._metadata_files.setdefault(
+                    (file.name, file.version, target.platform.system), file
+                )
+                return self._context.requirements_of(file, target, dependency.with_extras)
         return []
 
-    def _read(self, file: File) -> Offer:
-        wheel = self._audit.open(file)
+    def _read(self, file: File) -> TopModules:
+        wheel = self._context.open(file)
         key = digest(stamp(), wheel.key)
         if (kept := entries.load_json("modules", key)) is None:
             roots = _roots(wheel)
             pairs = (path.split("/", 2)[:2] for path in wheel.installed)
             children = {f"{p[0]}.{p[1].partition('.')[0]}" for p in pairs if len(p) > 1 and p[0] in roots}
             entries.save_json("modules", key, kept := [sorted(roots), sorted(children)])
-        stand_ins = filter(None, [_STAND_INS.get(file.name)])
-        return Offer(roots=frozenset([*kept[0], *stand_ins]), children=frozenset(kept[1]))
+        from_hooks = filter(None, [_HOOK_MODULES.get(file.name)])
+        return TopModules(roots=frozenset([*kept[0], *from_hooks]), children=frozenset(kept[1]))
 
 
 def _roots(wheel: Wheel) -> set[str]:
@@ -169,8 +170,8 @@ def resembles(project: str, module: str) -> bool:
 _providers: weakref.WeakKeyDictionary[CheckContext, Providers] = weakref.WeakKeyDictionary()
 
 
-def providers(audit: CheckContext) -> Providers:
+def providers(context: CheckContext) -> Providers:
     """The families share what has been read."""
-    if audit not in _providers:
-        _providers[audit] = Providers(audit)
-    return _providers[audit]
+    if context not in _providers:
+        _providers[context] = Providers(context)
+    return _providers[context]

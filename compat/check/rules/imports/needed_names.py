@@ -5,13 +5,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from compat.analysis.names.verdicts import Need
-from compat.analysis.stdlib import table
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import DEPENDENCY_TESTS, FailingUse, Level, Reach
 from compat.analysis.usage.records import Scan, Use, UseSite, probed
 from compat.check.context import CheckContext
-from compat.check.providers import providers
+from compat.check.shared.programs import (
+    is_third_party,
+    target_groups,
+)
+from compat.check.shared.providers import providers
 from compat.model.metadata import Dependency
 from compat.model.targets import Target
 
@@ -22,7 +25,7 @@ Sites = dict[Need, list[tuple[SourceFile, Use]]]
 
 
 @dataclass(kw_only=True, eq=False)
-class Demand:
+class NeededNames:
     """Of one dependency, by one program, on targets that its code cannot tell apart."""
 
     program: Program
@@ -35,37 +38,30 @@ class Demand:
     """What guards test for, which may well be absent."""
 
 
-def demands(audit: CheckContext, program: Program) -> Iterator[Demand]:
-    uses = [(file, use) for file, use in program.uses("import", "chain") if is_foreign(program, use.module)]
-    uses += [(LISTED, Use("import", 0, UseSite(), *need)) for need in map(probed, audit.imports)]
+def needed_names(context: CheckContext, program: Program) -> Iterator[NeededNames]:
+    """Sort the names that a program imports by the dependency that provides them."""
+    uses = [
+        (file, use) for file, use in program.uses("import", "chain") if is_third_party(program, use.module)
+    ]
+    uses += [(LISTED, Use("import", 0, UseSite(), *need)) for need in map(probed, context.imports)]
     probes = {probed(text) for file in program.files.values() for text in file.scan.probes}
-    for served, targets in program.situations():
-        sites = _reached(program, uses, targets[0])
-        declared = audit.dependencies(served, targets[0])
-        wanted = {name: one for name, one in declared.items() if audit.scope.includes(name)}
-        foreign = [need for need in sites if is_foreign(program, need.module)]
-        owners = providers(audit).owners(map(str, foreign), wanted, targets[0])
-        found: dict[Dependency, Demand] = {}
-        for need in foreign:
+    for group in target_groups(context, program):
+        sites = _reached(program, uses, group.target)
+        declared = context.dependencies(group.selected, group.target)
+        wanted = {name: one for name, one in declared.items() if context.scope.includes(name)}
+        third_party = [need for need in sites if is_third_party(program, need.module)]
+        owners = providers(context).owners(map(str, third_party), wanted, group.target)
+        found: dict[Dependency, NeededNames] = {}
+        for need in third_party:
             for owner in owners.get(str(need), ()):
-                empty = Demand(
-                    program=program,
-                    dependency=owner,
-                    targets=targets,
-                    declared=served.metadata.dependencies(targets[0]),
+                empty = NeededNames(
+                    program=program, dependency=owner, targets=group.targets, declared=group.dependencies
                 )
                 found.setdefault(owner, empty).sites[need] = sites[need]
-        for demand in found.values():
-            tops = {need.module.partition(".")[0] for need in demand.sites}
-            demand.probes = {need for need in probes if need.module.partition(".")[0] in tops}
-            yield demand
-
-
-def is_foreign(program: Program, module: str) -> bool:
-    top = module.partition(".")[0]
-    return not (
-        program.contains(module) or table.is_module(top) or program.smuggles(top) or top == "__main__"
-    )
+        for needed in found.values():
+            tops = {need.module.partition(".")[0] for need in needed.sites}
+            needed.probes = {need for need in probes if need.module.partition(".")[0] in tops}
+            yield needed
 
 
 def _reached(program: Program, uses: list[tuple[SourceFile, Use]], target: Target) -> Sites:
@@ -77,6 +73,9 @@ def _reached(program: Program, uses: list[tuple[SourceFile, Use]], target: Targe
     }
     sites: Sites = defaultdict(list)
     for file, use in uses:
-        if not program.is_aside(file.module) and reach[use.kind].of_guards(use.place.guards) > Level.NEVER:
+        if (
+            not program.is_auxiliary(file.module)
+            and reach[use.kind].of_guards(use.place.guards) > Level.NEVER
+        ):
             sites[use.need].append((file, use))
     return sites

@@ -1,34 +1,22 @@
 """Every place where a package, or its matrix, names a Python or a system."""
 
 import functools
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from packaging.tags import Tag
 
-from compat.model.claims import claimed_pythons
+from compat.model.claims import (
+    PYTHON_PREFIX,
+    claimed_pythons,
+    classified_pythons,
+    classified_systems,
+)
 from compat.model.files import File
 from compat.model.metadata import Metadata
 from compat.model.targets import Platform, Python, Target, supported_tags
 from compat.wheels.subject import Subject
-
-PYTHON = "Programming Language :: Python :: "
-SYSTEM = "Operating System :: "
-SYSTEM_NAMES = {"linux": "Linux", "macos": "macOS", "windows": "Windows"}
-SYSTEM_CLASSIFIERS = {
-    "linux": f"{SYSTEM}POSIX :: Linux",
-    "macos": f"{SYSTEM}MacOS",
-    "windows": f"{SYSTEM}Microsoft :: Windows",
-}
-
-_NAMED = {
-    "linux": r"POSIX$|POSIX :: Linux|Unix",
-    "macos": "MacOS",
-    "windows": "Microsoft$|Microsoft :: Windows",
-}
-_TAGGED = {"linux": "linux", "macos": "macosx", "windows": "win"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,14 +38,13 @@ class Claims:
 
     @functools.cached_property
     def classified(self) -> list[Python]:
-        named = (re.fullmatch(rf"{PYTHON}3\.(\d{{1,2}})", text) for text in self.metadata.classifiers)
-        return sorted({Python(int(match[1])) for match in named if match})
+        return classified_pythons(self.metadata.classifiers)
 
     @functools.cached_property
     def admitted(self) -> list[Python]:
         """The claimed Pythons, and those after the oldest of them that are out and that nothing excludes."""
         today = datetime.now(UTC)
-        newest = today.year - 2011 - (today.month < 11)  # one each October, since 3.8 in 2019
+        newest = today.year - (2011 if today.month > 10 else 2012)  # one each October, since 3.8 in 2019
         later = map(Python, range(self.pythons[0].minor, newest + 1)) if self.pythons else ()
         return sorted(filter(self.admits, {*self.pythons, *later}))
 
@@ -70,7 +57,7 @@ class Claims:
         return any(not file.is_wheel for file in self.subject.files)
 
     @property
-    def is_whole(self) -> bool:
+    def is_full_release(self) -> bool:
         """Whether the wheels are all that there are, unlike one file that the user pointed at."""
         return bool(self.wheels) and not self.subject.spec.partition("#")[0].endswith(".whl")
 
@@ -81,13 +68,7 @@ class Claims:
     @functools.cached_property
     def classified_systems(self) -> dict[str, str]:
         """For each system, a classifier that claims it."""
-        named = [text.removeprefix(SYSTEM) for text in self.metadata.classifiers if text.startswith(SYSTEM)]
-        return {
-            system: SYSTEM + text
-            for text in sorted(named, key=lambda text: text != "OS Independent")
-            for system, pattern in _NAMED.items()
-            if text == "OS Independent" or re.match(pattern, text)
-        }
+        return classified_systems(self.metadata.classifiers)
 
     def admits(self, python: Python) -> bool:
         return python.admitted_by(self.metadata.requires_python)
@@ -103,19 +84,10 @@ class Claims:
         """Where these Pythons are claimed."""
         found: list[str] = []
         for python in pythons:
-            found += self.metadata.sites("Classifier", f"{PYTHON}{python}")
+            found += self.metadata.sites("Classifier", f"{PYTHON_PREFIX}{python}")
             if self.admits(python) and not self.admits(Python(python.minor - 1)):
                 found += self.metadata.sites("Requires-Python")
         return tuple(dict.fromkeys(found)) or (self.metadata.path,)
-
-
-def systems_of(tags: Iterable[Tag]) -> set[str]:
-    platforms = {tag.platform for tag in tags}
-    return {
-        system
-        for system, word in _TAGGED.items()
-        if "any" in platforms or any(re.match(f"(many|musl)?{word}", platform) for platform in platforms)
-    }
 
 
 def texts(items: Iterable[object]) -> tuple[str, ...]:

@@ -1,0 +1,38 @@
+"""Lists the families of rules, and the functions that run each. Importing it imports every rule."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from compat.check import registry
+from compat.check.context import CheckContext
+from compat.check.registry import Rule
+from compat.check.rules import python
+from compat.check.rules.abi import rules as abi
+from compat.check.rules.classifier import rules as classifier
+from compat.check.rules.contents import imports as own_imports
+from compat.check.rules.contents import record, strays
+from compat.check.rules.imports import rules as imports
+from compat.evidence.findings import Finding
+
+CheckFunction = Callable[[CheckContext], Iterable[Finding]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleFamily:
+    """How the engine runs the rules whose ids share a prefix."""
+
+    checks: tuple[CheckFunction, ...]
+    """A failed read ends one of these, and the next still runs."""
+    reads_code: bool = True
+    """Whether it needs a wheel that installs on the targets. Otherwise metadata is enough."""
+    not_read: Rule | None = None
+    """For a family that reads each release of a dependency: the rule that reports those which it could not."""
+
+
+FAMILY_TABLE: dict[str, RuleFamily] = {
+    "classifier": RuleFamily(checks=(classifier.check,), reads_code=False),
+    "import": RuleFamily(checks=(imports.check,), not_read=registry.IMPORT_NOT_READ),
+    "abi": RuleFamily(checks=(abi.check,), not_read=registry.ABI_NOT_READ),
+    "python": RuleFamily(checks=(python.check,)),
+    "contents": RuleFamily(checks=(own_imports.check, record.check, strays.check)),
+}

@@ -1,0 +1,214 @@
+"""The `import` family: what the subject takes from a dependency exists in every admitted release."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from packaging.version import Version
+
+from compat.analysis.names.answers import ask
+from compat.analysis.names.verdicts import Answer, Need
+from compat.analysis.usage import versions
+from compat.analysis.usage.conditions import Conditions, Installed
+from compat.analysis.usage.program import SourceFile
+from compat.analysis.usage.reach import DEPENDENCY_TESTS, FailingUse, Level, Reach
+from compat.analysis.usage.records import Use, probed
+from compat.check import registry
+from compat.check.context import CheckContext
+from compat.check.registry import Rule
+from compat.check.rules.imports.lookups import ReleaseLookup, look_up_all
+from compat.check.rules.imports.needed_names import LISTED, NeededNames, needed_names
+from compat.check.shared.grouping import UseGroup, UseGrouper, in_order
+from compat.check.shared.programs import (
+    programs,
+    record_unscanned,
+    target_groups,
+)
+from compat.evidence.findings import Finding, Unknown
+from compat.model import specifiers
+from compat.model.metadata import Dependency
+from compat.util.wording import listed, spans
+
+_GroupKey = tuple[Rule, Level, Dependency]
+
+
+def check(context: CheckContext) -> Iterator[Finding]:
+    for program in programs(context):
+        record_unscanned(context, program)
+    wanted = [needed for program in programs(context) for needed in needed_names(context, program)]
+    for name, found in look_up_all(context, wanted).items():
+        _record_unknowns(context, name, found)
+        seen = {lookup.release for lookup in found}
+        yield from (_finding(context, key, group, seen) for key, group in _failures(found).groups())
+    asked = {need for needed in wanted for need in needed.sites}
+    yield from _check_listed(context, [need for need in map(probed, context.imports) if need not in asked])
+
+
+def _record_unknowns(context: CheckContext, name: str, lookups: Sequence[ReleaseLookup]) -> None:
+    releases: defaultdict[Need, set[Version]] = defaultdict(set)
+    details: dict[Need, tuple[NeededNames, str]] = {}
+    for lookup in lookups:
+        for need in lookup.needed.sites:
+            if (answer := lookup.answers[need]).state == "unknown":
+                releases[need].add(lookup.release)
+                details.setdefault(need, (lookup.needed, answer.reason))
+    context.count_names(
+        len({need for needed in {lookup.needed for lookup in lookups} for need in needed.sites})
+    )
+    for need, (needed, reason) in details.items():
+        sites = in_order({file.site(use) for file, use in needed.sites[need]})
+        failing = tuple(map(str, sorted(releases[need])))
+        context.record_unknown(
+            Unknown(symbol=str(need), dependency=name, releases=failing, sites=sites, reason=reason)
+        )
+
+
+class _NameHistory:
+    """What the releases that have a name say about those in which it is unknown."""
+
+    def __init__(self, lookups: Sequence[ReleaseLookup]) -> None:
+        self._present: set[Need] = set()
+        self._spelled_out: dict[Need, Version] = {}
+        for lookup in sorted(lookups, key=lambda one: one.release):
+            for need, answer in lookup.answers.items():
+                if answer.state == "present":
+                    self._present.add(need)
+                if answer.among_computed:
+                    self._spelled_out.setdefault(need, lookup.release)
+
+    def suggests_absence(self, need: Need, answer: Answer, release: Version) -> bool:
+        """Its stub leaves it out, or it has vanished from a module that spelled it out beside computed names."""
+        vanished = answer.untraced and self._spelled_out.get(need, release) < release
+        return vanished or (answer.unlisted and need in self._present)
+
+
+def _failures(lookups: Sequence[ReleaseLookup]) -> UseGrouper[_GroupKey]:
+    grouper: UseGrouper[_GroupKey] = UseGrouper()
+    history = _NameHistory(lookups)
+    evaluated: defaultdict[object, list[tuple[Conditions, list[tuple[_GroupKey, str, str]]]]] = defaultdict(
+        list
+    )
+    for lookup in lookups:
+        needed, target = lookup.needed, lookup.targets[0]
+        lacking = {
+            need: answer
+            for need, answer in lookup.answers.items()
+            if answer.state == "absent" or history.suggests_absence(need, answer, lookup.release)
+        }
+        if lacking.keys().isdisjoint(needed.sites):
+            continue
+        earlier = evaluated[
+            needed.program,
+            needed.dependency,
+            lookup.release,
+            frozenset(lacking.items()),
+            len(needed.sites),
+            frozenset(needed.declared),
+        ]
+        found = next((found for conditions, found in earlier if conditions.also_hold_on(target)), None)
+        if found is None:
+            conditions = Conditions(
+                program=needed.program,
+                target=target,
+                declared=needed.declared,
+                installed=_installed(lookup, lacking),
+            )
+            earlier.append((conditions, found := list(_failing_uses(needed, lacking, conditions))))
+        for key, symbol, site in found:
+            grouper.add(key, symbol, site, lookup.targets, lookup.release)
+    return grouper
+
+
+def _installed(lookup: ReleaseLookup, lacking: Mapping[Need, Answer]) -> Installed:
+    def has(need: Need) -> bool | None:
+        answer = lookup.answers.get(need)
+        return False if need in lacking else True if answer and answer.state == "present" else None
+
+    names = [
+        lookup.needed.dependency.name,
+        *{need.module.partition(".")[0] for need in lookup.needed.sites},
+    ]
+    return Installed(names=frozenset(map(versions.spelling, names)), version=lookup.release, has=has)
+
+
+def _failing_uses(
+    needed: NeededNames, lacking: Mapping[Need, Answer], conditions: Conditions
+) -> Iterator[tuple[_GroupKey, str, str]]:
+    reaches: dict[type[Exception], Reach] = {
+        exception: Reach(conditions, FailingUse(exception, DEPENDENCY_TESTS))
+        for exception in (ImportError, ModuleNotFoundError, AttributeError)
+    }
+    for need, answer in lacking.items():
+        rule = _rule(answer)
+        for file, use in needed.sites.get(need, ()):
+            if use.kind == "chain" and len(answer.at) <= len(use.detail):
+                continue  # the import statement fails first
+            level = _level(reaches[_exception(use, answer)], file, use)
+            if needed.dependency.extras or rule is registry.IMPORT_UNLISTED_NAME:
+                level = min(level, Level.BRANCH)
+            if level > Level.NEVER:
+                yield (rule, level, needed.dependency), str(need), file.site(use)
+
+
+def _rule(answer: Answer) -> Rule:
+    if answer.state != "absent":
+        return registry.IMPORT_UNLISTED_NAME
+    return registry.IMPORT_MISSING_MODULE if answer.is_module else registry.IMPORT_MISSING_NAME
+
+
+def _exception(use: Use, answer: Answer) -> type[Exception]:
+    return AttributeError if use.kind == "chain" else ModuleNotFoundError if answer.is_module else ImportError
+
+
+def _level(reach: Reach, file: SourceFile, use: Use) -> Level:
+    return Level.CERTAIN if file is LISTED else reach.level(file, use.place)
+
+
+def _finding(context: CheckContext, key: _GroupKey, group: UseGroup, seen: set[Version]) -> Finding:
+    rule, level, dependency = key
+    admitted = {
+        version for version in seen if dependency.specifier.contains(version, prereleases=True)
+    } or seen
+    where = f"{dependency.name} {spans(group.releases, admitted)}"
+    if rule is registry.IMPORT_UNLISTED_NAME:
+        message = f"{where} may lack {group.names}: other releases declare it, and these do not."
+    else:
+        message = f"{where} {'lacks' if len(group.releases) == 1 else 'lack'} {group.names}."
+    if dependency.extras:
+        message += f" It comes with the extra {listed(sorted(dependency.extras), 3)}."
+    if level is Level.GUARDED:
+        message += " The library reaches it only behind a guard."
+    usable = specifiers.narrowed(dependency.specifier, {v: v not in group.releases for v in admitted})
+    fix = (
+        f"Require {dependency.name}{usable}, or guard the import."
+        if usable
+        else "No release that was read has it: change the import."
+    )
+    if dependency.name in context.log.sampled:
+        fix = f"Bound the extra's range: --dep {dependency.name} reads every release."
+    return group.finding(rule, level, message, fix, among=context.targets, dependency=dependency.name)
+
+
+def _check_listed(context: CheckContext, needs: Sequence[Need]) -> Iterator[Finding]:
+    """The names under `imports:` that are no dependency's: the subject's own, or else unknown."""
+    grouper: UseGrouper[None] = UseGrouper()
+    unknown: dict[Need, str] = {}
+    for program in programs(context) if needs else ():
+        own = [need for need in needs if program.contains(need.module)]
+        for targets in (alike.targets for alike in target_groups(context, program)):
+            answers = ask(program.wheel, {targets[0]: own}, set())[targets[0]]
+            for need in needs:
+                answer = answers.get(
+                    need, Answer("unknown", reason="no dependency that was read provides it")
+                )
+                if answer.state == "absent":
+                    grouper.add(None, str(need), "", targets)
+                elif answer.state == "unknown":
+                    unknown[need] = answer.reason
+    context.count_names(len(needs))
+    for need, reason in unknown.items():
+        context.record_unknown(Unknown(symbol=str(need), reason=reason))
+    for _, group in grouper.groups():
+        message = f"{context.subject} lacks {group.names}, which `imports:` lists."
+        yield group.finding(
+            registry.IMPORT_MISSING_NAME, Level.CERTAIN, message, "Correct the list.", among=context.targets
+        )

@@ -1,0 +1,86 @@
+"""Scans the Python code of the subject's wheels once, for the families that read it."""
+
+import weakref
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+from compat.analysis.source.layout import ModuleLayout
+from compat.analysis.stdlib import table
+from compat.analysis.usage.program import Program
+from compat.check.context import CheckContext, WheelTargets
+from compat.model.metadata import Dependency
+from compat.model.targets import Target
+from compat.util.files import digest
+
+_Programs = dict[Program, list[WheelTargets]]
+_programs: weakref.WeakKeyDictionary[CheckContext, _Programs] = weakref.WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class TargetGroup:
+    """Targets that a program cannot tell apart: they have the same Python version, system and dependencies."""
+
+    program: Program
+    selected: WheelTargets
+    targets: list[Target] = field(default_factory=list)
+
+    @property
+    def target(self) -> Target:
+        """The target that is checked on behalf of the group."""
+        return self.targets[0]
+
+    @property
+    def dependencies(self) -> dict[str, Dependency]:
+        return self.selected.metadata.dependencies(self.target)
+
+    @property
+    def required(self) -> list[Dependency]:
+        """The dependencies that are installed without any extra."""
+        return [dependency for dependency in self.dependencies.values() if not dependency.extras]
+
+
+def programs(context: CheckContext) -> _Programs:
+    """Scan each distinct set of modules among the subject's wheels, and map it to the wheels that hold it."""
+    if context not in _programs:
+        by_content: dict[str, Program] = {}
+        found: _Programs = {}
+        for selected in context.wheels:
+            with context.recording_failed_reads():
+                wheel, layout = selected.wheel, ModuleLayout(selected.wheel.installed)
+                sources = dict(sorted(layout.sources(), key=lambda pair: pair[1].endswith("/__init__.py")))
+                key = digest(sorted(map(wheel.identity, sources.values())), layout.compiled)
+                if key not in by_content:
+                    context.progress(f"Reading {wheel.file.filename}")
+                    by_content[key] = Program(wheel, sources, layout)
+                found.setdefault(by_content[key], []).append(selected)
+        _programs[context] = found
+    return _programs[context]
+
+
+def target_groups(context: CheckContext, program: Program) -> list[TargetGroup]:
+    """Group the targets of a program, so that each group has to be checked only once."""
+    groups: dict[object, TargetGroup] = {}
+    for selected in programs(context)[program]:
+        for target in selected.targets:
+            dependencies = selected.metadata.dependencies(target).values()
+            key = (target.python.minor, target.platform.system, *dependencies)
+            groups.setdefault(key, TargetGroup(program, selected)).targets.append(target)
+    return list(groups.values())
+
+
+def record_unscanned(context: CheckContext, program: Program, *, but: Container[str] = ()) -> None:
+    """Record each file of the library that could not be scanned as a failed read, except the modules in `but`."""
+    for file in program.files.values():
+        if file.scan.problem and file.module not in but and not program.is_auxiliary(file.module):
+            line, reason = file.scan.problem
+            context.record_failed_read(
+                f"{file.member}:{line} does not parse, so what it imports was not checked: {reason}."
+            )
+
+
+def is_third_party(program: Program, module: str) -> bool:
+    """Whether a module has to come from another distribution than the subject or the standard library."""
+    top = module.partition(".")[0]
+    return not (
+        program.contains(module) or table.is_module(top) or program.may_create(top) or top == "__main__"
+    )
