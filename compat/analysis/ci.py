@@ -1,4 +1,4 @@
-"""The Python versions that a source folder's tox configuration and GitHub workflows name."""
+"""Finds the Python versions that a source folder's tox settings and GitHub workflows name."""
 
 import configparser
 import re
@@ -22,6 +22,8 @@ _PYTHON_KEY = re.compile(r"(py(thon)?|cibw[-_]?python)([-_]?(ver|versions?))?", 
 
 @dataclass(frozen=True, kw_only=True)
 class Mention:
+    """A Python version that a CI file names, and where."""
+
     python: Python
     site: str
     in_matrix: bool = True
@@ -37,7 +39,7 @@ def ci_files(folder: Path) -> list[Path]:
 
 
 def mentions(folder: Path, path: Path) -> list[Mention]:
-    """Raises ValueError, with the reason, when the file cannot be read."""
+    """List the Pythons that one of the `ci_files` names. Raises ValueError, with the reason, if it is unreadable."""
     name = path.relative_to(folder).as_posix()
     if path.stat().st_size > _LARGEST_FILE:
         raise ValueError(f"it is over {_LARGEST_FILE >> 20} MB")
@@ -57,7 +59,7 @@ def _tox(name: str, text: str) -> Iterator[Mention]:
 
 
 def _expanded(group: re.Match[str]) -> str:
-    """`py3{9-11,13}` as `py39,py310,py311,py313`."""
+    """Expand a tox factor such as `py3{9-11,13}` to `py39,py310,py311,py313`."""
     words: list[object] = []
     for item in map(str.strip, group[2].split(",")):
         span = re.fullmatch(r"(\d{1,3})-(\d{1,3})", item)

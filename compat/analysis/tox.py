@@ -1,4 +1,4 @@
-"""What a project's default tox environment installs and runs."""
+"""Finds a project's tox settings, and reads its list of environments and what the default one does."""
 
 import configparser
 import contextlib
@@ -14,6 +14,8 @@ _FILE_NAMES = ("tox.ini", "setup.cfg", "tox.toml", "pyproject.toml")
 
 @dataclass(frozen=True, kw_only=True)
 class ToxSettings:
+    """What tox's default environment installs and runs."""
+
     deps: tuple[str, ...] = ()
     """Lines, as in a requirements file."""
     extras: tuple[str, ...] = ()

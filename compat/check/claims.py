@@ -1,4 +1,4 @@
-"""Every place where a package, or its matrix, names a Python or a system."""
+"""Gathers what a package claims about Pythons and systems, and what its matrix tests."""
 
 import functools
 from collections.abc import Iterable, Mapping
@@ -21,6 +21,8 @@ from compat.wheels.subject import Subject
 
 @dataclass(frozen=True, kw_only=True)
 class Claims:
+    """The subject's metadata, wheel tags and matrix, and the claims that follow from them."""
+
     subject: Subject
     metadata: Metadata
     """Of one wheel, which stands for the release."""
@@ -34,6 +36,7 @@ class Claims:
 
     @functools.cached_property
     def pythons(self) -> list[Python]:
+        """The Pythons that a classifier or a wheel tag names, and the floor of `Requires-Python`."""
         return claimed_pythons(self.metadata.text, self.wheels)
 
     @functools.cached_property
@@ -42,7 +45,7 @@ class Claims:
 
     @functools.cached_property
     def admitted(self) -> list[Python]:
-        """The claimed Pythons, and those after the oldest of them that are out and that nothing excludes."""
+        """The claimed Pythons and the released ones after the oldest, as far as `Requires-Python` allows them."""
         today = datetime.now(UTC)
         newest = today.year - (2011 if today.month > 10 else 2012)  # one each October, since 3.8 in 2019
         later = map(Python, range(self.pythons[0].minor, newest + 1)) if self.pythons else ()
@@ -74,14 +77,14 @@ class Claims:
         return python.admitted_by(self.metadata.requires_python)
 
     def tags_for(self, python: Python) -> set[Tag]:
-        """The tags of the wheels that this Python can install, on any platform."""
+        """Find the tags of the wheels that this Python can install, on any platform."""
         return self.tags.intersection(supported_tags(python, sorted({tag.platform for tag in self.tags})))
 
     def is_shipped(self, python: Python, platform: Platform) -> bool:
         return Target(python, platform).rank(self.tags) is not None
 
     def sites(self, pythons: Iterable[Python]) -> tuple[str, ...]:
-        """Where these Pythons are claimed."""
+        """List the lines of the metadata that claim these Pythons."""
         found: list[str] = []
         for python in pythons:
             found += self.metadata.sites("Classifier", f"{PYTHON_PREFIX}{python}")
@@ -91,4 +94,5 @@ class Claims:
 
 
 def texts(items: Iterable[object]) -> tuple[str, ...]:
+    """Convert items to the tuple of strings that a finding holds."""
     return tuple(map(str, items))

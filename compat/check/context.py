@@ -1,6 +1,6 @@
-"""What a family of rules is given, and where it records all that is not a finding.
+"""Gives a family of rules its inputs, and records whatever it learns besides findings.
 
-A family is a function `check(context: Audit) -> Iterable[Finding]`. One that reads dependencies goes like this:
+A family that reads dependencies goes like this:
 
     for selected in context.wheels:
         for target in selected.targets:
@@ -63,16 +63,23 @@ class ReleaseScope:
     """The releases that the subject does not admit, and coming ones, in place of those that it does."""
 
     def includes(self, name: str) -> bool:
+        """Whether `--dep` leaves this project in."""
         return not self.deps or any(dep.name == name for dep in self.deps)
 
     def samples(self, dependency: Dependency) -> bool:
-        """Extras can name dozens of projects with hundreds of releases each, and only ever give warnings."""
+        """Whether the newest release of this dependency is enough, as it is for an extra that nobody asked for.
+
+        Extras can name dozens of projects with hundreds of releases each, and only ever give warnings.
+        """
         return (
             bool(dependency.extras) and not self.deps and self.extras.isdisjoint({"all", *dependency.extras})
         )
 
     def releases(self, dependency: Dependency, files: Iterable[File]) -> dict[Version, list[File]]:
-        """As for an installer, a yanked file needs an exact pin, and a pre-release a range that names one."""
+        """Choose the releases to read, with their usable files, oldest first.
+
+        As for an installer, a yanked file needs an exact pin, and a pre-release needs a range that names one.
+        """
         if not self.includes(dependency.name):
             return {}
         asked = [dep.specifier for dep in self.deps if dep.name == dependency.name] or [SpecifierSet()]
@@ -102,7 +109,7 @@ class ReleaseScope:
 
 @dataclass(kw_only=True)
 class CheckLog:
-    """What the families have recorded."""
+    """What the families looked up, and what they could not read or decide."""
 
     names: int = 0
     unknowns: list[Unknown] = field(default_factory=list)
@@ -114,7 +121,7 @@ class CheckLog:
 
 
 class CheckContext:
-    """Safe to share between threads."""
+    """The subject, its wheels and the index, as the rules see them. Safe to share between threads."""
 
     def __init__(
         self,
@@ -153,23 +160,23 @@ class CheckContext:
 
     @property
     def pythons(self) -> list[Python]:
-        """Those asked for, or else the claimed ones, as far as a wheel serves them."""
+        """The Pythons that are checked: those asked for, or else the claimed ones, that have a wheel."""
         return sorted({target.python for target in self.targets})
 
     def dependencies(self, selected: WheelTargets, target: Target) -> dict[str, Dependency]:
-        """What the wheel declares, optional or not, and what `--dep` names besides, which is unbounded.
+        """List what the wheel declares, optional or not, and any other project that `--dep` names, unbounded.
 
-        One that `--dep` leaves out is here too, and has no candidates: see `scope.includes`.
+        A dependency that `--dep` leaves out is listed too, and has no candidates: see `scope.includes`.
         """
         named = {dep.name: undeclared(dep.name) for dep in self.scope.deps}
         return named | selected.metadata.dependencies(target)
 
     def candidates(self, dependency: Dependency, target: Target, *, whole: bool = False) -> list[File]:
-        """For each admitted release in scope that has one, the wheel for the target. Oldest first.
+        """List the wheel for the target of each admitted release in scope that has one, oldest first.
 
         Ask only for a dependency that the subject uses: it will get a range, and notes on what has no wheel.
-        When the index fails, that is recorded and there are none. Of an optional dependency with many
-        releases there is only the newest, unless it was asked for, by the user or with `whole`.
+        When the index fails, that is recorded and the list is empty. An optional dependency with many
+        releases gives only its newest, unless the user asked for it or `whole` is set.
         """
         if (dependency, target) not in self.log.candidates:
             wheels: dict[Version, File | None] = {}
@@ -183,7 +190,7 @@ class CheckContext:
         return found[-1:]
 
     def releases(self, dependency: Dependency) -> dict[Version, list[File]]:
-        """The files of each admitted release in scope, oldest first. Records nothing."""
+        """List the files of each admitted release in scope, oldest first. Records nothing."""
         key = (dependency.name, dependency.specifier)
         if key not in self._releases:
             files = self.index.files(dependency.name) if self.scope.includes(dependency.name) else []
@@ -191,7 +198,7 @@ class CheckContext:
         return self._releases[key]
 
     def newest(self, dependency: Dependency, target: Target) -> File | None:
-        """The wheel that an installer would take today, whatever the scope. Records nothing."""
+        """Find the wheel that an installer would take today, whatever the scope. Records nothing."""
         releases = ReleaseScope().releases(dependency, self.index.files(dependency.name))
         return next(filter(None, (best_wheel(files, target) for files in reversed(releases.values()))), None)
 
@@ -203,24 +210,25 @@ class CheckContext:
         return [one for one in declared if not one.extras or one.extras & extras]
 
     def mark_checked(self, file: File) -> None:
-        """What the subject needs from this wheel of a dependency has been looked up in it."""
+        """Record that everything the subject needs from this wheel of a dependency was looked up in it."""
         self.log.checked.add((file.name, file.version))
 
     def count_names(self, names: int) -> None:
-        """So many more names were looked up. Count as `unknown` is recorded: a name once, not per release."""
+        """Add to the number of names looked up. Like an unknown name, a name counts once and not per release."""
         with self._lock:
             self.log.names += names
 
     def record_unknown(self, unknown: Unknown) -> None:
+        """Record a name that could be shown neither present nor absent."""
         self.log.unknowns.append(unknown)
 
     def record_failed_read(self, sentence: str) -> None:
-        """Something could not be read, so the check cannot pass."""
+        """Record that something could not be read, which keeps the check from passing."""
         self.log.failed_reads.add(sentence)
 
     @contextlib.contextmanager
     def recording_failed_reads(self) -> Iterator[None]:
-        """A read that fails inside is recorded, and the check goes on after the block."""
+        """Record a read that fails inside the block, and carry on after the block."""
         try:
             yield
         except (IndexFailure, BadWheel) as failure:
@@ -228,9 +236,10 @@ class CheckContext:
 
 
 def is_pin(specifier: SpecifierSet) -> bool:
+    """Whether a range names one exact version."""
     return any(clause.operator.startswith("==") and "*" not in clause.version for clause in specifier)
 
 
 def undeclared(name: str) -> Dependency:
-    """A project that the subject uses and does not declare. Every release is admitted."""
+    """Make a dependency for a project that the subject uses and does not declare. Every release is admitted."""
     return Dependency(name=name, specifier=SpecifierSet(), declared=False)

@@ -25,7 +25,7 @@ _WORKERS = 8
 
 @contextlib.contextmanager
 def _infrequent_gc() -> Iterator[None]:
-    """Listings and syntax trees are millions of small objects, which the collector would keep going over."""
+    """Collect garbage less often: listings and syntax trees are millions of small objects to go over."""
     usual = gc.get_threshold()
     gc.set_threshold(100_000, *usual[1:])
     try:
@@ -36,7 +36,10 @@ def _infrequent_gc() -> Iterator[None]:
 
 @_infrequent_gc()
 def run_families(index: Index, inputs: CheckInputs, progress: Callable[[str], None]) -> CheckResult:
-    """Raises when one of the subject's own wheels cannot be listed. Any other failed read is in the result."""
+    """Run the chosen families on the subject's wheels, apply the waivers, and work out the true ranges.
+
+    Raises when one of the subject's own wheels cannot be listed. Any other failed read is in the result.
+    """
     subject, options = inputs.subject, inputs.options
     progress(f"reading {subject}")
     wheels = dict(
@@ -91,7 +94,11 @@ def run_families(index: Index, inputs: CheckInputs, progress: Callable[[str], No
 
 
 def _with_metadata(index: Index, wheel: Wheel) -> tuple[Wheel, Metadata]:
-    """The wheel is listed even where a sidecar would do, since that is what shows a damaged one."""
+    """Pair a wheel with its metadata.
+
+    The wheel's files are listed even where the index has the metadata apart, since that shows a damaged
+    wheel.
+    """
     path = f"{wheel.dist_info}/METADATA"
     return wheel, Metadata(read_metadata(index, wheel.file), path)
 
@@ -105,7 +112,7 @@ def _run(context: CheckContext, families: Sequence[RuleFamily]) -> Iterator[Find
 
 
 def _record_targets_without_wheel(context: CheckContext) -> None:
-    """What was asked for and has no wheel was not checked, which is no pass."""
+    """Record a failed read for each requested Python or platform that has no wheel, and so was not checked."""
     options, targets = context.options, context.targets
     lacking = [f"Python {python}" for python in options.pythons if python not in context.pythons]
     lacking += [

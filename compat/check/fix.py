@@ -32,7 +32,7 @@ _TYPO = 0.93
 
 
 def fix(path: Path, result: CheckResult) -> tuple[list[str], list[str]]:
-    """A sentence for each change that was made, and one for each that cannot be made here."""
+    """Edit the file, and return a sentence for each change made and for each that is left to do by hand."""
     try:
         text = path.read_bytes().decode()
         document = tomlkit.parse(text)
@@ -130,7 +130,7 @@ def _fix_classifiers(lines: Array, false: list[str], missing: list[str]) -> Iter
 
 
 def _corrections(text: str) -> list[str]:
-    """What an invalid classifier is a typo of. Another version number is another claim."""
+    """List the classifiers that an invalid one may be a typo of. A different version number is no typo."""
     if text in trove_classifiers.classifiers or text in trove_classifiers.deprecated_classifiers:
         return []
     close = difflib.get_close_matches(text[:200], trove_classifiers.classifiers, n=5, cutoff=_TYPO)

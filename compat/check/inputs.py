@@ -1,4 +1,4 @@
-"""Everything that a check's result depends on, besides what the indexes offer."""
+"""Collects everything that a check's result depends on, apart from what the indexes hold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ from compat.wheels.subject import Subject
 
 @dataclass(frozen=True, kw_only=True)
 class CheckInputs:
+    """The subject, the options, and those settings of the matrix file that bear on the check."""
+
     subject: Subject
     wheels: tuple[File, ...]
     options: CheckOptions
@@ -68,6 +70,7 @@ class CheckInputs:
         )
 
     def key(self, index: Index) -> str:
+        """Hash the inputs and the version of the rules into the key of a cached result."""
         subject, source = self.subject, self.subject.source
         return digest(
             rules_version(),

@@ -1,4 +1,4 @@
-"""Which releases of a project have a module or a name."""
+"""Finds which releases of a project have a module or a name."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -24,6 +24,8 @@ _WORKERS = 6
 
 @dataclass(frozen=True, kw_only=True)
 class History:
+    """Whether each release of a project has one name."""
+
     project: str
     answers: dict[Version, Answer]
     """Oldest first."""
@@ -34,7 +36,7 @@ class History:
 
     @property
     def summary(self) -> str:
-        """Such as `from 0.3.2`, `up to 1.12.0` or `in 2.0 to 2.2.2, 2.3.1 to 2.9`."""
+        """Say which releases have it: `from 0.3.2`, `up to 1.12.0` or `in 2.0 to 2.2.2, 2.3.1 to 2.9`."""
         present, absent = self.releases("present"), self.releases("absent")
         if not present:
             return "in no release that could be read" if self.releases("unknown") else "in no release"
@@ -56,7 +58,11 @@ def look_up(
     platform: Platform | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> History:
-    """Without a Python or a platform, each release is read for those nearest to this machine's that it has."""
+    """Look up a module or a name in each release of a project.
+
+    Without a Python or a platform, each release is read for the nearest to this machine's that it has a wheel
+    for.
+    """
     releases = ReleaseScope(deps=(project,)).releases(undeclared(project.name), index.files(project.name))
     if not releases:
         raise UsageError(

@@ -8,6 +8,8 @@ from compat.model.targets import Platform, Python
 
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions:
+    """The families, targets and dependency releases to check."""
+
     families: tuple[str, ...] = FAMILIES
     pythons: tuple[Python, ...] = ()
     """Empty means every claimed one."""
@@ -22,4 +24,5 @@ class CheckOptions:
 
     @property
     def narrowed(self) -> bool:
+        """Whether any Python, platform or dependency release is left out on request."""
         return bool(self.pythons or self.platforms or self.deps)

@@ -1,4 +1,4 @@
-"""True ranges: for each dependency that was read, the declared range beside what is not ruled out."""
+"""Works out true ranges: for each dependency that was read, the part of its range that is not ruled out."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ from compat.util.wording import listed, spans
 
 @dataclass(kw_only=True)
 class _DeclaredRange:
-    """What one declared range in_scope, over all the targets for which it is declared."""
+    """One declared range of a dependency and its releases, over all the targets for which it is declared."""
 
     dependency: Dependency
     targets: set[Target] = field(default_factory=set)
@@ -32,13 +32,14 @@ def true_ranges(
     findings: Sequence[Finding],
     beyond: tuple[CheckContext, Sequence[Finding]] | None = None,
 ) -> Iterator[DependencyRange]:
-    """With `beyond`: the context of the releases that are not admitted, and what it found."""
+    """Work out the true range for each declared one, from the findings.
+
+    `beyond` is the context in which the releases outside the declared ranges were read, and its findings.
+    """
     outer = _declared_ranges(beyond[0]) if beyond else {}
     for key, declared in sorted(_declared_ranges(context).items()):
-        dependency, files = (
-            declared.dependency,
-            context.index.files(declared.dependency.name) if declared.in_scope else [],
-        )
+        dependency = declared.dependency
+        files = context.index.files(dependency.name) if declared.in_scope else []
         admitted = ReleaseScope(pre=context.scope.pre).releases(dependency, files)
         known = ReleaseScope(pre=context.scope.pre).releases(undeclared(dependency.name), files)
         inside = dict.fromkeys(admitted, "not-read") | _statuses(context, declared, findings)
@@ -66,7 +67,7 @@ def true_ranges(
 
 
 def unread(context: CheckContext, not_read: Rule) -> Iterator[Finding]:
-    """Says which admitted releases were not read, and why."""
+    """Report which admitted releases were not read, and why."""
     if sampled := sorted(context.log.sampled):
         yield registry.IMPORT_SAMPLED.finding(
             severity="note",
@@ -112,10 +113,8 @@ def _statuses(
     context: CheckContext, declared: _DeclaredRange, findings: Sequence[Finding]
 ) -> dict[Version, ReleaseStatus]:
     name = declared.dependency.name
-    pythons, platforms = (
-        {str(t.python) for t in declared.targets},
-        {str(t.platform) for t in declared.targets},
-    )
+    pythons = {str(target.python) for target in declared.targets}
+    platforms = {str(target.platform) for target in declared.targets}
     relevant = [
         finding
         for finding in findings
@@ -147,7 +146,7 @@ def _statuses(
 
 
 def _widest(usable: dict[Version, bool], known: Sequence[Version]) -> str | None:
-    """It reaches no further than what was read."""
+    """Write the widest range of usable releases, reaching no further than those that were read."""
     if not usable:
         return None
     later = [version for version in known if Version(version.public) > max(usable)]

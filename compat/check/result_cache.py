@@ -1,4 +1,4 @@
-"""Whole results, kept for as long as nothing that went into them has changed."""
+"""Caches whole results, for as long as nothing that went into them has changed."""
 
 import time
 from collections.abc import Iterable
@@ -13,7 +13,10 @@ _WORKERS = 8
 
 
 def load(index: Index, key: str) -> CheckResult | None:
-    """Index pages are compared again after ten minutes, unless `as-of` had fixed them by then."""
+    """Load a cached result, unless an index page that it used has changed.
+
+    Remote pages are compared again after ten minutes, unless `as-of` was already past when it was saved.
+    """
     if (kept := entries.load_json("checks", key)) is None:
         return None
     as_of = index.settings.as_of
@@ -33,7 +36,7 @@ def load(index: Index, key: str) -> CheckResult | None:
 
 
 def save(index: Index, key: str, result: CheckResult) -> None:
-    """Not one with a failed read, which may well succeed next time."""
+    """Cache a result, unless it has a failed read, which may well succeed next time."""
     if result.failed_reads:
         return
     try:

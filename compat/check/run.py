@@ -1,4 +1,4 @@
-"""The way into the static check. Cheap to import: a result that is still valid needs none of the rules."""
+"""Runs the static check, or reuses its result. A result that is still valid imports none of the rules."""
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime

@@ -1,4 +1,4 @@
-"""What identifies the rules themselves, so that no verdict outlives the code that gave it."""
+"""Identifies the code of the rules, so that no cached result outlives the code that gave it."""
 
 import functools
 import importlib.util
@@ -11,7 +11,7 @@ from compat.util.files import digest
 
 @functools.cache
 def rules_version() -> str:
-    """Changes with the release, with the list of classifiers and, in a checkout, with any edit to the check."""
+    """Hash compat's version, the list of classifiers, and the size and time of each of the check's files."""
     stamps = [
         (name, status.st_size, status.st_mtime_ns)
         for package in ("analysis", "check", "model")

@@ -1,4 +1,4 @@
-"""Which of the subject's wheels is read for which target."""
+"""Chooses the targets to check, and which of the subject's wheels is read for each."""
 
 import sys
 from collections import defaultdict
@@ -17,7 +17,7 @@ from compat.model.targets import PLATFORMS, SYSTEM_NAMES, Platform, Python, Targ
 def select_wheels(
     claims: Claims, wheels: Mapping[Wheel, Metadata], options: CheckOptions
 ) -> list[WheelTargets]:
-    """The wheel that an installer would take, for each target that has one."""
+    """Choose the wheel that an installer would take, for each target that has one."""
     built = claims.subject.source is not None
     targets: defaultdict[Wheel, list[Target]] = defaultdict(list)
     for python in options.pythons or _pythons(claims):
@@ -40,7 +40,10 @@ def select_wheels(
 
 
 def _pythons(claims: Claims) -> list[Python]:
-    """The claimed ones. A floor alone would leave the newest releases of dependencies unread, so ours is added."""
+    """List the claimed and the tested Pythons.
+
+    A floor alone would leave the newest releases of dependencies unread, so the running Python is added then.
+    """
     found = {*claims.pythons, *(target.python for target in claims.tested or ())}
     if not claims.classified and not any(tag.abi.startswith("cp") for tag in claims.tags):
         found.add(Python(sys.version_info.minor))
@@ -48,7 +51,7 @@ def _pythons(claims: Claims) -> list[Python]:
 
 
 def _platforms(claims: Claims, files: Sequence[File]) -> list[Platform]:
-    """Those of the wheel tags. Where no tag names one, the usual machine of each claimed system."""
+    """List the platforms of the wheel tags or, where no tag names one, the usual machine of each claimed system."""
     if claims.wheels and not claims.is_pure:
         return list(PLATFORMS)
     usual = map(Platform.parse, claims.classified_systems or SYSTEM_NAMES)

@@ -35,6 +35,8 @@ _SECONDS_BETWEEN_INTERRUPTS = 0.5
 
 
 class _Commands(click.Group):
+    """Imports each subcommand on demand, and turns errors into a message and an exit status."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -62,7 +64,10 @@ class _Commands(click.Group):
 
 
 def _interrupt_on_signals() -> None:
-    """Each ends as cleanly as Ctrl-C. Two at once count as one, or the second would undo the first."""
+    """Make termination signals end the command as cleanly as Ctrl-C.
+
+    Two at once count as one, or the second would interrupt the clean-up after the first.
+    """
     last = float("-inf")
 
     def interrupt(number: int, frame: object) -> None:

@@ -1,4 +1,4 @@
-"""Runs inside an installed environment, on any Python from 3.8 on, with the standard library alone.
+"""Imports names and loads binaries inside an installed environment, on Python 3.8+ and its standard library.
 
 Usage: attempt.py REQUEST.json ANSWER.json. The answer has an outcome and a detail for each name and binary.
 """
@@ -17,7 +17,7 @@ _UNRESOLVED = re.compile(r"undefined symbol|[Ss]ymbol not found|WinError 127")
 
 
 def try_name(dotted: str) -> tuple[str, str]:
-    """A failure counts only when it is about this name, and not about something that the release needs."""
+    """Import a dotted name. Only an error about this name counts as failing, and any other is unknown."""
     parts = dotted.split(".")
     found: object = None
     for count, part in enumerate(parts, 1):
@@ -37,7 +37,7 @@ def try_name(dotted: str) -> tuple[str, str]:
 
 
 def try_binary(member: str, libraries: list[str]) -> tuple[str, str]:
-    """A library that is missing counts only when it is one of those in question."""
+    """Load a binary. It fails on an unresolved symbol or one of `libraries`, and any other error is unknown."""
     path = Path(sysconfig.get_path("platlib"), re.sub(r"^[^/]+\.data/(purelib|platlib)/", "", member))
     try:
         ctypes.CDLL(str(path))

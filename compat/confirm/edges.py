@@ -21,7 +21,10 @@ _Sides = dict[str, Literal["works", "fails"]]
 def confirm(
     index: Index, wheels: Sequence[File], result: CheckResult, progress: Callable[[str], None]
 ) -> CheckResult:
-    """A prediction that proves wrong is a finding. One that could not be tried is a failed read."""
+    """Install and try the releases on each side of each range's edges, and add the outcomes to the result.
+
+    A prediction that proves wrong is a finding. One that could not be tried is a failed read.
+    """
     confirmations, findings = [], []
     for true_range in result.ranges:
         name = true_range.dependency
@@ -52,7 +55,7 @@ def confirm(
 
 
 def _edges(true_range: DependencyRange) -> list[_Sides]:
-    """Neighbours of which one is ruled out. If all are, the newest alone."""
+    """List the pairs of neighbouring releases of which one is ruled out or, if all are, the newest alone."""
     statuses = {**true_range.releases, **true_range.beyond}
     read: _Sides = {
         release: "fails" if status == "ruled-out" else "works"
@@ -93,7 +96,7 @@ def _try(
 
 
 def _available(texts: Sequence[str]) -> Iterator[Python]:
-    """Those that can be had, nearest to our own first."""
+    """Yield those of the Pythons that this machine can provide, nearest to the running one first."""
     for python in sorted(
         set(map(Python.parse, texts)), key=lambda p: (abs(p.minor - sys.version_info.minor), p)
     ):

@@ -1,4 +1,4 @@
-"""One real install of the subject with one release of a dependency."""
+"""Installs the subject with one release of a dependency, and tries it."""
 
 import json
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _TIMEOUT = 600
 def observe(
     index: Index, target: Target, subject: File, dependency: File, findings: Sequence[Finding]
 ) -> tuple[Observed, str]:
-    """Whether what the findings name can be imported and loaded, and the first error if not."""
+    """Install both wheels, try to import and load what the findings name, and give the first error if any."""
     try:
         answers = _attempt(index, target, subject, dependency, findings)
     except Cancelled:
@@ -68,7 +68,7 @@ def _attempt(
 
 
 def _lock(index: Index, target: Target, subject: File, dependency: File) -> Lock:
-    """With the subject's other requirements where they go with the release, and else without."""
+    """Resolve the release with the subject's other requirements or, if they conflict, without them."""
     pin = f"{dependency.name}==={dependency.version}"
     declared = Metadata(read_metadata(index, subject)).dependencies(target).values()
     others = [f"{d.name}{d.specifier}" for d in declared if not d.extras and d.name != dependency.name]

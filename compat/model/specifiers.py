@@ -1,4 +1,4 @@
-"""A declared range, narrowed or widened to what is not ruled out."""
+"""Narrows a declared range to the releases that are not ruled out, and writes it as people do."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ _ORDER = {"==": 0, "===": 0, "~=": 0, ">=": 0, ">": 0, "<": 1, "<=": 1, "!=": 2}
 
 
 def written(clauses: Iterable[Specifier]) -> str:
-    """As people write it: the floor, the cap, then the holes."""
+    """Write a range in the usual order: the floor, the cap, then the exclusions."""
 
     def position(clause: Specifier) -> tuple[int, Version, str]:
         try:
@@ -22,7 +22,7 @@ def written(clauses: Iterable[Specifier]) -> str:
 
 
 def narrowed(declared: SpecifierSet, usable: Mapping[Version, bool]) -> str | None:
-    """The range that keeps the usable releases and drops the others. None when none is usable.
+    """Write the range that keeps the usable releases and drops the others, or None when none is usable.
 
     Bad releases at either end move the floor or the cap, so a bad newest release also rules out later ones.
     """
@@ -49,7 +49,7 @@ def _may_matter(hole: Specifier, bounds: SpecifierSet) -> bool:
 
 
 def _holes(bad: list[Version], good: list[Version]) -> list[Specifier]:
-    """`!=2.3.*` where several releases of a series are bad and none is good."""
+    """Exclude the bad releases, with `!=2.3.*` where several of a series are bad and none is good."""
     holes = []
     for series, group in itertools.groupby(bad, key=_series):
         versions, whole = list(group), Specifier(f"!={series}.*")

@@ -106,7 +106,10 @@ def test_what_an_outside_library_may_define_is_unknown(index):
     result = check("app", "abi")
     assert failures(result) == {(OLD, "core_init"): ("1",)}
     assert {unknown.symbol for unknown in result.unknowns} == {"avcodec_open2", "_ZN2av5frameEv"}
-    assert result.findings[-1].symbols == ("libavcodec.so.60",)
+    assert (result.findings[-1].rule, result.findings[-1].symbols) == (
+        "abi/outside-library",
+        ("libavcodec.so.60",),
+    )
 
 
 def test_each_of_two_dependencies_answers_for_its_own_symbols(index):
@@ -116,6 +119,13 @@ def test_each_of_two_dependencies_answers_for_its_own_symbols(index):
     app(index, {"libcore.so": [KEPT], "libmore.so": ["_ZN5other1fEv"]}, ["core", "more"])
     assert [(f.dependency, f.releases) for f in check("app", "abi").findings] == [("more", ("1",))]
     assert check("app", "abi", deps=("core",)).findings == ()
+
+
+def test_a_symbol_that_two_binaries_need_is_one_finding(index):
+    core(index, {"1": [], "2": [NEW]})
+    app(index, {"libcore.so": [NEW]}, files={"app/_more.so": elf([], {"libcore.so": [NEW]})})
+    (finding,) = check("app", "abi").findings
+    assert (finding.sites, finding.releases) == (("app/_ext.so", "app/_more.so"), ("1",))
 
 
 def test_a_bundled_library_and_an_undeclared_dependency(index):

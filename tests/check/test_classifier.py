@@ -25,10 +25,9 @@ def native(*minors, platform=LINUX):
     return [f"cp3{minor.rstrip('t')}-cp3{minor}-{platform}" for minor in minors]
 
 
-def found(*, subject="app", without=("admitted-python",), **options):
+def found(*, subject="app", without=("classifier/admitted-python",), **options):
     findings = [
-        (f.rule.partition("/")[2], f.severity, f.pythons or f.platforms)
-        for f in loud(check(subject, "classifier", **options))
+        (f.rule, f.severity, f.pythons or f.platforms) for f in loud(check(subject, "classifier", **options))
     ]
     return [finding for finding in findings if finding[0] not in without]
 
@@ -44,66 +43,78 @@ def test_an_invalid_classifier_and_metadata_that_does_not_parse(index):
     app(index, classifiers=["Topic :: Utilites"], requires=["dep>=1.*"])
     bad, invalid = loud(check("app", "classifier"))
     assert (bad.rule, bad.sites) == ("classifier/bad-metadata", ("app-1.dist-info/METADATA:5",))
+    assert (invalid.rule, invalid.symbols) == ("classifier/invalid", ("Topic :: Utilites",))
     assert "'Topic :: Utilities'" in invalid.fix
 
 
 def test_requires_python_against_classifiers_and_tags(index):
     app(index, ["2.7", "3.9", "3.10", "3.11"], native("9", "10", "11"), python=">=3.10.2")
-    assert found() == [("excluded-python", "error", ("2.7", "3.9")), ("excluded-python", "error", ("3.9",))]
+    assert found() == [
+        ("classifier/excluded-python", "error", ("2.7", "3.9")),
+        ("classifier/excluded-python", "error", ("3.9",)),
+    ]
 
 
 def test_an_abi3_tag_is_a_floor(index):
     app(index, ["3.10", "3.11", "3.12"], [f"cp38-abi3-{LINUX}"], python=">=3.10")
-    assert found(without=()) == [("excluded-python", "warning", ("3.8",))]
+    assert found(without=()) == [("classifier/excluded-python", "warning", ("3.8",))]
 
 
 @pytest.mark.parametrize(("sdist", "severity"), [(False, "error"), (True, "warning")])
 def test_a_claimed_python_without_a_wheel(index, sdist, severity):
     app(index, ["3.9", "3.10"], native("10"), python=">=3.8", sdist=sdist)
-    assert found() == [("no-wheel", severity, ("3.8", "3.9"))]
+    assert found() == [("classifier/no-wheel", severity, ("3.8", "3.9"))]
 
 
 def test_one_wheel_is_not_the_whole_release(index):
     (wheel,) = app(index, ["3.9", "3.10"], native("10"))
     assert found(subject=wheel) == []
-    assert found(subject=index.folder) == [("no-wheel", "error", ("3.9",))]
+    assert found(subject=index.folder) == [("classifier/no-wheel", "error", ("3.9",))]
 
 
 def test_pythons_that_are_only_admitted_or_lack_a_classifier(index):
     app(index, ["3.10"], native("10", "11"), python=">=3.10,<3.13")
     assert found(without=()) == [
-        ("admitted-python", "warning", ("3.12",)),
-        ("unlisted-python", "warning", ("3.11",)),
+        ("classifier/admitted-python", "warning", ("3.12",)),
+        ("classifier/unlisted-python", "warning", ("3.11",)),
     ]
 
 
 def test_a_python_that_one_system_lacks(index):
     tags = [*native("10"), *native("10", "11", platform=MACOS), *native("11", platform="macosx_11_0_x86_64")]
     app(index, ["3.10", "3.11"], tags)
-    assert found() == [("platform-gap", "error", ("3.11",)), ("platform-gap", "warning", ("3.10",))]
+    assert found() == [
+        ("classifier/platform-gap", "error", ("3.11",)),
+        ("classifier/platform-gap", "warning", ("3.10",)),
+    ]
     assert found(python=["3.11"], os=["macos"]) == []
 
 
 def test_system_classifiers_in_both_directions(index):
     app(index, ["3.10"], native("10"), ["Operating System :: Microsoft :: Windows"])
-    assert found() == [("no-wheel", "error", ("windows",)), ("unlisted-os", "warning", ("linux",))]
+    assert found() == [
+        ("classifier/no-wheel", "error", ("windows",)),
+        ("classifier/unlisted-os", "warning", ("linux",)),
+    ]
 
 
 @pytest.mark.parametrize(
     ("tags", "classified", "expected"),
     [
-        ([f"cp313-abi3-{LINUX}"], True, [("free-threading", "error", ("3.13t",))]),
-        (native("13", "13t"), False, [("free-threading", "warning", ("3.13t",))]),
+        ([f"cp313-abi3-{LINUX}"], True, [("classifier/free-threading", "error", ("3.13t",))]),
+        (native("13", "13t"), False, [("classifier/free-threading", "warning", ("3.13t",))]),
         (native("13", "13t"), True, []),
         (["py3-none-any"], True, []),
     ],
 )
 def test_free_threading(index, tags, classified, expected):
-    app(index, ["3.13"], tags, [f"{PYTHON}Free Threading :: 2 - Beta"] * classified)
+    app(index, ["3.13"], tags, [f"{PYTHON}Free Threading :: 2 - Beta"] if classified else [])
     assert found() == expected
 
 
-@pytest.mark.parametrize(("version", "expected"), [("11.8", [("cuda", "error", ())]), ("12 :: 12.6", [])])
+@pytest.mark.parametrize(
+    ("version", "expected"), [("11.8", [("classifier/cuda", "error", ())]), ("12 :: 12.6", [])]
+)
 def test_cuda(index, version, expected):
     make_wheel(index.folder, "nvidia-cublas-cu12")
     app(
@@ -114,20 +125,45 @@ def test_cuda(index, version, expected):
     assert found() == expected
 
 
+@pytest.mark.parametrize(
+    ("backends", "expected"),
+    [
+        ("cpu", "the matrix tests none"),
+        ("cu118", "the matrix tests CUDA 11"),
+        ("cu128", ""),
+        ("cu118, cuda", ""),
+    ],
+)
+def test_cuda_against_the_matrix(index, tmp_path, backends, expected):
+    app(index, classifiers=["Environment :: GPU :: NVIDIA CUDA :: 12"])
+    (path := tmp_path / "matrix.yaml").write_text(f"subject: app\nmatrix: {{backend: [{backends}]}}")
+    result = check("app", "classifier", config=path, tested=[Target(Python(11), Platform.parse("linux"))])
+    messages = [f.message.rpartition(", and ")[2] for f in result.findings if f.rule == "classifier/cuda"]
+    assert messages == ([f"{expected}."] if expected else [])
+
+
+def test_wheels_of_one_release_that_differ(index):
+    app(index, ["3.10", "3.11"], native("10"), python=">=3.10,<3.12")
+    app(index, ["3.10", "3.11"], native("11"), ["Topic :: Utilities"], python=">=3.10,<3.12")
+    (finding,) = check("app", "classifier").findings
+    assert (finding.rule, finding.symbols) == ("classifier/wheels-differ", ("Classifier",))
+    assert "Topic :: Utilities" in finding.message
+
+
 def test_an_extension_for_another_python_than_the_tag(index):
     files = {"app/_ext.cpython-310-x86_64-linux-gnu.so": b""}
     app(index, ["3.10", "3.11"], [f"cp310-abi3-{LINUX}"], files=files)
-    assert found() == [("wrong-tag", "warning", ("3.11",))]
+    assert found() == [("classifier/wrong-tag", "warning", ("3.11",))]
 
 
 def test_the_matrix_in_both_directions(index):
     app(index, ["3.10", "3.11"], classifiers=["Operating System :: MacOS"])
     tested = [Target(Python(minor), Platform.parse("linux")) for minor in (11, 12)]
     assert sorted((rule, what) for rule, _, what in found(tested=tested)) == [
-        ("unclaimed", ("3.12",)),
-        ("unclaimed", ("linux",)),
-        ("untested", ("3.10",)),
-        ("untested", ("macos",)),
+        ("classifier/unclaimed", ("3.12",)),
+        ("classifier/unclaimed", ("linux",)),
+        ("classifier/untested", ("3.10",)),
+        ("classifier/untested", ("macos",)),
     ]
 
 
@@ -150,7 +186,10 @@ def test_a_conflict_is_found_and_an_older_release_is_tried(index):
     make_wheel(index.folder, "dep", "1", requires=["base"], python="<3.11")
     make_wheel(index.folder, "dep", "2", requires=["base>=2"])
     app(index, ["3.10", "3.11"], requires=["dep", "base<2"], python="<3.13")
-    assert found() == [("unresolvable", "error", ("3.11",)), ("unresolvable", "warning", ("3.12",))]
+    assert found() == [
+        ("classifier/unresolvable", "error", ("3.11",)),
+        ("classifier/unresolvable", "warning", ("3.12",)),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -127,7 +127,7 @@ def test_of_an_optional_dependency_the_newest_is_read_unless_it_is_asked_for(com
 def test_fix_in_a_source_folder_with_workflows(compat, tmp_path):
     project = Project(tmp_path / "demo", tmp_path, compat)
     for version in "123":
-        project.dependency("dep", version, {"dep.py": "name = 1" * (version != "1")})
+        project.dependency("dep", version, {"dep.py": "" if version == "1" else "name = 1"})
     project.source(requires=["dep"], extra="requires-python = '>=3.10'\n")
     workflow = "jobs: {a: {strategy: {matrix: {python: [3.9, 3.10]}}}}"
     settings = (project.root / "pyproject.toml").read_text().replace("'demo'", "'app'")
@@ -182,29 +182,58 @@ def test_confirm_installs_each_side_of_an_edge_and_reports_a_wrong_prediction(co
     )
 
 
-@pytest.mark.skipif(
-    sys.platform != "linux" or not shutil.which("cc"), reason="needs a compiler that makes ELF"
-)
-def test_confirm_agrees_with_the_real_loader(compat, index, tmp_path):
-    def compiled(name, code, *more):
-        subprocess.run(
-            ["cc", "-shared", "-fPIC", "-o", name, "-xc", "-", *more],
-            input=code.encode(),
-            cwd=tmp_path,
-            check=True,
-        )
+@pytest.fixture
+def compiled(tmp_path):
+    """Compiles C to a shared library, and returns its bytes."""
+    if sys.platform != "linux" or not shutil.which("cc"):
+        pytest.skip("needs a compiler that makes ELF")
+
+    def run(name, code, *more):
+        command = ["cc", "-shared", "-fPIC", "-o", name, "-xc", "-", *more]
+        subprocess.run(command, input=code.encode(), cwd=tmp_path, check=True)
         return (tmp_path / name).read_bytes()
 
+    return run
+
+
+def publish_compiled(index, compiled, in_first=None):
+    """`app` needs a C function that `core` has in 2 and not in 1, whose wheel also holds `in_first`."""
     tag = f"py3-none-{sysconfig.get_platform().replace('-', '_')}"
-    for version in "12":
-        files = {
-            "core/__init__.py": "",
-            "core/libcore.so": compiled("libcore.so", f"void core_v{version}(void) {{}}"),
-        }
+    for version, more in (("1", in_first or {}), ("2", {})):
+        library = compiled("libcore.so", f"void core_v{version}(void) {{}}")
+        files = {"core/__init__.py": "", "core/libcore.so": library, **more}
         make_wheel(index.folder, "core", version, files, tag=tag)
     code = "void core_v2(void); void f(void) { core_v2(); }"
     extension = compiled("ext.so", code, "-L.", "-lcore", "-Wl,-rpath,$ORIGIN/../core")
     make_wheel(index.folder, "app", "1", {"app/ext.so": extension}, tag=tag, requires=["core"])
+
+
+def test_confirm_agrees_with_the_real_loader(compat, index, compiled):
+    publish_compiled(index, compiled)
     document, sides = confirmed(compat, "abi")
     assert sides == [("1", "fails", "fails"), ("2", "works", "works")]
     assert "undefined symbol: core_v2" in document["confirmations"][0]["detail"]
+
+
+def test_confirm_reports_a_symbol_that_a_release_loads_from_a_data_file(compat, index, compiled):
+    hidden = {
+        "core/shim.dat": compiled("shim.so", "void core_v2(void) {}"),
+        "core/__init__.py": "import ctypes\nctypes.CDLL(__path__[0] + '/shim.dat', ctypes.RTLD_GLOBAL)",
+    }
+    publish_compiled(index, compiled, hidden)
+    document, sides = confirmed(compat, "abi")
+    assert sides == [("1", "fails", "works"), ("2", "works", "works")]
+    finding = document["findings"][0]
+    assert (finding["rule"], finding["severity"], finding["releases"]) == (
+        "abi/contradicted",
+        "warning",
+        ["1"],
+    )
+
+
+def test_a_cached_result_imports_no_rules(compat, broken):
+    def imports_rules():
+        done = compat("check", "app", "--only", "abi", env={"PYTHONPROFILEIMPORTTIME": "1"}, status=1)
+        return "compat.check.rules" in done.stderr
+
+    assert [imports_rules(), imports_rules()] == [True, False]

@@ -134,7 +134,7 @@ def test_guarded_imports_pass(check, text):
         "app/tests/test_x.py": "from dep import New",
     }
     assert (
-        loud(check("import", files | {"app/_new.py": "from dep import New" * ("_new\n" in text + "\n")}))
+        loud(check("import", files | {"app/_new.py": "from dep import New" if text.endswith("_new") else ""}))
         == []
     )
 
@@ -177,7 +177,7 @@ def test_markers_choose_the_range(check):
 
 def test_extras_are_sampled_unless_named(check):
     for minor in range(12):
-        make_wheel(check.folder, "other-name", f"1.{minor}", {"mod.py": "X = 1" * (minor > 3)})
+        make_wheel(check.folder, "other-name", f"1.{minor}", {"mod.py": "X = 1" if minor > 3 else ""})
     given = {"requires": ["other-name; extra == 'x'"], "metadata": ["Provides-Extra: x"]}
     sampled = check("import", {"app/x.py": "from mod import X"}, **given)
     assert "import/sampled" in [f.rule for f in sampled.findings]
@@ -196,6 +196,7 @@ def test_unknown_names_are_listed_and_a_stub_that_drops_one_warns(check):
         make_wheel(check.folder, "native", version, files)
     result = check("import", "from native import fast, never", requires=["native"])
     assert loud(result, "symbols", "releases") == [("warning", "native.fast", "1.0")]
+    assert result.findings[0].rule == "import/unlisted-name"
     assert [(u.symbol, u.releases) for u in result.unknowns] == [
         ("native.fast", ("1.0",)),
         ("native.never", ("1.0", "2.0")),
@@ -224,50 +225,58 @@ DATACLASS = "from dataclasses import dataclass, field\n@dataclass\nclass A: pass
 @pytest.mark.parametrize(
     ("text", "rule", "pythons"),
     [
-        ("match 1:\n    case 1: pass", "syntax", "3.8 3.9"),
-        ("type A = int", "syntax", "3.8 3.9 3.10 3.11"),
-        ("x = {}\nf'{x['a']}'", "syntax", "3.8 3.9 3.10 3.11"),
-        ("print 'x'", "unparsable", ALL),
-        ("def f(x: int | None): pass", "annotation", "3.8 3.9"),
-        ("from __future__ import annotations\nA = int | str", "annotation", "3.8 3.9"),
-        ("from dep import Old, New\nEither = Old | New", "annotation", "3.8 3.9"),
-        ("class C:\n    x: list[int]", "annotation", "3.8"),
-        ("import array\ndef f() -> array.array[int]: pass", "annotation", "3.8 3.9 3.10 3.11"),
-        ("class C:\n    def f(self) -> C: pass", "annotation", "3.8 3.9 3.10 3.11 3.12 3.13"),
+        ("match 1:\n    case 1: pass", "python/syntax", "3.8 3.9"),
+        ("type A = int", "python/syntax", "3.8 3.9 3.10 3.11"),
+        ("x = {}\nf'{x['a']}'", "python/syntax", "3.8 3.9 3.10 3.11"),
+        ("print 'x'", "python/unparsable", ALL),
+        ("def f(x: int | None): pass", "python/annotation", "3.8 3.9"),
+        ("from __future__ import annotations\nA = int | str", "python/annotation", "3.8 3.9"),
+        ("from dep import Old, New\nEither = Old | New", "python/annotation", "3.8 3.9"),
+        ("class C:\n    x: list[int]", "python/annotation", "3.8"),
+        ("import array\ndef f() -> array.array[int]: pass", "python/annotation", "3.8 3.9 3.10 3.11"),
+        ("class C:\n    def f(self) -> C: pass", "python/annotation", "3.8 3.9 3.10 3.11 3.12 3.13"),
         (
             "from __future__ import annotations\nimport pydantic\nclass M(pydantic.BaseModel):\n    x: int | None",
-            "annotation",
+            "python/annotation",
             "3.8 3.9",
         ),
-        ("import tomllib", "module", "3.8 3.9 3.10"),
-        ("def f():\n    from distutils.util import strtobool", "module", "3.12 3.13 3.14"),
-        ("from typing import Self", "name", "3.8 3.9 3.10"),
+        ("import tomllib", "python/module", "3.8 3.9 3.10"),
+        ("def f():\n    from distutils.util import strtobool", "python/module", "3.12 3.13 3.14"),
+        ("from typing import Self", "python/name", "3.8 3.9 3.10"),
         (
             "import collections as c\ndef f(x): return isinstance(x, c.Mapping)",
-            "name",
+            "python/name",
             "3.10 3.11 3.12 3.13 3.14",
         ),
         (
             "from pathlib import Path\ndef f(p):\n    root = Path(p) / 'a'\n    root.walk()",
-            "name",
+            "python/name",
             "3.8 3.9 3.10 3.11",
         ),
-        ("def f(): raise ExceptionGroup('', [])", "name", "3.8 3.9 3.10"),
-        ("def f(a): return {'k': 1} | a", "name", "3.8"),
-        ("def f(a): return zip(a, a, strict=True)", "keyword", "3.8 3.9"),
-        ("from dataclasses import dataclass\n@dataclass(slots=True)\nclass C: pass", "keyword", "3.8 3.9"),
-        (f"{DATACLASS}@dataclass\nclass B:\n    a: A = A()", "dataclass-default", "3.11 3.12 3.13 3.14"),
+        ("def f(): raise ExceptionGroup('', [])", "python/name", "3.8 3.9 3.10"),
+        ("def f(a): return {'k': 1} | a", "python/name", "3.8"),
+        ("def f(a): return zip(a, a, strict=True)", "python/keyword", "3.8 3.9"),
         (
-            f"{DATACLASS}@dataclass(frozen=True)\nclass B:\n    a: A = field(default=A())",
-            "dataclass-default",
+            "from dataclasses import dataclass\n@dataclass(slots=True)\nclass C: pass",
+            "python/keyword",
+            "3.8 3.9",
+        ),
+        (
+            f"{DATACLASS}@dataclass\nclass B:\n    a: A = A()",
+            "python/dataclass-default",
             "3.11 3.12 3.13 3.14",
         ),
-        ("import sys\nif sys.version_info >= (3, 10):\n    from typing import Self", "name", "3.10"),
+        (
+            f"{DATACLASS}@dataclass(frozen=True)\nclass B:\n    a: A = field(default=A())",
+            "python/dataclass-default",
+            "3.11 3.12 3.13 3.14",
+        ),
+        ("import sys\nif sys.version_info >= (3, 10):\n    from typing import Self", "python/name", "3.10"),
     ],
 )
 def test_what_a_python_lacks(check, text, rule, pythons):
     result = check("python", text, pythons=ALL)
-    assert (loud(result, "pythons"), result.findings[0].rule) == ([("error", pythons)], f"python/{rule}")
+    assert (loud(result, "pythons"), result.findings[0].rule) == ([("error", pythons)], rule)
 
 
 def test_what_looks_too_new_and_is_not(check):
@@ -369,6 +378,15 @@ def test_no_installed_package_is_taken_for_the_standard_library():
 def test_a_module_that_a_system_lacks(check):
     result = check("python", "import fcntl\ndef f():\n    import pwd", systems="linux windows")
     assert loud(result, "symbols", "platforms") == [("warning", "fcntl", "windows")]
+    assert result.findings[0].rule == "python/platform"
+
+
+def test_a_python_that_is_not_known_is_checked_as_the_nearest(check):
+    result = check("python", "import distutils", requires=[], pythons="3.11 3.30")
+    assert [(f.rule, f.severity, f.pythons) for f in result.findings] == [
+        ("python/module", "error", ("3.30",)),
+        ("python/not-known", "note", ("3.30",)),
+    ]
 
 
 def test_undeclared_imports_are_ranked_by_who_meets_them(check):
@@ -388,12 +406,12 @@ def test_undeclared_imports_are_ranked_by_who_meets_them(check):
     result = check(
         "contents", files, requires=["middle", "optional; extra == 'x'"], metadata=["Provides-Extra: x"]
     )
-    assert sorted((f.severity, f.rule.partition("/")[2], *f.symbols) for f in result.findings) == [
-        ("error", "undeclared-import", "for_command"),
-        ("error", "undeclared-import", "needed"),
-        ("note", "indirect-import", "dep"),
-        ("note", "undeclared-import", "its_helper", "keras", "lazily"),
-        ("warning", "undeclared-import", "for_side"),
+    assert sorted((f.severity, f.rule, *f.symbols) for f in result.findings) == [
+        ("error", "contents/undeclared-import", "for_command"),
+        ("error", "contents/undeclared-import", "needed"),
+        ("note", "contents/indirect-import", "dep"),
+        ("note", "contents/undeclared-import", "its_helper", "keras", "lazily"),
+        ("warning", "contents/undeclared-import", "for_side"),
     ]
 
 
@@ -424,6 +442,25 @@ def test_a_top_level_module_that_a_release_dropped(check):
     assert loud(check("import", "import resources", requires=["tools"]), "releases") == [("error", "2.0")]
 
 
+def test_a_missing_module_is_told_from_a_missing_name(check):
+    make_wheel(check.folder, "pkg", "1.0", {"pkg/__init__.py": "", "pkg/sub.py": ""})
+    make_wheel(check.folder, "pkg", "2.0", {"pkg/__init__.py": "Name = 1"})
+    result = check("import", "import pkg.sub\nfrom pkg import Name", requires=["pkg"])
+    assert [(f.rule, f.symbols, f.releases) for f in result.findings] == [
+        ("import/missing-module", ("pkg.sub",), ("2.0",)),
+        ("import/missing-name", ("pkg.Name",), ("1.0",)),
+    ]
+
+
+def test_a_release_without_a_wheel_for_the_target_is_not_read(check):
+    make_wheel(check.folder, "dep", "4.0", {"dep/__init__.py": ""}, tag="py3-none-win_amd64")
+    result = check("import", "import dep")
+    assert [(f.rule, f.severity, f.releases) for f in result.findings] == [
+        ("import/not-read", "note", ("4.0",))
+    ]
+    assert result.ranges[0].releases["4.0"] == "not-read"
+
+
 def test_own_modules_left_out(check):
     files = {
         "app/__init__.py": "Name = 1\ntry:\n    from ._version import v\nexcept ImportError:\n    pass",
@@ -432,7 +469,9 @@ def test_own_modules_left_out(check):
         "app/old.bak.py": "from .b import *",
         "app/_c.abi3.so": b"",
     }
-    assert loud(check("contents", files), "symbols", "sites") == [
+    result = check("contents", files)
+    assert {finding.rule for finding in result.findings} == {"contents/missing-module"}
+    assert loud(result, "symbols", "sites") == [
         ("error", "app.data", "app/a.py:2"),
         ("error", "app.kernels", "app/a.py:1"),
     ]

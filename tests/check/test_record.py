@@ -70,5 +70,9 @@ def test_stray_top_level_folders_and_files(index):
     ]
     make_wheel(index.folder, "app", files=dict.fromkeys([*stray, *fine, "app-1.0.data/scripts/run"], ""))
     (finding,) = check("app", "contents").findings
-    assert (finding.severity, finding.sites) == ("warning", tuple(sorted(stray)))
+    assert (finding.rule, finding.severity, finding.sites) == (
+        "contents/stray",
+        "warning",
+        tuple(sorted(stray)),
+    )
     assert finding.symbols == ("README.md", "docs", "setup", "sota-check", "tests")

@@ -1,4 +1,4 @@
-"""The subject's Python files, scanned, and how they import one another."""
+"""Scans the Python files of a wheel, and works out how they import one another."""
 
 import functools
 import hashlib
@@ -32,6 +32,8 @@ _ENTRY_POINT = re.compile(r"^[^=\n\[]+=\s*([\w.]+)\s*(?::\s*[\w.]+)?\s*$")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SourceFile:
+    """One scanned module, and the member of the wheel that holds it."""
+
     module: str
     member: str
     scan: Scan
@@ -41,7 +43,7 @@ class SourceFile:
 
 
 class Program:
-    """What the subject's wheels with the same Python files have in common."""
+    """The scanned Python code of a wheel. It also stands for other wheels with the same Python files."""
 
     def __init__(self, wheel: Wheel, sources: dict[str, str], layout: ModuleLayout) -> None:
         self.wheel = wheel
@@ -55,11 +57,12 @@ class Program:
         self._tops = {root.partition(".")[0] for root in layout.roots}
 
     def uses(self, *kinds: records.UseKind) -> Iterator[tuple[SourceFile, Use]]:
-        """Less those that only a type checker sees."""
+        """Yield the uses of these kinds in every file, except those that only a type checker sees."""
         for file in self.files.values():
             yield from ((file, u) for u in file.scan.uses if u.kind in kinds and FALSE not in u.place.guards)
 
     def owns(self, top: str) -> bool:
+        """Whether the wheel installs something under this top-level name."""
         return top in self._tops
 
     def contains(self, module: str) -> bool:
@@ -76,7 +79,7 @@ class Program:
 
     @functools.cached_property
     def _inner_names(self) -> set[str]:
-        """Of the modules and folders that lie in a folder which is no package, or is one for vendored code."""
+        """The names of the modules and folders directly inside a vendoring folder, or one that is no package."""
         found = set()
         for module in (*self.files, *(stem.replace("/", ".") for stem in self.layout.compiled)):
             for outer, inner in itertools.pairwise(lineage(module)):
@@ -85,7 +88,7 @@ class Program:
         return found
 
     def value_of(self, dotted: str, depth: int = 0) -> Term | None:
-        """What a global name is bound to, through any re-exports. `name()` gives a function's term."""
+        """Find what a global name is bound to, through any re-exports. `name()` gives a function's term."""
         if dotted not in self._values:
             self._values[dotted] = None  # modules may take names from one another
             self._values[dotted] = self._value_of(dotted, depth)
@@ -112,7 +115,7 @@ class Program:
         return next(filter(None, (self.value_of(f"{star}.{name}", depth + 1) for star in scan.stars)), None)
 
     def imports_of(self, file: SourceFile) -> list[tuple[UseSite, frozenset[str]]]:
-        """The package's other modules that each of the file's import statements loads."""
+        """List the file's import statements, each with the package's other modules that it loads."""
         if file not in self._imports:
             loaded: dict[UseSite, set[str]] = defaultdict(set)
             for use in file.scan.uses:
@@ -140,6 +143,7 @@ class Program:
 
     @functools.cached_property
     def mentions(self) -> dict[str, list[tuple[SourceFile, UseSite]]]:
+        """For each of the package's functions and classes, where the library uses it."""
         found: dict[str, list[tuple[SourceFile, UseSite]]] = defaultdict(list)
         for file in self.files.values():
             for name, places in file.scan.mentions.items() if not self.is_auxiliary(file.module) else ():
@@ -148,11 +152,12 @@ class Program:
 
     @functools.cached_property
     def defined(self) -> set[str]:
+        """The bare names of the package's functions, and the dotted paths that it assigns to in other modules."""
         return {name for file in self.files.values() for name in file.scan.defined}
 
     @functools.cached_property
     def scripts(self) -> dict[str, str]:
-        """The site of each module that a command starts."""
+        """For each module that a console or GUI script starts, its line in `entry_points.txt`."""
         member = f"{self.wheel.dist_info}/entry_points.txt"
         text = self.wheel.read(member).decode(errors="replace") if member in self.wheel.names else ""
         found, section = {}, ""
@@ -203,7 +208,10 @@ class Program:
 
 
 def _scans(wheel: Wheel, sources: dict[str, str]) -> dict[str, Scan]:
-    """Each file is scanned once, whichever wheel it is in and whichever line ends it has there."""
+    """Scan each module, or load its scan from the cache.
+
+    A file is scanned once, whichever wheel it is in and whichever line endings it has there.
+    """
     keys = {module: digest(stamp("usage"), module, wheel.identity(m)) for module, m in sources.items()}
     found = {module: scan for module, key in keys.items() if (scan := _load(key))}
     waiting = [module for module in sources if module not in found]
@@ -223,7 +231,7 @@ _scanned: weakref.WeakValueDictionary[tuple[str, bool, bytes], Scan] = weakref.W
 
 
 def read_in_batches(wheel: Wheel, members: dict[str, str]) -> Iterator[tuple[str, bytes]]:
-    """Each key with the content of its member, never holding much at once."""
+    """Yield each key with the content of its member, holding only one batch in memory at a time."""
     waiting = sorted(members, key=lambda key: wheel.members[members[key]].start, reverse=True)
     while waiting:
         stop_if_cancelled()

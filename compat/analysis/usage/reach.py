@@ -1,4 +1,4 @@
-"""How surely a failure at a use comes about: its own guards, and those of all that leads to it."""
+"""Works out how surely a failing use is reached, from its own guards and those of the code that leads to it."""
 
 import builtins
 import enum
@@ -22,6 +22,8 @@ _SPECIFIC = {
 
 
 class Level(enum.IntEnum):
+    """How surely a use runs and fails."""
+
     NEVER = 0
     """The code is not reached, or the failure is handled."""
     GUARDED = 1
@@ -34,12 +36,16 @@ class Level(enum.IntEnum):
 
 @dataclass(frozen=True)
 class FailingUse:
+    """How a use fails, which decides what counts as a guard against it."""
+
     exception: type[Exception]
     excused_by: Topic
     """What a test has to be about to be taken for a guard against it."""
 
 
 class Reach:
+    """Rates the uses in a program on one target, for one kind of failure."""
+
     def __init__(self, conditions: Conditions, failure: FailingUse) -> None:
         self._conditions = conditions
         self._program = conditions.program
@@ -49,6 +55,7 @@ class Reach:
         self._started: dict[frozenset[str], set[str]] = {}
 
     def level(self, file: SourceFile, place: UseSite) -> Level:
+        """Rate a use by its own guards, and by those on the way to its module and its function."""
         own = self.of_guards(place.guards)
         if own is Level.NEVER:
             return own
@@ -62,6 +69,7 @@ class Reach:
         return self._runs_with_module(file, place) and file.module in self._loaded(frozenset(entries))
 
     def of_guards(self, guards: Iterable[Term], *, explained: Level = Level.GUARDED) -> Level:
+        """Rate a use by its own guards alone. `explained` is the level under a handler that raises its own error."""
         level = Level.CERTAIN
         for guard in guards:
             if guard.kind in ("caught", "explained"):
@@ -104,7 +112,7 @@ class Reach:
         return self._started[entries]
 
     def _of_module(self, module: str) -> Level:
-        """Anyone may import a module, but one that the package imports only under guards is not meant for it."""
+        """Rate a module. Anyone may import it, but it is guarded if the package imports it only under guards."""
         if module not in self._modules:
             self._modules[module] = Level.GUARDED
             if not self._program.is_auxiliary(module) and self._is_reachable(module):
@@ -147,7 +155,7 @@ class Reach:
         return parent not in self._program.files or self._of_module(parent) is Level.CERTAIN
 
     def _of_functions(self, within: tuple[str, ...], depth: int) -> Level:
-        """A function or class that the package uses only under guards is guarded."""
+        """Rate the enclosing functions and classes. One that the package uses only under guards is guarded."""
         names = [name for at, name in enumerate(within) if name and (at == 0 or is_private(name))]
         return min((self._of_callers(name, depth) for name in names), default=Level.CERTAIN)
 

@@ -81,7 +81,7 @@ def _varies(program: Program, use: Use) -> bool:
 
 
 def _steps(use: Use, key: features.Key) -> list[features.Key]:
-    """What an import statement needs, outermost first."""
+    """List the modules and names that an import statement needs, outermost first."""
     return [(use.module.partition(".")[0], "."), *features.along(key)]
 
 
@@ -222,7 +222,10 @@ class _FeatureCheck:
         return _MissingFeature(rule, exception, f"{symbol}=)" if "(" in name else symbol, message, fix)
 
     def _unless_supplied(self, module: str) -> Level:
-        """A dependency may supply a module that Python lacks. One that only comes along with another is luck."""
+        """Rate a module that Python lacks by whether a dependency supplies it.
+
+        It is no fault if a required dependency does, and a warning if only an optional or indirect one does.
+        """
         top = module.partition(".")[0]
         if table.has_module(top, self._minor):
             return Level.CERTAIN

@@ -1,4 +1,4 @@
-"""Collects failing uses, and groups them by cause."""
+"""Collects failing uses, and groups them into findings."""
 
 import re
 from collections import defaultdict
@@ -58,7 +58,7 @@ class UseGroup:
         among: Sequence[Target],
         dependency: str | None = None,
     ) -> Finding:
-        """Platforms are named only when they are not all of those `among` the targets."""
+        """Make the group's finding. It names platforms only if some of those `among` the targets do not fail."""
         platforms = sorted({target.platform for target in self.targets})
         alike = {target.platform for target in among if str(target.python) in self.pythons}
         return rule.finding(
@@ -124,5 +124,5 @@ TemplatedUse = tuple[FindingTemplate, str, str]
 
 
 def in_order(sites: Iterable[str]) -> tuple[str, ...]:
-    """By file, then by line."""
+    """Sort sites by file, then by line."""
     return tuple(sorted(filter(None, sites), key=lambda site: (site.rpartition(":")[0], len(site), site)))

@@ -1,4 +1,4 @@
-"""Which distributions provide a module, going by the files in their wheels."""
+"""Finds which distributions provide a module, going by the files in their wheels."""
 
 import functools
 import itertools
@@ -33,7 +33,7 @@ class TopModules:
     """The modules directly below them, which tell apart distributions that share a package."""
 
     def covers(self, dotted: str) -> bool:
-        """A namespace package counts, where the path ends at it."""
+        """Whether the wheel provides this dotted path. A namespace package counts if the path ends at it."""
         return not self.roots.isdisjoint(lineage(dotted)) or any(
             r.startswith(dotted + ".") for r in self.roots
         )
@@ -43,7 +43,10 @@ class TopModules:
 
 
 class Providers:
-    """A failed read is recorded in the context, and counts as a distribution whose modules are not known."""
+    """Maps modules to the dependencies that provide them.
+
+    A failed read is recorded in the context, and counts as a distribution whose modules are not known.
+    """
 
     def __init__(self, context: CheckContext) -> None:
         self._context: CheckContext = weakref.proxy(context)
@@ -55,7 +58,7 @@ class Providers:
     def owners(
         self, modules: Iterable[str], dependencies: Mapping[str, Dependency], target: Target
     ) -> dict[str, list[Dependency]]:
-        """For each dotted path, the dependencies whose oldest or newest admitted release has its module."""
+        """Map each dotted path to the dependencies whose oldest or newest admitted release has its module."""
         waiting, found = set(modules), {}
         tops = {path.partition(".")[0] for path in waiting}
         likely = [one for one in dependencies.values() if any(resembles(one.name, top) for top in tops)]
@@ -79,18 +82,18 @@ class Providers:
         }
 
     def unread(self, dependencies: Iterable[Dependency], target: Target) -> list[Dependency]:
-        """Those whose modules are not known, for want of a wheel."""
+        """List the dependencies whose modules are not known, because no wheel of theirs could be read."""
         return [one for one in dependencies if self.modules_of(one, target) is None]
 
     def indirect(self, dependencies: Iterable[Dependency], target: Target) -> dict[Dependency, str]:
-        """What their newest releases bring in, each with the name of the dependency that it comes through."""
+        """Find what the dependencies' newest releases bring in, each with the dependency that it comes through."""
         levels = dependency_levels(
             dependencies, lambda one: self._requirements(one, target), lambda one: (one.name, one.with_extras)
         )
         return {one: through for level in itertools.islice(levels, 1, None) for one, through in level.items()}
 
     def providing(self, dependencies: Iterable[Dependency], module: str, target: Target) -> list[Dependency]:
-        """Those whose newest admitted release has the module."""
+        """List the dependencies whose newest admitted release has the module."""
         return [
             one
             for one, top_modules in self._modules_of_all(list(dependencies), target)
@@ -100,6 +103,7 @@ class Providers:
     def modules_of(
         self, dependency: Dependency, target: Target, *, oldest: bool = False
     ) -> TopModules | None:
+        """Read the modules of a dependency's newest admitted release, or of its oldest."""
         with self._context.recording_failed_reads():
             if file := self._wheel_to_read(dependency, target, oldest):
                 if (file.name, file.version) not in self._modules:
@@ -119,7 +123,7 @@ class Providers:
         return list(ReleaseScope().releases(dependency, self._context.index.files(name)).values())
 
     def _wheel_to_read(self, dependency: Dependency, target: Target, oldest: bool) -> File | None:
-        """Where no wheel fits the target, any other still tells what the modules are called."""
+        """Choose the newest or oldest wheel. If none fits the target, another still gives the module names."""
         key = (dependency.name, (dependency.specifier, oldest), target)
         if key not in self._wheels:
             releases = self._releases(dependency.name, dependency)[:: 1 if oldest else -1]
@@ -149,7 +153,7 @@ class Providers:
 
 
 def _roots(wheel: Wheel) -> set[str]:
-    """With those in the folders that its `.pth` files add."""
+    """List a wheel's top-level modules, including those in the folders that its `.pth` files add."""
     layout = ModuleLayout(wheel.installed)
     found = set(layout.roots)
     for text in wheel.read_many(layout.path_files).values():
@@ -171,7 +175,7 @@ _providers: weakref.WeakKeyDictionary[CheckContext, Providers] = weakref.WeakKey
 
 
 def providers(context: CheckContext) -> Providers:
-    """The families share what has been read."""
+    """Get the context's one `Providers`, so that the families share what has been read."""
     if context not in _providers:
         _providers[context] = Providers(context)
     return _providers[context]

@@ -33,21 +33,25 @@ class LinkFailures:
         self._names: set[str] = set()
 
     def looked_up(self, symbol: str) -> None:
+        """Count a symbol as looked up."""
         self._names.add(symbol)
 
     def missing(
         self, rule: Rule, name: str, site: str, target: Target, dependency: Dependency, file: File
     ) -> None:
+        """Record a symbol or a library that one release of a dependency lacks."""
         self._missing.add((rule, dependency.name), name, site, [target], file.version)
         if not dependency.declared:
             self._undeclared.add(dependency.name)
 
     def unknown(self, symbol: str, site: str, file: File | None, reason: str) -> None:
+        """Record a symbol or a library that could be shown neither present nor absent."""
         project, release = (file.name, file.version) if file else (None, None)
         self._unknown[symbol, project, reason].add(symbol, site, [], release)
         self._names.add(symbol)
 
     def unprovided(self, library: str, site: str, target: Target) -> None:
+        """Record a library that no direct dependency holds."""
         self._unprovided.add(library, site, [target])
 
     def findings(self) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Which dependencies the subject's binaries link with. Metadata does not say, so their wheels are asked."""
+"""Finds the dependencies that the subject's binaries link with. Metadata does not say, so their wheels are read."""
 
 import itertools
 import re
@@ -23,7 +23,10 @@ _DEPTH = 3  # a library may lie behind a meta-package or two
 def linked_dependencies(
     context: CheckContext, selected: WheelTargets, target: Target, needs: Sequence[SymbolNeed]
 ) -> list[Dependency]:
-    """The declared ones, and an undeclared one that the subject imports and that a library is named after."""
+    """List the dependencies that provide libraries or symbols to the binaries.
+
+    An undeclared project counts if the subject imports it and a linked library is named after it.
+    """
     wanted = {library for need in needs for library in need.libraries}
     declared = context.dependencies(selected, target)
     found: list[Dependency] = []
@@ -57,6 +60,7 @@ def linked_dependencies(
 
 
 def libraries_of(context: CheckContext, file: File, platform: Platform) -> set[str]:
+    """List the names of the shared libraries in a wheel."""
     if all(tag.platform == "any" for tag in file.tags):
         return set()
     return {tables.library_name(name, platform) for name in tables.binaries(context.open(file), platform)}
@@ -81,7 +85,10 @@ def transitive_libraries(
 def _provided_libraries(
     context: CheckContext, dependency: Dependency, target: Target, wanted: set[str]
 ) -> set[str]:
-    """Those that its newest or oldest wheel has, in any version. A runtime that it merely bundles is not on offer."""
+    """Find the wanted libraries that a dependency's newest or oldest wheel has, in any version.
+
+    A runtime that the dependency merely bundles does not count.
+    """
     wanted = {library for library in wanted if not system.is_runtime(library)} | _named_after(
         dependency, wanted
     )
@@ -95,7 +102,7 @@ def _provided_libraries(
 def _has_unlinked_symbols(
     context: CheckContext, dependency: Dependency, target: Target, unlinked: Sequence[SymbolNeed]
 ) -> bool:
-    """Whether it has C++ symbols for binaries that name no library, and count on one being loaded."""
+    """Whether a dependency has C++ symbols for binaries that link no library and expect one to be loaded."""
     for file in _newest_and_oldest(context, dependency, target) if unlinked else ():
         if any(name.startswith("lib") for name in libraries_of(context, file, target.platform)):
             links = link(unlinked, context.open(file), target.platform)
@@ -112,7 +119,7 @@ def _newest_and_oldest(context: CheckContext, dependency: Dependency, target: Ta
 
 
 def _named_after(dependency: Dependency, libraries: set[str]) -> set[str]:
-    """Such as libcublas.so.12, of nvidia-cublas-cu12."""
+    """Find the libraries that are named after a dependency, as libcublas.so.12 is after nvidia-cublas-cu12."""
     words = dependency.name.split("-")
     return {name for name in libraries if re.sub(r"[\d_]+$", "", system.stem(name).lower()) in words}
 

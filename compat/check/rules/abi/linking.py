@@ -1,4 +1,4 @@
-"""A dry run of the loader: the subject's needs, looked up in one wheel of a dependency."""
+"""Imitates the dynamic loader: looks up what the subject's binaries need in one wheel of a dependency."""
 
 import dataclasses
 import re
@@ -24,7 +24,7 @@ _NAMESPACE = re.compile(r"_?_Z(?:T[VISTH]|GV|Thn\d+_)?Z?N[KVRO]*(\d{1,3})")
 
 @dataclass(frozen=True, kw_only=True)
 class Link:
-    """What became of one binary's needs. A symbol that was found is in none of the lists."""
+    """The result of linking one binary with one wheel. A symbol that was found is in none of the lists."""
 
     libraries: list[str] = field(default_factory=list)
     """Those of its scope that the wheel has."""
@@ -37,7 +37,7 @@ class Link:
 
 
 def link(needs: Sequence[SymbolNeed], wheel: Wheel, platform: Platform) -> list[Link]:
-    """One link for each need."""
+    """Link each binary with a dependency's wheel, or load the results from the cache."""
     asked = [(need.scope, need.symbols) for need in needs]
     key = digest(wheel.key, platform, asked, rules_version())
     if (kept := entries.load_json("links", key)) is None:
@@ -47,7 +47,7 @@ def link(needs: Sequence[SymbolNeed], wheel: Wheel, platform: Platform) -> list[
 
 
 def namespace(symbol: str) -> str | None:
-    """The outermost C++ namespace or class of a mangled name."""
+    """Find the outermost C++ namespace or class of a mangled name."""
     match = _NAMESPACE.match(symbol)
     return symbol[match.end() : match.end() + int(match[1])] if match else None
 
@@ -62,7 +62,7 @@ class _Library:
 
 
 class _Loader:
-    """Reads a library only when a symbol is still missing, smallest first."""
+    """Searches a wheel's libraries for symbols, smallest first, and only while a symbol is still missing."""
 
     def __init__(self, wheel: Wheel, platform: Platform, wanted: set[str]) -> None:
         self._wheel = wheel
@@ -89,7 +89,11 @@ class _Loader:
         return result
 
     def _classify(self, missing: set[str], result: Link, *, claimed: bool) -> None:
-        """A library that is not linked may still have been loaded before, for all to see."""
+        """Sort missing symbols into absent, unclaimed and uncertain.
+
+        A symbol in a library that is not linked is uncertain, since that library may have been loaded
+        globally.
+        """
         nowhere = self._search(missing, list(self._members), bound=False)[0]
         readable = all(self._library(name).readable for name in result.libraries) if nowhere else True
         for symbol in sorted(missing):
@@ -101,7 +105,7 @@ class _Loader:
                 )
 
     def _search(self, symbols: set[str], roots: list[str], *, bound: bool) -> tuple[set[str], bool]:
-        """The symbols that the roots and what they bring in lack, and whether all of those were searched."""
+        """Find the symbols that the roots and their own libraries lack, and whether all of those were searched."""
         missing, complete, pending, seen = set(symbols), True, set(roots), set(roots)
         while missing and pending:
             pending.remove(name := min(pending, key=self._cost))
@@ -117,7 +121,7 @@ class _Loader:
         return name not in self._read, self._wheel.members[self._members[name][0]].stored_size, name
 
     def _library(self, name: str) -> _Library:
-        """Several files of one name, such as builds for several CUDAs, count as one."""
+        """Read a library. Several files of one name, such as builds for several CUDAs, count as one."""
         if name not in self._read:
             found = [
                 tables.read_exports(self._wheel, member, self._platform) for member in self._members[name]

@@ -1,4 +1,4 @@
-"""What the binaries of one of the subject's wheels need from outside that wheel."""
+"""Finds what the binaries in one of the subject's wheels need from outside that wheel."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from compat.model.targets import Platform
 
 @dataclass(frozen=True, kw_only=True)
 class SymbolNeed:
-    """Of one binary. What Python, the base system and the wheel itself provide is left out."""
+    """The libraries and symbols that one binary needs, except from Python, the base system and its own wheel."""
 
     site: str
     libraries: tuple[str, ...]
@@ -23,6 +23,7 @@ class SymbolNeed:
 
 
 def needs_of(wheel: Wheel, platform: Platform) -> list[SymbolNeed]:
+    """List the needs of each binary in the wheel that has any."""
     imports = {name: tables.read_imports(wheel, name, platform) for name in tables.binaries(wheel, platform)}
     own = {tables.library_name(name, platform): name for name in imports}
 
@@ -52,7 +53,7 @@ def needs_of(wheel: Wheel, platform: Platform) -> list[SymbolNeed]:
 
 
 def _defined(wheel: Wheel, platform: Platform, members: list[str], symbols: set[str]) -> set[str]:
-    """Those of the symbols that the wheel itself defines."""
+    """Find those of the symbols that the wheel itself defines."""
     pending = {symbol.encode() for symbol in symbols}
     for member in members:
         if pending and (exports := tables.read_exports(wheel, member, platform)):

@@ -1,4 +1,4 @@
-"""Links each of the subject's wheels with each admitted release, and judges what is missing."""
+"""Links each of the subject's wheels with each admitted release, and reports what is missing."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ _WORKERS = 5  # they mostly wait for the network, and each may hold 100 MB of a 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _LinkJob:
+    """The binaries of one wheel on one target, and the dependencies to link them with."""
+
     selected: WheelTargets
     target: Target
     needs: list[SymbolNeed]
@@ -32,6 +34,7 @@ _Links = dict[File, list[Link]]
 
 
 def check(context: CheckContext) -> Iterator[Finding]:
+    """Look up the symbols and libraries that the subject's binaries need in each dependency release."""
     pairs = [
         (selected, target)
         for selected in context.wheels
@@ -68,7 +71,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
 
 
 def _is_mislabelled(selected: WheelTargets) -> bool:
-    """A wheel for any platform may hold binaries all the same."""
+    """Whether a wheel is tagged for any platform. It may hold binaries all the same."""
     return any(tag.platform == "any" for tag in selected.wheel.file.tags)
 
 
@@ -82,7 +85,7 @@ def _prepare(context: CheckContext, selected: WheelTargets, target: Target) -> _
 
 
 class _BinaryCheck:
-    """For one binary on one target."""
+    """Decides which dependency is at fault for each symbol and library that one binary misses on one target."""
 
     def __init__(
         self,
@@ -92,13 +95,8 @@ class _BinaryCheck:
         need: SymbolNeed,
         links: dict[Dependency, dict[File, Link]],
     ) -> None:
-        self._context, self._failures, self._job, self._need, self._links = (
-            context,
-            failures,
-            job,
-            need,
-            links,
-        )
+        self._context, self._failures = context, failures
+        self._job, self._need, self._links = job, need, links
         self._split: set[File] = set()
         """The releases that leave a library to another package."""
         self._loose = {symbol for symbol, library in need.symbols.items() if library is None}
@@ -153,7 +151,7 @@ class _BinaryCheck:
         return missing
 
     def _belongs_to(self, dependency: Dependency, symbol: str) -> bool:
-        """Whether a symbol that its name does not mark can only be meant for this dependency."""
+        """Whether a symbol can only be meant to come from this dependency, although its name does not say so."""
         alone = bool(self._held[dependency]) and all(
             self._is_library_of(dependency, name) or system.is_known_not_to_define(name, symbol)
             for name in self._need.scope
@@ -162,7 +160,7 @@ class _BinaryCheck:
         return seen or alone if is_cpp(symbol) else seen and alone
 
     def _is_library_of(self, dependency: Dependency, library: str) -> bool:
-        """It holds the library in some release, or is named like it, or holds one that is."""
+        """Whether the dependency holds the library in some release, is named like it, or holds one named like it."""
         if system.is_runtime(library):
             return False
         family = system.stem(library).partition("_")[0]

@@ -1,4 +1,4 @@
-"""The libraries and symbols that come from the system, the toolchain or Python, and never from a dependency."""
+"""Recognises libraries and symbols that come from the system, the toolchain or Python, and not a dependency."""
 
 import re
 
@@ -32,25 +32,28 @@ _VARIANT = re.compile(r"(-[0-9a-f]{8,32})?(\.\d+)*\.(so|dylib|dll|pyd)\b.*")
 
 
 def is_base(library: str) -> bool:
-    """Whether every machine that runs Python has it."""
+    """Whether every machine that runs Python has this library."""
     return bool(_BASE.match(library))
 
 
 def is_runtime(library: str) -> bool:
-    """Whether it may come from the machine, even if some wheels bundle it."""
+    """Whether this library may come from the machine, even if some wheels bundle it."""
     return bool(_RUNTIME.match(library))
 
 
 def is_known_not_to_define(library: str, symbol: str) -> bool:
-    """Of a symbol without a version. Runtimes have no C++ interface, and CUDA's version their symbols."""
+    """Whether a library cannot be where an unversioned symbol comes from.
+
+    Runtimes have no C++ interface, and CUDA's libraries version their symbols.
+    """
     return is_runtime(library) if is_cpp(symbol) else bool(_VERSIONED.match(library))
 
 
 def is_system_symbol(symbol: str) -> bool:
-    """Python's C API, the C++ standard library, OpenMP and CUDA."""
+    """Whether a symbol belongs to Python's C API, the C++ standard library, OpenMP or CUDA."""
     return bool(_SYMBOL.match(symbol))
 
 
 def stem(library: str) -> str:
-    """`arrow`, for `libarrow.so.1400`, `libarrow.1400.dylib` and `arrow.dll`."""
+    """Strip a library's name to `arrow`, from `libarrow.so.1400`, `libarrow.1400.dylib` or `arrow.dll`."""
     return _VARIANT.sub("", library).removeprefix("lib")

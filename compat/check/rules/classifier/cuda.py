@@ -1,4 +1,4 @@
-"""CUDA classifiers, against the CUDA that the wheels are built for and that the matrix tests."""
+"""Compares the CUDA classifiers with the CUDA that the wheels are built for and that the matrix tests."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ _PACKAGE = re.compile(r"-(?:cu|cuda)(1\d)x?$")
 
 
 def check(claims: Claims) -> Iterator[Finding]:
-    """Only major versions are compared: the classifiers skip some minor ones."""
+    """Report where they disagree. Only major versions are compared, since the classifiers skip some minor ones."""
     classifiers = [text for text in claims.metadata.classifiers if text.startswith(CUDA_PREFIX)]
     named = set(classified_cuda_majors(classifiers))
     backends = _cuda_backends(claims.backends)
@@ -68,7 +68,7 @@ def _majors(backends: Iterable[TorchBackend]) -> set[int]:
 
 
 def _built_for(claims: Claims) -> set[int]:
-    """By the local version, and by the CUDA packages that are required, with or without an extra."""
+    """Find the wheels' major CUDA versions, from the local version and from required or optional CUDA packages."""
     found = _majors(_cuda_backends((claims.subject.version.local or "").split(".")))
     for metadata in {claims.metadata, *claims.wheels.values()}:
         for requirement in metadata.all_requirements:

@@ -1,4 +1,4 @@
-"""Rules on what the metadata says, by itself and against the wheel tags."""
+"""Checks what the metadata says, by itself and against the wheel tags."""
 
 import difflib
 import re
@@ -92,7 +92,11 @@ def _excluded(claims: Claims) -> Iterator[Finding]:
 
 
 def _excluded_tags(claims: Claims) -> Iterator[Finding]:
-    """A tag such as cp38-abi3 is a lower bound, so its wheel is of use on later Pythons."""
+    """Report wheel tags for a Python that `Requires-Python` excludes.
+
+    A tag such as cp38-abi3 is a lower bound, so its wheel is of use on later Pythons and only gives a
+    warning.
+    """
     for exact in (True, False):
         tagged = {
             tag: python
@@ -116,7 +120,7 @@ def _excluded_tags(claims: Claims) -> Iterator[Finding]:
 
 
 def _unlisted_pythons(claims: Claims) -> Iterator[Finding]:
-    """Those that a tag or the floor claims, and those between two that are claimed."""
+    """Report Pythons without a classifier that a tag or the floor claims, or that lie between two claimed ones."""
     minors = [python.minor for python in claims.pythons]
     between = map(Python, range(min(minors), max(minors) + 1)) if minors else ()
     works = [p for p in between if claims.admits(p) and (not claims.is_full_release or claims.tags_for(p))]

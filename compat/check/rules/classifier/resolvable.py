@@ -1,4 +1,4 @@
-"""Every claimed Python and system can resolve the package's dependencies."""
+"""Checks that the package's dependencies resolve on every claimed Python and system."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ _WORKERS = 4
 def check(
     context: CheckContext, claims: Claims, pythons: Sequence[Python], platforms: Sequence[Platform]
 ) -> Iterator[Finding]:
-    """For the Pythons and platforms asked for or, where none are, the claimed ones."""
+    """Resolve the dependencies for the given Pythons and platforms or, where none are given, the claimed ones."""
     targets = [
         Target(python, platform)
         for python in pythons or claims.admitted
@@ -49,7 +49,10 @@ def _platforms(claims: Claims) -> list[Platform]:
 
 
 def _outcome(context: CheckContext, claims: Claims, target: Target, *, exact: bool) -> Outcome | None:
-    """None when a read failed. Where only a system is claimed, either of its machines will do."""
+    """Resolve for one target, or return None when a read failed.
+
+    Where only a system is claimed, a solution on either of its machines will do.
+    """
     context.progress(f"classifier: resolving for {target}")
     with context.recording_failed_reads():
         outcome = _solve(context, claims, target)
@@ -72,7 +75,10 @@ def _solve(context: CheckContext, claims: Claims, target: Target) -> Outcome:
 
 
 def _unresolvable(claims: Claims, outcomes: dict[Target, Outcome], *, everywhere: bool) -> Iterator[Finding]:
-    """Its symbols are the classifiers of the Pythons that resolve on no platform at all."""
+    """Report the targets without a solution.
+
+    A finding's symbols are the classifiers of the Pythons that resolve on no platform at all.
+    """
     works = {target.python for target, outcome in outcomes.items() if not outcome.reason}
     platforms: defaultdict[tuple[Outcome, Severity, Python], list[Platform]] = defaultdict(list)
     for target, outcome in outcomes.items():

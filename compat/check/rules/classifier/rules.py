@@ -1,4 +1,4 @@
-"""Runs the family's rules."""
+"""Runs the rules of the `classifier` family."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Rules on whether the wheels that exist cover what is claimed."""
+"""Checks that the wheels which exist cover what is claimed."""
 
 import re
 from collections import defaultdict
@@ -75,7 +75,7 @@ def _no_system(claims: Claims) -> Iterator[Finding]:
 
 
 def _gaps(claims: Claims) -> Iterator[Finding]:
-    """A Python that has wheels, but not on every platform that other Pythons have them on."""
+    """Report each Python that has wheels, but not on every platform that other Pythons have them on."""
     pythons = [python for python in claims.pythons if claims.admits(python) and claims.tags_for(python)]
     shipped = [platform for platform in PLATFORMS if any(claims.is_shipped(p, platform) for p in pythons)]
     groups: defaultdict[tuple[Severity, tuple[str, ...]], list[Python]] = defaultdict(list)
@@ -129,7 +129,10 @@ def _free_threading(claims: Claims) -> Iterator[Finding]:
 
 
 def _wrong_tags(context: CheckContext) -> Iterator[Finding]:
-    """A warning only, since such a file may be an optional speed-up, or be loaded by its path."""
+    """Report extension modules that are built for another Python than their wheel installs on.
+
+    It is only a warning, since such a file may be an optional speed-up, or be loaded by its path.
+    """
     for selected in context.wheels if context.subject.source is None else ():
         names = selected.wheel.names
         built: defaultdict[str, dict[Python, str]] = defaultdict(dict)

@@ -1,4 +1,4 @@
-"""Whether requirements can be met on a target, going by metadata alone.
+"""Decides whether requirements can be met on a target, going by metadata alone.
 
 uv would build an sdist to learn its requirements, which runs its code, and it ignores upper bounds on Python.
 Here an sdist counts as installable and as needing nothing, so that "impossible" is a proof.
@@ -31,6 +31,8 @@ _Key = tuple[str, str]
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
+    """Whether there is a solution, and why not."""
+
     dependency: str | None = None
     """The project at which it fails."""
     reason: str | None = None
@@ -53,6 +55,7 @@ class _Candidate:
 
 
 def solve(context: CheckContext, target: Target, requirements: Iterable[Requirement]) -> Outcome:
+    """Search for a set of releases that meets the requirements on the target."""
     provider = _Provider(context, target)
     resolver: resolvelib.Resolver[_Wanted, _Candidate, _Key] = resolvelib.Resolver(
         provider, resolvelib.BaseReporter()
@@ -67,6 +70,8 @@ def solve(context: CheckContext, target: Target, requirements: Iterable[Requirem
 
 
 class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
+    """Supplies resolvelib with the index's releases for one target."""
+
     def __init__(self, context: CheckContext, target: Target) -> None:
         self._context = context
         self._target = target
@@ -74,7 +79,7 @@ class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
         self._read: set[File] = set()
 
     def wanted(self, requirements: Iterable[Requirement]) -> list[_Wanted]:
-        """A URL cannot be judged, and what depends on the subject in turn has it already."""
+        """Convert requirements for the resolver, except URLs, which cannot be checked, and the subject itself."""
         found = [
             _Wanted((requirement.name, extra), requirement.specifier)
             for requirement in requirements
@@ -176,7 +181,7 @@ class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
                     yield file
 
     def _installable(self, name: str) -> list[File]:
-        """One file of each release, best first: wheels before sdists, final releases first, then the newest."""
+        """List one file of each release, best first: final releases, then wheels before sdists, then the newest."""
         if name not in self._files:
             found = []
             for files in reversed(by_release(self._context.index.files(name)).values()):

@@ -1,4 +1,4 @@
-"""What is claimed against what is tested: by the matrix, by tox and by GitHub workflows."""
+"""Compares what is claimed with what the matrix, tox and the GitHub workflows test."""
 
 from collections.abc import Iterator, Sequence
 

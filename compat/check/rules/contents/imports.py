@@ -1,4 +1,4 @@
-"""The rules of `contents` that go by imports: every module that the subject imports is there to be had."""
+"""Checks that every module which the subject imports is in its wheel or in a declared dependency."""
 
 from collections.abc import Iterable, Iterator
 
@@ -47,7 +47,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
 
 
 def _needs_a_dependency(program: Program, file: SourceFile, use: Use) -> bool:
-    """Tests and scripts are left alone."""
+    """Whether a dependency has to provide this import. Imports in tests and scripts are left alone."""
     if (
         not is_third_party(program, use.module)
         or program.contains(str(use.need))
@@ -83,6 +83,7 @@ class _ImportCheck:
         self._reach = Reach(self._conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
 
     def undeclared(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
+        """Yield the third-party imports that no required dependency provides."""
         exposed = [(file, use) for file, use in uses if self._reach.level(file, use.place) > Level.GUARDED]
         required = {one.name: one for one in self._required}
         owners = self._providers.owners({str(use.need) for _, use in exposed}, required, self._target)
@@ -109,13 +110,13 @@ class _ImportCheck:
             yield templates[module, level], module, file.site(use)
 
     def _outermost(self, use: Use) -> str:
-        """The top-level module, or the first one below a namespace package that the subject is in too."""
+        """Name what is missing: the top-level module, or the first one below a namespace that the subject shares."""
         return next(
             (m for m in lineage(str(use.need)) if not self._program.layout.find(m).exists), use.module
         )
 
     def _exposure(self, file: SourceFile, use: Use, is_integration: bool) -> Level:
-        """An import that nobody meets without asking for a feature may well be meant to be optional."""
+        """Rate an import by who runs into it. One that only a certain feature needs may well be optional."""
         if self._reach.on_import(file, use.place, {*self._program.entries, *self._program.scripts}):
             return Level.CERTAIN
         if use.place.within or is_integration:
@@ -165,6 +166,7 @@ class _ImportCheck:
         )
 
     def left_out(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
+        """Yield the imports and entry points that name a module of the subject which its wheel lacks."""
         program, target = self._program, self._target
         scripts = {Need(module): site for module, site in program.scripts.items() if program.contains(module)}
         answers = ask(program.wheel, {target: {*scripts, *(use.need for _, use in uses)}}, set())[target]
@@ -185,7 +187,7 @@ class _ImportCheck:
                 yield _missing(Level.CERTAIN, True), absent[need].at, site
 
     def _comes_from(self, dependencies: Iterable[Dependency], module: str) -> bool:
-        """Whether a dependency installs it into the subject's own package."""
+        """Whether a dependency installs this module into the subject's own package."""
         top = module.partition(".")[0]
         related = (one for one in dependencies if resembles(one.name, top))
         known = ((one, self._providers.modules_of(one, self._target)) for one in related)

@@ -1,4 +1,4 @@
-"""`contents/record`: a wheel's RECORD lists its files, with their true sizes and hashes."""
+"""Checks that a wheel's RECORD lists its files, with their true sizes and hashes."""
 
 import base64
 import csv

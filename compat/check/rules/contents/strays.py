@@ -1,4 +1,4 @@
-"""`contents/stray`: a wheel installs nothing at the top of site-packages that belongs to its repository."""
+"""Checks that a wheel installs no tests, docs or other repository files at the top of site-packages."""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Puts the subject's all_needed to the releases of its dependencies."""
+"""Looks up each imported name in each dependency release."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -21,7 +21,7 @@ _Plan = dict[File, dict[NeededNames, list[Target]]]
 
 
 class ReleaseLookup(NamedTuple):
-    """One release's answers to one needed."""
+    """Whether one release has each of the names that the subject needs from it."""
 
     needed: NeededNames
     release: Version
@@ -30,7 +30,7 @@ class ReleaseLookup(NamedTuple):
 
 
 def look_up_all(context: CheckContext, all_needed: Iterable[NeededNames]) -> dict[str, list[ReleaseLookup]]:
-    """By project."""
+    """Look up the names in every release in scope, and return the results by project."""
     by_project: defaultdict[str, list[NeededNames]] = defaultdict(list)
     for needed in all_needed:
         by_project[needed.dependency.name].append(needed)
@@ -51,7 +51,10 @@ def look_up_all(context: CheckContext, all_needed: Iterable[NeededNames]) -> dic
 
 
 def _plan(context: CheckContext, all_needed: list[NeededNames]) -> _Plan:
-    """One wheel of a release is read for each system, since those for other Pythons hold the same modules."""
+    """Choose the wheels to read, and what to look up in each.
+
+    One wheel of a release is read for each system, since those for other Pythons hold the same modules.
+    """
     wheels: dict[tuple[Version, str], File] = {}
     plan: _Plan = {}
     for needed in sorted(all_needed, key=_preference):
@@ -88,7 +91,7 @@ def _look_up(
 def _allowing_for_moves(
     context: CheckContext, file: File, target: Target, answers: dict[Need, Answer]
 ) -> dict[Need, Answer]:
-    """A release may have moved a whole package into another distribution, and require that."""
+    """Change `absent` to `unknown` where a release moved a whole package into a distribution that it requires."""
     gone = {answer.at for answer in answers.values() if answer.is_outside}
     if not gone:
         return answers

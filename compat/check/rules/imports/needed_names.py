@@ -1,4 +1,4 @@
-"""What the subject needs from each of its dependencies."""
+"""Finds the names that the subject needs from each of its dependencies."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -26,7 +26,7 @@ Sites = dict[Need, list[tuple[SourceFile, Use]]]
 
 @dataclass(kw_only=True, eq=False)
 class NeededNames:
-    """Of one dependency, by one program, on targets that its code cannot tell apart."""
+    """The names that one program needs from one dependency, on one group of targets."""
 
     program: Program
     dependency: Dependency
@@ -65,7 +65,7 @@ def needed_names(context: CheckContext, program: Program) -> Iterator[NeededName
 
 
 def _reached(program: Program, uses: list[tuple[SourceFile, Use]], target: Target) -> Sites:
-    """Less the uses that no release can make fail, and those in tests and examples."""
+    """Index the uses by name, except those that no release can make fail and those in tests and examples."""
     conditions = Conditions(program=program, target=target)
     reach = {
         "import": Reach(conditions, FailingUse(ImportError, DEPENDENCY_TESTS)),

@@ -1,4 +1,4 @@
-"""The `import` family: what the subject takes from a dependency exists in every admitted release."""
+"""Reports the imported modules and names that an admitted release of a dependency lacks."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -63,7 +63,7 @@ def _record_unknowns(context: CheckContext, name: str, lookups: Sequence[Release
 
 
 class _NameHistory:
-    """What the releases that have a name say about those in which it is unknown."""
+    """Uses the releases that have a name as evidence about those in which it is unknown."""
 
     def __init__(self, lookups: Sequence[ReleaseLookup]) -> None:
         self._present: set[Need] = set()
@@ -76,7 +76,11 @@ class _NameHistory:
                     self._spelled_out.setdefault(need, lookup.release)
 
     def suggests_absence(self, need: Need, answer: Answer, release: Version) -> bool:
-        """Its stub leaves it out, or it has vanished from a module that spelled it out beside computed names."""
+        """Whether an unknown name is probably absent from this release.
+
+        It is if the stub leaves it out and another release has it, or if a module with computed names spelled
+        it out in an earlier release and no longer does.
+        """
         vanished = answer.untraced and self._spelled_out.get(need, release) < release
         return vanished or (answer.unlisted and need in self._present)
 
@@ -189,7 +193,7 @@ def _finding(context: CheckContext, key: _GroupKey, group: UseGroup, seen: set[V
 
 
 def _check_listed(context: CheckContext, needs: Sequence[Need]) -> Iterator[Finding]:
-    """The names under `imports:` that are no dependency's: the subject's own, or else unknown."""
+    """Check the names under `imports:` that no dependency provides: they are the subject's own, or else unknown."""
     grouper: UseGrouper[None] = UseGrouper()
     unknown: dict[Need, str] = {}
     for program in programs(context) if needs else ():
