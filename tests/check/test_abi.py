@@ -58,6 +58,7 @@ def test_the_window_and_its_hole(index, platform, make, library, extension, pref
     result = check("app", "abi")
     assert failures(result) == {(new,): ("1.0", "1.2"), (old,): ("2.0",)}
     assert {finding.sites for finding in result.findings} == {(f"app/_ext.{extension}",)}
+    assert {finding.rule for finding in result.findings} == {"abi/missing-symbol"}
     assert "core::new()" in result.findings[0].message
     assert (result.ranges[0].declared, result.ranges[0].not_ruled_out) == (">=1", ">=1.1,<2.0,!=1.2")
     assert (result.verdict, result.names, result.unknowns) == ("failed", 2, ())
