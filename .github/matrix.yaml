@@ -14,7 +14,7 @@ suites:
   # Each release of pydantic spells the generated schema in its own way.
   unit: {pytest: "subject:tests/unit", args: -k "not shipped_schema"}
   # Real runs of the installed package, from the plan to the gate.
-  gate: subject:tests/release/test_gate.py
+  gate: subject:tests/judge/test_gate.py
 
 profiles:
   release:

@@ -9,7 +9,6 @@ from packaging.utils import canonicalize_name
 
 from compat.adopt import test_setup
 from compat.analysis import ci
-from compat.check.inputs import ci_files
 from compat.config.config import Config
 from compat.config.model import Build, Matrix, Settings
 from compat.environments import interpreters
@@ -110,7 +109,7 @@ def _load(folder: Path, progress: Callable[[str], None]) -> tuple[Index, Subject
 
 
 def _pythons_in_ci(folder: Path) -> Iterator[Python]:
-    for path in ci_files(folder):
+    for path in ci.ci_files(folder):
         try:
             yield from (mention.python for mention in ci.mentions(folder, path) if mention.in_matrix)
         except (ValueError, OSError):  # the static check reports such a file

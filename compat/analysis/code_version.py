@@ -15,7 +15,7 @@ def covered_files(*packages: str) -> list[Path]:
 
 
 @functools.cache
-def stamp(*packages: str) -> str:
+def code_hash(*packages: str) -> str:
     """Return a hash that changes with any covered file, and with the host's Python version, whose parser is used."""
     found = hashlib.sha256(repr(sys.version_info[:2]).encode())
     for path in covered_files(*packages):

@@ -189,7 +189,7 @@ class BenchProcess:
             append(self._variant_env.log, stacks)
             finished = dataclasses.replace(finished, stopped="timeout")
         self._events.record_exit(finished, stacks)
-        unexplained = Failure(type="Crash", message=f"The process {finished.ending}: {finished.gist()}")
+        unexplained = Failure(type="Crash", message=f"The process {finished.ending}: {finished.error_line()}")
         return next(iter(self._results.failures[known:]), unexplained)
 
     def end(self) -> Finished:

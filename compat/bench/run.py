@@ -20,7 +20,7 @@ from compat.bench.totals import Totals
 from compat.config.model import Benchmarks
 from compat.evidence.benchmarks import Comparison, SideName, Slowdown, differing
 from compat.judge.benchmark_statistics import MOST_ROUNDS
-from compat.judge.benchmarks import rows_of
+from compat.judge.benchmarks import compared_benchmarks
 from compat.processes import benchmark_lock, capacity
 from compat.runner.suites import LocatedSuite
 from compat.runner.workspace import open_workspace
@@ -61,7 +61,7 @@ class BenchRun:
                 "subject": self._install(opened, "subject", self.subject),
             }
             opened.enter_context(
-                benchmark_lock.alone(lambda: self.progress("waiting for other cells to finish"))
+                benchmark_lock.exclusive(lambda: self.progress("waiting for other cells to finish"))
             )
             self._began = time.monotonic()
             try:
@@ -87,7 +87,7 @@ class BenchRun:
         self._round(variant_envs, None, lambda: True)
         while self._rounds < _MOST_ATTEMPTS:
             rows = next_round(
-                rows_of(self._record()), self.settings.min_effect, self._pace, self._time_left()
+                compared_benchmarks(self._record()), self.settings.min_effect, self._pace, self._time_left()
             )
             if not (wanted := {row.name for row in rows}):
                 return

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from compat.evidence.results import CellResult
 from compat.judge.causes import Cause
-from compat.judge.classes import Classified, moves
+from compat.judge.classes import Classified, version_changes
 from compat.judge.outcomes import PLAN, Outcomes
 from compat.judge.triage import Triage
 from compat.model.targets import Platform
@@ -101,4 +101,4 @@ def _cost(one: Classified) -> tuple[bool, bool, float]:
 def _distance(one: CellResult, other: CellResult) -> tuple[int, int]:
     """Count the fixed axes, and then the packages, in which two cells differ."""
     fixed = sum(getattr(one, axis) != getattr(other, axis) for axis in ("python", "os", "backend", "extras"))
-    return fixed, len(moves(one, other))
+    return fixed, len(version_changes(one, other))

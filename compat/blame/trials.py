@@ -13,7 +13,7 @@ from compat.evidence.plans import PlannedCell
 from compat.evidence.results import CellResult
 from compat.index.client import Index
 from compat.judge.outcomes import Outcomes
-from compat.judge.signatures import gist, signature
+from compat.judge.signatures import short_message, signature
 from compat.locks.request import Request, Unresolvable
 from compat.locks.resolver import lock_for
 from compat.model.locks import Lock
@@ -106,9 +106,9 @@ class Trials:
             )
         ours = [f for f in failures if not self.target.exact or signature(f) == self.target.failure.signature]
         if ours:
-            return dataclasses.replace(trial, outcome="failed", reason=gist(ours[0]))
+            return dataclasses.replace(trial, outcome="failed", reason=short_message(ours[0]))
         if failures:
-            reason = f"It fails in another way. {gist(failures[0])}"
+            reason = f"It fails in another way. {short_message(failures[0])}"
         elif outcomes.outcome(place) == "passed":
             return trial
         else:

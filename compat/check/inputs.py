@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
-from compat.analysis.ci import ci_files as ci_files
+from compat.analysis.ci import ci_files
 from compat.check.options import CheckOptions
 from compat.check.version import rules_version
 from compat.config.config import Config

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from compat.analysis.names.answers import ask
-from compat.analysis.names.verdicts import Answer, Need, State
+from compat.analysis.names.answers import look_up_names
+from compat.analysis.names.verdicts import Answer, ImportPath, State
 from compat.analysis.stdlib import table
 from compat.check.context import ReleaseScope, undeclared
 from compat.index.archive import BadWheel, open_wheel
@@ -51,7 +51,7 @@ class History:
 
 def look_up(
     index: Index,
-    need: Need,
+    need: ImportPath,
     project: Requirement,
     *,
     python: Python | None = None,
@@ -79,7 +79,7 @@ def look_up(
         for target in targets:
             if file := best_wheel(files, target):
                 try:
-                    return ask(open_wheel(index, file), {target: [need]}, likely)[target][need]
+                    return look_up_names(open_wheel(index, file), {target: [need]}, likely)[target][need]
                 except (IndexFailure, BadWheel) as failure:
                     failed.append(str(failure))
                     return Answer("unknown", reason="its wheel could not be read")

@@ -34,7 +34,7 @@ def run_check(
         from compat.check.engine import run_families
 
         result_cache.save(index, key, result := run_families(index, inputs, progress))
-    remarks = waivers.idle(config.settings.waive if config else (), result, inputs.today)
+    remarks = waivers.unused_or_expired(config.settings.waive if config else (), result, inputs.today)
     if index.stale:
         remarks.append(
             "An index did not answer, so its pages came from the cache: newer releases were not seen."

@@ -6,7 +6,7 @@ import click
 
 from compat.bench import bases, saved, variants
 from compat.bench.run import BenchRun
-from compat.cli import comparisons, options
+from compat.cli import comparisons, options, report_files
 from compat.cli.output import Progress
 from compat.cli.planning import load_subject, planner_and_builder, suite_finder
 from compat.config.config import Config
@@ -15,6 +15,7 @@ from compat.evidence import store
 from compat.evidence.benchmarks import FILE_NAME, Comparison
 from compat.judge.benchmarks import judge
 from compat.plan.selection import Selection
+from compat.report.formats import COMPARISON_FORMATS
 from compat.runner import suites
 from compat.util.errors import UsageError
 from compat.util.wording import plural
@@ -22,7 +23,6 @@ from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
 
 _LOGS = "bench-logs"
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("bench")
@@ -35,8 +35,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @options.tests_from
 @options.refresh
 @click.option("--out", type=click.Path(path_type=Path), help="The folder for bench.json [.compat/bench].")
-@click.option("--markdown", type=_FILE, help="Write Markdown that fits a pull-request comment.")
-@click.option("--html", type=_FILE, help="Write one self-contained page.")
+@report_files.options(COMPARISON_FORMATS)
 @options.as_json
 def command(
     *,
@@ -61,14 +60,16 @@ def command(
         if base_cell or keyword or budget or tests_from or selection != Selection():
             raise UsageError("Saved files are compared whole, in no cell. Leave out the options for running.")
         comparison = _from_files(config, base)
-        with store.claim(folder, or_sibling=out is None, replacing=(FILE_NAME, _LOGS)) as claimed:
+        with store.lock_output_folder(
+            folder, or_sibling=out is None, replacing=(FILE_NAME, _LOGS)
+        ) as claimed:
             store.write_record(claimed / FILE_NAME, comparison)
     else:
         if not base and not base_cell:
             raise UsageError("Say what to compare with: --base SUBJECT, or --base-cell ID for another cell.")
         settings = _settings(config, keyword, budget)
         with (
-            store.claim(folder, or_sibling=out is None, replacing=(FILE_NAME, _LOGS)) as claimed,
+            store.lock_output_folder(folder, or_sibling=out is None, replacing=(FILE_NAME, _LOGS)) as claimed,
             Progress() as progress,
         ):
             config = variants.with_tools(config)

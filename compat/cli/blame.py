@@ -84,7 +84,7 @@ def command(
         progress.say(text.one_line(f"blaming {failure.place} in {failure.cell.id}"))
         with (
             suites.locate(suite_finder(loader, subject, config, chosen, tests_from), chosen) as located,
-            store.claim(
+            store.lock_output_folder(
                 (config.folder / ".compat" / "blame").absolute(), or_sibling=True, replacing=["trials"]
             ) as out,
         ):

@@ -68,7 +68,7 @@ def command(
         comparisons=comparisons,
         unreadable=unreadable,
         settings=config.settings,
-        called_for=list(_required_cells(config, files, evidence)),
+        required_cells=list(_required_cells(config, files, evidence)),
         options=("-c", str(config_file)) if config_file else (),
         profile=config.profile,
         tag=tag,

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from packaging.version import Version
 
-from compat.analysis.usage.records import probed
+from compat.analysis.usage.records import parse_import_path
 from compat.check.lookup import History, look_up
 from compat.cli import options as shared
 from compat.cli import output
@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Say which releases have a module or a name, with nothing installed."""
     try:
-        need = probed(name := parse_import(name))
+        need = parse_import_path(name := parse_import(name))
         wanted = (Python.parse(python) if python else None), (Platform.parse(os) if os else None)
     except ValueError as error:
         raise UsageError(str(error)) from None

@@ -99,7 +99,7 @@ def command(
                 progress=lambda doing: progress.update("check", doing),
             )
             folder = (out or config.folder / ".compat" / "evidence").absolute()
-            with store.claim(folder, or_sibling=out is None) as claimed:
+            with store.lock_output_folder(folder, or_sibling=out is None) as claimed:
                 evidence = run_plan(
                     locked,
                     builder=builder,
@@ -110,10 +110,10 @@ def command(
                     options=how,
                 )
                 if commit:
-                    against = views.alone(
+                    against = views.single_run(
                         merge_base.run_on(commit, config, loader.index, evidence, how, tests_from)
                     )
-    result = triage(views.alone(evidence), against)
+    result = triage(views.single_run(evidence), against)
     if as_json:
         show_json({**document.document(result), "evidence": str(evidence.folder)})
     show(terminal.render(result), err=as_json)

@@ -12,7 +12,7 @@ from compat.cli.planning import load_subject, planner_and_builder
 from compat.config.config import Config
 from compat.plan.selection import Selection
 from compat.processes import capacity
-from compat.processes.command import located
+from compat.processes.command import resolve_program
 from compat.runner.workspace import open_workspace
 from compat.util.errors import BrokenError, InconclusiveError, UsageError
 
@@ -52,7 +52,7 @@ def command(config: Config, cell_id: str, words: tuple[str, ...]) -> None:
             words = (os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh",)
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
         try:
-            status = subprocess.run(located(words, env), env=env).returncode
+            status = subprocess.run(resolve_program(words, env), env=env).returncode
         except OSError as error:
             raise UsageError(f"Cannot start '{words[0]}' in {cell.id}: {error.strerror}.") from None
     raise click.exceptions.Exit(status)

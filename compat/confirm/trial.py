@@ -62,7 +62,7 @@ def _attempt(
         words: command.Command = [made.python, "-I", Path(__file__).with_name("attempt.py"), asked, answered]
         finished = command.run(words, env=made.variables(), cwd=made.folder, timeout=_TIMEOUT)
         if not answered.is_file():
-            return [["unknown", f"The process {finished.ending}: {finished.gist()}"]]
+            return [["unknown", f"The process {finished.ending}: {finished.error_line()}"]]
         answers: list[list[str]] = json.loads(answered.read_text(encoding="utf-8"))
         return answers or [["unknown", "This wheel holds none of the binaries in question."]]
 

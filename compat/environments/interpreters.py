@@ -105,7 +105,7 @@ def _downloaded(python: Python) -> Interpreter | InconclusiveError:
         fetched = uv.run("python", "install", "--no-bin", "--no-registry", f"cpython@{python}")
         if fetched.ok and (found := installed(python)):
             return found
-        why = f"uv could not download it ({uv.complaint(fetched)[-120:]})"
+        why = f"uv could not download it ({uv.error_message(fetched)[-120:]})"
     return InconclusiveError(
         f"Python {python} is not on PATH or in pyenv, conda or uv, and {why}. "
         "Install it, or exclude its cells."

@@ -80,7 +80,7 @@ def create_venv(interpreter: Interpreter, folder: Path) -> Path:
         "venv", "--quiet", "--relocatable", "--no-project", "--python", interpreter.executable, folder
     )
     if not made.ok:
-        raise InconclusiveError(f"Could not create an environment: {uv.complaint(made)}")
+        raise InconclusiveError(f"Could not create an environment: {uv.error_message(made)}")
     return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
@@ -188,7 +188,7 @@ def _install(
         log=log,
     )
     if not finished.ok:
-        raise IndexFailure(f"Could not install {file.filename}: {uv.complaint(finished)}")
+        raise IndexFailure(f"Could not install {file.filename}: {uv.error_message(finished)}")
     for name in before:
         (venv / name).unlink()
     (venv / site_packages(interpreter.python)).rename(entry / "site")

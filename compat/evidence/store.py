@@ -122,7 +122,9 @@ def _lock_path(folder: Path, lock_id: str) -> Path:
 
 
 @contextlib.contextmanager
-def claim(folder: Path, *, or_sibling: bool = False, replacing: Iterable[str] = _OURS) -> Iterator[Path]:
+def lock_output_folder(
+    folder: Path, *, or_sibling: bool = False, replacing: Iterable[str] = _OURS
+) -> Iterator[Path]:
     """Lock an output folder for this run, and remove what compat wrote there before.
 
     If another run has it, we wait; with `or_sibling`, we take `NAME-2` and so on instead.

@@ -78,7 +78,7 @@ def share_of_round(count: int) -> float:
     return float(weights[min(count, MOST_ROUNDS)] / sum(weights.values()))
 
 
-def across_rows(rows: Sequence[Pair]) -> list[Estimate]:
+def from_single_runs(rows: Sequence[Pair]) -> list[Estimate]:
     """Estimate each benchmark's ratio from a single run of each side, which gives one pair for each.
 
     What differs between runs was not measured, so it is guessed from how much the rows scatter.

@@ -6,7 +6,7 @@ from typing import Literal
 
 from compat.evidence.benchmarks import Absence, Benchmark, Comparison, Times
 from compat.evidence.results import Failure
-from compat.judge.benchmark_statistics import Estimate, across_processes, across_rows
+from compat.judge.benchmark_statistics import Estimate, across_processes, from_single_runs
 from compat.judge.signatures import signature
 from compat.judge.verdict import Verdict
 from compat.util.wording import plural
@@ -63,7 +63,7 @@ class Judgement:
 
 
 def judge(comparison: Comparison) -> Judgement:
-    rows = rows_of(comparison)
+    rows = compared_benchmarks(comparison)
     compared = {row.name for row in rows}
     uncompared = [
         _uncompared_entry(benchmark) for benchmark in comparison.benchmarks if benchmark.name not in compared
@@ -77,7 +77,7 @@ def judge(comparison: Comparison) -> Judgement:
     )
 
 
-def rows_of(comparison: Comparison) -> list[ComparedBenchmark]:
+def compared_benchmarks(comparison: Comparison) -> list[ComparedBenchmark]:
     """Estimate and judge each benchmark that both sides timed.
 
     One that failed in a later round still counts towards the multiple-comparison correction, so that this
@@ -85,7 +85,7 @@ def rows_of(comparison: Comparison) -> list[ComparedBenchmark]:
     """
     paired = [benchmark for benchmark in comparison.benchmarks if benchmark.pairs]
     if comparison.method == "files":
-        estimates = across_rows([benchmark.pairs[0] for benchmark in paired])
+        estimates = from_single_runs([benchmark.pairs[0] for benchmark in paired])
     else:
         estimates = [across_processes(benchmark.pairs, len(paired)) for benchmark in paired]
     return [

@@ -54,7 +54,7 @@ class Base:
         failures = [failure for failure in before.failures(place) if not failure.infrastructure]
         if any(signature(failure) == one.signature for failure in failures):
             return "base", ()
-        outcome, moved = before.outcome(place), moves(before.cell, one.cell)
+        outcome, moved = before.outcome(place), version_changes(before.cell, one.cell)
         if not failures and (before.failures(place) or outcome in (None, "not-run")):
             return ("new", moved) if self._lacks(before, place) else ("unclassified", ())
         if outcome == "passed" and _same_inputs(one, before):
@@ -120,7 +120,7 @@ def classify(one: Occurrence, base: Base | None) -> Classified:
     return Classified(cell=one.cell, stage=one.stage, failure=failure, label=label, moved=moved)
 
 
-def moves(before: CellResult, after: CellResult) -> tuple[VersionChange, ...]:
+def version_changes(before: CellResult, after: CellResult) -> tuple[VersionChange, ...]:
     """List the packages, and the interpreter, whose versions differ. The subject is not among them."""
     if not before.packages or not after.packages:
         return ()

@@ -71,7 +71,7 @@ def signature(failure: Failure) -> str:
     return _signature(failure.type, failure.message)
 
 
-def gist(failure: Failure) -> str:
+def short_message(failure: Failure) -> str:
     """Summarise a single failure by its own message, or for a failed import by its signature, which has no paths."""
     return signature(failure) if failure.type == "ImportError" else failure.headline
 

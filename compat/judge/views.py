@@ -8,7 +8,7 @@ from compat.judge.cell_merge import MergedCell
 from compat.judge.merge import Merged
 
 
-def alone(evidence: Evidence) -> Merged:
+def single_run(evidence: Evidence) -> Merged:
     """Present one run by itself, so that it is judged on its own cells and not on the other shards."""
     joined = {
         cell.id: MergedCell(
@@ -21,7 +21,7 @@ def alone(evidence: Evidence) -> Merged:
     return Merged(evidence=(evidence,), superseded=(), joined=joined, check=evidence.run.check, problems=())
 
 
-def pooled(bases: Sequence[Evidence]) -> Merged:
+def pool_bases(bases: Sequence[Evidence]) -> Merged:
     """Pool what several jobs ran on one merge base, each for its own failures. There must be at least one."""
     used = [one for one in bases if one.cells or one.run.check] or bases
     joined: dict[str, MergedCell] = {}
@@ -30,7 +30,7 @@ def pooled(bases: Sequence[Evidence]) -> Merged:
             result=_both(joined[cell.id].result, cell) if cell.id in joined else cell
         )
     check = next((one.run.check for one in used if one.run.check), None)
-    return dataclasses.replace(alone(used[0]), evidence=tuple(used), joined=joined, check=check)
+    return dataclasses.replace(single_run(used[0]), evidence=tuple(used), joined=joined, check=check)
 
 
 def _both(one: CellResult, other: CellResult) -> CellResult:

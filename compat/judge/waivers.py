@@ -37,7 +37,7 @@ def apply(waivers: Sequence[Waiver], findings: Sequence[Finding]) -> list[Findin
     ]
 
 
-def idle(waivers: Sequence[Waiver], result: CheckResult, today: date) -> list[str]:
+def unused_or_expired(waivers: Sequence[Waiver], result: CheckResult, today: date) -> list[str]:
     """Write a sentence for each waiver that has expired, or that covers nothing in a full check."""
     whole = not result.narrowed and not result.failed_reads and set(result.families) == set(FAMILIES)
     sentences = []

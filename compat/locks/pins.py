@@ -9,12 +9,12 @@ from compat.index.client import Index
 from compat.locks.request import BadPin, Request, Unresolvable
 from compat.model.files import File, best_wheel, by_release
 
-EDGES = ("lowest", "latest")
+BOUND_KEYWORDS = ("lowest", "latest")
 
 
 def as_range(pin: str) -> SpecifierSet:
     """Convert a pin to a specifier set. A keyword admits every release."""
-    return SpecifierSet("" if pin in (*EDGES, "all") else f"=={pin}" if pin[0].isdigit() else pin)
+    return SpecifierSet("" if pin in (*BOUND_KEYWORDS, "all") else f"=={pin}" if pin[0].isdigit() else pin)
 
 
 def check_admitted(request: Request, name: str, pin: str) -> None:
@@ -49,7 +49,7 @@ def constraint(index: Index, request: Request, name: str, pin: str) -> str:
     files = index.files(name)
     if not files:
         raise BadPin(f"No index has a project named {name}.")
-    if pin in EDGES:
+    if pin in BOUND_KEYWORDS:
         if not (wheel := next(wheels(request, name, pin, files), None)):
             raise Unresolvable(
                 f"No release of {name}{request.admitted(name)} has a wheel for {request.target}."

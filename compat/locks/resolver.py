@@ -58,12 +58,12 @@ def _with_torch(index: Index, request: Request, constraints: list[str]) -> Lock:
     pin = request.pins.get("torch", ">=0")
     builds = backends.candidates(index, request, pin)
     failures = []
-    for build in itertools.islice(builds, 1 if pin in pins.EDGES else _TORCH_ATTEMPTS):
+    for build in itertools.islice(builds, 1 if pin in pins.BOUND_KEYWORDS else _TORCH_ATTEMPTS):
         try:
             return _solve(index, request, [*constraints, pins.exactly("torch", build.version)], build.links)
         except Unresolvable as failure:
             failures.append(failure)
-    if pin not in pins.EDGES and next(builds, None):
+    if pin not in pins.BOUND_KEYWORDS and next(builds, None):
         raise InconclusiveError(
             f"None of the {len(failures)} newest torch builds resolves: pin one. {failures[0]}"
         )
@@ -166,7 +166,7 @@ def _compile(
             return [Requirement(line) for line in lines if line and not line.startswith("#")]
     if "No solution found" in finished.output and (fewer := _fewer_preferences(request, finished.output)):
         return _compile(index, fewer, constraints, links)
-    message = uv.complaint(finished)
+    message = uv.error_message(finished)
     if "No solution found" not in finished.output or _INDEX_TROUBLE.search(finished.output):
         raise IndexFailure(f"Could not resolve: {message}")
     for name in _projects_not_found(message):

@@ -61,7 +61,7 @@ def run(
     )
 
 
-def complaint(finished: command.Finished) -> str:
+def error_message(finished: command.Finished) -> str:
     """Extract uv's error message, on one line."""
     text = finished.output[max(0, finished.output.find("error:")) :]
     lines = [re.sub(r"^(error|cause):|^[\W]+ ", "", line.strip()).strip() for line in text.splitlines()]

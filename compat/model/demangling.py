@@ -23,7 +23,7 @@ def demangled(symbol: str) -> str:
     return symbol
 
 
-def brief(symbol: str) -> str:
+def short_name(symbol: str) -> str:
     """Demangle a symbol for a message, dropping MSVC's keywords and any very long parameter list."""
     name = _DECORATION.sub("", demangled(symbol))
     head, bracket, _ = name.partition("(")

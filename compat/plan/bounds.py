@@ -25,7 +25,7 @@ def find(index: Index, dist: Dist, cells: Sequence[Cell]) -> list[Bound]:
     It looks at all the Pythons, systems and backends of the cells, since each has wheels of other releases.
     """
     names = dict.fromkeys(name for cell in cells for name in cell.pins)
-    wanted = [(name, end) for name in names for end in pins.EDGES]
+    wanted = [(name, end) for name in names for end in pins.BOUND_KEYWORDS]
     return list(thread_map(lambda pair: _bound(index, dist, cells, *pair), wanted, _WORKERS))
 
 

@@ -61,7 +61,7 @@ class CellRequests:
             asked = dataclasses.replace(
                 request, requirements=("torch",), pins={"torch": pin}, backend=backend
             )
-            if pin in pins.EDGES:
+            if pin in pins.BOUND_KEYWORDS:
                 asked = dataclasses.replace(asked, projects=self.for_environment(cell).projects[:1])
             version = lock_for(self._loader.index, asked).versions["torch"]
         if version is None or is_location(cell.pins.get("torch", "")):

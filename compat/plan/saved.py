@@ -12,7 +12,7 @@ from compat.wheels.subject import Subject
 
 
 def save(folder: Path, locked: LockedPlan) -> None:
-    with store.claim(folder):
+    with store.lock_output_folder(folder):
         store.write_locks(folder, locked.plan, locked.locks)
         locks = digest([(cell.id, cell.lock) for cell in locked.plan.cells])
         store.write_record(folder / "plan.json", locked.plan.model_copy(update={"saved": locks}))

@@ -14,7 +14,7 @@ _POLL_SECONDS = 1.0
 
 
 @contextlib.contextmanager
-def among_cells(waiting: Callable[[], None]) -> Iterator[None]:
+def shared(waiting: Callable[[], None]) -> Iterator[None]:
     """Take the shared lock for a cell, which may run beside other cells and never beside benchmarks.
 
     `waiting` is called while it has to wait.
@@ -30,7 +30,7 @@ def among_cells(waiting: Callable[[], None]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def alone(waiting: Callable[[], None]) -> Iterator[None]:
+def exclusive(waiting: Callable[[], None]) -> Iterator[None]:
     """Take the exclusive lock for benchmarks: wait for the running cells to end, and let no other start."""
     with _entry_lock(waiting):
         for path in list(cache_area("mutex").glob("cell-*")):

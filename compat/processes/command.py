@@ -50,7 +50,7 @@ class Finished:
     def last_lines(self, count: int = 15) -> str:
         return "\n".join(line[:500] for line in self.output.strip().splitlines()[-count:])
 
-    def gist(self) -> str:
+    def error_line(self) -> str:
         """Pick the line that most likely says what went wrong: a compiler's first error, or the last exception."""
         lines = re.sub(r"\x1b\[[0-9;]*[mK]", "", self.last_lines(2000)).splitlines()
         compiler = [line for line in lines if re.search(r":\d+(:\d+)?: (fatal )?error\b|: error C\d+", line)]
@@ -58,7 +58,7 @@ class Finished:
         return (compiler[:1] or raised[-1:] or lines[-1:] or ["it printed nothing"])[0].strip()
 
 
-def located(words: Sequence[str], env: Mapping[str, str]) -> list[str]:
+def resolve_program(words: Sequence[str], env: Mapping[str, str]) -> list[str]:
     """Look the command's program up on the PATH in `env`, which Windows would not do by itself."""
     program = None if Path(words[0]).name != words[0] else shutil.which(words[0], path=env.get("PATH"))
     return [program or words[0], *words[1:]]
@@ -85,12 +85,12 @@ def supervise(
     cwd: Path | None = None,
     log: Path | None = None,
     timeout: float | None = None,
-    last_words: Callable[[int], None] | None = None,
+    before_kill: Callable[[int], None] | None = None,
     trusted: bool = False,
 ) -> Finished:
     """Run code from a package or a test, and report an interrupt in the result instead of raising.
 
-    `last_words` gets the process id just before a kill. A `trusted` command starts no daemons, which saves
+    `before_kill` gets the process id just before a kill. A `trusted` command starts no daemons, which saves
     the search for them.
     """
     owner = session.current()
@@ -113,8 +113,8 @@ def supervise(
         owner.tell_reaper(f"+{process.pid}")
         output.start()
         stopped = _wait(process, output, timeout)
-        if stopped and last_words:
-            last_words(process.pid)
+        if stopped and before_kill:
+            before_kill(process.pid)
     finally:
         if not trusted or process.poll() is None:
             end_tree(marker)

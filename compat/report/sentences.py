@@ -11,7 +11,7 @@ from compat.judge.causes import Cause
 from compat.judge.classes import CLASSES, Change, ChangeKind, Class
 from compat.judge.clauses import Clause
 from compat.judge.outcomes import Place
-from compat.judge.signatures import gist, is_vague
+from compat.judge.signatures import is_vague, short_message
 from compat.judge.triage import Triage
 from compat.util import text
 from compat.util.wording import first_few, plural
@@ -53,7 +53,7 @@ def meaning(triage: Triage, name: Class) -> str:
 def title(cause: Cause) -> str:
     """Return a cause's title: the failures' own message if they all have the same, and else the signature."""
     same = all(one.failure.message == cause.example.failure.message for one in cause.failures)
-    return gist(cause.example.failure) if same else cause.signature
+    return short_message(cause.example.failure) if same else cause.signature
 
 
 def where(cause: Cause, quote: Quote = str) -> str:

@@ -27,7 +27,7 @@ def run_command(workspace: Workspace, suite: LocatedSuite, log: Path) -> StageRe
     if finished.stopped:
         results.stop(suite.name, finished, f"The command {finished.ending}.", workspace.stacks())
     elif not finished.ok:
-        message = f"The command {finished.ending}: {finished.gist()}"
+        message = f"The command {finished.ending}: {finished.error_line()}"
         results.fail(suite.name, "CommandFailed", message, finished.last_lines(40))
     if settings.run[0] not in _PYTHON:
         workspace.reads.write_bytes(workspace.reads.read_bytes() + f"{UNTRACED}\0".encode())

@@ -154,12 +154,12 @@ class EventReader:
     def _unexplained(self, finished: Finished) -> str | None:
         """Describe an exit that no test's result explains, or return None if the exit was in order."""
         if not self.collected and not self._failed:
-            return f"The process {finished.ending} before it had collected the tests: {finished.gist()}"
+            return f"The process {finished.ending} before it had collected the tests: {finished.error_line()}"
         if self._finish is None:
             return f"The process {finished.ending} between two tests."
         if finished.status in (0, 5) or (self._failed and finished.status in (1, 2, 4)):  # 5: nothing to run
             return None
-        return f"The process {finished.ending}, though no test accounts for that: {finished.gist()}"
+        return f"The process {finished.ending}, though no test accounts for that: {finished.error_line()}"
 
 
 def _crash_output(finished: Finished) -> str:

@@ -136,7 +136,7 @@ class Stages:
     def _ensure_workspace(self) -> Workspace:
         if self._workspace is None:
             self._open.enter_context(
-                benchmark_lock.among_cells(lambda: self.progress("waiting for benchmarks to finish"))
+                benchmark_lock.shared(lambda: self.progress("waiting for benchmarks to finish"))
             )
             self.progress("installing")
             made = open_workspace(

@@ -88,9 +88,9 @@ class Workspace:
     ) -> command.Finished:
         """Run a command in the environment. If it has to be stopped, it is first asked to dump its stacks."""
         chosen = self.variables(env)
-        located = command.located(words, chosen)
+        located = command.resolve_program(words, chosen)
         return command.supervise(
-            located, env=chosen, cwd=cwd, log=log, timeout=timeout, last_words=_ask_for_stacks
+            located, env=chosen, cwd=cwd, log=log, timeout=timeout, before_kill=_ask_for_stacks
         )
 
     def run_job(

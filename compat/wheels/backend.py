@@ -135,7 +135,7 @@ class BuildBackend:
             chosen = env.variables({**jobs, **variables.temporary(temporary), **self.options.variables()})
             try:
                 finished = command.supervise(
-                    command.located(words, chosen),
+                    command.resolve_program(words, chosen),
                     env={**chosen, **(more or {})},
                     cwd=cwd,
                     log=self.log,
@@ -147,5 +147,5 @@ class BuildBackend:
         if command.DISK_FULL in finished.output and not finished.ok:
             raise InconclusiveError("The disk filled up during the build. Free some space.")
         if not finished.ok:
-            raise BuildFailed(f"The build {finished.ending}: {finished.gist()}", finished.output)
+            raise BuildFailed(f"The build {finished.ending}: {finished.error_line()}", finished.output)
         env.share_bytecode(env.changes().bytecode)

@@ -13,7 +13,7 @@ from compat.analysis.binaries import tables
 from compat.index.archive import BadWheel, open_wheel
 from compat.index.client import Index
 from compat.index.settings import IndexSettings
-from compat.model.demangling import brief, demangled
+from compat.model.demangling import demangled, short_name
 from compat.model.files import File
 from compat.model.targets import Platform
 
@@ -122,5 +122,5 @@ def test_damage_raises_nothing_but_a_message(tmp_path, sample, edits):
     ],
 )
 def test_names_are_demangled(symbol, name):
-    assert brief(symbol) == name
+    assert short_name(symbol) == name
     assert demangled(name) == name

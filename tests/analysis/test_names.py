@@ -14,7 +14,7 @@ from packaging_kit import make_wheel
 from compat.analysis.names import dotted_paths
 from compat.analysis.names.release import Release
 from compat.analysis.names.resolver import Resolver
-from compat.analysis.usage.records import probed
+from compat.analysis.usage.records import parse_import_path
 from compat.index.archive import open_wheel
 from compat.index.client import Index
 from compat.index.settings import IndexSettings
@@ -47,7 +47,7 @@ def answers(path, names, target=HERE):
     resolver = Resolver(
         Release(open_wheel(Index(IndexSettings(no_index=True)), File.from_path(path))), target
     )
-    return {name: dotted_paths.answer(resolver, probed(name)) for name in names}
+    return {name: dotted_paths.answer(resolver, parse_import_path(name)) for name in names}
 
 
 def states(path, names, target=HERE):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compat.analysis.source.layout import ModuleLayout, absolute
+from compat.analysis.source.layout import ModuleLayout, resolve_relative
 from compat.analysis.source.lowering import lower
 from compat.analysis.source.outline import Definition, outline
 from compat.analysis.source.parsing import Unparsable, decode, parse
@@ -74,7 +74,7 @@ def test_roots_look_through_namespace_packages():
 
 
 def test_relative_imports():
-    assert [absolute("c", level, "a.b") for level in range(4)] == ["c", "a.b.c", "a.c", None]
+    assert [resolve_relative("c", level, "a.b") for level in range(4)] == ["c", "a.b.c", "a.c", None]
 
 
 @pytest.mark.parametrize(

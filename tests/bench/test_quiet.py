@@ -14,9 +14,9 @@ from compat.runner.workspace import INCELL
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        (benchmark_lock.among_cells, benchmark_lock.alone),
-        (benchmark_lock.alone, benchmark_lock.among_cells),
-        (benchmark_lock.alone, benchmark_lock.alone),
+        (benchmark_lock.shared, benchmark_lock.exclusive),
+        (benchmark_lock.exclusive, benchmark_lock.shared),
+        (benchmark_lock.exclusive, benchmark_lock.exclusive),
     ],
 )
 def test_one_waits_for_the_other(first, second):
@@ -35,7 +35,7 @@ def test_one_waits_for_the_other(first, second):
 
 
 def test_cells_do_not_wait_for_cells():
-    with benchmark_lock.among_cells(pytest.fail), benchmark_lock.among_cells(pytest.fail):
+    with benchmark_lock.shared(pytest.fail), benchmark_lock.shared(pytest.fail):
         pass
 
 

@@ -12,7 +12,7 @@ from compat.bench.interleaving import Timing, durations
 from compat.bench.schedule import Pace, next_round
 from compat.evidence.benchmarks import Absence, Benchmark, Pair
 from compat.judge import benchmark_statistics as stats
-from compat.judge.benchmarks import judge, rows_of, verdict_on
+from compat.judge.benchmarks import compared_benchmarks, judge, verdict_on
 
 ratios = st.lists(st.floats(0.01, 100), min_size=1, max_size=stats.MOST_ROUNDS)
 
@@ -87,7 +87,10 @@ def test_a_disturbed_pair_does_not_hide_a_slowdown():
 
 
 def test_two_processes_decide_nothing_however_well_they_agree():
-    assert [row.verdict for row in rows_of(comparison([2.0, 2.0], [2.0] * 3))] == ["inconclusive", "slower"]
+    assert [row.verdict for row in compared_benchmarks(comparison([2.0, 2.0], [2.0] * 3))] == [
+        "inconclusive",
+        "slower",
+    ]
 
 
 def test_a_pair_ignores_a_stall_and_a_drift_but_not_a_cost_in_every_fourth_call():
@@ -112,7 +115,7 @@ def test_own_time_counts_only_when_both_sides_are_single_threaded():
 def test_saved_runs_that_scatter_flag_only_what_stands_out():
     rng = random.Random(0)
     rows = [(math.exp(rng.gauss(0, 0.06)), 0.001) for _ in range(150)] + [(1.6, 0.001)]
-    called = [verdict_on(estimate, 0.05) in ("faster", "slower") for estimate in stats.across_rows(rows)]
+    called = [verdict_on(estimate, 0.05) in ("faster", "slower") for estimate in stats.from_single_runs(rows)]
     assert called == [False] * 150 + [True]
 
 
@@ -145,7 +148,9 @@ def test_an_interrupted_comparison_never_passes():
 
 
 def test_rounds_go_to_undecided_rows_and_first_to_those_that_look_changed():
-    rows = rows_of(comparison(SAME, SLOWER, UNSURE, [1.0, 1.5, 1.2], [0.5, 2.0] * (stats.MOST_ROUNDS // 2)))
+    rows = compared_benchmarks(
+        comparison(SAME, SLOWER, UNSURE, [1.0, 1.5, 1.2], [0.5, 2.0] * (stats.MOST_ROUNDS // 2))
+    )
     chosen = [
         [row.name for row in next_round(rows, 0.05, Pace(start_up=2, each=2), left)] for left in (999, 50, 3)
     ]

@@ -164,5 +164,5 @@ def test_static_errors_are_classed_too(before, content, expected):
 def test_jobs_pool_what_each_ran_on_the_merge_base():
     parts = [[cell(stages=[stage({test: "E: x"}, complete=False)])] for test in "ab"]
     bases = [evidence(cells, content="base", base_ref="main") for cells in ([], *parts)]
-    result = triage(views.alone(evidence([cell(dict.fromkeys("abc", "E: x"))])), views.pooled(bases))
+    result = triage(views.single_run(evidence([cell(dict.fromkeys("abc", "E: x"))])), views.pool_bases(bases))
     assert outcome(result)[0] == ["base", "base", "new"]

@@ -5,27 +5,27 @@ Answers are cached by its hash, so a second check need not open it.
 
 from collections.abc import Collection, Iterable, Mapping
 
-from compat.analysis.code_version import stamp
+from compat.analysis.code_version import code_hash
 from compat.analysis.names.dotted_paths import answer
 from compat.analysis.names.release import Release
 from compat.analysis.names.resolver import Resolver
-from compat.analysis.names.verdicts import Answer, Need
-from compat.analysis.source.layout import lineage
+from compat.analysis.names.verdicts import Answer, ImportPath
+from compat.analysis.source.layout import with_parents
 from compat.cache import entries
 from compat.index.archive import Wheel
 from compat.model.targets import Target
 from compat.util.files import digest
 
-Answers = dict[Target, dict[Need, Answer]]
+Answers = dict[Target, dict[ImportPath, Answer]]
 
 
-def ask(wheel: Wheel, needs: Mapping[Target, Collection[Need]], likely: set[str]) -> Answers:
+def look_up_names(wheel: Wheel, needs: Mapping[Target, Collection[ImportPath]], likely: set[str]) -> Answers:
     """Tell for each target whether the wheel has each needed name.
 
     `likely` lists members to prefetch, because other releases needed them. If this wheel has to be read, the set is
     replaced by the members that it needed.
     """
-    key = digest(stamp("names"), wheel.key)
+    key = digest(code_hash("names"), wheel.key)
     stored: dict[str, dict[str, list[object]]] = entries.load_json("names", key) or {}
     release = None
     for target, wanted in needs.items():
@@ -44,10 +44,10 @@ def ask(wheel: Wheel, needs: Mapping[Target, Collection[Need]], likely: set[str]
     }
 
 
-def _open_release(wheel: Wheel, needs: Iterable[Need], likely: set[str]) -> Release:
+def _open_release(wheel: Wheel, needs: Iterable[ImportPath], likely: set[str]) -> Release:
     release = Release(wheel)
     named = {release.layout.find(need.module).source for need in needs if need.attributes}
-    small = {release.layout.find(name).source for need in needs for name in lineage(need.module)}
+    small = {release.layout.find(name).source for need in needs for name in with_parents(need.module)}
     release.fetch(
         {*likely, *filter(None, named), *(m for m in small if m and release.members[m].size < 4096)}
     )
@@ -58,7 +58,7 @@ def _target_key(target: Target) -> str:
     return f"{target.python.minor} {target.platform.system}"
 
 
-def _need_key(need: Need) -> str:
+def _need_key(need: ImportPath) -> str:
     return f"{need.module}:{'.'.join(need.attributes)}"
 
 

@@ -33,7 +33,7 @@ from compat.analysis.names.values import (
     Value,
     either,
 )
-from compat.analysis.source.layout import absolute
+from compat.analysis.source.layout import resolve_relative
 
 _MAX_CALL_DEPTH = 6
 _EFFECTS = ("globals()", "setattr(", "sys.modules", "__all__", "exec(", "meta_path", "__dict__", "vars(")
@@ -227,7 +227,7 @@ def _get_attribute(
 
 def _import_module(name: str, package: Value, run: Execution) -> Value:
     level = len(name) - len(name.lstrip("."))
-    full = absolute(name[level:], level, package if isinstance(package, str) else "")
+    full = resolve_relative(name[level:], level, package if isinstance(package, str) else "")
     found = module_named(full, run)
     if isinstance(found, Module) and run.asked is not None and not run.import_system.has_file(found.name):
         parent = found.name.rpartition(".")[0]

@@ -6,17 +6,17 @@ from compat.analysis.names import modules, side_effects
 from compat.analysis.names.execution import Execution
 from compat.analysis.names.resolver import Resolver
 from compat.analysis.names.values import Attribute, External, Module, Namespace, Value
-from compat.analysis.names.verdicts import ABSENT, Answer, Need, Verdict, present, unknown
-from compat.analysis.source.layout import added_folders, lineage
+from compat.analysis.names.verdicts import ABSENT, Answer, ImportPath, Verdict, present, unknown
+from compat.analysis.source.layout import added_folders, with_parents
 
 _LARGEST_RAISING_MODULE = 4096  # a larger module is not read just to see whether it only raises
 
 
-def answer(resolver: Resolver, need: Need) -> Answer:
+def answer(resolver: Resolver, need: ImportPath) -> Answer:
     """Tell whether the release has the module and the attributes of a need, and if not, which part fails."""
     try:
         value: Value = None
-        for at in lineage(need.module):
+        for at in with_parents(need.module):
             if at not in resolver.modules_found:
                 resolver.modules_found[at] = _module(resolver, at, value)
             if (verdict := resolver.modules_found[at]).state != "present":
@@ -30,7 +30,7 @@ def answer(resolver: Resolver, need: Need) -> Answer:
         return Answer("unknown", str(need), "its imports are nested too deeply")
 
 
-def _attributes(resolver: Resolver, need: Need, value: Value) -> Answer:
+def _attributes(resolver: Resolver, need: ImportPath, value: Value) -> Answer:
     """Look up the need's attributes in turn, for as long as each is taken from a module."""
     run = Execution(import_system=resolver, namespace=Namespace(module="", package=""))
     at, among_computed = need.module, False
@@ -40,13 +40,13 @@ def _attributes(resolver: Resolver, need: Need, value: Value) -> Answer:
         at, verdict = f"{at}.{name}", resolver.lookup(owner.name, name)
         if verdict.in_binary:
             verdict = resolver.with_binaries(owner.name, name)
-        untraced = verdict.state == "unknown" and _is_untraced(resolver, owner.name, name)
+        not_in_source = verdict.state == "unknown" and _is_untraced(resolver, owner.name, name)
         if verdict.state == "absent":
             verdict = side_effects.may_set(
                 resolver.release, resolver.lineage_of(owner.name), owner.name, name
             )
         if verdict.state != "present":
-            return Answer(verdict.state, at, verdict.reason, verdict.unlisted, untraced=untraced)
+            return Answer(verdict.state, at, verdict.reason, verdict.unlisted, not_in_source=not_in_source)
         value, among_computed = verdict.value, bool(resolver.runtime(owner.name).computed)
     return Answer("present", among_computed=among_computed)
 

@@ -3,7 +3,7 @@
 import re
 import threading
 
-from compat.analysis.code_version import stamp
+from compat.analysis.code_version import code_hash
 from compat.analysis.names.release import Release
 from compat.analysis.names.verdicts import ABSENT, Verdict, present, unknown
 from compat.analysis.source.parsing import LARGEST_SOURCE
@@ -55,7 +55,7 @@ def _likely(members: list[str], name: str) -> tuple[str, ...]:
 
 def _exports(release: Release, members: tuple[str, ...]) -> list[str]:
     wheel = release.wheel
-    key = digest(stamp("names"), wheel.file.name, cache_root())
+    key = digest(code_hash("names"), wheel.file.name, cache_root())
     identities = {member: wheel.identity(member)[:20] for member in members}
     with _lock:
         if key not in _known:

@@ -20,7 +20,7 @@ from compat.analysis.names.values import (
     Value,
 )
 from compat.analysis.names.verdicts import ABSENT, Verdict, any_of, present, unknown
-from compat.analysis.source.layout import lineage
+from compat.analysis.source.layout import with_parents
 from compat.analysis.source.parsing import Unparsable
 from compat.model.targets import Target
 
@@ -195,7 +195,7 @@ class Resolver:
 
     def lineage_of(self, module: str) -> list[Namespace]:
         """Return the namespaces of the module's parent packages, and then its own."""
-        return [self.runtime(name) for name in lineage(module)]
+        return [self.runtime(name) for name in with_parents(module)]
 
     def runtime(self, module: str) -> Namespace:
         """Return the namespace that importing the module gives."""
@@ -253,7 +253,9 @@ class Resolver:
 
     def is_in_package(self, module: str) -> bool:
         """Whether the module or one of its parents has a source or compiled file in this release."""
-        return any(files.source or files.compiled for files in map(self.release.layout.find, lineage(module)))
+        return any(
+            files.source or files.compiled for files in map(self.release.layout.find, with_parents(module))
+        )
 
     def has_file(self, module: str) -> bool:
         return self.release.layout.find(module).exists

@@ -21,7 +21,7 @@ from compat.analysis.names.values import (
     Value,
     either,
 )
-from compat.analysis.source.layout import absolute
+from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.outline import Definition
 from compat.analysis.source.parsing import dotted_name, is_type_checking
 from compat.analysis.stdlib import table
@@ -187,7 +187,7 @@ def decorators(defined: Defined) -> list[str]:
 
 
 def _import_from(node: ast.ImportFrom, frame: Frame, run: Execution) -> None:
-    name = absolute(node.module, node.level, frame.namespace.package)
+    name = resolve_relative(node.module, node.level, frame.namespace.package)
     module = module_named(name, run)
     for alias in node.names:
         run.namespace.imported.add(f"{name}.{alias.name}")

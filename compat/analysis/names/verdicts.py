@@ -9,7 +9,7 @@ from compat.analysis.names.values import UNKNOWN, Value
 State = Literal["present", "absent", "unknown"]
 
 
-class Need(NamedTuple):
+class ImportPath(NamedTuple):
     """A module that code imports, and the chain of attributes that it then takes from it."""
 
     module: str
@@ -33,7 +33,7 @@ class Answer(NamedTuple):
     """Whether `at` is a module."""
     is_outside: bool = False
     """Whether that module is absent and in no regular package, so that another wheel could hold it."""
-    untraced: bool = False
+    not_in_source: bool = False
     """Whether it is unknown although nothing in the module's text could be its definition."""
     among_computed: bool = False
     """Whether it is present in a module that also computes names."""

@@ -100,13 +100,13 @@ def added_folders(path_file: str) -> list[str]:
     return [line.strip("/") for line in lines if line and not line.startswith(("#", "import ", "import\t"))]
 
 
-def lineage(dotted: str) -> list[str]:
+def with_parents(dotted: str) -> list[str]:
     """List a module's parent packages and then itself: `a`, `a.b` and `a.b.c` for `a.b.c`."""
     parts = dotted.split(".")
     return [".".join(parts[: end + 1]) for end in range(len(parts))]
 
 
-def absolute(name: str | None, level: int, package: str) -> str | None:
+def resolve_relative(name: str | None, level: int, package: str) -> str | None:
     """Resolve `from ...name import` in a package to a module name, or None if it goes above the top level."""
     if not level:
         return name

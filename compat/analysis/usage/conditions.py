@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from compat.analysis.names.verdicts import Need
+from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.stdlib import table
-from compat.analysis.usage import features, topics, versions
+from compat.analysis.usage import features, guard_kinds, versions
+from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.guard_values import (
     GuardValue,
     NotNone,
@@ -21,8 +22,7 @@ from compat.analysis.usage.guard_values import (
     undecided_kinds,
 )
 from compat.analysis.usage.program import Program
-from compat.analysis.usage.records import Term, probed
-from compat.analysis.usage.topics import Topic
+from compat.analysis.usage.records import Term, parse_import_path
 from compat.model.metadata import Dependency
 from compat.model.targets import Target
 
@@ -33,13 +33,13 @@ _CONVERSION = re.compile(r"bool|int|str|tuple|parse|(Loose|Strict)?Version|_?(pa
 
 
 @dataclass(frozen=True, kw_only=True)
-class Installed:
+class InstalledRelease:
     """The one release of a dependency that guards are evaluated against."""
 
     names: frozenset[str]
     """The project and its top-level modules, as `versions.spelling` gives them."""
     version: Version
-    has: Callable[[Need], bool | None]
+    has: Callable[[ImportPath], bool | None]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -48,7 +48,7 @@ class Conditions:
 
     program: Program
     target: Target
-    installed: Installed | None = None
+    installed: InstalledRelease | None = None
     declared: Mapping[str, Dependency] = field(default_factory=dict)
     """The declared dependencies. A required one is installed; a test for an optional one is an ordinary branch."""
     _known: dict[Term, GuardValue] = field(default_factory=dict)
@@ -66,7 +66,7 @@ class Conditions:
             self._asked.add(name)
         return _facts(self.target).get(name)
 
-    def holds(self, term: Term) -> bool | Topic:
+    def holds(self, term: Term) -> bool | GuardKind:
         """Return whether the guard holds, or what kind of test it is when that cannot be decided."""
         if term not in self._known:
             self._known[term] = self._value(term, {})
@@ -74,26 +74,30 @@ class Conditions:
 
     def _value(self, term: Term, given: Mapping[str, GuardValue]) -> GuardValue:
         if self._depth > _MAX_DEPTH:
-            return topics.ORDINARY
+            return guard_kinds.ORDINARY
         self._depth += 1
         try:
             result = self._evaluate(term, given)
         finally:
             self._depth -= 1
-        return result | _implied_kinds(term) if isinstance(result, Topic) else result
+        return result | _implied_kinds(term) if isinstance(result, GuardKind) else result
 
     def _evaluate(self, term: Term, given: Mapping[str, GuardValue]) -> GuardValue:
         match term.kind:
             case "string":
                 return term.text
             case "literal":
-                return int(term.text) if term.text.isdecimal() else _LITERALS.get(term.text, topics.ORDINARY)
+                return (
+                    int(term.text)
+                    if term.text.isdecimal()
+                    else _LITERALS.get(term.text, guard_kinds.ORDINARY)
+                )
             case "name":
                 return self._name(term.text)
             case "local":
-                return given.get(term.text, topics.of([term.text]))
+                return given.get(term.text, guard_kinds.guess([term.text]))
             case "has":
-                return self._has(probed(term.text))
+                return self._has(parse_import_path(term.text))
             case "declared":
                 return term.text in self.declared
             case "call":
@@ -104,7 +108,9 @@ class Conditions:
                     return self._value(term.parts[1 if test else 2], given)
                 one, other = (self._value(part, given) for part in term.parts[1:])
                 return (
-                    one if one == other and not isinstance(one, Topic) else undecided_kinds(test, one, other)
+                    one
+                    if one == other and not isinstance(one, GuardKind)
+                    else undecided_kinds(test, one, other)
                 )
         return combine(term, [self._value(part, given) for part in term.parts])
 
@@ -117,41 +123,41 @@ class Conditions:
             return "__main__" if dotted.endswith(".__main__.__name__") else dotted.removesuffix(".__name__")
         if found := self.program.value_of(dotted):
             if found not in self._known:
-                self._known[found] = topics.ORDINARY  # in case it is defined by itself
+                self._known[found] = guard_kinds.ORDINARY  # in case it is defined by itself
                 self._known[found] = self._value(found, {})
             value = self._known[found]
-            return value | topics.of([last]) if isinstance(value, Topic) else value
+            return value | guard_kinds.guess([last]) if isinstance(value, GuardKind) else value
         if self.installed and versions.spelling(root) in self.installed.names:
             if rest and all(part in _VERSION_NAMES for part in rest.split(".")):
                 return VersionValue(self.installed.version.release)
             if not rest:
                 return NotNone()
         if dotted.startswith("sys.version"):
-            return Topic.PYTHON
+            return GuardKind.PYTHON
         if self.program.owns(root) or (rest and not table.is_module(root)):
-            return topics.of(
+            return guard_kinds.guess(
                 dotted.split(".")[-2 if not self.program.owns(root) else -1 :]
             ) or _kind_of_constant(last)
-        return NotNone() if not rest or last[:1].isupper() else topics.of([dotted])
+        return NotNone() if not rest or last[:1].isupper() else guard_kinds.guess([dotted])
 
-    def _has(self, need: Need) -> bool | Topic:
+    def _has(self, need: ImportPath) -> bool | GuardKind:
         root = need.module.partition(".")[0]
         if key := features.key_of(need):
             if key[0] == "builtins" and not table.feature("builtins", key[1].partition(".")[0]):
-                return Topic.PRESENCE
+                return GuardKind.PRESENCE
             self._asked |= {"sys.version_info", "sys.platform"}
             return _has_feature(key, self.target)
         if self.installed and versions.spelling(root) in self.installed.names:
             found = self.installed.has(need)
-            return Topic.VERSION | Topic.PRESENCE if found is None else found
-        if need == Need(root) and (presence := self._presence(root)) is not None:
+            return GuardKind.VERSION | GuardKind.PRESENCE if found is None else found
+        if need == ImportPath(root) and (presence := self._presence(root)) is not None:
             return presence
-        return Topic.PRESENCE | (Topic.VERSION if self.program.owns(root) else topics.ORDINARY)
+        return GuardKind.PRESENCE | (GuardKind.VERSION if self.program.owns(root) else guard_kinds.ORDINARY)
 
-    def _presence(self, name: str) -> bool | Topic | None:
+    def _presence(self, name: str) -> bool | GuardKind | None:
         """Tell whether a declared dependency is installed. Return None if it is not declared."""
         dependency = self.declared.get(name.lower().replace("_", "-"))
-        return None if dependency is None else topics.ORDINARY if dependency.extras else True
+        return None if dependency is None else guard_kinds.ORDINARY if dependency.extras else True
 
     def _call(self, term: Term, given: Mapping[str, GuardValue]) -> GuardValue:
         callee, *parts = term.parts
@@ -170,12 +176,12 @@ class Conditions:
             return result
         if (result := self._helper(name, parts, arguments)) is not None:
             return result
-        undecided = undecided_kinds(receiver, *arguments) | topics.of(
+        undecided = undecided_kinds(receiver, *arguments) | guard_kinds.guess(
             [name, *(a for a in arguments if isinstance(a, str))]
         )
         if function := callee.kind == "name" and self.program.value_of(f"{callee.text}()"):
             result = self._apply(function, parts, arguments)
-            if not isinstance(result, Topic):
+            if not isinstance(result, GuardKind):
                 return result
             undecided |= result
         found = [argument for argument in arguments if isinstance(argument, VersionValue)]
@@ -188,7 +194,7 @@ class Conditions:
     def _apply(self, function: Term, parts: list[Term], arguments: list[GuardValue]) -> GuardValue:
         """Evaluate a call of one of the package's own short functions."""
         if function in self._calling:
-            return topics.ORDINARY
+            return guard_kinds.ORDINARY
         *names, body = function.parts
         given = list(zip(parts, arguments, strict=True))
         values = {
@@ -242,36 +248,40 @@ def _facts(target: Target) -> dict[str, GuardValue]:
     }
 
 
-def _implied_kinds(term: Term) -> Topic:
+def _implied_kinds(term: Term) -> GuardKind:
     """Guess from its parts what kind of test an undecided term is."""
     if term.kind in ("and", "or", "choice"):
-        return topics.ORDINARY
+        return guard_kinds.ORDINARY
     if term.kind == "not":  # a fallback for a failed import is written for some other version
         tried = term.parts[0].parts if term.parts[0].kind == "and" else term.parts
-        return Topic.PYTHON | Topic.VERSION if any(part.kind == "has" for part in tried) else topics.ORDINARY
+        return (
+            GuardKind.PYTHON | GuardKind.VERSION
+            if any(part.kind == "has" for part in tried)
+            else guard_kinds.ORDINARY
+        )
     names = [part.text for part in term.parts if part.kind == "name"]
     python = (
-        Topic.PYTHON
+        GuardKind.PYTHON
         if any(name.startswith(("sys.version", "sys.hexversion")) for name in names)
-        else topics.ORDINARY
+        else guard_kinds.ORDINARY
     )
-    return python | Topic.SYSTEM if "sys.platform" in names else python
+    return python | GuardKind.SYSTEM if "sys.platform" in names else python
 
 
-def _kind_of_constant(name: str) -> Topic:
+def _kind_of_constant(name: str) -> GuardKind:
     """Guess from its name what an unknown constant tests: `USE_X` may say whether X is installed."""
     return (
-        Topic.PRESENCE
+        GuardKind.PRESENCE
         if name.isupper() and name.lstrip("_").startswith(("IS_", "USE_", "WITH_"))
-        else topics.ORDINARY
+        else guard_kinds.ORDINARY
     )
 
 
-def _has_feature(key: features.Key, target: Target) -> bool | Topic:
-    for step in features.along(key):
+def _has_feature(key: features.Key, target: Target) -> bool | GuardKind:
+    for step in features.key_prefixes(key):
         found = table.feature(*step)
         if found is None:
-            return Topic.PYTHON | Topic.SYSTEM
+            return GuardKind.PYTHON | GuardKind.SYSTEM
         if table.nearest(target.python.minor) not in found.minors:
             return False
         if found.systems is not None and target.platform.system not in found.systems:

@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Iterable, Sequence
 
-from compat.analysis.names.verdicts import Need
+from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.stdlib import table
 from compat.analysis.usage import features
-from compat.analysis.usage.records import Scan, Term, Use, UseKind, UseSite, negated
+from compat.analysis.usage.records import Scan, Term, Use, UseContext, UseKind, negated
 from compat.analysis.usage.scopes import Binding, Scope
 
 _IMPORTERS = (("builtins", "__import__"), ("importlib", "import_module"))
@@ -24,11 +24,11 @@ class ExpressionScanner:
         """Names in annotations that were not bound when those were evaluated."""
 
     def record(
-        self, kind: UseKind, node: ast.expr, place: UseSite, module: str = "", detail: str = ""
+        self, kind: UseKind, node: ast.expr, place: UseContext, module: str = "", detail: str = ""
     ) -> None:
         self.scan.uses.append(Use(kind, node.lineno, place, module, detail=detail))
 
-    def visit(self, node: ast.AST, scope: Scope, place: UseSite) -> None:
+    def visit(self, node: ast.AST, scope: Scope, place: UseContext) -> None:
         """Record the uses in an expression."""
         match node:
             case ast.Constant():
@@ -56,16 +56,16 @@ class ExpressionScanner:
                 self._operator(node, scope, place)
                 self.visit_all(ast.iter_child_nodes(node), scope, place)
 
-    def visit_all(self, nodes: Iterable[ast.AST], scope: Scope, place: UseSite) -> None:
+    def visit_all(self, nodes: Iterable[ast.AST], scope: Scope, place: UseContext) -> None:
         for node in nodes:
             if not isinstance(node, ast.expr_context | ast.operator | ast.cmpop):
                 self.visit(node, scope, place)
 
-    def annotation(self, node: ast.expr, scope: Scope, place: UseSite) -> None:
+    def annotation(self, node: ast.expr, scope: Scope, place: UseContext) -> None:
         """Record the uses in an annotation that is evaluated in place, as it is before Python 3.14."""
         self.visit_type(node, scope, guarded(place, negated(_LAZY_ANNOTATIONS)))
 
-    def visit_type(self, node: ast.expr, scope: Scope, place: UseSite) -> None:
+    def visit_type(self, node: ast.expr, scope: Scope, place: UseContext) -> None:
         """Record the uses in an expression that is known to be a type."""
         match node:
             case ast.BinOp(op=ast.BitOr()):
@@ -89,7 +89,7 @@ class ExpressionScanner:
                     self.unbound.append((scope, Use("undefined", node.lineno, place, detail=name)))
                 self.visit(node, scope, place)
 
-    def _union(self, node: ast.BinOp, scope: Scope, place: UseSite) -> None:
+    def _union(self, node: ast.BinOp, scope: Scope, place: UseContext) -> None:
         members: list[ast.expr] = [node]
         while isinstance(first := members[0], ast.BinOp) and isinstance(first.op, ast.BitOr):
             members[:1] = [first.left, first.right]
@@ -99,7 +99,7 @@ class ExpressionScanner:
         for member in members:
             self.visit_type(member, scope, place)
 
-    def _operator(self, node: ast.AST, scope: Scope, place: UseSite) -> None:
+    def _operator(self, node: ast.AST, scope: Scope, place: UseContext) -> None:
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
             if key := (path := scope.path(node.value)) and features.key_of(path):
                 self._feature((key[0], f"{key[1]}.__class_getitem__"), node.value, scope, place)
@@ -111,12 +111,12 @@ class ExpressionScanner:
         elif isinstance(node, ast.NamedExpr):
             scope.bind(node.target.id, Binding(value=scope.term(node.value)), place.guards)
 
-    def _feature(self, key: features.Key, node: ast.expr, scope: Scope, place: UseSite) -> None:
+    def _feature(self, key: features.Key, node: ast.expr, scope: Scope, place: UseContext) -> None:
         if features.varies(key):
             binding = scope.find((dotted_name(node) or "").partition(".")[0])
             self.record("feature", node, guarded(place, *(binding.guards if binding else ())), *key)
 
-    def _reference(self, node: ast.Name | ast.Attribute, scope: Scope, place: UseSite) -> None:
+    def _reference(self, node: ast.Name | ast.Attribute, scope: Scope, place: UseContext) -> None:
         base: ast.expr = node
         while isinstance(base, ast.Attribute):
             base = base.value
@@ -125,7 +125,7 @@ class ExpressionScanner:
         elif not isinstance(node.ctx, ast.Load):
             self._stored(node, scope, place)
         elif (binding := scope.find(base.id)) is None:
-            self._path(node, Need("builtins"), scope, place)
+            self._path(node, ImportPath("builtins"), scope, place)
         elif binding.is_own:
             self._mention(base.id, place)
             if node is not base and isinstance(node, ast.Attribute):
@@ -135,7 +135,7 @@ class ExpressionScanner:
         elif isinstance(node, ast.Attribute) and node.attr.startswith("_"):
             self._mention(node.attr, place)
 
-    def _stored(self, node: ast.Name | ast.Attribute, scope: Scope, place: UseSite) -> None:
+    def _stored(self, node: ast.Name | ast.Attribute, scope: Scope, place: UseContext) -> None:
         if isinstance(node, ast.Name):
             scope.bindings[node.id] = local(node.id)
             return
@@ -143,29 +143,31 @@ class ExpressionScanner:
             self.scan.defined.add(str(path))
         self.visit(node.value, scope, place)
 
-    def _path(self, node: ast.expr, origin: Need, scope: Scope, place: UseSite) -> None:
+    def _path(self, node: ast.expr, origin: ImportPath, scope: Scope, place: UseContext) -> None:
         path = scope.path(node)
         if path is None or path == origin:
             return
         if key := features.key_of(path):
             imported = (
-                [] if origin == Need("builtins") else list(features.along(features.key_of(origin) or key))
+                []
+                if origin == ImportPath("builtins")
+                else list(features.key_prefixes(features.key_of(origin) or key))
             )
-            for step in features.along(key):
+            for step in features.key_prefixes(key):
                 if step not in imported and features.varies(step):
                     self.record("feature", node, place, *step)
         elif not place.within:
             self.scan.uses.append(Use("chain", node.lineno, place, path.module, path.attributes, str(origin)))
 
-    def _mention(self, name: str, place: UseSite) -> None:
+    def _mention(self, name: str, place: UseContext) -> None:
         within = (
             place.within if any(is_private(part) for part in place.within) else place.within[:1] and ("",)
         )
         self.scan.mentions.setdefault(name, set()).add(
-            UseSite(tuple(filter(_may_probe, place.guards)), within)
+            UseContext(tuple(filter(_may_probe, place.guards)), within)
         )
 
-    def _call(self, node: ast.Call, scope: Scope, place: UseSite) -> None:
+    def _call(self, node: ast.Call, scope: Scope, place: UseContext) -> None:
         key = (path := scope.path(node.func)) and features.key_of(path)
         if not path and isinstance(node.func, ast.Attribute):
             if owner := features.type_of(node.func.value, scope):
@@ -189,7 +191,7 @@ class ExpressionScanner:
         for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
             self.visit(argument, scope, place)
 
-    def _short_circuit(self, node: ast.BoolOp, scope: Scope, place: UseSite) -> None:
+    def _short_circuit(self, node: ast.BoolOp, scope: Scope, place: UseContext) -> None:
         for value in node.values[:-1]:
             self.visit(value, scope, place)
             test = scope.term(value)
@@ -197,7 +199,10 @@ class ExpressionScanner:
         self.visit(node.values[-1], scope, place)
 
     def _comprehension(
-        self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, scope: Scope, place: UseSite
+        self,
+        node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp,
+        scope: Scope,
+        place: UseContext,
     ) -> None:
         inner = scope.inner()
         for loop in node.generators:
@@ -209,10 +214,10 @@ class ExpressionScanner:
         self.visit_all([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt], inner, place)
 
 
-def guarded(place: UseSite, *guards: Term) -> UseSite:
+def guarded(place: UseContext, *guards: Term) -> UseContext:
     """Return the place with these guards added."""
     return (
-        UseSite((*place.guards, *(g for g in guards if g not in place.guards)), place.within)
+        UseContext((*place.guards, *(g for g in guards if g not in place.guards)), place.within)
         if guards
         else place
     )

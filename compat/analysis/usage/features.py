@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from compat.analysis.names.verdicts import Need
+from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.stdlib import table
 from compat.analysis.usage.scopes import Scope
 
@@ -32,7 +32,7 @@ _FACTORIES = {"pathlib.Path.cwd": "pathlib.Path", "pathlib.Path.home": "pathlib.
 _FACTORIES |= {"tarfile.open": "tarfile.TarFile", "asyncio.create_task": "asyncio.Task"}
 
 
-def key_of(path: Need) -> Key | None:
+def key_of(path: ImportPath) -> Key | None:
     """Return the table's key for a dotted path, or None if the path is not in the standard library."""
     if not table.is_module(path.module.partition(".")[0]):
         return None
@@ -40,7 +40,7 @@ def key_of(path: Need) -> Key | None:
     return module, ".".join(rest[:2]) or "."
 
 
-def along(key: Key) -> Iterator[Key]:
+def key_prefixes(key: Key) -> Iterator[Key]:
     """Yield the keys that lead to this one: the module, then the name, then its attribute."""
     module, name = key
     owner = name.partition(".")[0]

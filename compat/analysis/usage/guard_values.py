@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from compat.analysis.names.expressions import COMPARISONS
-from compat.analysis.usage import topics, versions
+from compat.analysis.usage import guard_kinds, versions
+from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.records import Term
-from compat.analysis.usage.topics import Topic
 
 _COMPARISONS = {kind.__name__: function for kind, function in COMPARISONS.items()}
 _SAME_VERSION = {"release", "base_version", "public", "version", "split", "partition", "strip"}
@@ -27,23 +27,25 @@ class NotNone:
     """An object that is not None: a module, a class or a function."""
 
 
-GuardValue: TypeAlias = bool | int | str | VersionValue | NotNone | Topic | tuple["GuardValue", ...] | None
-"""A `Topic` stands for a value that is not known, and says what kind of test it comes from."""
+GuardValue: TypeAlias = (
+    bool | int | str | VersionValue | NotNone | GuardKind | tuple["GuardValue", ...] | None
+)
+"""A `GuardKind` stands for a value that is not known, and says what kind of test it comes from."""
 
 
-def truth(value: GuardValue) -> bool | Topic:
+def truth(value: GuardValue) -> bool | GuardKind:
     """Return the value's truth, or its kind of test when the value is not known."""
-    return value if isinstance(value, Topic) else bool(value)
+    return value if isinstance(value, GuardKind) else bool(value)
 
 
-def undecided_kinds(*values: GuardValue) -> Topic:
+def undecided_kinds(*values: GuardValue) -> GuardKind:
     """Collect the kinds of test that an undecided operation on these values may be."""
-    found = topics.ORDINARY
+    found = guard_kinds.ORDINARY
     for value in values:
-        if isinstance(value, Topic):
+        if isinstance(value, GuardKind):
             found |= value
         elif isinstance(value, VersionValue):
-            found |= Topic.VERSION
+            found |= GuardKind.VERSION
         elif isinstance(value, tuple):
             found |= undecided_kinds(*value)
     return found
@@ -57,14 +59,14 @@ def combine(term: Term, values: list[GuardValue]) -> GuardValue:
         case "keyword", [value]:
             return value
         case "not", [value]:
-            return found if isinstance(found := truth(value), Topic) else not found
+            return found if isinstance(found := truth(value), GuardKind) else not found
         case "and" | "or", _:
             truths = [truth(value) for value in values]
             if any(found is (term.kind == "or") for found in truths):
                 return term.kind == "or"
             return (
                 undecided_kinds(*values)
-                if any(isinstance(found, Topic) for found in truths)
+                if any(isinstance(found, GuardKind) for found in truths)
                 else term.kind == "and"
             )
         case "compare", [left, right]:
@@ -84,14 +86,18 @@ def combine(term: Term, values: list[GuardValue]) -> GuardValue:
         case "probe", [bool(decided)] if term.text != "try":
             return decided
         case "probe", _:
-            return topics.EVERY if term.text == "try" else undecided_kinds(*values) | topics.of([term.text])
-    return undecided_kinds(*values) | topics.of([term.text])
+            return (
+                guard_kinds.ALL
+                if term.text == "try"
+                else undecided_kinds(*values) | guard_kinds.guess([term.text])
+            )
+    return undecided_kinds(*values) | guard_kinds.guess([term.text])
 
 
 def _numbers(value: GuardValue) -> tuple[int, ...] | None:
     if isinstance(value, tuple):
         whole = [part for part in value if isinstance(part, int)]
-        return tuple(whole) if whole and not any(isinstance(part, Topic) for part in value) else None
+        return tuple(whole) if whole and not any(isinstance(part, GuardKind) for part in value) else None
     return (
         value.parts
         if isinstance(value, VersionValue)
@@ -103,15 +109,15 @@ def _numbers(value: GuardValue) -> tuple[int, ...] | None:
 
 def _compare(left: GuardValue, operator: str, right: GuardValue) -> GuardValue:
     undecided = undecided_kinds(left, right)
-    if isinstance(left, Topic) or isinstance(right, Topic):
-        return undecided | topics.of(side for side in (left, right) if isinstance(side, str))
+    if isinstance(left, GuardKind) or isinstance(right, GuardKind):
+        return undecided | guard_kinds.guess(side for side in (left, right) if isinstance(side, str))
     if operator in ("Is", "IsNot"):
         return (left is right) == (operator == "Is")
     if operator in ("In", "NotIn"):
         if isinstance(left, str) and isinstance(right, str):
             return (left in right) == (operator == "In")
         known = isinstance(right, tuple) and not any(
-            isinstance(v, Topic | VersionValue) for v in (left, *right)
+            isinstance(v, GuardKind | VersionValue) for v in (left, *right)
         )
         return (left in right) == (operator == "In") if known and isinstance(right, tuple) else undecided
     if isinstance(left, VersionValue) or isinstance(right, VersionValue):
@@ -126,7 +132,9 @@ def _compare(left: GuardValue, operator: str, right: GuardValue) -> GuardValue:
 
 
 def _is_undecided(value: GuardValue) -> bool:
-    return isinstance(value, Topic | NotNone) or (isinstance(value, tuple) and any(map(_is_undecided, value)))
+    return isinstance(value, GuardKind | NotNone) or (
+        isinstance(value, tuple) and any(map(_is_undecided, value))
+    )
 
 
 def call_method(receiver: str | VersionValue, name: str, arguments: list[GuardValue]) -> GuardValue:
@@ -150,9 +158,9 @@ def converted(name: str, value: GuardValue) -> GuardValue:
         return truth(value)
     if isinstance(value, str) and name not in ("str", "tuple"):
         found = versions.numbers(value)
-        return topics.ORDINARY if found is None else found[0] if name == "int" else VersionValue(found)
+        return guard_kinds.ORDINARY if found is None else found[0] if name == "int" else VersionValue(found)
     return (
-        value | (topics.ORDINARY if hasattr(builtins, name) else Topic.VERSION)
-        if isinstance(value, Topic)
+        value | (guard_kinds.ORDINARY if hasattr(builtins, name) else GuardKind.VERSION)
+        if isinstance(value, GuardKind)
         else value
     )

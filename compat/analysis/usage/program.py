@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from compat.analysis.code_version import stamp
-from compat.analysis.source.layout import ModuleLayout, lineage
+from compat.analysis.code_version import code_hash
+from compat.analysis.source.layout import ModuleLayout, with_parents
 from compat.analysis.source.parsing import LARGEST_SOURCE
 from compat.analysis.usage import records, scanner
-from compat.analysis.usage.records import FALSE, Scan, Term, Use, UseSite
+from compat.analysis.usage.records import FALSE, Scan, Term, Use, UseContext
 from compat.cache import entries
 from compat.index.archive import Wheel
 from compat.util.files import digest
@@ -52,7 +52,7 @@ class Program:
         self.files = {
             module: SourceFile(module=module, member=m, scan=scans[module]) for module, m in sources.items()
         }
-        self._imports: dict[SourceFile, list[tuple[UseSite, frozenset[str]]]] = {}
+        self._imports: dict[SourceFile, list[tuple[UseContext, frozenset[str]]]] = {}
         self._values: dict[str, Term | None] = {}
         self._tops = {root.partition(".")[0] for root in layout.roots}
 
@@ -67,7 +67,7 @@ class Program:
 
     def contains(self, module: str) -> bool:
         """Whether the module is in this wheel or would be, which a namespace package leaves open."""
-        return not self.layout.roots.isdisjoint(lineage(module)) or (
+        return not self.layout.roots.isdisjoint(with_parents(module)) or (
             self.owns(module.partition(".")[0]) and self.layout.find(module).exists
         )
 
@@ -82,7 +82,7 @@ class Program:
         """The names of the modules and folders directly inside a vendoring folder, or one that is no package."""
         found = set()
         for module in (*self.files, *(stem.replace("/", ".") for stem in self.layout.compiled)):
-            for outer, inner in itertools.pairwise(lineage(module)):
+            for outer, inner in itertools.pairwise(with_parents(module)):
                 if self.layout.find(outer).is_namespace or _VENDORED.search(outer.rpartition(".")[2]):
                     found.add(inner.rpartition(".")[2])
         return found
@@ -114,25 +114,27 @@ class Program:
             return scan.values.get(name)
         return next(filter(None, (self.value_of(f"{star}.{name}", depth + 1) for star in scan.stars)), None)
 
-    def imports_of(self, file: SourceFile) -> list[tuple[UseSite, frozenset[str]]]:
+    def imports_of(self, file: SourceFile) -> list[tuple[UseContext, frozenset[str]]]:
         """List the file's import statements, each with the package's other modules that it loads."""
         if file not in self._imports:
-            loaded: dict[UseSite, set[str]] = defaultdict(set)
+            loaded: dict[UseContext, set[str]] = defaultdict(set)
             for use in file.scan.uses:
                 if (
                     use.kind == "import"
                     and self.owns(use.module.partition(".")[0])
                     and FALSE not in use.place.guards
                 ):
-                    loaded[use.place].update(name for name in lineage(str(use.need)) if name in self.files)
-            above = lineage(file.module)
+                    loaded[use.place].update(
+                        name for name in with_parents(str(use.need)) if name in self.files
+                    )
+            above = with_parents(file.module)
             self._imports[file] = [
                 (place, frozenset(names).difference(above)) for place, names in loaded.items()
             ]
         return self._imports[file]
 
     @functools.cached_property
-    def importers(self) -> dict[str, list[tuple[SourceFile, UseSite]]]:
+    def importers(self) -> dict[str, list[tuple[SourceFile, UseContext]]]:
         """For each module, where it is imported from outside itself."""
         found = defaultdict(list)
         for file in self.files.values():
@@ -142,9 +144,9 @@ class Program:
         return dict(found)
 
     @functools.cached_property
-    def mentions(self) -> dict[str, list[tuple[SourceFile, UseSite]]]:
+    def mentions(self) -> dict[str, list[tuple[SourceFile, UseContext]]]:
         """For each of the package's functions and classes, where the library uses it."""
-        found: dict[str, list[tuple[SourceFile, UseSite]]] = defaultdict(list)
+        found: dict[str, list[tuple[SourceFile, UseContext]]] = defaultdict(list)
         for file in self.files.values():
             for name, places in file.scan.mentions.items() if not self.is_auxiliary(file.module) else ():
                 found[name] += [(file, place) for place in places]
@@ -199,9 +201,9 @@ class Program:
         inner = parts[1:] if parts[0] in self.entries else parts
         if not all(part.isidentifier() for part in parts) or any(map(_AUXILIARY.fullmatch, inner)):
             return True
-        if not any(self.layout.find(name).is_namespace for name in lineage(module)[:-1]):
+        if not any(self.layout.find(name).is_namespace for name in with_parents(module)[:-1]):
             return False
-        if any(name in self.entries and "." in name for name in lineage(module)):
+        if any(name in self.entries and "." in name for name in with_parents(module)):
             return False
         uses = self.files[module].scan.uses
         return not any(use.kind == "import" and use.module.partition(".")[0] == parts[0] for use in uses)
@@ -212,7 +214,7 @@ def _scans(wheel: Wheel, sources: dict[str, str]) -> dict[str, Scan]:
 
     A file is scanned once, whichever wheel it is in and whichever line endings it has there.
     """
-    keys = {module: digest(stamp("usage"), module, wheel.identity(m)) for module, m in sources.items()}
+    keys = {module: digest(code_hash("usage"), module, wheel.identity(m)) for module, m in sources.items()}
     found = {module: scan for module, key in keys.items() if (scan := _load(key))}
     waiting = [module for module in sources if module not in found]
     for module in [module for module in waiting if wheel.members[sources[module]].size > LARGEST_SOURCE]:
@@ -247,7 +249,7 @@ class _Unpickler(pickle.Unpickler):
     """Makes nothing but a scan's own records, so a cache from elsewhere cannot run code."""
 
     def find_class(self, module: str, name: str) -> Any:
-        if module != records.__name__ or name not in ("Scan", "Use", "UseSite", "Term"):
+        if module != records.__name__ or name not in ("Scan", "Use", "UseContext", "Term"):
             raise pickle.UnpicklingError(name)
         return getattr(records, name)
 

@@ -6,18 +6,18 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from compat.analysis.source.layout import lineage
-from compat.analysis.usage import topics
+from compat.analysis.source.layout import with_parents
+from compat.analysis.usage import guard_kinds
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.expressions import is_private
+from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.program import SourceFile
-from compat.analysis.usage.records import Term, UseSite
-from compat.analysis.usage.topics import Topic
+from compat.analysis.usage.records import Term, UseContext
 
 _DEEPEST_CALLER = 4
 _SPECIFIC = {
-    Topic.PYTHON: re.compile(r"_?(?:\w*_)?(?:py|python)_?\d+\w*"),
-    Topic.SYSTEM: re.compile(r"(?:\w*_)?(?:win\w*|\w*(?:linux|darwin|mac|osx|posix|unix|bsd)\w*)"),
+    GuardKind.PYTHON: re.compile(r"_?(?:\w*_)?(?:py|python)_?\d+\w*"),
+    GuardKind.SYSTEM: re.compile(r"(?:\w*_)?(?:win\w*|\w*(?:linux|darwin|mac|osx|posix|unix|bsd)\w*)"),
 }
 
 
@@ -39,7 +39,7 @@ class FailingUse:
     """How a use fails, which decides what counts as a guard against it."""
 
     exception: type[Exception]
-    excused_by: Topic
+    excused_by: GuardKind
     """What a test has to be about to be taken for a guard against it."""
 
 
@@ -54,7 +54,7 @@ class Reach:
         self._callers: dict[str, Level] = {}
         self._started: dict[frozenset[str], set[str]] = {}
 
-    def level(self, file: SourceFile, place: UseSite) -> Level:
+    def level(self, file: SourceFile, place: UseContext) -> Level:
         """Rate a use by its own guards, and by those on the way to its module and its function."""
         own = self.of_guards(place.guards)
         if own is Level.NEVER:
@@ -64,7 +64,7 @@ class Reach:
             return Level.CERTAIN
         return min(own, self._of_module(file.module), self._of_functions(place.within, 0))
 
-    def on_import(self, file: SourceFile, place: UseSite, entries: Iterable[str]) -> bool:
+    def on_import(self, file: SourceFile, place: UseContext, entries: Iterable[str]) -> bool:
         """Whether importing one of these modules is certain to run the code."""
         return self._runs_with_module(file, place) and file.module in self._loaded(frozenset(entries))
 
@@ -77,7 +77,7 @@ class Reach:
                 level = min(level, max(caught, explained) if guard.kind == "explained" else caught)
             elif (holds := self._conditions.holds(guard)) is False:
                 return Level.NEVER
-            elif isinstance(holds, Topic):
+            elif isinstance(holds, GuardKind):
                 level = min(level, Level.GUARDED if holds & self._failure.excused_by else Level.BRANCH)
         return level
 
@@ -90,7 +90,7 @@ class Reach:
         )
         return Level.GUARDED if any(unclear) else Level.CERTAIN
 
-    def _runs_with_module(self, file: SourceFile, place: UseSite) -> bool:
+    def _runs_with_module(self, file: SourceFile, place: UseContext) -> bool:
         if self.of_guards(place.guards, explained=Level.CERTAIN) is not Level.CERTAIN:
             return False
         if len(place.within) != 1:
@@ -101,7 +101,7 @@ class Reach:
     def _loaded(self, entries: frozenset[str]) -> set[str]:
         if entries not in self._started:
             program = self._program
-            waiting = [name for entry in entries for name in lineage(entry) if name in program.files]
+            waiting = [name for entry in entries for name in with_parents(entry) if name in program.files]
             found = self._started[entries] = set(waiting)
             while waiting:
                 file = program.files[waiting.pop()]
@@ -143,7 +143,7 @@ class Reach:
             seen.update(passing)
         return not blocked  # modules that only import one another
 
-    def _passes(self, place: UseSite) -> bool:
+    def _passes(self, place: UseContext) -> bool:
         return self.of_guards(place.guards) >= Level.BRANCH
 
     def _stands_alone(self, module: str) -> bool:
@@ -176,6 +176,6 @@ class Reach:
         return self._callers[name]
 
 
-PYTHON_TESTS = Topic.PYTHON
-DEPENDENCY_TESTS = Topic.VERSION | Topic.PRESENCE
-ANY_TESTS = topics.EVERY
+PYTHON_TESTS = GuardKind.PYTHON
+DEPENDENCY_TESTS = GuardKind.VERSION | GuardKind.PRESENCE
+ANY_TESTS = guard_kinds.ALL

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from compat.analysis.names.verdicts import Need
+from compat.analysis.names.verdicts import ImportPath
 
 TermKind = Literal[
     "name",  # `text` is a dotted path, with imports resolved
@@ -55,7 +55,7 @@ UseKind = Literal[
 ]
 
 
-class UseSite(NamedTuple):
+class UseContext(NamedTuple):
     """The context of a use: the guards and the definitions around it."""
 
     guards: tuple[Term, ...] = ()
@@ -69,15 +69,15 @@ class Use(NamedTuple):
 
     kind: UseKind
     line: int
-    place: UseSite
+    place: UseContext
     module: str = ""
     attributes: tuple[str, ...] = ()
     detail: str = ""
     """For a chain, the part of it that an import statement gave."""
 
     @property
-    def need(self) -> Need:
-        return Need(self.module, self.attributes)
+    def need(self) -> ImportPath:
+        return ImportPath(self.module, self.attributes)
 
 
 @dataclass(kw_only=True)
@@ -88,9 +88,9 @@ class Scan:
     values: dict[str, Term] = field(default_factory=dict)
     """The values of global names. `name()` holds a tuple of a function's parameters and then its result."""
     stars: list[str] = field(default_factory=list)
-    mentions: dict[str, set[UseSite]] = field(default_factory=dict)
+    mentions: dict[str, set[UseContext]] = field(default_factory=dict)
     """Where the package's own functions and classes are used, by their bare names."""
-    calls: dict[str, set[UseSite]] = field(default_factory=dict)
+    calls: dict[str, set[UseContext]] = field(default_factory=dict)
     """Where the module calls its own functions while it is imported."""
     probes: set[str] = field(default_factory=set)
     """The text of every `has` term."""
@@ -108,12 +108,12 @@ def conjunction(terms: "tuple[Term, ...] | list[Term]") -> Term:
     return TRUE if not terms else terms[0] if len(terms) == 1 else Term("and", parts=tuple(terms))
 
 
-def has(need: Need) -> Term:
+def has(need: ImportPath) -> Term:
     """Return the term that tests whether the need can be imported."""
     return Term("has", f"{need.module}:{'.'.join(need.attributes)}")
 
 
-def probed(text: str) -> Need:
+def parse_import_path(text: str) -> ImportPath:
     """Parse `module:attribute.attribute`, the text of a `has` term, into a need."""
     module, _, attributes = text.partition(":")
-    return Need(module, tuple(filter(None, attributes.split("."))))
+    return ImportPath(module, tuple(filter(None, attributes.split("."))))

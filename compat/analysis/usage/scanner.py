@@ -5,12 +5,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from compat.analysis.names.verdicts import Need
-from compat.analysis.source.layout import absolute
+from compat.analysis.names.verdicts import ImportPath
+from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import TOO_DEEP, Unparsable, decode, is_type_checking, parse
 from compat.analysis.usage import dataclass_defaults, features, guards
 from compat.analysis.usage.expressions import ExpressionScanner, guarded, local, parameters
-from compat.analysis.usage.records import FALSE, NONE, OTHER, Scan, Term, Use, UseSite, conjunction, negated
+from compat.analysis.usage.records import (
+    FALSE,
+    NONE,
+    OTHER,
+    Scan,
+    Term,
+    Use,
+    UseContext,
+    conjunction,
+    negated,
+)
 from compat.analysis.usage.scopes import Binding, Scope, size
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -43,13 +53,13 @@ class _Scanner(ExpressionScanner):
         self._package = module if is_package else module.rpartition(".")[0]
         self._globals = Scope(module=module, probes=self.scan.probes)
         self._postponed = False
-        self._bodies: list[tuple[Function, Scope, UseSite]] = []
+        self._bodies: list[tuple[Function, Scope, UseContext]] = []
         self._returns: list[tuple[tuple[Term, ...], Term]] = []
         self._models: set[str] = set()
         self._in_model = False
 
     def run(self, tree: ast.Module) -> Scan:
-        self._block(tree.body, self._globals, UseSite())
+        self._block(tree.body, self._globals, UseContext())
         self.scan.values |= {name: b.value for name, b in self._globals.bindings.items() if b.value != OTHER}
         for function, scope, place in self._bodies:  # these see all that the module binds, and add more
             self._body(function, scope, place)
@@ -59,17 +69,17 @@ class _Scanner(ExpressionScanner):
             bound = (use for scope, use in self.unbound if scope.find(use.detail) and not use.place.within)
             self.scan.uses += bound
         for places in self.scan.mentions.values():
-            if UseSite() in places:
-                places.intersection_update({UseSite()})
+            if UseContext() in places:
+                places.intersection_update({UseContext()})
         return self.scan
 
-    def _block(self, body: Sequence[ast.stmt], scope: Scope, place: UseSite) -> UseSite:
+    def _block(self, body: Sequence[ast.stmt], scope: Scope, place: UseContext) -> UseContext:
         """Scan a block, and return the place after it."""
         for statement in body:
             place = guarded(place, *self._statement(statement, scope, place))
         return place
 
-    def _statement(self, node: ast.stmt, scope: Scope, place: UseSite) -> Sequence[Term]:
+    def _statement(self, node: ast.stmt, scope: Scope, place: UseContext) -> Sequence[Term]:
         """Scan a statement, and return the guards that hold once control has passed it."""
         match node:
             case ast.Expr() | ast.Assign() | ast.AnnAssign():
@@ -100,7 +110,7 @@ class _Scanner(ExpressionScanner):
                 self._compound(node, scope, place)
         return ()
 
-    def _compound(self, node: ast.AST, scope: Scope, place: UseSite) -> None:
+    def _compound(self, node: ast.AST, scope: Scope, place: UseContext) -> None:
         """Scan a loop, a `match` or any other statement that has no method of its own."""
         if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.BitOr):
             self._operator(ast.copy_location(ast.BinOp(node.target, node.op, node.value), node), scope, place)
@@ -119,7 +129,7 @@ class _Scanner(ExpressionScanner):
                 items = value if isinstance(value, list) else [value]
                 self.visit_all((item for item in items if isinstance(item, ast.AST)), scope, place)
 
-    def _assign(self, node: ast.Expr | ast.Assign | ast.AnnAssign, scope: Scope, place: UseSite) -> None:
+    def _assign(self, node: ast.Expr | ast.Assign | ast.AnnAssign, scope: Scope, place: UseContext) -> None:
         targets = (
             node.targets
             if isinstance(node, ast.Assign)
@@ -142,7 +152,7 @@ class _Scanner(ExpressionScanner):
             elif self._in_model and scope.is_class:
                 self._field(node.annotation, scope, place)
 
-    def _binding(self, value: ast.expr, scope: Scope, place: UseSite) -> Binding:
+    def _binding(self, value: ast.expr, scope: Scope, place: UseContext) -> Binding:
         return Binding(
             value=scope.term(value),
             type=features.type_of(value, scope),
@@ -150,7 +160,7 @@ class _Scanner(ExpressionScanner):
             typing_only=FALSE in place.guards,
         )
 
-    def _field(self, annotation: ast.expr, scope: Scope, place: UseSite) -> None:
+    def _field(self, annotation: ast.expr, scope: Scope, place: UseContext) -> None:
         """Scan a model field's annotation. Only its syntax counts, since unbound names are resolved later."""
         probe = ExpressionScanner(self.root)
         probe.annotation(annotation, scope, guarded(place, _WITHOUT_BACKPORT))
@@ -158,16 +168,16 @@ class _Scanner(ExpressionScanner):
             u for u in probe.scan.uses if u.kind == "union" or u.detail.endswith("__class_getitem__")
         )
 
-    def _import(self, node: ast.Import | ast.ImportFrom, scope: Scope, place: UseSite) -> None:
+    def _import(self, node: ast.Import | ast.ImportFrom, scope: Scope, place: UseContext) -> None:
         for alias, need in zip(node.names, self._needs(node), strict=False):
             line = node.lineno
             self.scan.uses.append(Use("import", line, place, need.module, need.attributes))
-            self._postponed |= need == Need("__future__", ("annotations",))
+            self._postponed |= need == ImportPath("__future__", ("annotations",))
             if alias.name == "*":
                 self.scan.stars.append(need.module)
                 continue
             name = alias.asname or alias.name.partition(".")[0]
-            origin = Need(name) if isinstance(node, ast.Import) and not alias.asname else need
+            origin = ImportPath(name) if isinstance(node, ast.Import) and not alias.asname else need
             if (
                 alias.asname
                 and isinstance(node, ast.ImportFrom)
@@ -183,13 +193,13 @@ class _Scanner(ExpressionScanner):
             )
             scope.bind(name, binding, _binding_conditions(place))
 
-    def _needs(self, node: ast.Import | ast.ImportFrom) -> list[Need]:
+    def _needs(self, node: ast.Import | ast.ImportFrom) -> list[ImportPath]:
         if isinstance(node, ast.Import):
-            return [Need(alias.name) for alias in node.names]
-        module = absolute(node.module, node.level, self._package)
-        return [Need(module, () if a.name == "*" else (a.name,)) for a in node.names] if module else []
+            return [ImportPath(alias.name) for alias in node.names]
+        module = resolve_relative(node.module, node.level, self._package)
+        return [ImportPath(module, () if a.name == "*" else (a.name,)) for a in node.names] if module else []
 
-    def _if(self, node: ast.If, scope: Scope, place: UseSite) -> list[Term]:
+    def _if(self, node: ast.If, scope: Scope, place: UseContext) -> list[Term]:
         self.visit(node.test, scope, place)
         checking = is_type_checking(node.test)
         test = scope.term(node.test)
@@ -206,7 +216,7 @@ class _Scanner(ExpressionScanner):
         )
         return [either] if narrowed and size(either := Term("or", parts=tuple(branches))) < 80 else []
 
-    def _try(self, node: ast.Try | ast.TryStar, scope: Scope, place: UseSite) -> list[Term]:
+    def _try(self, node: ast.Try | ast.TryStar, scope: Scope, place: UseContext) -> list[Term]:
         imports = [part for part in node.body if isinstance(part, ast.Import | ast.ImportFrom)]
         caught = {name for handler in node.handlers for name in guards.caught_by(handler)}
         tried = [scope.has(need) for part in imports for need in self._needs(part)]
@@ -245,7 +255,7 @@ class _Scanner(ExpressionScanner):
             if binding := scope.bindings.get(name := alias.asname or alias.name.partition(".")[0]):
                 scope.bindings[name] = replace(binding, guards=(*binding.guards, scope.has(need)))
 
-    def _with(self, node: ast.With | ast.AsyncWith, scope: Scope, place: UseSite) -> None:
+    def _with(self, node: ast.With | ast.AsyncWith, scope: Scope, place: UseContext) -> None:
         for item in node.items:
             self.visit(item.context_expr, scope, place)
             if isinstance(item.optional_vars, ast.Name):
@@ -261,7 +271,7 @@ class _Scanner(ExpressionScanner):
             place = guarded(place, *guards.of_context(item.context_expr))
         self._block(node.body, scope, place)
 
-    def _function(self, node: Function, scope: Scope, place: UseSite) -> None:
+    def _function(self, node: Function, scope: Scope, place: UseContext) -> None:
         self.visit_all(
             [*node.decorator_list, *node.args.defaults, *filter(None, node.args.kw_defaults)], scope, place
         )
@@ -275,14 +285,14 @@ class _Scanner(ExpressionScanner):
         kept = [guard for guard in place.guards if guard.kind not in ("caught", "explained")]
         within = place.within or ((scope.name,) if scope.is_class else ())
         self._bodies.append(
-            (node, scope, UseSite((*kept, *gates, *guards.of_docstring(node)), (*within, node.name)))
+            (node, scope, UseContext((*kept, *gates, *guards.of_docstring(node)), (*within, node.name)))
         )
         self.scan.defined.add(node.name)
         scope.bind(
             node.name, Binding(is_own=True, typing_only=FALSE in place.guards), _binding_conditions(place)
         )
 
-    def _body(self, node: Function, outer: Scope, place: UseSite) -> None:
+    def _body(self, node: Function, outer: Scope, place: UseContext) -> None:
         scope = outer.inner()
         declared = parameters(node.args)
         for argument in declared:
@@ -294,7 +304,7 @@ class _Scanner(ExpressionScanner):
         if outer is self._globals and 0 < len(self._returns) < 5:
             result = NONE
             for conditions, value in reversed(self._returns):
-                own = _binding_conditions(UseSite(conditions[len(place.guards) :]))
+                own = _binding_conditions(UseContext(conditions[len(place.guards) :]))
                 result = (
                     Term("choice", parts=(conjunction(own), value, result))
                     if own and result != NONE
@@ -304,7 +314,7 @@ class _Scanner(ExpressionScanner):
                 names = tuple(Term("local", argument.arg) for argument in declared)
                 self.scan.values[f"{node.name}()"] = Term("tuple", parts=(*names, result))
 
-    def _class(self, node: ast.ClassDef, scope: Scope, place: UseSite) -> None:
+    def _class(self, node: ast.ClassDef, scope: Scope, place: UseContext) -> None:
         self.visit_all([*node.decorator_list, *node.bases, *node.keywords], scope, place)
         bases = {str(scope.path(base) or ast.unparse(base)) for base in node.bases}
         if bases & (_EVALUATING_BASES | self._models):
@@ -329,7 +339,7 @@ class _Scanner(ExpressionScanner):
         scope.bind(node.name, binding, _binding_conditions(place))
 
 
-def _binding_conditions(place: UseSite) -> tuple[Term, ...]:
+def _binding_conditions(place: UseContext) -> tuple[Term, ...]:
     """Return the conditions under which an assignment runs. Inside `try`, it may not be reached."""
     found = tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained"))
     return (_RUNTIME,) if place.guards and not found else found

@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass, field
 
-from compat.analysis.names.verdicts import Need
+from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.parsing import is_type_checking
 from compat.analysis.usage.records import FALSE, NONE, OTHER, Term, conjunction, has
 
@@ -16,7 +16,7 @@ class Binding:
     """What is known of the value of one name."""
 
     value: Term = OTHER
-    origin: Need | None = None
+    origin: ImportPath | None = None
     """What was imported, when the name can mean nothing else."""
     guards: tuple[Term, ...] = ()
     """The guards around that import."""
@@ -79,7 +79,7 @@ class Scope:
             is_own=binding.is_own or earlier.is_own,
         )
 
-    def path(self, node: ast.expr) -> Need | None:
+    def path(self, node: ast.expr) -> ImportPath | None:
         """Resolve a chain of attributes on an imported or built-in name to its full path."""
         attributes: list[str] = []
         while isinstance(node, ast.Attribute):
@@ -88,10 +88,10 @@ class Scope:
         if not isinstance(node, ast.Name):
             return None
         binding = self.find(node.id)
-        origin = binding.origin if binding else Need("builtins", (node.id,))
-        return origin and Need(origin.module, (*origin.attributes, *attributes))
+        origin = binding.origin if binding else ImportPath("builtins", (node.id,))
+        return origin and ImportPath(origin.module, (*origin.attributes, *attributes))
 
-    def has(self, need: Need) -> Term:
+    def has(self, need: ImportPath) -> Term:
         """Return the term that tests for the need, and record that the file tests for it."""
         term = has(need)
         self.probes.add(term.text)
@@ -172,11 +172,13 @@ class Scope:
         name = callee.text.rpartition(".")[2]
         if name in ("hasattr", "getattr") and len(arguments) > 1 and arguments[1].kind == "string":
             if (owner := self.path(node.args[0])) and (name == "hasattr" or len(arguments) > 2):
-                found = self.has(Need(owner.module, (*owner.attributes, arguments[1].text)))
+                found = self.has(ImportPath(owner.module, (*owner.attributes, arguments[1].text)))
                 value = Term("name", f"{owner}.{arguments[1].text}")
                 return found if name == "hasattr" else Term("choice", parts=(found, value, arguments[2]))
         elif name in _FINDERS and arguments and arguments[0].kind == "string":
-            return Term("choice", parts=(self.has(Need(arguments[0].text)), Term("string", "spec"), NONE))
+            return Term(
+                "choice", parts=(self.has(ImportPath(arguments[0].text)), Term("string", "spec"), NONE)
+            )
         keywords = [Term("keyword", item.arg or "", (self._term(item.value),)) for item in node.keywords]
         return Term("call", parts=(callee, *arguments, *keywords))
 

@@ -32,7 +32,7 @@ Faults = dict[str, dict[int, list[SyntaxProblem]]]
 """By module, then by minor version. A file that no version accepts has faults under `NEWEST` too."""
 
 
-def faults(program: Program, minors: Iterable[int]) -> Faults:
+def find_errors(program: Program, minors: Iterable[int]) -> Faults:
     """Find the syntax errors in the program's files, for each of these minor versions."""
     wanted = sorted({min(max(minor, OLDEST), NEWEST) for minor in minors} | {NEWEST})
     members = {

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-from compat.analysis.usage import topics
+from compat.analysis.usage import guard_kinds
 
 _NUMBER = re.compile(r"v?(\d+(?:\.\d+)*)([.-]?(?:dev|a|b|rc))?")
 _REQUIREMENT = re.compile(r"([A-Za-z][\w.-]*?)\s*([<>=!~]=?\s*\d.*)")
@@ -44,7 +44,7 @@ def evaluate_helper(
     `names` are the ways to write the project whose `version` is known. Return None if the call is about another
     project, or is not understood.
     """
-    words = topics.split(function)
+    words = guard_kinds.split_words(function)
     texts = [text for text in arguments if text]
     for text in texts:
         if (match := _REQUIREMENT.fullmatch(text)) and spelling(match[1]) in names:
@@ -54,7 +54,7 @@ def evaluate_helper(
     if spelling("_".join(rest)) not in names and not any(spelling(text) in names for text in texts[:1]):
         return None
     if not given:
-        asks = not topics.PRESENCE_WORDS.isdisjoint(words) and len(texts) <= 1
+        asks = not guard_kinds.PRESENCE_WORDS.isdisjoint(words) and len(texts) <= 1
         return True if asks else None
     signs = [_OPERATORS.get(text, text) for text in texts if text in (*_OPERATORS, *_OPERATORS.values())]
     signs += [sign for phrase, sign in _PHRASES if re.search(phrase, " ".join(words))]
@@ -67,7 +67,7 @@ def evaluate_helper(
 
 
 _FILLER = {
-    *topics.PRESENCE_WORDS,
+    *guard_kinds.PRESENCE_WORDS,
     *("is", "version", "greater", "less", "or", "equal", "than", "at", "least", "most", "min", "minimum"),
     *("ge", "gte", "gt", "le", "lte", "lt", "package", "module", "check"),
 }

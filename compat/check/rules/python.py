@@ -6,10 +6,10 @@ from typing import NamedTuple
 from compat.analysis.stdlib import table
 from compat.analysis.usage import features, syntax
 from compat.analysis.usage.conditions import Conditions
+from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import PYTHON_TESTS, FailingUse, Level, Reach
-from compat.analysis.usage.records import Use, UseSite
-from compat.analysis.usage.topics import Topic
+from compat.analysis.usage.records import Use, UseContext
 from compat.check import registry
 from compat.check.context import CheckContext
 from compat.check.registry import Rule
@@ -65,7 +65,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
 
 def _syntax_faults(context: CheckContext, program: Program) -> syntax.Faults:
     try:
-        faults = syntax.faults(program, {python.minor for python in context.pythons})
+        faults = syntax.find_errors(program, {python.minor for python in context.pythons})
     except Cancelled:
         raise
     except InconclusiveError as failure:
@@ -82,7 +82,7 @@ def _varies(program: Program, use: Use) -> bool:
 
 def _steps(use: Use, key: features.Key) -> list[features.Key]:
     """List the modules and names that an import statement needs, outermost first."""
-    return [(use.module.partition(".")[0], "."), *features.along(key)]
+    return [(use.module.partition(".")[0], "."), *features.key_prefixes(key)]
 
 
 class _FeatureCheck:
@@ -95,7 +95,7 @@ class _FeatureCheck:
         self._conditions = Conditions(program=group.program, target=group.target, declared=group.dependencies)
         self._reaches: dict[FailingUse, Reach] = {}
 
-    def _reach(self, exception: type[Exception], excused_by: Topic = PYTHON_TESTS) -> Reach:
+    def _reach(self, exception: type[Exception], excused_by: GuardKind = PYTHON_TESTS) -> Reach:
         failure = FailingUse(exception, excused_by)
         return self._reaches.setdefault(failure, Reach(self._conditions, failure))
 
@@ -103,7 +103,7 @@ class _FeatureCheck:
         minor = min(max(self._target.python.minor, syntax.OLDEST), syntax.NEWEST)
         for module, by_version in faults.items():
             file, nowhere = self._program.files[module], syntax.NEWEST in by_version
-            level = self._reach(SyntaxError).level(file, UseSite())
+            level = self._reach(SyntaxError).level(file, UseContext())
             for fault in by_version.get(syntax.NEWEST, [])[:1] or by_version.get(minor, []):
                 reason = fault.message.rstrip(".")
                 if nowhere:
@@ -127,7 +127,7 @@ class _FeatureCheck:
             if (missing := self._missing(use)) is None:
                 continue
             if missing.rule is registry.PYTHON_PLATFORM:
-                reach = self._reach(missing.exception, Topic.SYSTEM)
+                reach = self._reach(missing.exception, GuardKind.SYSTEM)
                 level = (
                     Level.BRANCH if reach.on_import(file, use.place, self._program.entries) else Level.NEVER
                 )

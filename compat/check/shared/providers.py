@@ -7,8 +7,8 @@ import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from compat.analysis.code_version import stamp
-from compat.analysis.source.layout import ModuleLayout, added_folders, lineage
+from compat.analysis.code_version import code_hash
+from compat.analysis.source.layout import ModuleLayout, added_folders, with_parents
 from compat.cache import entries
 from compat.check.context import CheckContext, ReleaseScope
 from compat.check.shared.dependencies import dependency_levels
@@ -34,12 +34,12 @@ class TopModules:
 
     def covers(self, dotted: str) -> bool:
         """Whether the wheel provides this dotted path. A namespace package counts if the path ends at it."""
-        return not self.roots.isdisjoint(lineage(dotted)) or any(
+        return not self.roots.isdisjoint(with_parents(dotted)) or any(
             r.startswith(dotted + ".") for r in self.roots
         )
 
     def has_child(self, dotted: str) -> bool:
-        return not self.children.isdisjoint(lineage(dotted))
+        return not self.children.isdisjoint(with_parents(dotted))
 
 
 class Providers:
@@ -142,7 +142,7 @@ class Providers:
 
     def _read(self, file: File) -> TopModules:
         wheel = self._context.open(file)
-        key = digest(stamp(), wheel.key)
+        key = digest(code_hash(), wheel.key)
         if (kept := entries.load_json("modules", key)) is None:
             roots = _roots(wheel)
             pairs = (path.split("/", 2)[:2] for path in wheel.installed)

@@ -58,7 +58,7 @@ class GateInputs:
     settings: Settings
     profile: str | None = None
     """The profile that is applied in `settings`."""
-    called_for: Sequence[RequiredCell] = ()
+    required_cells: Sequence[RequiredCell] = ()
     """The cells of the matrix file as it is now."""
     options: tuple[str, ...] = ()
     """The command-line options that point another command at the same matrix file."""
@@ -90,7 +90,7 @@ class GateInputs:
             results = {result.id: result for result in merged.cells}
             for one in planned_in(merged.plan):
                 pooled.setdefault(one.name, []).append(replace(one, result=results.get(one.cell.id)))
-        for one in self.called_for:
+        for one in self.required_cells:
             pooled.setdefault(one.name, []).append(one)
         return [self._newest(found) for found in pooled.values()]
 

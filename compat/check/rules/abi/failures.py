@@ -8,7 +8,7 @@ from compat.check.context import CheckContext
 from compat.check.registry import Rule
 from compat.check.shared.grouping import UseGroup, UseGrouper
 from compat.evidence.findings import Finding, Severity, Unknown
-from compat.model.demangling import brief
+from compat.model.demangling import short_name
 from compat.model.files import File
 from compat.model.metadata import Dependency
 from compat.model.targets import Target
@@ -72,7 +72,7 @@ class LinkFailures:
         read = [version for project, version in self._context.log.checked if project == name]
         # One function has a symbol on each system, so only one system's are shown.
         shown = {symbol for symbol in group.symbols if not symbol.startswith("?")} or group.symbols
-        names = sorted(set(map(brief, shown)), key=lambda text: (len(text), text))
+        names = sorted(set(map(short_name, shown)), key=lambda text: (len(text), text))
         examples = (
             names if len(names) <= _EXAMPLES else [*names[:_EXAMPLES], and_more(len(names) - _EXAMPLES)]
         )

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from compat.analysis.names.answers import ask
-from compat.analysis.names.verdicts import Need
-from compat.analysis.source.layout import lineage
-from compat.analysis.usage import topics
+from compat.analysis.names.answers import look_up_names
+from compat.analysis.names.verdicts import ImportPath
+from compat.analysis.source.layout import with_parents
+from compat.analysis.usage import guard_kinds
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import ANY_TESTS, FailingUse, Level, Reach
@@ -59,7 +59,9 @@ def _needs_a_dependency(program: Program, file: SourceFile, use: Use) -> bool:
 
 def _is_named_for(file: SourceFile, module: str) -> bool:
     """Whether the file's path says that it is there for this optional module, or for some such."""
-    words = {word for part in file.module.lower().split(".")[1:] for word in (part, *topics.split(part))}
+    words = {
+        word for part in file.module.lower().split(".")[1:] for word in (part, *guard_kinds.split_words(part))
+    }
     top = module.partition(".")[0].lower()
     return any(
         word in _OPTIONAL_PARTS or (len(word) > 2 and (top.startswith(word) or top in word)) for word in words
@@ -112,7 +114,7 @@ class _ImportCheck:
     def _outermost(self, use: Use) -> str:
         """Name what is missing: the top-level module, or the first one below a namespace that the subject shares."""
         return next(
-            (m for m in lineage(str(use.need)) if not self._program.layout.find(m).exists), use.module
+            (m for m in with_parents(str(use.need)) if not self._program.layout.find(m).exists), use.module
         )
 
     def _exposure(self, file: SourceFile, use: Use, is_integration: bool) -> Level:
@@ -168,8 +170,12 @@ class _ImportCheck:
     def left_out(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         """Yield the imports and entry points that name a module of the subject which its wheel lacks."""
         program, target = self._program, self._target
-        scripts = {Need(module): site for module, site in program.scripts.items() if program.contains(module)}
-        answers = ask(program.wheel, {target: {*scripts, *(use.need for _, use in uses)}}, set())[target]
+        scripts = {
+            ImportPath(module): site for module, site in program.scripts.items() if program.contains(module)
+        }
+        answers = look_up_names(program.wheel, {target: {*scripts, *(use.need for _, use in uses)}}, set())[
+            target
+        ]
         absent = {need: answer for need, answer in answers.items() if answer.state == "absent"}
         absent = {
             need: answer

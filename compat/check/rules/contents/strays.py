@@ -1,23 +1,17 @@
 """Checks that a wheel installs no tests, docs or other repository files at the top of site-packages."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 
+from compat.analysis.wheel_members import is_repository_name, is_support_file
 from compat.check import registry
 from compat.check.context import CheckContext
 from compat.evidence.findings import Finding
 from compat.util.wording import listed
 
 # Many repositories have these, so two wheels that install one overwrite each other's files.
-_COMMON = re.compile(
-    r"(\w+_)?(tests?|examples?|benchmarks?|tutorials?)|tests?_\w+|testing|unittests?|docs?|samples?|demos?|scripts?"
-    r"|bench|notebooks?|build|dist|src|ci|tools|utils|data|assets|configs?|venv|third_?party|experiments?"
-    r"|setup|conftest|noxfile|__pycache__|__init__|__main__"
-)
-_BELONGS = re.compile(r".+(\.(dist-info|egg-info|libs|dylibs|pth|start|pyi|pyd|dll|dylib|so(\.\d+)*)|-stubs)")
 
 
 def check(context: CheckContext) -> Iterator[Finding]:
@@ -40,9 +34,9 @@ def check(context: CheckContext) -> Iterator[Finding]:
 
 def _is_stray(name: str, is_folder: bool, project: str) -> bool:
     module = name if is_folder else name.removesuffix(".py")
-    if _BELONGS.fullmatch(name) or canonicalize_name(module) == project:
+    if is_support_file(name) or canonicalize_name(module) == project:
         return False
     if module.lower().startswith(project.replace("-", "_") + "_"):
         return False
     importable = module.isidentifier() and (is_folder or name.endswith(".py"))
-    return not importable or bool(_COMMON.fullmatch(module.lower()))
+    return not importable or is_repository_name(module)

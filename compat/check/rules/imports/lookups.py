@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from compat.analysis.names.answers import ask
-from compat.analysis.names.verdicts import Answer, Need
+from compat.analysis.names.answers import look_up_names
+from compat.analysis.names.verdicts import Answer, ImportPath
 from compat.check.context import CheckContext
 from compat.check.rules.imports.needed_names import NeededNames
 from compat.check.shared.providers import providers
@@ -26,7 +26,7 @@ class ReleaseLookup(NamedTuple):
     needed: NeededNames
     release: Version
     targets: list[Target]
-    answers: Mapping[Need, Answer]
+    answers: Mapping[ImportPath, Answer]
 
 
 def look_up_all(context: CheckContext, all_needed: Iterable[NeededNames]) -> dict[str, list[ReleaseLookup]]:
@@ -74,11 +74,11 @@ def _look_up(
     context: CheckContext, file: File, asked: dict[NeededNames, list[Target]], likely: set[str]
 ) -> list[ReleaseLookup]:
     context.progress(f"import: {file.name} {file.version}")
-    needs: defaultdict[Target, set[Need]] = defaultdict(set)
+    needs: defaultdict[Target, set[ImportPath]] = defaultdict(set)
     for needed, targets in asked.items():
         needs[targets[0]].update(needed.sites, needed.probes)
     with context.recording_failed_reads():
-        answers = ask(context.open(file), needs, likely)
+        answers = look_up_names(context.open(file), needs, likely)
         answers = {target: _allowing_for_moves(context, file, target, own) for target, own in answers.items()}
         context.mark_checked(file)
         return [
@@ -89,8 +89,8 @@ def _look_up(
 
 
 def _allowing_for_moves(
-    context: CheckContext, file: File, target: Target, answers: dict[Need, Answer]
-) -> dict[Need, Answer]:
+    context: CheckContext, file: File, target: Target, answers: dict[ImportPath, Answer]
+) -> dict[ImportPath, Answer]:
     """Change `absent` to `unknown` where a release moved a whole package into a distribution that it requires."""
     gone = {answer.at for answer in answers.values() if answer.is_outside}
     if not gone:

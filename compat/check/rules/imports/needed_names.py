@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from compat.analysis.names.verdicts import Need
+from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import DEPENDENCY_TESTS, FailingUse, Level, Reach
-from compat.analysis.usage.records import Scan, Use, UseSite, probed
+from compat.analysis.usage.records import Scan, Use, UseContext, parse_import_path
 from compat.check.context import CheckContext
 from compat.check.shared.programs import (
     is_third_party,
@@ -21,7 +21,7 @@ from compat.model.targets import Target
 LISTED = SourceFile(module="", member="", scan=Scan())
 """Where the names under the matrix's `imports:` are."""
 
-Sites = dict[Need, list[tuple[SourceFile, Use]]]
+Sites = dict[ImportPath, list[tuple[SourceFile, Use]]]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -34,7 +34,7 @@ class NeededNames:
     declared: Mapping[str, Dependency]
     """All of the subject's dependencies there."""
     sites: Sites = field(default_factory=dict)
-    probes: set[Need] = field(default_factory=set)
+    probes: set[ImportPath] = field(default_factory=set)
     """What guards test for, which may well be absent."""
 
 
@@ -43,8 +43,10 @@ def needed_names(context: CheckContext, program: Program) -> Iterator[NeededName
     uses = [
         (file, use) for file, use in program.uses("import", "chain") if is_third_party(program, use.module)
     ]
-    uses += [(LISTED, Use("import", 0, UseSite(), *need)) for need in map(probed, context.imports)]
-    probes = {probed(text) for file in program.files.values() for text in file.scan.probes}
+    uses += [
+        (LISTED, Use("import", 0, UseContext(), *need)) for need in map(parse_import_path, context.imports)
+    ]
+    probes = {parse_import_path(text) for file in program.files.values() for text in file.scan.probes}
     for group in target_groups(context, program):
         sites = _reached(program, uses, group.target)
         declared = context.dependencies(group.selected, group.target)

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from packaging.version import Version
 
-from compat.analysis.names.answers import ask
-from compat.analysis.names.verdicts import Answer, Need
+from compat.analysis.names.answers import look_up_names
+from compat.analysis.names.verdicts import Answer, ImportPath
 from compat.analysis.usage import versions
-from compat.analysis.usage.conditions import Conditions, Installed
+from compat.analysis.usage.conditions import Conditions, InstalledRelease
 from compat.analysis.usage.program import SourceFile
 from compat.analysis.usage.reach import DEPENDENCY_TESTS, FailingUse, Level, Reach
-from compat.analysis.usage.records import Use, probed
+from compat.analysis.usage.records import Use, parse_import_path
 from compat.check import registry
 from compat.check.context import CheckContext
 from compat.check.registry import Rule
@@ -40,12 +40,14 @@ def check(context: CheckContext) -> Iterator[Finding]:
         seen = {lookup.release for lookup in found}
         yield from (_finding(context, key, group, seen) for key, group in _failures(found).groups())
     asked = {need for needed in wanted for need in needed.sites}
-    yield from _check_listed(context, [need for need in map(probed, context.imports) if need not in asked])
+    yield from _check_listed(
+        context, [need for need in map(parse_import_path, context.imports) if need not in asked]
+    )
 
 
 def _record_unknowns(context: CheckContext, name: str, lookups: Sequence[ReleaseLookup]) -> None:
-    releases: defaultdict[Need, set[Version]] = defaultdict(set)
-    details: dict[Need, tuple[NeededNames, str]] = {}
+    releases: defaultdict[ImportPath, set[Version]] = defaultdict(set)
+    details: dict[ImportPath, tuple[NeededNames, str]] = {}
     for lookup in lookups:
         for need in lookup.needed.sites:
             if (answer := lookup.answers[need]).state == "unknown":
@@ -66,8 +68,8 @@ class _NameHistory:
     """Uses the releases that have a name as evidence about those in which it is unknown."""
 
     def __init__(self, lookups: Sequence[ReleaseLookup]) -> None:
-        self._present: set[Need] = set()
-        self._spelled_out: dict[Need, Version] = {}
+        self._present: set[ImportPath] = set()
+        self._spelled_out: dict[ImportPath, Version] = {}
         for lookup in sorted(lookups, key=lambda one: one.release):
             for need, answer in lookup.answers.items():
                 if answer.state == "present":
@@ -75,13 +77,13 @@ class _NameHistory:
                 if answer.among_computed:
                     self._spelled_out.setdefault(need, lookup.release)
 
-    def suggests_absence(self, need: Need, answer: Answer, release: Version) -> bool:
+    def suggests_absence(self, need: ImportPath, answer: Answer, release: Version) -> bool:
         """Whether an unknown name is probably absent from this release.
 
         It is if the stub leaves it out and another release has it, or if a module with computed names spelled
         it out in an earlier release and no longer does.
         """
-        vanished = answer.untraced and self._spelled_out.get(need, release) < release
+        vanished = answer.not_in_source and self._spelled_out.get(need, release) < release
         return vanished or (answer.unlisted and need in self._present)
 
 
@@ -122,8 +124,8 @@ def _failures(lookups: Sequence[ReleaseLookup]) -> UseGrouper[_GroupKey]:
     return grouper
 
 
-def _installed(lookup: ReleaseLookup, lacking: Mapping[Need, Answer]) -> Installed:
-    def has(need: Need) -> bool | None:
+def _installed(lookup: ReleaseLookup, lacking: Mapping[ImportPath, Answer]) -> InstalledRelease:
+    def has(need: ImportPath) -> bool | None:
         answer = lookup.answers.get(need)
         return False if need in lacking else True if answer and answer.state == "present" else None
 
@@ -131,11 +133,11 @@ def _installed(lookup: ReleaseLookup, lacking: Mapping[Need, Answer]) -> Install
         lookup.needed.dependency.name,
         *{need.module.partition(".")[0] for need in lookup.needed.sites},
     ]
-    return Installed(names=frozenset(map(versions.spelling, names)), version=lookup.release, has=has)
+    return InstalledRelease(names=frozenset(map(versions.spelling, names)), version=lookup.release, has=has)
 
 
 def _failing_uses(
-    needed: NeededNames, lacking: Mapping[Need, Answer], conditions: Conditions
+    needed: NeededNames, lacking: Mapping[ImportPath, Answer], conditions: Conditions
 ) -> Iterator[tuple[_GroupKey, str, str]]:
     reaches: dict[type[Exception], Reach] = {
         exception: Reach(conditions, FailingUse(exception, DEPENDENCY_TESTS))
@@ -192,14 +194,14 @@ def _finding(context: CheckContext, key: _GroupKey, group: UseGroup, seen: set[V
     return group.finding(rule, level, message, fix, among=context.targets, dependency=dependency.name)
 
 
-def _check_listed(context: CheckContext, needs: Sequence[Need]) -> Iterator[Finding]:
+def _check_listed(context: CheckContext, needs: Sequence[ImportPath]) -> Iterator[Finding]:
     """Check the names under `imports:` that no dependency provides: they are the subject's own, or else unknown."""
     grouper: UseGrouper[None] = UseGrouper()
-    unknown: dict[Need, str] = {}
+    unknown: dict[ImportPath, str] = {}
     for program in programs(context) if needs else ():
         own = [need for need in needs if program.contains(need.module)]
         for targets in (alike.targets for alike in target_groups(context, program)):
-            answers = ask(program.wheel, {targets[0]: own}, set())[targets[0]]
+            answers = look_up_names(program.wheel, {targets[0]: own}, set())[targets[0]]
             for need in needs:
                 answer = answers.get(
                     need, Answer("unknown", reason="no dependency that was read provides it")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 
-class Topic(enum.Flag):
+class GuardKind(enum.Flag):
     """What a guard tests: the Python version, the system, or a dependency's version or presence.
 
     With no flag set, it is an ordinary test of the program's data.
@@ -18,45 +18,45 @@ class Topic(enum.Flag):
     PRESENCE = enum.auto()
 
 
-ORDINARY = Topic(0)
-EVERY = Topic.PYTHON | Topic.SYSTEM | Topic.VERSION | Topic.PRESENCE
+ORDINARY = GuardKind(0)
+ALL = GuardKind.PYTHON | GuardKind.SYSTEM | GuardKind.VERSION | GuardKind.PRESENCE
 
 PRESENCE_WORDS = {
     *("available", "avail", "availability", "installed", "has", "have", "found", "imported", "importable"),
     *("exists", "require", "requires", "requirement", "importorskip", "present"),
 }
 _WORDS = {
-    Topic.PYTHON: re.compile(r"py\d*|python\d*|pypy|cpython|jython|hexversion|pyver\w*"),
-    Topic.SYSTEM: re.compile(
+    GuardKind.PYTHON: re.compile(r"py\d*|python\d*|pypy|cpython|jython|hexversion|pyver\w*"),
+    GuardKind.SYSTEM: re.compile(
         r"win\d*|windows|mswindows|linux|darwin|mac|macos|osx|posix|unix|nt|platform|bsd|cygwin"
     ),
-    Topic.VERSION: re.compile(
+    GuardKind.VERSION: re.compile(
         r"versions?|ver|v\d+|ge|gte?|lte?|geq|greater|least|newer|older|legacy|supports?|supported|hasattr|compat"
     ),
-    Topic.PRESENCE: re.compile("|".join([*PRESENCE_WORDS, "modules", "enabled", "optional", "import"])),
+    GuardKind.PRESENCE: re.compile("|".join([*PRESENCE_WORDS, "modules", "enabled", "optional", "import"])),
 }
 _NUMBERED = re.compile(r"\d[._]\d|[A-Za-z]{2}_?\d\d+(?:\b|_)")
 
 
 @functools.cache
-def split(text: str) -> tuple[str, ...]:
+def split_words(text: str) -> tuple[str, ...]:
     """Split an identifier or a string into lower-case words."""
     return tuple(word.lower() for word in re.findall(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+", text))
 
 
 @functools.cache
-def _of_text(text: str) -> Topic:
+def _of_text(text: str) -> GuardKind:
     found = (
-        Topic.VERSION
+        GuardKind.VERSION
         if _NUMBERED.search(text) and not re.search(r"(?:float|int|fp|bf|utf|sha|base)_?\d", text)
         else ORDINARY
     )
     for topic, pattern in _WORDS.items():
-        if any(map(pattern.fullmatch, split(text))):
+        if any(map(pattern.fullmatch, split_words(text))):
             found |= topic
     return found
 
 
-def of(texts: Iterable[str]) -> Topic:
+def guess(texts: Iterable[str]) -> GuardKind:
     """Guess the kinds of test that these identifiers and strings suggest."""
-    return functools.reduce(Topic.__or__, map(_of_text, texts), ORDINARY)
+    return functools.reduce(GuardKind.__or__, map(_of_text, texts), ORDINARY)
