@@ -12,7 +12,7 @@ imports: [compat.cli.run, compat.cli.check, compat.cli.gate, compat.cli.report]
 install: [hypothesis, jsonschema]
 suites:
   # Each release of pydantic spells the generated schema in its own way.
-  unit: {pytest: "subject:tests/unit", args: -k "not shipped_schema"}
+  unit: {pytest: "subject:tests/config", args: -k "not shipped_schema"}
   # Real runs of the installed package, from the plan to the gate.
   gate: subject:tests/judge/test_gate.py
 
