@@ -26,6 +26,15 @@ NO_INDEX = {
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=5, help="how many seeded kills to survive")
+    parser.addoption("--rounds", type=int, default=3, help="how many seeded rounds each oracle test makes")
+    parser.addoption("--first-round", type=int, default=0, help="the seed of the first of those rounds")
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `round_seed` runs once for each round."""
+    if "round_seed" in metafunc.fixturenames:
+        first = metafunc.config.getoption("first_round")
+        metafunc.parametrize("round_seed", range(first, first + metafunc.config.getoption("rounds")))
 
 
 def pytest_collection_modifyitems(items):

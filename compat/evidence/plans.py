@@ -100,6 +100,8 @@ class Plan(Record):
     """How the cells are divided among jobs, if they are."""
     seconds: dict[str, float] = {}
     """How long cells took before, by id, so that every job divides a saved plan alike."""
+    remarks: tuple[str, ...] = ()
+    """What the user should know about how the cells were resolved, such as a setting that was not applied."""
     saved: str | None = None
     """A hash of all the locks, in a plan that was saved."""
 

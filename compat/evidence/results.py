@@ -26,6 +26,12 @@ class Failure(Record):
     message: str
     detail: str = ""
     """The traceback, the stacks or the end of the output."""
+    phase: str | None = None
+    """Where in a test's life it happened: `collect`, `setup`, `call` or `teardown`."""
+    subtest: str | None = None
+    """The label of the subtest. One test can have a failure for each subtest and phase."""
+    frames: tuple[str, ...] = ()
+    """Where it was raised, outermost first, in words that an edit elsewhere in the file leaves unchanged."""
     flaky: bool = False
     """The test passed when it was run again on the same inputs."""
     infrastructure: bool = False
@@ -66,6 +72,8 @@ class Stage(Record):
     failures: tuple[Failure, ...] = ()
     facts: dict[str, str] = {}
     """What the probe saw: `device` (cpu or cuda), `gpu`, `cuda`."""
+    remarks: tuple[str, ...] = ()
+    """What the user should know about this step, though it fails nothing."""
     complete: bool = True
     """False when only some of the suite's tests were asked for."""
     part: tuple[int, int] | None = None

@@ -54,6 +54,13 @@ class Triage:
         return frozenset(cell.id for cell in self.merged.cells if verdict.cell_fails(cell)) - blocked
 
     @property
+    def remarks(self) -> tuple[str, ...]:
+        """What the user should know, though it fails nothing."""
+        planned = (remark for run in self.merged.runs for remark in run.plan.remarks)
+        ran = (remark for cell in self.merged.cells for stage in cell.stages for remark in stage.remarks)
+        return tuple(dict.fromkeys([*planned, *ran]))
+
+    @property
     def problems(self) -> tuple[str, ...]:
         return (*self.failure_reasons, *self.incomplete_reasons)
 

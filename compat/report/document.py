@@ -18,6 +18,7 @@ def document(triage: Triage) -> dict[str, Any]:
         "subject": triage.subject.model_dump(mode="json"),
         "base": triage.base and triage.base.subject.model_dump(mode="json"),
         "problems": list(triage.problems),
+        "remarks": list(triage.remarks),
         "causes": [_cause(triage, cause) for cause in triage.causes],
         "failures": [_failure(one, cause) for cause in triage.causes for one in cause.failures],
         "changes": [

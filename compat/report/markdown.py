@@ -27,6 +27,7 @@ def render(triage: Triage) -> str:
         _section("### Flaky tests", _flaky(triage), 6_000),
         _section("### Known faults", _known(triage), 6_000),
         _section("### Static check", _findings(triage), 6_000),
+        _section("### Remarks", (f"- {prose(sentence)}" for sentence in triage.remarks), 2_000),
         _section("### Since the base", _changes(triage), 4_000),
     ]
     made = "\n\n".join(filter(None, parts))

@@ -28,6 +28,7 @@ def render(triage: Triage) -> RenderableType:
         from compat.report.bench import terminal
 
         parts += [terminal.section(judgement), Text()]
+    parts += [_line("remark", sentence, indent=0) for sentence in triage.remarks]
     parts += [_line("problem", sentence, "yellow", indent=0) for sentence in triage.problems]
     return Group(*parts, *_summary(triage))
 

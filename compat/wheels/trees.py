@@ -66,6 +66,11 @@ def fingerprint(path: Path) -> str | None:
         return None
 
 
+def file_hashes(folder: Path) -> dict[str, str | None]:
+    """Hash each of the project's files below the folder, by its relative path."""
+    return {name: fingerprint(folder / name) for name in files_in(folder)}
+
+
 def build_root(project: Path) -> Path:
     """Return the folder that a build needs: the project's, or its repository if the build looks above it."""
     texts = (
