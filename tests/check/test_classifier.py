@@ -40,11 +40,11 @@ def test_claims_that_agree(index):
 
 
 def test_an_invalid_classifier_and_metadata_that_does_not_parse(index):
-    app(index, classifiers=["GuardKind :: Utilites"], requires=["dep>=1.*"])
+    app(index, classifiers=["Topic :: Utilites"], requires=["dep>=1.*"])
     bad, invalid = loud(check("app", "classifier"))
     assert (bad.rule, bad.sites) == ("classifier/bad-metadata", ("app-1.dist-info/METADATA:5",))
-    assert (invalid.rule, invalid.symbols) == ("classifier/invalid", ("GuardKind :: Utilites",))
-    assert "'GuardKind :: Utilities'" in invalid.fix
+    assert (invalid.rule, invalid.symbols) == ("classifier/invalid", ("Topic :: Utilites",))
+    assert "'Topic :: Utilities'" in invalid.fix
 
 
 def test_requires_python_against_classifiers_and_tags(index):
@@ -144,10 +144,10 @@ def test_cuda_against_the_matrix(index, tmp_path, backends, expected):
 
 def test_wheels_of_one_release_that_differ(index):
     app(index, ["3.10", "3.11"], native("10"), python=">=3.10,<3.12")
-    app(index, ["3.10", "3.11"], native("11"), ["GuardKind :: Utilities"], python=">=3.10,<3.12")
+    app(index, ["3.10", "3.11"], native("11"), ["Topic :: Utilities"], python=">=3.10,<3.12")
     (finding,) = check("app", "classifier").findings
     assert (finding.rule, finding.symbols) == ("classifier/wheels-differ", ("Classifier",))
-    assert "GuardKind :: Utilities" in finding.message
+    assert "Topic :: Utilities" in finding.message
 
 
 def test_an_extension_for_another_python_than_the_tag(index):

@@ -12,7 +12,7 @@ classifiers = [
     "{PYTHON}3.8",
     "{PYTHON}3.9",  # oldest in use
     "{PYTHON}3.11",
-    "GuardKind :: Utilites",
+    "Topic :: Utilites",
 ]
 dependencies = [
     'Core[fast] >= 1.0',  # why
@@ -30,7 +30,7 @@ classifiers = [
     "{PYTHON}3.9",  # oldest in use
     "{PYTHON}3.10",
     "{PYTHON}3.11",
-    "GuardKind :: Utilities",
+    "Topic :: Utilities",
 ]
 dependencies = [
     'Core[fast] >= 1.2, < 2',  # why
@@ -55,7 +55,7 @@ def finding(rule, symbol, **more):
 RESULT = CheckResult(
     subject="app==1",
     findings=(
-        finding("invalid", "GuardKind :: Utilites"),
+        finding("invalid", "Topic :: Utilites"),
         finding("unresolvable", f"{PYTHON}3.8"),
         finding("unlisted-python", f"{PYTHON}3.10"),
         finding("excluded-python", f"{PYTHON}3.11", waived="meant"),
