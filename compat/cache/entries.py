@@ -26,6 +26,15 @@ def read_checked(path: Path) -> bytes | None:
     return stored[32:] if hashlib.sha256(stored[32:]).digest() == stored[:32] else None
 
 
+def is_intact(path: Path) -> bool:
+    """Whether `write_checked` wrote this file, which may be of any size."""
+    try:
+        with path.open("rb") as file:
+            return file.read(32) == hashlib.file_digest(file, "sha256").digest()
+    except OSError:
+        return False
+
+
 def write_checked(path: Path, content: bytes) -> None:
     """Write the content to a file, preceded by its checksum."""
     write_atomically(path, hashlib.sha256(content).digest() + content)

@@ -12,7 +12,7 @@ import filelock
 from compat.cache import entries
 from compat.processes.session import scratch
 from compat.util.cache_dir import cache_area
-from compat.util.files import remove
+from compat.util.files import children, is_partial, remove, remove_files
 from compat.util.threads import stop_if_cancelled
 
 _MANIFEST = "manifest"
@@ -107,7 +107,7 @@ def create(area: str, key: str, fill: Callable[[Path], object]) -> Folder:
         made = Folder(work / "entry", stamps(work / "entry/files"))
         made.seal()
         discard(path)
-        made.path.rename(path)
+        _move(made.path, path)
     return Folder(path, made.manifest)
 
 
@@ -118,7 +118,27 @@ def obtain(area: str, key: str, fill: Callable[[Path], object]) -> Folder:
 
 
 def discard(entry: Path) -> None:
-    """Remove an entry, whether it is a file or a folder."""
-    if entry.is_dir():
-        (entry / _MANIFEST).unlink(missing_ok=True)  # first, so that a half-removed entry is never used
-    remove(entry)
+    """Remove the files that an entry's manifest names, and their bytecode. Any others are not ours, and stay.
+
+    The manifest goes last: a half-removed entry fails the check of its stamps, and can still be pruned.
+    """
+    if entry.is_symlink() or (manifest := manifest_of(entry)) is None:
+        return
+    files = entry / "files"
+    present = {} if files.is_symlink() else stamps(files)
+    ours = [name for name in present if name in manifest or name.endswith(".pyc")]
+    if len(ours) == len(present):
+        remove(files)
+    else:
+        remove_files((files / name for name in ours), below=entry)
+    remove_files([*filter(is_partial, children(entry)), entry / _MANIFEST], below=entry.parent)
+
+
+def _move(made: Path, place: Path) -> None:
+    """Move a new entry into place, around any files that are left there. Its manifest arrives last."""
+    if all(path.is_dir() and not path.is_symlink() for path in (made, place)):
+        for child in sorted(made.iterdir()):
+            _move(child, place / child.name)
+    else:
+        remove(place)
+        made.rename(place)

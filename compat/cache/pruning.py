@@ -2,18 +2,18 @@
 
 import contextlib
 import os
+import stat
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from compat.cache import folders
+from compat.cache import folders, ownership
 from compat.processes import session
-from compat.util.cache_dir import cache_area, cache_root
+from compat.util.cache_dir import cache_area
 from compat.util.errors import UsageError
 from compat.util.wording import parse_size as parse_size
 
 DEFAULT_LIMIT = "30GB"
-_NOT_ENTRIES = ("mutex", "scratch")
 _SECONDS_BETWEEN_PRUNES = 3600
 
 
@@ -35,13 +35,15 @@ def limit() -> int:
 def inventory() -> list[Entry]:
     """List every entry, least recently used first."""
     found = []
-    for path in cache_root().glob("*/*"):
-        if path.parent.name not in _NOT_ENTRIES:
-            with contextlib.suppress(OSError):
-                status = path.stat()
-                files = (folders.manifest_of(path) or folders.stamps(path)) if path.is_dir() else None
-                size = status.st_size if files is None else sum(stamp[0] for stamp in files.values())
-                found.append(Entry(path=path, size=size, used=status.st_mtime))
+    for path in ownership.candidates():
+        with contextlib.suppress(OSError):
+            status = path.lstat()
+            size = status.st_size
+            if stat.S_ISDIR(status.st_mode):
+                if (files := folders.manifest_of(path)) is None and not ownership.is_ours(path):
+                    continue
+                size = sum(stamp[0] for stamp in (files or folders.stamps(path)).values())
+            found.append(Entry(path=path, size=size, used=status.st_mtime))
     return sorted(found, key=lambda entry: entry.used)
 
 
@@ -54,10 +56,9 @@ def prune(to: int) -> list[Entry]:
     for entry in found:
         if excess <= 0 or entry.used >= in_use_since:
             break
-        with folders.exclusive(entry.path.name) if entry.path.is_dir() else contextlib.nullcontext():
-            folders.discard(entry.path)
+        if ownership.discard(entry.path):
+            removed.append(entry)
         excess -= entry.size
-        removed.append(entry)
     return removed
 
 

@@ -56,22 +56,22 @@ def command(
     With pytest-benchmark's JSON files as --base and --subject, it compares those and runs nothing.
     """
     folder = (out or config.folder / ".compat" / "bench").absolute()
+    reads = [Path(text) for text in (base, config.settings.subject) if text and saved.is_saved(text)]
+    report_files.check(reports.values(), [*reads, config.path, folder / FILE_NAME])
+    output = store.lock_output_folder(
+        folder, or_sibling=out is None, replacing=(FILE_NAME, _LOGS), reads=reads
+    )
     if saved.is_saved(base) or saved.is_saved(config.settings.subject):
         if base_cell or keyword or budget or tests_from or selection != Selection():
             raise UsageError("Saved files are compared whole, in no cell. Leave out the options for running.")
         comparison = _from_files(config, base)
-        with store.lock_output_folder(
-            folder, or_sibling=out is None, replacing=(FILE_NAME, _LOGS)
-        ) as claimed:
+        with output as claimed:
             store.write_record(claimed / FILE_NAME, comparison)
     else:
         if not base and not base_cell:
             raise UsageError("Say what to compare with: --base SUBJECT, or --base-cell ID for another cell.")
         settings = _settings(config, keyword, budget)
-        with (
-            store.lock_output_folder(folder, or_sibling=out is None, replacing=(FILE_NAME, _LOGS)) as claimed,
-            Progress() as progress,
-        ):
+        with output as claimed, Progress() as progress:
             config = variants.with_tools(config)
             loader, subject = load_subject(config, progress, refresh=refresh)
 

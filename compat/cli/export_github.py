@@ -1,5 +1,6 @@
 """`compat export github`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -24,10 +25,10 @@ def command(config_file: Path | None, profile: str | None, install: str | None) 
     export = GitHubExport.of(load_config(config_file, profile=profile), install)
     for name, content in list(export.files()):
         path = export.folder / name
-        if not path.exists():
+        if not os.path.lexists(path):
             write_atomically(path, content)
             outcome = f"Wrote {path}"
-        elif path.read_text("utf-8", "replace") == content:
+        elif path.is_file() and path.read_text("utf-8", "replace") == content:
             outcome = f"{path} is up to date."
         else:
             outcome = f"{path} differs, and is left alone. Delete it to have it written again."

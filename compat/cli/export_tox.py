@@ -43,5 +43,5 @@ def command(config: Config, selection: Selection, tests_from: str | None, out: P
     export = ToxExport(
         config=config, loader=loader, requests=planner.requests, finder=finder, folder=path.resolve().parent
     )
-    write_atomically(path, export.render(locked))
+    write_atomically(path.resolve(), export.render(locked))
     click.echo(f"Wrote {path}. Run it with: tox -c {path}")

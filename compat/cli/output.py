@@ -1,6 +1,7 @@
 """Prints results to stdout, and progress to stderr."""
 
 import json
+import re
 import sys
 import threading
 import time
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 _SECONDS_BETWEEN_LINES = 30
 # Where there is no terminal to fit, lines are left whole, so that they can be searched and copied.
 _UNBOUNDED_WIDTH = 2000
+_INPUT = re.compile(r"matrix\.ya?ml|pyproject\.toml|setup\.cfg|tox\.ini|.*\.(py|whl|tar\.gz)")
+"""The names of the files that a project is read from."""
 
 
 def show(renderable: "RenderableType", *, err: bool = False) -> None:
@@ -47,6 +50,10 @@ def write_report(path: Path, content: str) -> None:
 
     It is written in place, since the path may be a device, or a file that a CI holds open.
     """
+    from compat.evidence import ownership  # slow to import
+
+    if path.is_file() and (_INPUT.fullmatch(path.resolve().name) or ownership.is_record(path.resolve())):
+        raise UsageError(f"{path} is an input of compat's, so no report is written there. Name another file.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode(errors="backslashreplace"))

@@ -9,6 +9,7 @@ from compat.cli.output import Progress, show, show_json
 from compat.cli.planning import load_subject
 from compat.config.config import Config
 from compat.evidence import store
+from compat.evidence.output_folders import check_is_not_read
 from compat.judge import verdict
 from compat.judge.merge import merge
 from compat.plan import jobs, saved, shards
@@ -46,6 +47,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Resolve every cell into a lock, installing nothing."""
+    if out:
+        check_is_not_read(out, [durations])
     with Progress() as progress:
         loader, subject = load_subject(config, progress, refresh=refresh)
         planner = Planner(loader, subject, config)

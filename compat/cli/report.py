@@ -34,6 +34,11 @@ def command(
     paths = dict.fromkeys(path.resolve() for folder in folders for path in store.comparisons_in(folder))
     benchmarks = [judge(store.read_record(path, Comparison)) for path in paths]
     wanted = {name: path for name, path in files.items() if path}
+    if wanted:
+        searched = [*folders, base] if base else folders
+        report_files.check(
+            wanted.values(), [*paths, *(one for path in searched for one in store.folders_in(path))]
+        )
     only_benchmarks = len(paths) == 1 and not any(map(store.folders_in, folders))
     if (
         only_benchmarks

@@ -6,27 +6,26 @@ cells/CELL/cell.json, and the cell's logs
 """
 
 import contextlib
-import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-import filelock
 from pydantic import ValidationError
 
 from compat.evidence.base import FORMAT, Record
+from compat.evidence.output_folders import check_is_free
+from compat.evidence.output_folders import lock_output_folder as lock_output_folder
+from compat.evidence.ownership import cell_files, is_merge_base, lock_path
+from compat.evidence.ownership import cell_folder as cell_folder
 from compat.evidence.plans import Plan
 from compat.evidence.results import CellResult, Evidence, Run
 from compat.model.locks import Lock
 from compat.util.errors import InconclusiveError, UsageError
-from compat.util.files import digest, remove, write_atomically
+from compat.util.files import write_atomically
 
 R = TypeVar("R", bound=Record)
-_IGNORE = "# Written by compat.\n*\n"
-_OURS = ("run.json", "plan.json", "cells", "locks", "base")
-_LONGEST_NAME = 100
 
 
 class UnreadableEvidence(InconclusiveError):
@@ -79,13 +78,17 @@ def _results(folder: Path, run: Run) -> Iterator[CellResult]:
             yield CellResult.model_validate(cell.model_dump())
 
 
-def cell_folder(folder: Path, cell_id: str) -> Path:
-    """Return the folder for a cell's result and logs. An id that is no usable file name is hashed."""
-    plain = len(cell_id) <= _LONGEST_NAME and Path(cell_id).name == cell_id
-    return folder / "cells" / (cell_id if plain else digest(cell_id)[:32])
+def merge_base_in(folder: Path) -> Path | None:
+    """Return the evidence that `compat run --base REF` kept in the folder. Any other `base/` is the user's."""
+    return folder / "base" if is_merge_base(folder / "base") else None
 
 
 def write_record(path: Path, record: Record) -> None:
+    """Write a record. A run's names its cells' files as compat's, so none of those may be the user's."""
+    check_is_free([path])
+    if isinstance(record, Run):
+        cells = (cell_folder(path.parent, cell.id) for cell in record.plan.cells)
+        check_is_free(file for cell in cells for file in cell_files(cell, record.suites))
     write_atomically(path, f'{{"schema":{FORMAT},{record.model_dump_json()[1:]}\n')
 
 
@@ -106,56 +109,13 @@ def read_record(path: Path, kind: type[R]) -> R:
 
 def write_locks(folder: Path, plan: Plan, locks: Mapping[str, Lock]) -> None:
     for lock_id in {cell.lock for cell in plan.cells if cell.lock}:
-        write_atomically(_lock_path(folder, lock_id), locks[lock_id].text)
+        check_is_free([lock_path(folder, lock_id)])
+        write_atomically(lock_path(folder, lock_id), locks[lock_id].text)
 
 
 def read_lock(folder: Path, lock_id: str) -> Lock:
-    path = _lock_path(folder, lock_id)
+    path = lock_path(folder, lock_id)
     with contextlib.suppress(OSError, ValueError):
         if (lock := Lock(path.read_text(encoding="utf-8"))).id == lock_id:
             return lock
     raise UnreadableEvidence(f"{path} is missing, or is not the lock that was planned. Plan again.")
-
-
-def _lock_path(folder: Path, lock_id: str) -> Path:
-    return folder / "locks" / f"pylock.{lock_id[:16]}.toml"
-
-
-@contextlib.contextmanager
-def lock_output_folder(
-    folder: Path, *, or_sibling: bool = False, replacing: Iterable[str] = _OURS
-) -> Iterator[Path]:
-    """Lock an output folder for this run, and remove what compat wrote there before.
-
-    If another run has it, we wait; with `or_sibling`, we take `NAME-2` and so on instead.
-    """
-    for number in itertools.count(1):
-        chosen = folder if number == 1 else folder.with_name(f"{folder.name}-{number}")
-        _check_is_ours(chosen)
-        for made in [chosen, chosen.parent] if or_sibling else [chosen]:
-            write_atomically(made / ".gitignore", _IGNORE)
-        lock = filelock.FileLock(chosen / ".lock")
-        with contextlib.suppress(filelock.Timeout):
-            lock.acquire(blocking=not or_sibling)
-            break
-    try:
-        for name in replacing:
-            remove(chosen / name)
-        yield chosen
-    finally:
-        lock.release()
-
-
-def _check_is_ours(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file. Give --out a folder.")
-    with contextlib.suppress(OSError, UnicodeError):
-        if (folder / ".gitignore").read_text(encoding="utf-8") == _IGNORE:
-            return
-    # Hidden files do not survive every way of copying a folder.
-    for name in ("run.json", "plan.json", "bench.json"):
-        with contextlib.suppress(OSError):
-            if (folder / name).read_bytes().startswith(b'{"schema":'):
-                return
-    if folder.is_dir() and any(child.suffix != ".partial" for child in folder.iterdir()):
-        raise UsageError(f"{folder} holds files that compat did not write. Give --out a new or empty folder.")

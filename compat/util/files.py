@@ -1,13 +1,16 @@
 """Hashing, writing and removing files, safely against a kill at any moment."""
 
+import contextlib
 import hashlib
 import json
 import os
+import re
 import secrets
 import shutil
 import stat
 import threading
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -42,6 +45,36 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def is_partial(path: Path) -> bool:
+    """Whether this is what `write_atomically` leaves when it is killed."""
+    return bool(re.fullmatch(r"\.[0-9a-f]{16}\.partial", path.name))
+
+
+def is_same(one: Path, other: Path) -> bool:
+    """Whether two paths lead to one existing file or folder."""
+    try:
+        return one.samefile(other)
+    except OSError:
+        return False
+
+
+def children(folder: Path) -> list[Path]:
+    """List what is in a folder. A link, a file or an unreadable folder has nothing in it."""
+    try:
+        return [] if folder.is_symlink() else list(folder.iterdir())
+    except OSError:
+        return []
+
+
+def remove_files(paths: Iterable[Path], *, below: Path) -> None:
+    """Remove these files in order, and the folders below `below` that this leaves empty."""
+    for path in paths:
+        path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            for parent in path.relative_to(below).parents[:-1]:
+                (below / parent).rmdir()
 
 
 def remove(path: Path) -> None:
