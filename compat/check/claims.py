@@ -46,9 +46,7 @@ class Claims:
     @functools.cached_property
     def admitted(self) -> list[Python]:
         """The claimed Pythons and the released ones after the oldest, as far as `Requires-Python` allows them."""
-        today = datetime.now(UTC)
-        newest = today.year - (2011 if today.month > 10 else 2012)  # one each October, since 3.8 in 2019
-        later = map(Python, range(self.pythons[0].minor, newest + 1)) if self.pythons else ()
+        later = released_pythons(self.pythons[0]) if self.pythons else ()
         return sorted(filter(self.admits, {*self.pythons, *later}))
 
     @functools.cached_property
@@ -96,3 +94,10 @@ class Claims:
 def texts(items: Iterable[object]) -> tuple[str, ...]:
     """Convert items to the tuple of strings that a finding holds."""
     return tuple(map(str, items))
+
+
+def released_pythons(oldest: Python) -> list[Python]:
+    """List the Pythons that exist today, from this one on."""
+    today = datetime.now(UTC)
+    newest = today.year - (2011 if today.month > 10 else 2012)  # one each October, since 3.8 in 2019
+    return list(map(Python, range(oldest.minor, newest + 1)))

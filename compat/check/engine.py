@@ -5,7 +5,7 @@ import dataclasses
 import gc
 from collections.abc import Callable, Iterator, Sequence
 
-from compat.check import ranges
+from compat.check import coverage, ranges
 from compat.check.claims import Claims
 from compat.check.context import CheckContext, ReleaseScope
 from compat.check.families import FAMILY_TABLE, RuleFamily
@@ -17,7 +17,6 @@ from compat.index.client import Index
 from compat.judge import waivers
 from compat.model.metadata import Metadata, parse_requirement
 from compat.util.threads import thread_map
-from compat.util.wording import listed
 
 _SEVERITIES = ("error", "warning", "note")
 _WORKERS = 8
@@ -78,8 +77,9 @@ def run_families(index: Index, inputs: CheckInputs, progress: Callable[[str], No
     findings += [
         _as_note(finding) for finding in (beyond[1] if beyond else ()) if finding.fails and finding.releases
     ]
-    if any(family.reads_code for family in families):
-        _record_targets_without_wheel(context)
+    with context.recording_failed_reads():
+        for sentence in coverage.gaps(context, beyond[0] if beyond else None, families):
+            context.record_failed_read(sentence)
     return CheckResult(
         subject=f"{subject.name}=={subject.version}",
         wheels={wheel.file.filename: wheel.key if wheel.file.path else wheel.file.sha256 for wheel in wheels},
@@ -109,22 +109,6 @@ def _run(context: CheckContext, families: Sequence[RuleFamily]) -> Iterator[Find
             for check in family.checks:
                 with context.recording_failed_reads():
                     yield from check(context)
-
-
-def _record_targets_without_wheel(context: CheckContext) -> None:
-    """Record a failed read for each requested Python or platform that has no wheel, and so was not checked."""
-    options, targets = context.options, context.targets
-    lacking = [f"Python {python}" for python in options.pythons if python not in context.pythons]
-    lacking += [
-        str(platform) for platform in options.platforms if platform not in {t.platform for t in targets}
-    ]
-    if not targets and options.pythons and options.platforms:
-        lacking = [f"Python {listed(options.pythons)} on {listed(options.platforms)}"]
-    if lacking or not targets:
-        which = listed(lacking) or "CPython on Linux, macOS or Windows"
-        context.record_failed_read(
-            f"{context.subject} has no wheel that installs for {which}, so there was no code to check."
-        )
 
 
 def _as_note(finding: Finding) -> Finding:

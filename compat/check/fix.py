@@ -1,67 +1,143 @@
-"""Writes what a check found into pyproject.toml, changing nothing else about the file."""
+"""Writes what a complete check found into pyproject.toml, changing nothing else about the file."""
 
 import difflib
+import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 import trove_classifiers
+from packaging.requirements import Requirement
 from packaging.specifiers import Specifier, SpecifierSet
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array, String
 
 from compat.check import registry
+from compat.check.claims import released_pythons
 from compat.check.registry import Rule
-from compat.evidence.findings import CheckResult, DependencyRange
+from compat.check.rules.classifier.solver import ON_NO_INDEX
+from compat.evidence.findings import CheckResult, DependencyRange, Finding
 from compat.model import specifiers
-from compat.model.claims import (
-    PYTHON_PREFIX,
-)
+from compat.model.claims import PYTHON_PREFIX, classified_pythons
 from compat.model.files import parse_requires_python
 from compat.model.metadata import parse_requirement
 from compat.model.targets import PLATFORMS, Python, Target
 from compat.util.errors import UsageError
 from compat.util.files import write_atomically
+from compat.util.wording import listed
 
 _PARTS = re.compile(r"(\s*[\w.-]+(?:\s*\[[^\]]*\])?)(\s*)([^;]*?)(\s*(?:;.*)?)", re.DOTALL)
 _FALSE = (registry.CLASSIFIER_INVALID, registry.CLASSIFIER_EXCLUDED_PYTHON, registry.CLASSIFIER_UNRESOLVABLE)
 _MISSING = (registry.CLASSIFIER_UNLISTED_PYTHON, registry.CLASSIFIER_UNLISTED_OS)
 _TYPO = 0.93
+_BOM = "\ufeff"
+
+
+@dataclass(eq=False)
+class _Line:
+    """One requirement in an array of the file."""
+
+    array: Any
+    number: int
+    requirement: Requirement
+    parts: re.Match[str]
+
+    def applies(self, target: Target) -> bool:
+        return not self.requirement.marker or self.requirement.marker.evaluate(target.markers())
+
+    @property
+    def reach(self) -> int:
+        """For how many targets its marker holds."""
+        return sum(self.applies(Target(p, one)) for p in released_pythons(Python(8)) for one in PLATFORMS)
 
 
 def fix(path: Path, result: CheckResult) -> tuple[list[str], list[str]]:
     """Edit the file, and return a sentence for each change made and for each that is left to do by hand."""
     try:
         text = path.read_bytes().decode()
-        document = tomlkit.parse(text)
+        document = tomlkit.parse(text.removeprefix(_BOM))
     except (OSError, ValueError, TOMLKitError) as error:
         raise UsageError(f"--fix needs a valid {path}: {error}") from None
-    project, made, left = document.get("project", {}), [], []
-    for wanted in result.ranges:
-        if wanted.not_ruled_out is None:
-            left.append(f"No release of {wanted.dependency} works, so no range can be written.")
-        elif wanted.not_ruled_out != wanted.declared:
-            made += (changes := list(_fix_range(project, wanted)))
-            line = f"{wanted.dependency}{wanted.not_ruled_out}"
-            if not changes:
-                left.append(f"{path.name} does not list it under [project]: declare {line} by hand.")
+    project = document.get("project", {})
+    if reason := _doubt(result, project):
+        return [], [f"--fix changed nothing, since {reason}."]
+    made, left = _fix_ranges(project, result, path.name)
     false = _symbols(result, _FALSE)
-    missing = [text for text in _symbols(result, _MISSING) if text not in false]
+    untrue = {*false, *_unresolvable(result)}
+    untrue |= {f"{PYTHON_PREFIX}3.{minor}" for minor in range(released_pythons(Python(0))[-1].minor + 1, 100)}
+    missing = [text for text in _symbols(result, _MISSING) if text not in untrue]
+    floor = _true_floor(project, result)
     if isinstance(project.get("classifiers"), Array):
         made += _fix_classifiers(project["classifiers"], false, missing)
     elif (not project or "classifiers" in project.get("dynamic", ())) and (false or missing):
         left.append(f"{path.name} does not list the classifiers under [project]: change them by hand.")
-    made += _raise_floor(project, _symbols(result, [registry.CLASSIFIER_UNRESOLVABLE]))
+    if floor and isinstance(old := project.get("requires-python"), str):
+        clauses = specifiers.tightened(parse_requires_python(str(old)), [Specifier(f">={floor}")])
+        project["requires-python"] = _quoted_like(old, _spaced_like(old, clauses))
+        made.append(f"requires-python {old} is now {project['requires-python']}")
+    if made and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        return [], [f"--fix changed nothing, since {path.name} is read-only.", *left]
     if made:
-        _write(path.resolve(), tomlkit.dumps(document), crlf="\r\n" in text)
+        _write(path.resolve(), tomlkit.dumps(document), like=text)
     return made, left
 
 
-def _write(path: Path, text: str, *, crlf: bool) -> None:
+def _doubt(result: CheckResult, project: Any) -> str | None:
+    """Say why the result is no ground for an edit, or return None if it is."""
+    rules = {finding.rule for finding in result.findings}
+    unresolvable = [f for f in result.findings if f.rule == registry.CLASSIFIER_UNRESOLVABLE.id]
+    if result.failed_reads:
+        return "the check could not read all that it needs"
+    if result.narrowed:
+        return "--python, --os or --dep left part of the claims unchecked"
+    if rules & {registry.IMPORT_CONTRADICTED.id, registry.ABI_CONTRADICTED.id}:
+        return "an installed release contradicted the check"
+    if absent := sorted(
+        {f.dependency or "" for f in unresolvable if ON_NO_INDEX in f.message and not f.waived}
+    ):
+        return f"no index here has the {listed(absent)} that is required. Check the index settings"
+    if _symbols(result, [registry.CLASSIFIER_UNRESOLVABLE]) and not _resolving(project, result):
+        return "the dependencies resolve on no Python at all"
+    return None
+
+
+def _unresolvable(result: CheckResult) -> set[str]:
+    """List the classifiers of the Pythons on which the dependencies do not resolve, waived or not."""
+    findings = (f for f in result.findings if f.rule == registry.CLASSIFIER_UNRESOLVABLE.id)
+    return {symbol for finding in findings for symbol in finding.symbols}
+
+
+def _resolving(project: Any, result: CheckResult) -> list[Python]:
+    """List the released, admitted Pythons that were tried and on which the dependencies resolve."""
+    admitted = parse_requires_python(str(project.get("requires-python", "")))
+    failing = classified_pythons(_unresolvable(result))
+    oldest = min([*failing, *classified_pythons(project.get("classifiers", ()))])
+    if floor := next(
+        (python for python in released_pythons(Python(0)) if python.admitted_by(admitted)), None
+    ):
+        oldest = min(oldest, floor) if floor.minor else oldest
+    return [p for p in released_pythons(oldest) if p.admitted_by(admitted) and p not in failing]
+
+
+def _true_floor(project: Any, result: CheckResult) -> Python | None:
+    """Find the Python to which the floor has to rise, if the dependencies do not resolve on the present one."""
+    admitted = parse_requires_python(str(project.get("requires-python", "")))
+    false = classified_pythons(_symbols(result, [registry.CLASSIFIER_UNRESOLVABLE]))
+    pythons = [python for python in released_pythons(Python(0)) if python.admitted_by(admitted)]
+    floor = next((python for python in pythons if python not in false), None)
+    return floor if floor and floor != pythons[0] else None
+
+
+def _write(path: Path, text: str, *, like: str) -> None:
+    """Write the file with the mode, byte order mark and line endings that it had."""
     mode = path.stat().st_mode
-    write_atomically(path, re.sub(r"\r?\n", "\r\n", text) if crlf else text)
+    if like.count("\r\n") == like.count("\n") > 0:
+        text = re.sub(r"\r?\n", "\r\n", text)
+    write_atomically(path, _BOM + text if like.startswith(_BOM) else text)
     path.chmod(mode)
 
 
@@ -71,29 +147,64 @@ def _symbols(result: CheckResult, rules: Iterable[Rule]) -> list[str]:
     return list(dict.fromkeys(symbol for finding in findings for symbol in finding.symbols))
 
 
-def _fix_range(project: Any, wanted: DependencyRange) -> Iterator[str]:
-    declared, target = set(SpecifierSet(wanted.declared)), set(SpecifierSet(wanted.not_ruled_out or ""))
-    groups = (
-        [project.get("dependencies", [])]
-        if wanted.required
-        else project.get("optional-dependencies", {}).values()
-    )
-    for lines in groups:
-        for number, line in enumerate(lines):
-            requirement, parts = parse_requirement(str(line)), _PARTS.fullmatch(line)
-            if not requirement or not parts or requirement.url or requirement.name != wanted.dependency:
-                continue
-            targets = (
-                Target(Python.parse(python), platform) for python in wanted.pythons for platform in PLATFORMS
-            )
-            applies = not requirement.marker or any(
-                requirement.marker.evaluate(one.markers()) for one in targets
-            )
-            if applies and (own := set(requirement.specifier)) <= declared:
-                clauses = _spaced_like(parts[3], specifiers.written(own & target | target - declared))
-                space = parts[2] if parts[3] else ""
-                lines[number] = _quoted_like(line, f"{parts[1]}{space}{clauses}{parts[4]}")
-                yield f"{line} is now {lines[number]}"
+def _fix_ranges(project: Any, result: CheckResult, name: str) -> tuple[list[str], list[str]]:
+    required = _requirement_lines([project.get("dependencies", [])])
+    optional = _requirement_lines(project.get("optional-dependencies", {}).values())
+    added: dict[_Line, set[Specifier]] = {}
+    made, left = [], []
+    for wanted in result.ranges:
+        if wanted.not_ruled_out is None:
+            left.append(f"No release of {wanted.dependency} works, so no range can be written.")
+        elif new := set(SpecifierSet(wanted.not_ruled_out)) - set(SpecifierSet(wanted.declared)):
+            lines = _declaring(required if wanted.required else optional, wanted, result)
+            for line in lines:
+                added.setdefault(line, set()).update(new)
+            if not lines:
+                text = f"{wanted.dependency}{wanted.not_ruled_out}"
+                left.append(f"{name} does not list that range under [project]: declare {text} by hand.")
+    for line, clauses in added.items():
+        old, parts = line.array[line.number], line.parts
+        spelled = _spaced_like(parts[3], specifiers.tightened(line.requirement.specifier, clauses))
+        line.array[line.number] = _quoted_like(
+            old, f"{parts[1]}{parts[2] if parts[3] else ''}{spelled}{parts[4]}"
+        )
+        made.append(f"{old} is now {line.array[line.number]}")
+    return made, left
+
+
+def _requirement_lines(arrays: Iterable[Any]) -> list[_Line]:
+    return [
+        _Line(array, number, requirement, parts)
+        for array in arrays
+        for number, text in enumerate(array)
+        if (requirement := parse_requirement(str(text))) and not requirement.url
+        if (parts := _PARTS.fullmatch(text))
+    ]
+
+
+def _declaring(lines: list[_Line], wanted: DependencyRange, result: CheckResult) -> list[_Line]:
+    """Find the lines that declare the range for the targets on which it is untrue.
+
+    Where several lines make up the range, the one with the narrowest marker takes the change.
+    """
+    declared, found = set(SpecifierSet(wanted.declared)), []
+    ruled_out = {release for release, status in wanted.releases.items() if status == "ruled-out"}
+    errors = [f for f in result.findings if f.fails and f.dependency == wanted.dependency]
+    errors = [finding for finding in errors if not ruled_out.isdisjoint(finding.releases)]
+    for target in (Target(Python.parse(python), one) for python in wanted.pythons for one in PLATFORMS):
+        if errors and not any(_is_about(finding, target) for finding in errors):
+            continue
+        own = [line for line in lines if line.requirement.name == wanted.dependency and line.applies(target)]
+        if not wanted.required:  # each extra is installed by itself
+            found += [line for line in own if set(line.requirement.specifier) == declared]
+        elif own and {clause for line in own for clause in line.requirement.specifier} == declared:
+            found.append(min(own, key=lambda line: line.reach))
+    return list(dict.fromkeys(found))
+
+
+def _is_about(finding: Finding, target: Target) -> bool:
+    python, platform = str(target.python), str(target.platform)
+    return python in (finding.pythons or [python]) and platform in (finding.platforms or [platform])
 
 
 def _spaced_like(old: str, new: str) -> str:
@@ -109,7 +220,7 @@ def _quoted_like(old: object, text: str) -> String:
 
 
 def _fix_classifiers(lines: Array, false: list[str], missing: list[str]) -> Iterator[str]:
-    for text in (text for text in false if text in lines):
+    for text in [str(line) for line in lines if line in false]:
         replacements = trove_classifiers.deprecated_classifiers.get(text) or _corrections(text)
         number = lines.index(text)
         if replacements and replacements[0] not in lines:
@@ -135,18 +246,3 @@ def _corrections(text: str) -> list[str]:
         return []
     close = difflib.get_close_matches(text[:200], trove_classifiers.classifiers, n=5, cutoff=_TYPO)
     return [one for one in close if re.findall(r"\d+", one) == re.findall(r"\d+", text)]
-
-
-def _raise_floor(project: Any, unresolvable: list[str]) -> Iterator[str]:
-    if not isinstance(old := project.get("requires-python"), str):
-        return
-    admitted = parse_requires_python(str(old))
-    pythons = [python for python in map(Python, range(40)) if python.admitted_by(admitted)]
-    floor = next((python for python in pythons if f"{PYTHON_PREFIX}{python}" not in unresolvable), None)
-    if floor and floor != pythons[0]:
-        clauses = [
-            *(clause for clause in admitted if clause.operator not in (">=", ">")),
-            Specifier(f">={floor}"),
-        ]
-        project["requires-python"] = _quoted_like(old, _spaced_like(old, specifiers.written(clauses)))
-        yield f"requires-python {old} is now {project['requires-python']}"

@@ -84,7 +84,7 @@ def unread(context: CheckContext, not_read: Rule) -> Iterator[Finding]:
         public = {version.public for version in read[name]}
         if versions := {version for version in in_scope if version.public not in public}:
             yield not_read.finding(
-                severity="note",
+                severity="note" if read[name] else "warning",
                 message=f"{name} {spans(versions, in_scope)}: not read, since no wheel fits the targets.",
                 dependency=name,
                 releases=tuple(map(str, sorted(versions))),

@@ -99,9 +99,10 @@ def command(
     with output.Progress() as shown:
         progress = functools.partial(shown.update, "check")
         checker = _Checker(index, config, options, progress, is_chosen=not named or config_file is not None)
-        changes, result = checker.fix() if fix else ([], checker.check())
-        result = checker.confirm(result) if confirm else result
-    result = result.model_copy(update={"remarks": (*result.remarks, *changes)})
+        path = checker.pyproject() if fix else None
+        result = checker.confirm(checker.check()) if confirm else checker.check()
+        if path:
+            result = checker.fix(path, result, shown.say)
     if as_json:
         output.show_json({"schema": FORMAT, "verdict": result.verdict, **result.model_dump()})
         for sentence in result.failed_reads[:10]:
@@ -146,25 +147,34 @@ class _Checker:
             options=self._options,
         )
 
-    def fix(self) -> tuple[list[str], CheckResult]:
-        """Fix pyproject.toml, and return the remarks about that with the result of checking afterwards."""
+    def pyproject(self) -> Path:
+        """Find the file that `--fix` rewrites."""
+        source = self._subject.source
+        if source and source.is_user_folder and (path := source.folder / "pyproject.toml").is_file():
+            return path
+        raise UsageError(
+            "--fix rewrites pyproject.toml, so the subject must be a source folder that has one."
+        )
+
+    def fix(self, path: Path, result: CheckResult, say: Callable[[str], None]) -> CheckResult:
+        """Fix the file, and return the result of checking afterwards.
+
+        The changes are said at once, since building and checking again can fail.
+        """
         from compat.check.fix import fix
 
-        source = self._subject.source
-        if (
-            source is None
-            or not source.is_user_folder
-            or not (path := source.folder / "pyproject.toml").is_file()
-        ):
-            raise UsageError(
-                "--fix rewrites pyproject.toml, so the subject must be a source folder that has one."
-            )
-        made, left = fix(path, result := self.check())
+        made: list[str] = []
+        left = ["--fix changed nothing, since an index did not answer."]
+        if not self._index.stale:
+            made, left = fix(path, result)
+        changes = [f"Fixed in pyproject.toml: {change}" for change in made]
+        for change in changes:
+            say(change)
         if made:
             self._loader = PackageLoader(self._index, self._config, self._progress)
-            self._subject = self._loader.load(str(source.folder))
-            result = self.check()
-        return [*(f"Fixed in pyproject.toml: {change}" for change in made), *left], result
+            self._subject = self._loader.load(str(path.parent))
+            result = self.check().model_copy(update={"confirmations": result.confirmations})
+        return result.model_copy(update={"remarks": (*result.remarks, *changes, *left)})
 
     def confirm(self, result: CheckResult) -> CheckResult:
         from compat.confirm.edges import confirm

@@ -11,7 +11,7 @@ from compat.judge import signatures
 from compat.judge.classes import CLASSES, Class, Classified
 from compat.judge.conditions import Condition, ConditionFinder
 from compat.judge.outcomes import Outcomes, Place
-from compat.judge.predictions import predicting
+from compat.judge.predictions import predicting, suspects
 from compat.model.locks import VersionChange
 from compat.util.files import digest
 
@@ -130,7 +130,9 @@ def _cause(
 ) -> Cause:
     failing, places = {one.cell.id for one in group}, {one.place for one in group}
     others = [one for one in cells if one.cell.id not in failing]
-    passing = [one.cell.id for one in others if any(one.outcome(place) == "passed" for place in places)]
+    passed = [one.cell for one in others if any(one.outcome(place) == "passed" for place in places)]
+    passing, predicted = [cell.id for cell in passed], predicting(findings, group)
+    suspected = suspects(findings, predicted, list({one.cell.id: one.cell for one in group}.values()), passed)
     flaky = group[0].failure.flaky and not group[0].failure.known
     return Cause(
         id=digest(key)[:6],
@@ -138,6 +140,6 @@ def _cause(
         failures=tuple(sorted(group, key=lambda one: CLASSES.index(one.label))),
         passing=tuple(passing),
         inconclusive=len({one.cell.id for one in others if one.cell.stages}.difference(passing)),
-        conditions=() if flaky else finder.separate(failing, passing),
-        findings=tuple(predicting(findings, group)),
+        conditions=() if flaky else finder.separate(failing, passing, suspected),
+        findings=tuple(predicted),
     )

@@ -58,15 +58,23 @@ class ConditionFinder:
         self._dimensions = dimensions(cells)
         self._found: dict[tuple[int, int], tuple[Condition, ...]] = {}
 
-    def separate(self, failing: Collection[str], passing: Collection[str]) -> tuple[Condition, ...]:
+    def separate(
+        self, failing: Collection[str], passing: Collection[str], suspects: Collection[str] = ()
+    ) -> tuple[Condition, ...]:
         """Find the simplest condition that separates the cells, followed by those that fit equally well.
 
-        Empty if none is simple.
+        Among equals, one on the suspected packages or axes comes first. Empty if none is simple.
         """
         key = self._mask(failing), self._mask(passing)
         if key not in self._found:
             self._found[key] = self._search(*key)
-        return self._found[key]
+        if not (found := self._found[key]):
+            return found
+        equals = (fit for fit in found if fit.size <= found[0].size)
+        first = max(
+            equals, key=lambda fit: len({clause.name for clause in fit.clauses}.intersection(suspects))
+        )
+        return (first, *(fit for fit in found if fit is not first))
 
     def _mask(self, ids: Collection[str]) -> int:
         return sum(self._bits[cell_id] for cell_id in ids)

@@ -12,20 +12,56 @@ _MOST_READ = 50
 
 
 def predicting(findings: Sequence[Finding], occurrences: Sequence[Occurrence]) -> list[Finding]:
-    """Select the findings that name what the failures name, and that apply to a failing cell."""
-    sample = list({(one.cell.id, one.place.kind): one for one in occurrences}.values())[:_MOST_READ]
+    """Select the findings that name what the failures name, and that apply to a failing cell.
+
+    A finding that is listed under the same known fault needs to name nothing.
+    """
+    distinct = {(one.cell.id, one.place.kind, one.signature): one for one in occurrences}
+    # The probe goes first, since it names the import or the symbol that the tests merely trip over.
+    sample = sorted(distinct.values(), key=lambda one: one.place.kind != "probe")[:_MOST_READ]
     return [
         finding
-        for finding in findings
-        if finding.rule.partition("/")[0] in _ABOUT_RUNNING
-        and any(_applies(finding, one.cell) and _is_named(finding, one.failure) for one in sample)
+        for finding in filter(_is_about_running, findings)
+        if any(
+            _exemption(finding, one.cell) is None
+            and ((finding.known and finding.known == one.failure.known) or _is_named(finding, one.failure))
+            for one in sample
+        )
     ]
 
 
-def _applies(finding: Finding, cell: CellResult) -> bool:
-    locked = cell.packages.get(finding.dependency or "", "").partition("+")[0]
-    releases = {release.partition("+")[0] for release in finding.releases}
-    return (not releases or locked in releases) and (not finding.pythons or cell.python in finding.pythons)
+def suspects(
+    findings: Sequence[Finding],
+    predicted: Sequence[Finding],
+    failing: Sequence[CellResult],
+    passing: Sequence[CellResult],
+) -> set[str]:
+    """Name the packages and axes by which the static check tells the failing cells from the passing ones.
+
+    Where no finding predicts the failure, an error that applies to just the failing cells is the best lead.
+    """
+    leads = predicted or [
+        finding
+        for finding in filter(_is_about_running, findings)
+        if finding.severity == "error"
+        and all(_exemption(finding, cell) is None for cell in failing)
+        and all(_exemption(finding, cell) for cell in passing)
+    ]
+    return {name for finding in leads for cell in passing if (name := _exemption(finding, cell))}
+
+
+def _is_about_running(finding: Finding) -> bool:
+    return finding.rule.partition("/")[0] in _ABOUT_RUNNING and finding.rule.partition("/")[2] != "not-read"
+
+
+def _exemption(finding: Finding, cell: CellResult) -> str | None:
+    """Name the package or axis that puts the cell outside the finding. None if the finding applies to it."""
+    locked = cell.packages.get(finding.dependency or "", "")
+    if finding.releases and {locked, locked.partition("+")[0]}.isdisjoint(finding.releases):
+        return finding.dependency or "releases"
+    if finding.platforms and cell.os not in finding.platforms:
+        return "os"
+    return "python" if finding.pythons and cell.python not in finding.pythons else None
 
 
 def _is_named(finding: Finding, failure: Failure) -> bool:

@@ -31,6 +31,8 @@ def narrowed(declared: SpecifierSet, usable: Mapping[Version, bool]) -> str | No
         return None
     clauses = list(declared)
     bad = sorted(version for version in usable if not usable[version])
+    if not bad:
+        return written(declared)
     floor, last = Version(good[0].public), Version(good[-1].public)
     if any(version < floor for version in bad):
         clauses = [c for c in clauses if c.operator not in (">=", ">")] + [Specifier(f">={floor}")]
@@ -65,3 +67,15 @@ def _holes(bad: list[Version], good: list[Version]) -> list[Specifier]:
 def _series(version: Version) -> str:
     series = f"{version.major}.{version.minor}"
     return f"{version.epoch}!{series}" if version.epoch else series
+
+
+def tightened(declared: Iterable[Specifier], added: Iterable[Specifier]) -> str:
+    """Write a range with more clauses, leaving out the bounds and exclusions that they make needless."""
+    clauses, added = set(declared), set(added)
+    for operators, tightest in (((">=", ">"), max), (("<", "<="), min)):
+        if bounds := [clause for clause in added if clause.operator in operators]:
+            added -= set(bounds)
+            clauses = {clause for clause in clauses if clause.operator not in operators}
+            clauses.add(tightest(bounds, key=lambda clause: (Version(clause.version), clause.operator)))
+    within = SpecifierSet(clause for clause in clauses if clause.operator != "!=")
+    return written(c for c in clauses | added if c.operator != "!=" or _may_matter(c, within))

@@ -66,7 +66,7 @@ def _cause(triage: Triage, cause: Cause) -> _Annotation:
         lines.append(f"reason: {cause.known}")
     lines += [f"{name}: {note}" for name, note in sentences.notes(triage, cause)]
     lines += [
-        first_few(list(map(sentences.place, cause.places)), 5),
+        first_few(sentences.places(cause), 5),
         sentences.rerun(triage, cause.example.cell),
     ]
     file = (failure.test or "").partition("::")[0]

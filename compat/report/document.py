@@ -12,11 +12,12 @@ from compat.report import sentences
 
 def document(triage: Triage) -> dict[str, Any]:
     """Build the JSON document. The results of single tests are left out, and stay in the evidence folder."""
+    base = triage.base
     return {
         "schema": FORMAT,
         "verdict": triage.verdict,
-        "subject": triage.subject.model_dump(mode="json"),
-        "base": triage.base and triage.base.subject.model_dump(mode="json"),
+        "subject": sentences.tested(triage.subject, triage.merged.cells).model_dump(mode="json"),
+        "base": base and sentences.tested(base.subject, base.merged.cells).model_dump(mode="json"),
         "problems": list(triage.problems),
         "remarks": list(triage.remarks),
         "causes": [_cause(triage, cause) for cause in triage.causes],
@@ -67,7 +68,8 @@ def _cause(triage: Triage, cause: Cause) -> dict[str, Any]:
 
 
 def _failure(one: Classified, cause: Cause) -> dict[str, Any]:
-    return {"cell": one.cell.id, **_place(one.place), "class": one.label, "cause": cause.id}
+    within = {name: value for name in ("subtest", "phase") if (value := getattr(one.failure, name))}
+    return {"cell": one.cell.id, **_place(one.place), **within, "class": one.label, "cause": cause.id}
 
 
 def _place(place: Place) -> dict[str, str]:

@@ -34,8 +34,10 @@ def versions(cell: LockedCell) -> str:
 def outcome_counts(stage: Stage) -> list[tuple[int, str]]:
     """Count the stage's tests by outcome."""
     counts = stage.counts
-    known = {failure.test for failure in stage.failures if failure.known and failure.test}
-    flaky = {failure.test for failure in stage.failures if failure.flaky} - known
+    # A test with several failures counts under the worst of them.
+    plain = {failure.test for failure in stage.failures if not (failure.known or failure.flaky)}
+    flaky = {failure.test for failure in stage.failures if failure.flaky and not failure.known} - plain
+    known = {failure.test for failure in stage.failures if failure.known and failure.test} - plain - flaky
     numbers = {
         "passed": counts.passed,
         "failed": counts.failed - len(known) - len(flaky),

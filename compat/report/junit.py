@@ -23,7 +23,7 @@ def render(triage: Triage) -> str:
     failures: dict[tuple[str, Place], list[Classified]] = {}
     for one in triage.failures:
         failures.setdefault((one.cell.id, one.place), []).append(one)
-    root = _element("testsuites", name=str(triage.subject))
+    root = _element("testsuites", name=sentences.subject(triage))
     for cell in triage.merged.cells:
         for stage in (None, *cell.stages):
             if cases := list(_cases(triage, cell, stage, failures)):
@@ -50,13 +50,22 @@ def _cases(
         case = _element(
             "testcase", classname=f"{cell.id}.{whole.stage}", name=test or whole.stage, time=f"{seconds:.3f}"
         )
+        found = sorted(
+            found, key=lambda one: (one.label not in triage.blocking, one.label != "infrastructure")
+        )
         if found:
-            case.append(_failure(triage, min(found, key=lambda one: one.label not in triage.blocking)))
+            case.append(_failure(triage, found[0]))
         elif outcome == "not-run":
             case.append(_element("error", type="NotRun", message="It was collected and never ran."))
         elif outcome == "skipped" or stage is None:
             case.append(_element("skipped", message="" if stage else cell.reason or ""))
         yield case
+        # Most readers take one result from a case, so each further failure of a test gets a case of its own.
+        for number, one in enumerate(found[1:], 2):
+            name = f"{case.get('name')}{sentences.within(one.failure)} [failure {number}]"
+            further = _element("testcase", classname=f"{cell.id}.{whole.stage}", name=name, time="0.000")
+            further.append(_failure(triage, one))
+            yield further
 
 
 def _failure(triage: Triage, one: Classified) -> Element:
@@ -69,7 +78,9 @@ def _failure(triage: Triage, one: Classified) -> Element:
     tag = "failure" if one.label in triage.blocking else tags.get(one.label, "skipped")
     reason = f" ({failure.known})" if failure.known else ""
     prefix = "" if label == "failed" else f"{label}{reason}: "
-    return _element(tag, failure.detail, type=failure.type, message=prefix + failure.headline)
+    return _element(
+        tag, failure.detail, type=failure.type, message=prefix + failure.headline + sentences.within(failure)
+    )
 
 
 def _outside_cells(triage: Triage) -> Iterator[Element]:

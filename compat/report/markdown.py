@@ -55,7 +55,7 @@ def _head(triage: Triage) -> str:
     cells = triage.merged.cells
     counts = f"{plural(len(cells), 'cell')}: {sentences.cell_counts(triage) or 'none ran'}"
     summary = "".join(f"{sentence}. " for sentence in (counts, sentences.cause_counts(triage)) if sentence)
-    title = f"## {_ICONS.get(triage.verdict, '⚠️')} {prose(str(triage.subject), 200)}: {triage.verdict}"
+    title = f"## {_ICONS.get(triage.verdict, '⚠️')} {prose(sentences.subject(triage), 200)}: {triage.verdict}"
     return f"{MARKER}\n{title}\n\n{summary}{sentences.against(triage, code)}".rstrip()
 
 
@@ -65,7 +65,7 @@ def _causes(triage: Triage, causes: Sequence[Cause]) -> Iterator[str]:
         lines = [f"{icon} **{sentences.label(triage, cause.label)}** {code(sentences.title(cause), 500)}", ""]
         lines.append(f"- {sentences.where(cause, code)}")
         lines += [f"- {name}: {note}" for name, note in sentences.notes(triage, cause, code)]
-        lines.append(f"- {first_few([code(sentences.place(place)) for place in cause.places], 3)}")
+        lines.append(f"- {first_few(list(map(code, sentences.places(cause))), 3)}")
         if number < _MOST_IN_FULL:
             trace = sentences.excerpt(cause.example.failure.detail, 20)[-2000:]
             lines += [
@@ -83,7 +83,9 @@ def _flaky(triage: Triage) -> Iterator[str]:
     for cause in triage.causes:
         cells: dict[str, list[str]] = {}
         for one in (one for one in cause.failures if one.label == "flaky"):
-            cells.setdefault(sentences.place(one.place), []).append(code(one.cell.id))
+            cells.setdefault(sentences.place(one.place) + sentences.within(one.failure), []).append(
+                code(one.cell.id)
+            )
         for test, ids in cells.items():
             yield f"- {icon} {code(test)} in {first_few(ids, 2)}: {code(cause.signature, 120)}"
 

@@ -3,10 +3,11 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from compat.evidence.results import CellResult, Stage
+from compat.evidence.plans import SubjectRecord
+from compat.evidence.results import CellResult, Failure, Stage
 from compat.judge.causes import Cause
 from compat.judge.classes import CLASSES, Change, ChangeKind, Class
 from compat.judge.clauses import Clause
@@ -35,6 +36,25 @@ _MEANINGS: dict[Class, str] = {
     "flaky": "it failed and passed on the same inputs",
     "known": "the matrix file lists it",
 }
+
+
+def tested(subject: SubjectRecord, cells: Sequence[CellResult]) -> SubjectRecord:
+    """Give the subject the version that the tested wheels have, which a build may choose anew."""
+    return subject.model_copy(update={"version": _versions(subject, cells)[0]})
+
+
+def subject(triage: Triage) -> str:
+    """Name the subject with every version that was tested."""
+    return f"{triage.subject.name} {version(triage)}"
+
+
+def version(triage: Triage) -> str:
+    return first_few(_versions(triage.subject, triage.merged.cells), 3)
+
+
+def _versions(subject: SubjectRecord, cells: Sequence[CellResult]) -> list[str]:
+    found = (cell.packages.get(subject.name) for cell in cells if cell.wheel)
+    return list(dict.fromkeys(filter(None, found))) or [subject.version]
 
 
 def label(triage: Triage, name: Class) -> str:
@@ -99,6 +119,26 @@ def notes(triage: Triage, cause: Cause, quote: Quote = str) -> Iterator[tuple[st
 
 def place(one: Place) -> str:
     return f"{one.stage}: {one.test}" if one.test and one.test != one.stage else one.stage
+
+
+def within(failure: Failure) -> str:
+    """Say where inside its test a failure happened, as in ` (n=2, in teardown)`. Empty for the test's own body."""
+    phase = f"in {failure.phase}" if failure.phase not in (None, "call", "collect") else None
+    said = ", ".join(filter(None, (failure.subtest, phase)))
+    return f" ({said})" if said else ""
+
+
+def failing_tests(cause: Cause) -> list[tuple[Place, str]]:
+    """List a cause's tests, each with the subtests and phases in which it fails."""
+    parts: dict[Place, dict[str, None]] = {}
+    for one in cause.failures:
+        parts.setdefault(one.place, {})[within(one.failure)[2:-1]] = None
+    said = {one: first_few([part or "itself" for part in own], 3) for one, own in parts.items() if any(own)}
+    return [(one, f" ({said[one]})" if one in said else "") for one in parts]
+
+
+def places(cause: Cause) -> list[str]:
+    return [place(one) + parts for one, parts in failing_tests(cause)]
 
 
 def rerun(triage: Triage, cell: CellResult) -> str:
@@ -182,7 +222,7 @@ def against(triage: Triage, quote: Quote = str) -> str:
     name = (
         f"the merge base with {quote(base.ref)}"
         if base.ref
-        else f"stored evidence of {quote(str(base.subject))}"
+        else f"stored evidence of {quote(str(tested(base.subject, base.merged.cells)))}"
     )
     *others, last = triage.blocking
     return f"Against {name}, only {', '.join(others)} and {last} failures fail the run."

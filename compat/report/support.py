@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from compat.evidence.plans import Cell
 from compat.evidence.results import CellResult
 from compat.judge.triage import Triage
+from compat.report import sentences
 from compat.report.markup import code, heading, prose, row
 from compat.report.timelines import Timeline, timelines
 
@@ -23,7 +24,10 @@ def render(triage: Triage) -> str:
     day = f"{min([*stages, *(run.started for run in merged.runs)]):%Y-%m-%d}"
     left = [name for name in merged.plan.suites if name not in merged.suites]
     without = f", without the suites {prose(', '.join(left))}" if left else ""
-    parts = [f"{prose(str(triage.subject))}, as tested on {day}{without}.", "\n".join(_platforms(triage))]
+    parts = [
+        f"{prose(sentences.subject(triage))}, as tested on {day}{without}.",
+        "\n".join(_platforms(triage)),
+    ]
     if tested := [
         timeline for timeline in timelines(merged) if any(release.cells for release in timeline.releases)
     ]:

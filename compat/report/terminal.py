@@ -91,9 +91,9 @@ def _cause(triage: Triage, cause: Cause) -> Iterator[Text]:
     if cause.known:
         yield _line("reason", cause.known)
     yield from (_line(heading, note) for heading, note in sentences.notes(triage, cause))
-    shown = cause.places if "flaky" in cause.classes else cause.places[:_MOST_TESTS]
-    for place in shown:
-        yield _line(text.one_line(place.stage), place.test or "as a whole")
+    shown = sentences.failing_tests(cause)[: None if "flaky" in cause.classes else _MOST_TESTS]
+    for place, parts in shown:
+        yield _line(text.one_line(place.stage), f"{place.test or 'as a whole'}{parts}")
     if len(cause.places) > len(shown):
         yield Text(f"  {and_more(len(cause.places) - len(shown), 'test')}", "dim")
     if command := sentences.blame(triage, cause):

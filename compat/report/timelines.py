@@ -11,6 +11,7 @@ from compat.evidence.results import CellResult
 from compat.judge.merge import Merged
 
 Tested = Literal["passed", "known", "mixed", "failed"]
+_WORST_FIRST: tuple[ReleaseStatus, ...] = ("ruled-out", "warned", "unknown", "not-read", "ok", "not-admitted")
 _OUTSIDE = 3
 """How many releases are shown on each side of those that are admitted or tested."""
 
@@ -19,7 +20,7 @@ _OUTSIDE = 3
 class TimelineRelease:
     version: str
     status: ReleaseStatus | None
-    """None when the static check says nothing about it."""
+    """The worst among its builds. None when the static check says nothing about it."""
     cells: tuple[CellResult, ...]
     """Those that ran with it, and passed or failed."""
 
@@ -62,7 +63,9 @@ def _timeline(
     name: str, declared: DependencyRange | None, ran: Sequence[CellResult], *, several: bool
 ) -> Timeline:
     pythons = declared.pythons if declared and several else ()
-    statuses = {_key(version): status for version, status in (declared.releases if declared else {}).items()}
+    statuses: dict[tuple[Version, str], ReleaseStatus] = {}
+    for version, status in (declared.releases if declared else {}).items():
+        statuses[_key(version)] = min(status, statuses.get(_key(version), status), key=_WORST_FIRST.index)
     tested: dict[tuple[Version, str], list[CellResult]] = {}
     for cell in ran:
         if name in cell.packages and (not pythons or cell.python in pythons):

@@ -12,12 +12,17 @@ from compat.analysis.stdlib import table
 from compat.analysis.usage import features, guard_kinds, versions
 from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.guard_values import (
+    ComparableText,
     GuardValue,
     NotNone,
+    VersionText,
     VersionValue,
+    as_integers,
     call_method,
     combine,
     converted,
+    converted_version,
+    holds_version,
     truth,
     undecided_kinds,
 )
@@ -27,6 +32,7 @@ from compat.model.metadata import Dependency
 from compat.model.targets import Target
 
 _MAX_DEPTH = 60
+_TORCH_COMPARES_VERSIONS = Version("1.10")
 _LITERALS: dict[str, bool | None] = {"True": True, "False": False, "None": None}
 _VERSION_NAMES = {"__version__", "VERSION", "version", "version_info", "__version_info__", "__VERSION__"}
 _CONVERSION = re.compile(r"bool|int|str|tuple|parse|(Loose|Strict)?Version|_?(parse_version|version_parse)")
@@ -87,11 +93,9 @@ class Conditions:
             case "string":
                 return term.text
             case "literal":
-                return (
-                    int(term.text)
-                    if term.text.isdecimal()
-                    else _LITERALS.get(term.text, guard_kinds.ORDINARY)
-                )
+                if re.fullmatch(r"\d+(\.\d+)?", term.text):
+                    return float(term.text) if "." in term.text else int(term.text)
+                return _LITERALS.get(term.text, guard_kinds.ORDINARY)
             case "name":
                 return self._name(term.text)
             case "local":
@@ -129,7 +133,7 @@ class Conditions:
             return value | guard_kinds.guess([last]) if isinstance(value, GuardKind) else value
         if self.installed and versions.spelling(root) in self.installed.names:
             if rest and all(part in _VERSION_NAMES for part in rest.split(".")):
-                return VersionValue(self.installed.version.release)
+                return _version_attribute(dotted, self.installed.version)
             if not rest:
                 return NotNone()
         if dotted.startswith("sys.version"):
@@ -184,9 +188,13 @@ class Conditions:
             if not isinstance(result, GuardKind):
                 return result
             undecided |= result
-        found = [argument for argument in arguments if isinstance(argument, VersionValue)]
-        if len(found) == 1 and not any(isinstance(argument, str | tuple) for argument in arguments):
-            return found[0]  # parse(), Version(), tuple(), map(int, ...) and the like
+        if name == "map" and len(parts) == 2 and parts[0].text.endswith(".int"):
+            if isinstance(arguments[1], tuple):
+                return as_integers(arguments[1])
+            return converted("tuple", arguments[1])
+        found = list(filter(holds_version, arguments))
+        if len(found) == 1 and sum(isinstance(one, str | tuple | VersionValue) for one in arguments) == 1:
+            return converted_version(name, found[0])
         if len(arguments) == 1 and _CONVERSION.fullmatch(name):
             return converted(name, arguments[0])
         return undecided
@@ -218,14 +226,25 @@ class Conditions:
         if not self.installed:
             return None
         texts = [
-            value if isinstance(value, str) else part.text.rpartition(".")[2] if part.kind == "name" else None
+            value if type(value) is str else part.text.rpartition(".")[2] if part.kind == "name" else None
             for part, value in zip(parts, arguments, strict=True)
             if part.kind != "keyword" or isinstance(value, str)
         ]
         named = len(texts) == 1 and versions.spelling(texts[0] or "") in self.installed.names
-        if named and name.lstrip("_") in ("version", "get_version", "get_distribution", "distribution"):
-            return VersionValue(self.installed.version.release)
+        if named and name.lstrip("_") == "version":
+            return VersionText(self.installed.version)
+        if named and name.lstrip("_") in ("get_version", "get_distribution", "distribution"):
+            return VersionValue(self.installed.version.release, str(self.installed.version))
         return versions.evaluate_helper(name, texts, self.installed.names, self.installed.version)
+
+
+def _version_attribute(dotted: str, version: Version) -> GuardValue:
+    """Model an attribute that holds a dependency's version. Only `__version__` is sure to be a string."""
+    if dotted == "torch.__version__" and version >= _TORCH_COMPARES_VERSIONS:
+        return ComparableText(version)
+    if dotted.endswith(".__version__"):
+        return VersionText(version)
+    return VersionValue(version.release, str(version))
 
 
 @functools.cache
@@ -241,8 +260,9 @@ def _facts(target: Target) -> dict[str, GuardValue]:
         "os.name": markers["os_name"],
         "platform.system()": markers["platform_system"],
         "platform.python_implementation()": "CPython",
-        "platform.python_version()": VersionValue(version),
-        "platform.python_version_tuple()": VersionValue(version),
+        "sys.version": VersionText(f"3.{version[1]}.99 "),
+        "platform.python_version()": VersionText(f"3.{version[1]}.99"),
+        "platform.python_version_tuple()": tuple(map(VersionText, version)),
         "six.PY2": False,
         "six.PY3": True,
     }

@@ -151,9 +151,9 @@ class Scope:
             case ast.NamedExpr():
                 return self._term(node.value)
             case ast.GeneratorExp() | ast.ListComp():
-                return Term(
-                    "call", parts=(Term("name", "builtins.tuple"), self._term(node.generators[0].iter))
-                )
+                # Over the pieces of a version, it makes numbers of them. Other items stay as they are.
+                each = (Term("name", "builtins.map"), Term("name", "builtins.int"))
+                return Term("call", parts=(*each, self._term(node.generators[0].iter)))
             case ast.BinOp():
                 return Term("other", parts=(self._term(node.left), self._term(node.right)))
         return OTHER

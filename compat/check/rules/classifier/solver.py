@@ -21,6 +21,8 @@ from compat.util.errors import InconclusiveError
 from compat.util.threads import stop_if_cancelled, thread_map
 from compat.util.wording import listed
 
+ON_NO_INDEX = "which no index has"
+"""In the reason, when the fault may lie with this machine's index settings and not with the package."""
 _ROUNDS = 3000
 _MOST_RELEASES = 800
 _PREFETCH = 6
@@ -154,7 +156,7 @@ class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
         files = self._context.index.files(name)
         matching = [file for file in files if specifier.contains(file.version, prereleases=True)]
         if not matching:
-            return "of which no index has such a release" if files else "which no index has"
+            return f"of {ON_NO_INDEX} such a release" if files else ON_NO_INDEX
         if all(file.yanked for file in matching):
             return "which is yanked"
         if not any(file.admits(self._target) for file in matching):
