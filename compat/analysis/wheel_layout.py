@@ -20,6 +20,8 @@ class WheelLayout:
     natives: dict[str, str]
     """Paths, by module name or, for a library that is no module, by path."""
     is_pytest_plugin: bool
+    modules: tuple[str, ...]
+    """The paths of all its Python and extension modules."""
 
 
 def layout_of(wheel: Wheel, name: str, abi: str) -> WheelLayout:
@@ -37,6 +39,7 @@ def layout_of(wheel: Wheel, name: str, abi: str) -> WheelLayout:
     return WheelLayout(
         top_levels=tuple(sorted({own, *(found.partition(".")[0] for found in packages)})),
         packages=tuple(sorted(named or public or packages)),
+        modules=tuple(modules),
         natives=_natives(paths, abi),
         is_pytest_plugin=entry_points in wheel.names and b"[pytest11]" in wheel.read(entry_points),
     )

@@ -19,7 +19,9 @@ from typing import Any
 from compat.evidence.results import Failure
 from compat.processes.command import Finished
 from compat.processes.output import append
-from compat.runner.events import EventReader, StageResults
+from compat.runner.events import EventReader
+from compat.runner.pytest_suite import base_arguments
+from compat.runner.stage_results import StageResults
 from compat.runner.suites import LocatedSuite
 from compat.runner.workspace import Workspace
 from compat.util.errors import InconclusiveError
@@ -78,8 +80,8 @@ class BenchProcess:
     def _run(self, job: Message, seed: int) -> Finished:
         workspace, suite = self._variant_env.workspace, self._variant_env.suite
         arguments = [
-            *(str(suite.root / suite.target), f"--rootdir={suite.root}", "--continue-on-collection-errors"),
-            *("-o", f"cache_dir={workspace.new_path()}", "--color=no", "--maxfail=0", *_DEFAULTS),
+            *base_arguments(suite, workspace),
+            *("--maxfail=0", *_DEFAULTS),
             *(flag for plugin, flag in _PLUGINS_OFF.items() if plugin in workspace.env_spec.lock.releases),
             *suite.settings.args,
         ]

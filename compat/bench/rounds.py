@@ -10,7 +10,7 @@ from compat.bench.interleaving import InterleavedTiming, Timing
 from compat.bench.process import BenchProcess, ProcessLost, VariantEnv
 from compat.evidence.benchmarks import WHOLE_SUITE, Absence, SideName
 from compat.evidence.results import Failure
-from compat.runner.events import clean
+from compat.runner.stage_results import clean
 from compat.util.errors import InconclusiveError
 
 RoundResult = dict[SideName, Timing | Absence]

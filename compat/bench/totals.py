@@ -8,7 +8,7 @@ from compat.bench.interleaving import Timing, durations
 from compat.bench.rounds import RoundResult
 from compat.evidence.benchmarks import SIDES, Absence, Benchmark, Pair, SideName, Times
 from compat.judge.benchmark_statistics import Turns, pair_of
-from compat.runner.events import clean
+from compat.runner.stage_results import clean
 
 
 @dataclass(kw_only=True)

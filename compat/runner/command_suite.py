@@ -3,8 +3,8 @@
 import time
 from pathlib import Path
 
-from compat.runner.events import StageResults
 from compat.runner.inputs import UNTRACED
+from compat.runner.stage_results import StageResults
 from compat.runner.suites import LocatedSuite
 from compat.runner.workspace import Workspace
 

@@ -1,91 +1,45 @@
 """Reads the events that a process in a cell writes, and turns them into a result for every test."""
 
 import json
-from collections import Counter
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from compat.evidence.results import Failure, Outcome
 from compat.processes.command import DISK_FULL, Finished
-from compat.util.redaction import redact
+from compat.runner.stage_results import History, StageResults, clean
 
-_MOST_DETAILS = 200
-_MOST_SKIP_REASONS = 50
-_LONGEST_MESSAGE = 2000
-
-
-@dataclass
-class StageResults:
-    """The results of one stage, over all its processes."""
-
-    expected: dict[str, None] = field(default_factory=dict)
-    tests: dict[str, tuple[Outcome, float]] = field(default_factory=dict)
-    failures: list[Failure] = field(default_factory=list)
-    skip_reasons: Counter[str] = field(default_factory=Counter)
-    facts: dict[str, str] = field(default_factory=dict)
-    halted: bool = False
-    """Whether the stage has to end, since starting another process would not help."""
-
-    @property
-    def remaining(self) -> list[str]:
-        return [test for test in self.expected if test not in self.tests]
-
-    def fail(
-        self, test: str | None, kind: str, message: str, detail: str = "", *, infrastructure: bool = False
-    ) -> None:
-        """Record a failure of a test, or of the whole stage if `test` is None."""
-        if test is not None:
-            self.tests[test] = ("failed", self.tests.get(test, ("failed", 0))[1])
-        failure = Failure(
-            test=test,
-            type=kind,
-            message=clean(message)[:_LONGEST_MESSAGE],
-            detail=clean(detail) if len(self.failures) < _MOST_DETAILS else "",
-            infrastructure=infrastructure or DISK_FULL in message,
-        )
-        self.failures.append(failure)
-
-    def stop(self, test: str | None, finished: Finished, message: str, stacks: str) -> None:
-        """Record that compat stopped the process.
-
-        A timeout is a failure, while an interrupt is inconclusive.
-        """
-        timed_out = finished.stopped == "timeout"
-        kind = "Timeout" if timed_out else "Interrupted"
-        self.fail(test, kind, message, stacks or finished.last_lines(40), infrastructure=not timed_out)
-        self.halted = True
-
-    def record(self, event: dict[str, Any]) -> None:
-        """Record one test's `result` event."""
-        test, outcome = event["test"], event["outcome"]
-        if self.tests.get(test, ("",))[0] in ("failed", outcome):  # each process reports a file's import anew
-            return
-        self.tests[test] = (outcome, round(event["seconds"], 4))
-        if outcome == "failed":
-            self.fail(test, event["type"], event["message"], event["detail"])
-        elif outcome == "skipped":
-            reason = clean(event["message"])
-            room = reason in self.skip_reasons or len(self.skip_reasons) < _MOST_SKIP_REASONS
-            self.skip_reasons[reason if room else "other reasons"] += 1
+_NOTHING_TO_RUN = 5
+_UNSPLIT = "The order of the tests crosses files, so the suite's first job ran them all."
 
 
 class EventReader:
-    """Reads one process's event file, as it grows, into the results of its stage."""
+    """Reads the event file of one process and those of its xdist workers, as they grow, into a stage's results."""
 
-    def __init__(self, path: Path, results: StageResults) -> None:
+    def __init__(self, path: Path, results: StageResults, *, is_worker: bool = False) -> None:
         self.path, self._results = path, results
         self._offset = 0
-        self._running: dict[str, None] = {}
+        self._running: dict[str, str | None] = {}
+        """The tests under way, and the files, which have the phase `collect`."""
+        self._failed_before: set[str] = set()
+        self._workers: dict[str, EventReader] = {}
         self._finish: dict[str, Any] | None = None
-        self._failed = False
-        self.begun = self.collected = False
+        self._failed = self._run_failed = self._collected = False
+        self._history = History(is_worker=is_worker)
+        results.histories.append(self._history)
+        self.begun = False
         self.groups = 0
 
     @property
     def finished(self) -> bool:
         """Whether the process has reported the end of its session."""
         return self._finish is not None
+
+    @property
+    def collected(self) -> bool:
+        return any(reader._collected for reader in self._readers)
+
+    @property
+    def _readers(self) -> list["EventReader"]:
+        return [self, *self._workers.values()]
 
     def poll(self) -> None:
         """Read the events that were written since the last call."""
@@ -99,27 +53,80 @@ class EventReader:
                     self._take(json.loads(line))
                 except (ValueError, KeyError, TypeError):
                     self._results.fail(None, "Crash", "A test wrote into compat's own record of the run.")
+        for worker in self._workers.values():
+            worker.poll()
 
     def _take(self, event: dict[str, Any]) -> None:
         self.begun = True
-        if "test" in event:
-            event["test"] = clean(event["test"])
-        match event["event"]:
-            case "collected":
-                self.collected, self.groups = True, event.get("groups", 0)
-                self._results.expected.update(dict.fromkeys(map(clean, event["tests"])))
-            case "divided":
-                self._results.facts["collected"] = event["whole"]
-            case "started":
-                self._running[event["test"]] = None
-            case "imported":
-                self._running.pop(event["test"], None)
-            case "result":
-                self._running.pop(event["test"], None)
-                self._failed |= event["outcome"] == "failed"
-                self._results.record(event)
-            case "finished":
+        results, name = self._results, self._results.names.shown
+        match event:
+            case {"event": "collected", "tests": tests}:
+                self._collected, self.groups = True, event.get("groups", 0)
+                results.expected.update(dict.fromkeys(map(name, tests)))
+            case {"event": "divided", "tests": tests}:
+                results.facts["collected"] = event["whole"]
+                for test in tests:  # so that every part numbers them alike
+                    name(test)
+                if event["unsplit"]:
+                    results.remarks[_UNSPLIT] = None
+            case {"event": "importing", "test": test}:
+                self._running[name(test)] = "collect"
+            case {"event": "imported", "test": test}:
+                self._running.pop(name(test), None)
+            case {"event": "uncollected", "test": test}:
+                self._failed = True
+                if results.tests.get(name(test), ("",))[0] != "failed":  # each process imports it anew
+                    self._fail(name(test), {**event, "phase": "collect"})
+            case {"event": "started", "test": test}:
+                self._running[name(test)] = None
+                self._history.tests.append(name(test))
+                if results.tests.get(name(test), ("",))[0] == "failed":
+                    self._failed_before.add(name(test))
+            case {"event": "failure", "test": test}:
+                self._fail(None if test is None else name(test), event)
+            case {"event": "result", "test": test}:
+                self._conclude(name(test), event)
+            case {"event": "worker", "name": worker}:
+                self._workers[worker] = EventReader(Path(f"{self.path}.{worker}"), results, is_worker=True)
+            case {"event": "lost", "name": worker}:
+                self._workers[worker]._record_loss(event["error"])
+            case {"event": "finished"}:
                 self._finish = event
+
+    def _fail(self, test: str | None, event: dict[str, Any]) -> None:
+        self._failed |= test is not None
+        self._run_failed |= test is None
+        self._results.fail(
+            test,
+            clean(event["type"]),
+            event["message"],
+            event.get("detail", ""),
+            phase=event.get("phase"),
+            subtest=event.get("subtest") and self._results.names.shown(event["subtest"]),
+            frames=tuple(map(clean, event.get("frames", ()))),
+        )
+
+    def _conclude(self, test: str, event: dict[str, Any]) -> None:
+        results = self._results
+        self._running.pop(test, None)
+        results.record(test, event["outcome"], event["seconds"], event.get("reason", ""))
+        results.skipped_subtests |= {
+            (test, results.names.shown(s)) for s in event.get("skipped_subtests", ())
+        }
+        if event["outcome"] == "flaky" and test not in self._failed_before:
+            results.mark_flaky(test)
+
+    def _record_loss(self, error: str) -> None:
+        """Record that this worker of pytest-xdist died."""
+        self.poll()
+        self._failed = True
+        for test, phase in self._running.items():
+            self._results.fail(
+                test, "Crash", "Its xdist worker died in the middle of this.", error, phase=phase
+            )
+        if not self._running:
+            self._results.fail(None, "Crash", "An xdist worker died outside any test.", error)
+        self._running.clear()
 
     def record_exit(self, finished: Finished, stacks: str, *, last: bool = True) -> None:
         """Record how the process ended. `last` is false if it went on to other work after these events."""
@@ -127,37 +134,46 @@ class EventReader:
         results, finish = self._results, self._finish
         if finish:
             results.facts |= finish.get("facts", {})
-            results.halted |= finish.get("gave_up", False)
-            if finish.get("shadows"):
-                results.fail(
-                    None, "Shadowed", f"The tests did not run against the wheel: {finish['shadows'][0]}."
-                )
+            results.gave_up = results.gave_up or finish.get("gave_up", "")
+            results.halted |= bool(results.gave_up)
         if finish and not last:
             return
-        tests: list[str | None] = [*self._running] or [None]
+        running = {test: phase for reader in self._readers for test, phase in reader._running.items()}
+        output, disk_is_full = _crash_output(finished), DISK_FULL in finished.output
         if finished.stopped:
+            tests: list[str | None] = [*running] or [None]
             for test in tests:
                 where = "while this ran" if test else "outside any test"
                 results.stop(test, finished, f"The process {finished.ending} {where}.", stacks)
-        elif self._running:
-            for test in tests:
-                how = f"The process {finished.ending} in the middle of this."
-                results.fail(
-                    test, "Crash", how, _crash_output(finished), infrastructure=_disk_is_full(finished)
-                )
+        elif running:
+            how = f"The process {finished.ending} in the middle of this."
+            for test, phase in running.items():
+                results.fail(test, "Crash", how, output, infrastructure=disk_is_full, phase=phase)
         elif problem := self._unexplained(finished):
+            results.fail(None, "Crash", problem, output, infrastructure=disk_is_full)
+            results.halted = True
+        elif finish and not finish.get("began_tests", True) and not self._run_failed:
             results.fail(
-                None, "Crash", problem, _crash_output(finished), infrastructure=_disk_is_full(finished)
+                None, "NotRun", "pytest stopped before it ran any test.", output, infrastructure=True
             )
             results.halted = True
 
     def _unexplained(self, finished: Finished) -> str | None:
-        """Describe an exit that no test's result explains, or return None if the exit was in order."""
-        if not self.collected and not self._failed:
+        """Describe an exit that no recorded failure explains, or return None if the exit was in order."""
+        finish, failed = self._finish, any(reader._failed for reader in self._readers)
+        if self._run_failed and finish and finished.status in (finish["status"], 1):
+            return None
+        if not self.collected and not failed:
             return f"The process {finished.ending} before it had collected the tests: {finished.error_line()}"
-        if self._finish is None:
+        if finish is None:
             return f"The process {finished.ending} between two tests."
-        if finished.status in (0, 5) or (self._failed and finished.status in (1, 2, 4)):  # 5: nothing to run
+        if finish.get("exit") and (finished.status or self._results.remaining):
+            return f"pytest was ended outside any test: {finish['exit']}"
+        explained = {0, _NOTHING_TO_RUN}
+        if failed:
+            stopped_early = finish.get("gave_up") or not finish.get("began_tests", True)
+            explained |= {1, 2, 4} if stopped_early else {1}
+        if finished.status in explained and finished.status in (0, finish["status"]):
             return None
         return f"The process {finished.ending}, though no test accounts for that: {finished.error_line()}"
 
@@ -166,12 +182,3 @@ def _crash_output(finished: Finished) -> str:
     """Return the stack that a fatal signal printed, or else the end of the output."""
     start = finished.output.rfind("Fatal Python error")
     return finished.output[start : start + 4000] if start >= 0 else finished.last_lines(40)
-
-
-def _disk_is_full(finished: Finished) -> bool:
-    return DISK_FULL in finished.output
-
-
-def clean(text: str) -> str:
-    """Redact the text, and escape the lone surrogates that no UTF-8 file can hold."""
-    return redact(text if text.isascii() else text.encode(errors="backslashreplace").decode())

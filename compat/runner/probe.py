@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from compat.evidence.plans import PlannedCell
-from compat.runner.events import EventReader, StageResults
+from compat.runner.events import EventReader
+from compat.runner.stage_results import StageResults
 from compat.runner.workspace import Workspace
 
 TIMEOUT = 600

@@ -1,5 +1,6 @@
 """Runs a pytest suite until every test has a result: after crashes, on idle cores, and with retries."""
 
+import os
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -9,14 +10,27 @@ from typing import Any
 
 from compat.evidence.results import Counts, Failure
 from compat.processes.command import Finished
-from compat.runner.events import EventReader, StageResults
+from compat.runner.events import EventReader
 from compat.runner.probe import Probe
 from compat.runner.slots import Slots
+from compat.runner.stage_results import History, StageResults
 from compat.runner.suites import LocatedSuite
 from compat.runner.workspace import Workspace
 from compat.util.wording import plural
 
 _SHORTEST_SPLIT = 4.0
+
+
+def base_arguments(suite: LocatedSuite, workspace: Workspace) -> list[str]:
+    """Return the arguments that every run of pytest starts with, in the suite's root.
+
+    Paths are relative, since pytest reads brackets and dollar signs in them as its own syntax.
+    """
+    return [
+        os.path.join(os.curdir, suite.target),  # noqa: PTH118 (pathlib would drop the dot before a dash)
+        *("--rootdir=.", "--continue-on-collection-errors", "-p", "_compat_worker"),
+        *("-o", f"cache_dir={workspace.new_path()}"),
+    ]
 
 
 @dataclass(kw_only=True)
@@ -41,19 +55,23 @@ class PytestSuite:
         """
         settings = self.suite.settings
         self._deadline = time.monotonic() + settings.timeout
-        results = self._run_all(only, probe)
+        job: dict[str, Any] = {"part": self.suite.part} if only is None else {"only": list(only)}
+        results = self._run_all(StageResults(), job, probe)
+        order_dependent: set[str] = set()
         for _ in range(settings.retries):
-            self._retry(results, is_known)
+            self._retry(results, is_known, order_dependent)
+        _check_all_ran(results)
         if only is None:
             _check_counts(results, settings.max_skipped, is_part=self.suite.part is not None)
         return results
 
-    def _run_all(self, only: Collection[str] | None, probe: Probe | None = None) -> StageResults:
+    def _run_all(
+        self, results: StageResults, job: dict[str, Any], probe: Probe | None = None
+    ) -> StageResults:
         """Run the tests, starting a new process after each crash for as long as that makes progress."""
-        results = StageResults()
         while True:
             before = len(results.tests)
-            first = self._round(results, only, probe)
+            first = self._round(results, job, probe)
             if probe and not first.begun:  # the probe failed or crashed, so pytest never started
                 probe.finish(self.log)
                 self._deadline = time.monotonic() + self.suite.settings.timeout
@@ -63,37 +81,61 @@ class PytestSuite:
                 return results
             probe = None
 
-    def _retry(self, results: StageResults, is_known: Callable[[Failure], bool]) -> None:
-        """Run the failed tests again, and mark those that now pass as flaky."""
-        unexplained = [f for f in results.failures if not (f.flaky or f.infrastructure or is_known(f))]
-        failed = {
-            failure.test for failure in unexplained if failure.test and failure.test in results.expected
-        }
-        if (
-            not failed
-            or time.monotonic() >= self._deadline
-            or any(f.type == "Interrupted" for f in results.failures)
-        ):
-            return
-        again = self._run_all(failed).tests
-        for position, failure in enumerate(results.failures):
-            if failure.test in failed and again.get(failure.test, ("",))[0] == "passed":
-                results.failures[position] = failure.model_copy(update={"flaky": True})
-                results.tests[failure.test] = ("flaky", results.tests[failure.test][1])
+    def _retry(
+        self, results: StageResults, is_known: Callable[[Failure], bool], order_dependent: set[str]
+    ) -> None:
+        """Run the failed tests again, and mark as flaky those that pass both alone and in their first order.
 
-    def _round(self, results: StageResults, only: Collection[str] | None, probe: Probe | None) -> EventReader:
+        Those that pass only alone are added to `order_dependent`, and are not retried again.
+        """
+        unexplained = [f for f in results.failures if not (f.flaky or f.infrastructure or is_known(f))]
+        failed = {f.test for f in unexplained if f.test and f.test in results.expected} - order_dependent
+        if not failed or not self._may_go_on(results):
+            return
+        again = self._run_all(
+            StageResults(names=results.names),
+            {"only": list(map(results.names.raw, failed)), "arguments": ["--maxfail=0"]},
+        )
+        passed_alone = _now_passing(failed, results, again)
+        for history in results.histories:
+            if not (candidates := passed_alone.intersection(history.tests)) or not self._may_go_on(results):
+                continue
+            passed_alone -= candidates
+            replayed = again if len(results.tests) == 1 else self._replay(results, history, candidates)
+            flaky = _now_passing(candidates, results, replayed)
+            for test in sorted(candidates):
+                if test in flaky:
+                    results.mark_flaky(test)
+                elif any(failure.test == test for failure in replayed.failures):
+                    order_dependent.add(test)
+                    results.remarks[f"{test} passes alone, and fails again with the rest of the suite."] = (
+                        None
+                    )
+
+    def _may_go_on(self, results: StageResults) -> bool:
+        return time.monotonic() < self._deadline and all(f.type != "Interrupted" for f in results.failures)
+
+    def _replay(self, results: StageResults, history: History, tests: set[str]) -> StageResults:
+        """Collect the whole suite, and run in one process what this one ran, up to the last of the tests."""
+        end = max(position for position, test in enumerate(history.tests) if test in tests)
+        crashed = [f.test for f in results.failures if f.test and (f.phase, f.type) == ("collect", "Crash")]
+        job = {
+            "replay": [results.names.raw(test) for test in history.tests[: end + 1]],
+            "split": "never",
+            "arguments": ["--maxfail=0", *(("--numprocesses=1", "--dist=load") if history.is_worker else ())],
+        }
+        replayed = StageResults(names=results.names, tests={file: results.tests[file] for file in crashed})
+        self._round(replayed, job, None)  # one round: after a crash, the rest would start from a clean state
+        return replayed
+
+    def _round(self, results: StageResults, job: dict[str, Any], probe: Probe | None) -> EventReader:
         """Start one pytest process, and more as cores fall idle.
 
         Each takes the next group of tests that no other has claimed.
         """
         claims = self.workspace.new_path()
         claims.mkdir()
-        job: dict[str, Any] = {
-            "only": None if only is None else list(only),
-            "done": list(results.tests),
-            "claims": str(claims),
-        }
-        job["part"] = self.suite.part if only is None else None
+        job = {**job, "done": list(map(results.names.raw, results.tests)), "claims": str(claims)}
         probe_job, probe_reader = probe.job() if probe else (None, None)
         with ThreadPoolExecutor(self.slots.count) as pool:
             first = EventReader(self.workspace.new_path(), results)
@@ -133,12 +175,19 @@ class PytestSuite:
     def _process(
         self, reader: EventReader, job: dict[str, Any], probe_job: dict[str, Any] | None
     ) -> Finished:
-        suite, private = self.suite, self.workspace.new_path()
-        arguments = [
-            *(str(suite.root / suite.target), f"--rootdir={suite.root}", "--continue-on-collection-errors"),
-            *("-o", f"cache_dir={private}", "--color=no", *suite.settings.args),
-        ]
-        mine = {**job, "events": str(reader.path), "split": suite.settings.split, "arguments": arguments}
+        suite = self.suite
+        mine = {
+            "only": None,
+            "split": suite.settings.split,
+            "list_skipped": suite.settings.max_skipped is not None,
+            **job,
+            "events": str(reader.path),
+            "arguments": [
+                *base_arguments(suite, self.workspace),
+                *suite.settings.args,
+                *job.get("arguments", ()),
+            ],
+        }
         return self.workspace.run_job(
             {"probe": probe_job, "pytest": mine},
             cwd=suite.root,
@@ -165,6 +214,19 @@ class _SplitEstimate:
         done = len(self._results.tests) - self._done_before
         left = testing / max(1, done) * (len(self._results.expected) - len(self._results.tests))
         return testing > 1 and left > max(_SHORTEST_SPLIT, start_up * (processes + 1))
+
+
+def _now_passing(tests: set[str], first: StageResults, again: StageResults) -> set[str]:
+    """Select the tests that passed in another run, which skipped none of the subtests that had failed."""
+    evaded = {f.test for f in first.failures if (f.test, f.subtest) in again.skipped_subtests}
+    return {test for test in tests - evaded if again.tests.get(test, ("",))[0] == "passed"}
+
+
+def _check_all_ran(results: StageResults) -> None:
+    """Record that pytest gave up before the last test, which no excuse for a test's failure can cover."""
+    if results.gave_up and results.remaining:
+        share = f"{len(results.remaining):,} of {plural(len(results.expected), 'test')}"
+        results.fail(None, "NotRun", f"pytest left {share} unrun: {results.gave_up}.", infrastructure=True)
 
 
 def _check_counts(results: StageResults, max_skipped: float | None, *, is_part: bool) -> None:

@@ -17,12 +17,12 @@ from compat.processes import benchmark_lock
 from compat.processes.output import append
 from compat.runner import result_cache
 from compat.runner.command_suite import run_command
-from compat.runner.events import StageResults
 from compat.runner.inputs import SuiteInputs, tolerates_early_import
 from compat.runner.probe import Probe
 from compat.runner.pytest_suite import PytestSuite
 from compat.runner.settings import CellSettings
 from compat.runner.slots import Slots
+from compat.runner.stage_results import StageResults
 from compat.runner.suites import LocatedSuite
 from compat.runner.workspace import EnvironmentSpec, Workspace, open_workspace
 from compat.util.files import digest
@@ -200,6 +200,7 @@ def _stage(results: StageResults, suite: LocatedSuite | None, seconds: float) ->
         skip_reasons=dict(results.skip_reasons),
         failures=tuple(results.failures),
         facts=results.facts,
+        remarks=tuple(results.remarks),
         seconds=round(seconds, 3),
         finished=datetime.now(UTC),
     )

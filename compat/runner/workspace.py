@@ -62,6 +62,7 @@ class Workspace:
         self._numbers = itertools.count()
         for source in INCELL.glob("*.py"):
             env.add_file(source.name, source.read_text(encoding="utf-8"))
+        env.add_file("_compat_wheel.txt", "\n".join(env_spec.layout.modules))
 
     def prepare(self, suite: LocatedSuite | None, *, record_reads: bool = True) -> None:
         """Write the `.pth` file that sets up every Python process here for this suite."""

@@ -216,8 +216,7 @@ def main() -> int:
     _randomize_heap()
     channel = Channel(job["port"])
     channel.ask("hello", token=job["token"], pid=os.getpid())
-    import pytest
-    from _compat_plugin import Recorder
+    import _compat_session
 
     sys.argv[:] = ["pytest", *job["arguments"]]
-    return int(pytest.main(sys.argv[1:], plugins=[Recorder(job), _plugin(channel)]))
+    return _compat_session.run(job, _plugin(channel))

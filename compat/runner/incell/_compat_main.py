@@ -8,8 +8,10 @@ import json
 import os
 import sys
 import threading
+from typing import Any
 
 import _compat_site
+from _compat_events import Events
 
 _SECONDS_TO_EXIT = 60
 
@@ -26,7 +28,7 @@ def main() -> int:
         gc.disable()
         fit = _compat_probe.run(job["probe"], keep_clean=bool(job["pytest"]))
         if fit and job["pytest"]:
-            import pytest  # now, so that its bytecode is hashed too
+            import _compat_session  # now, so that its bytecode and pytest's are hashed too
         _write_bytecode_hashes(job["probe"]["bytecode_hashes"])
         gc.freeze()  # or each later collection walks all of torch, which costs a third of a short suite
         gc.enable()
@@ -34,12 +36,13 @@ def main() -> int:
             return 0
     if not job["pytest"]:
         return 0
-    import pytest
-    from _compat_plugin import Recorder
+    import _compat_session
 
     sys.argv[:] = ["pytest", *job["pytest"]["arguments"]]
-    status = int(pytest.main(sys.argv[1:], plugins=[Recorder(job["pytest"])]))
-    watchdog = threading.Timer(min(_SECONDS_TO_EXIT, job["timeout"] / 4), _force_exit, [status])
+    status = _compat_session.run(job["pytest"])
+    watchdog = threading.Timer(
+        min(_SECONDS_TO_EXIT, job["timeout"] / 4), _force_exit, [job["pytest"], status]
+    )
     watchdog.daemon = True
     watchdog.start()
     return status
@@ -55,10 +58,9 @@ def _write_bytecode_hashes(path: str) -> None:
     _compat_site.compiled.clear()
 
 
-def _force_exit(status: int) -> None:
+def _force_exit(job: dict[str, Any], status: int) -> None:
     """Dump the stacks and exit. Python would wait forever for a thread or a worker that a test left stuck."""
     faulthandler.dump_traceback()
-    print(
-        "TimeoutError: the tests are over, but a thread or process keeps Python from exiting", file=sys.stderr
-    )
+    message = "The tests are over, but a thread or process keeps Python from exiting."
+    Events(job["events"]).emit("failure", test=None, type="Crash", message=message)
     os._exit(status or 1)

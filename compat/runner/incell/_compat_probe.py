@@ -11,7 +11,6 @@ import re
 import sys
 import sysconfig
 import time
-import traceback
 from importlib import machinery
 from typing import Any
 
@@ -54,15 +53,17 @@ def _finish(events: Events, job: dict[str, Any], checks: list[str]) -> None:
 
 def _report(events: Events, job: dict[str, Any], check: str) -> bool:
     events.emit("started", test=check)
-    began, problem = time.monotonic(), {}
+    began, outcome = time.monotonic(), "passed"
     kind, _, argument = check.partition(":")
     try:
         _CHECKS[kind](job, argument)
     except BaseException as error:
-        problem = {"type": type(error).__name__, "message": str(error), "detail": traceback.format_exc()}
-    outcome = "failed" if problem else "passed"
-    events.emit("result", test=check, outcome=outcome, seconds=time.monotonic() - began, **problem)
-    return not problem
+        from _compat_failures import of_exception
+
+        outcome = "failed"
+        events.emit("failure", test=check, **of_exception(error))
+    events.emit("result", test=check, outcome=outcome, seconds=time.monotonic() - began)
+    return outcome == "passed"
 
 
 def _python(job: dict[str, Any], _: str) -> None:

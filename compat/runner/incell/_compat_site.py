@@ -29,6 +29,7 @@ pinned: dict[str, str] = {}
 compiled: dict[str, bytes] = {}
 """The bytecode that this process has written, by path."""
 stacks = -1
+_wheel_files: set[str] = set()
 
 
 def activate(subject: str, pins: dict[str, str], stacks_file: str, reads_file: str | None) -> None:
@@ -46,6 +47,14 @@ def activate(subject: str, pins: dict[str, str], stacks_file: str, reads_file: s
         faulthandler.register(signal.SIGURG, stacks)  # a signal that all other programs ignore
     if reads_file:
         _record_reads(reads_file)
+
+
+def wheel_files() -> set[str]:
+    """Return the paths that the subject's wheel installs, relative to site-packages."""
+    if not _wheel_files:
+        with open(os.path.join(SITE, "_compat_wheel.txt"), encoding="utf-8") as file:
+            _wheel_files.update(file.read().split("\n"))
+    return _wheel_files
 
 
 def _pin_imports(subject: str) -> None:
