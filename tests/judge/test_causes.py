@@ -132,3 +132,40 @@ def test_a_cause_is_linked_to_the_finding_that_predicts_it(rule, details, linked
     failure = failing(ALIKE[0][0], detail='File "C:\\env\\demo\\m.py", line 3, in <module>')
     result = judged([cell({"t": failure}, dep="1")], check=CheckResult(subject="demo", findings=[finding]))
     assert result.causes[0].findings == (finding,) * linked
+
+
+def dead_extension(**details):
+    return Finding(
+        rule="abi/missing-symbol",
+        severity="error",
+        message="",
+        sites=["demo/_ext.so"],
+        dependency="torch",
+        releases=["2.13.0+cpu"],
+        **details,
+    )
+
+
+@pytest.mark.parametrize("known", [None, "The extension is dead."])
+def test_among_equal_conditions_the_predicted_one_comes_first(known):
+    def one(python, torch, probe, test):
+        stages = [stage({"native:demo._ext": probe}, kind="probe", name="probe")]
+        return cell({"t.py::a": test}, stages=stages, python=python, torch=torch)
+
+    errors = failing("ImportError: no", known=known), failing("RuntimeError: no tree", known=known)
+    cells = [one("3.11", "2.13.0+cpu", *errors), one("3.12", "2.15.0", "passed", "passed")]
+    assert {str(cause.conditions[0]) for cause in judged(cells).causes} == {"python<3.12"}
+    check = CheckResult(subject="demo", findings=[dead_extension(known=known, pythons=["3.11"])])
+    for cause in judged(cells, check=check).causes:
+        assert list(map(str, cause.conditions)) == ["torch<2.15.0", "python<3.12"]
+
+
+@pytest.mark.parametrize(
+    ("system", "torch", "predicted"),
+    [("windows", "2.13.0+cpu", True), ("linux", "2.13.0+cpu", False), ("windows", "2.13.0", False)],
+)
+def test_a_finding_predicts_only_on_its_platform_and_build(system, torch, predicted):
+    probe = stage({"native:demo._ext": "ImportError: no"}, kind="probe", name="probe")
+    check = CheckResult(subject="demo", findings=[dead_extension(platforms=["windows"])])
+    (cause,) = judged([cell(stages=[probe], os=system, torch=torch)], check=check).causes
+    assert bool(cause.findings) == predicted

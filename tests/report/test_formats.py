@@ -7,8 +7,8 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 from triage_kit import cell, failing, grid, judged, stage
 
-from compat.evidence.findings import CheckResult, Finding
-from compat.report import annotations, document, junit, markdown, sentences, support, terminal
+from compat.evidence.findings import CheckResult, DependencyRange, Finding
+from compat.report import annotations, document, html, junit, markdown, sentences, support, terminal
 
 ODD = "a|b `c` ``` <img src=x> </details> [l](u) @someone #12 **b** [bold] 100% \x1b[2J\x00\uffff\n::error::x ##[group]"
 
@@ -176,3 +176,34 @@ ImportError: absent"""
 def test_an_unclassified_failure_says_why_the_base_has_no_result():
     unbuilt = cell(stages=[stage({None: "BuildFailed: no cc"}, kind="build", name="build")], reason="no cc")
     assert "  base: no cc" in shown(judged([cell({"t": "E: x"})], [unbuilt, cell({"t": "passed"}, dep="2")]))
+
+
+def test_a_release_shows_the_worst_status_of_its_builds():
+    releases = {"1.0": "ruled-out", "1.0+cpu": "ok", "2.0": "ok", "2.0+cpu": "warned"}
+    declared = DependencyRange(dependency="dep", declared="", not_ruled_out="", releases=releases)
+    page = html.render(judged([cell({"a": "passed"})], check=CheckResult(subject="demo", ranges=[declared])))
+    assert re.findall(r'</i><i class="release ([\w-]+)"', page) == ["ruled-out", "warned"]
+
+
+def test_reports_name_the_version_that_was_tested():
+    run = judged([cell({"a": "passed"}, packages={"demo": "1.1.dev3"})])
+    assert document.document(run)["subject"]["version"] == "1.1.dev3"
+    for render in (markdown.render, html.render, junit.render, support.render):
+        assert "demo 1.1.dev3" in render(run)
+
+
+def test_each_subtest_and_phase_of_a_test_is_kept():
+    failures = [
+        failing("E: x", test="a", subtest="n=1", phase="call", known="Why."),
+        failing("F: x", test="a", subtest="n=2", phase="call"),
+        failing("G: x", test="a", phase="teardown"),
+    ]
+    run = judged([cell(stages=[stage({"a": "E: x"}).model_copy(update={"failures": tuple(failures)})])])
+    found = ElementTree.fromstring(junit.render(run).encode()).iterfind("testsuite/testcase/*")
+    assert [(one.tag, one.get("message")) for one in found] == [
+        ("failure", "F: x (n=2)"),
+        ("failure", "G: x (in teardown)"),
+        ("skipped", "known (Why.): E: x (n=1)"),
+    ]
+    for text in (markdown.render(run), html.render(run)):
+        assert all(part in text for part in ("unit: a (n=2)", "unit: a (in teardown)", "1 failed"))
