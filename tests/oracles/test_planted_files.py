@@ -42,7 +42,7 @@ def folders_below(root):
     """The folders that compat makes, but for the insides of uv's cache and of a running command's scratch."""
     for folder, inner, _ in os.walk(root):
         yield root / folder
-        if os.path.split(folder)[1] == "scratch" or folder.endswith(os.path.join("uv", "cache")):
+        if (root / folder).match("v1/scratch") or (root / folder).match("uv/cache"):
             inner.clear()
         inner[:] = sorted(name for name in inner if name not in ("x", "link"))
 
