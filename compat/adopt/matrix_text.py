@@ -17,6 +17,7 @@ def render(proposal: Proposal) -> str:
 def _head(proposal: Proposal) -> Iterator[str]:
     yield "# `compat run` checks the package's claims, builds its wheel, and tests that wheel in every cell."
     yield "subject: ."
+    yield "policy: {publish: pypi}  # `compat gate` refuses what PyPI would. Remove this for a private index"
     if proposal.build_requires:
         yield f"build: {{requires: {_listed(proposal.build_requires)}}}  # imported by setup.py, and not declared"
 

@@ -33,7 +33,7 @@ def find(triage: Triage, name: str, cells: str) -> BlameTarget:
 
     `cells` is a pattern for the ids of the cells to choose from.
     """
-    cause, failures, exact = _named(triage, name)
+    cause, failures, exact = _named(triage, name, cells)
     picked = [one for one in failures if fnmatch.fnmatchcase(one.cell.id, cells)]
     if not picked:
         raise UsageError(f"It fails in no cell that matches {cells}. Try {failures[0].cell.id}.")
@@ -55,7 +55,7 @@ def find(triage: Triage, name: str, cells: str) -> BlameTarget:
     return BlameTarget(failure=failure, cause=cause, exact=exact, passing=tuple(passing))
 
 
-def _named(triage: Triage, name: str) -> tuple[Cause, Sequence[Classified], bool]:
+def _named(triage: Triage, name: str, cells: str) -> tuple[Cause, Sequence[Classified], bool]:
     """Look the name up as a cause's id, a test's id, a part of a test's id, and then a part of a message.
 
     The first of these that matches anything has to match just one thing.
@@ -72,6 +72,8 @@ def _named(triage: Triage, name: str) -> tuple[Cause, Sequence[Classified], bool
     for matches, exact in lookups:
         found = [(cause, [one for one in cause.failures if matches(one)]) for cause in triage.causes]
         found = [(cause, failures) for cause, failures in found if failures]
+        picked = [pair for pair in found if any(fnmatch.fnmatchcase(one.cell.id, cells) for one in pair[1])]
+        found = picked or found
         tests = {one.place for _, failures in found for one in failures}
         if len(found) == 1 or (len(tests) == 1 and not exact):
             return *found[0], exact

@@ -16,6 +16,7 @@ from compat.evidence.benchmarks import Comparison
 from compat.evidence.plans import Cell
 from compat.evidence.release import Dist
 from compat.evidence.results import Evidence
+from compat.evidence.settings import RunSettings
 from compat.index.client import Index
 from compat.judge.gate.decision import decide
 from compat.judge.gate.inputs import GateInputs, RequiredCell
@@ -23,6 +24,7 @@ from compat.judge.verdict import EXIT_STATUS
 from compat.plan import bounds
 from compat.plan.matrix import expand
 from compat.report import gate as report
+from compat.runner import recorded_settings
 from compat.wheels import dist
 from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
@@ -69,6 +71,7 @@ def command(
         unreadable=unreadable,
         settings=config.settings,
         required_cells=list(_required_cells(config, files, evidence)),
+        asked=_settings_now(config, evidence),
         options=("-c", str(config_file)) if config_file else (),
         profile=config.profile,
         tag=tag,
@@ -127,13 +130,28 @@ def _only_profile(config: Config, evidence: Sequence[Evidence]) -> str | None:
     return profiles.pop() if len(profiles) == 1 and profiles <= config.settings.profiles.keys() else None
 
 
+def _settings_now(config: Config, evidence: Sequence[Evidence]) -> dict[str | None, RunSettings]:
+    """Record what the matrix file asks for now, under each profile that it has and that the evidence names."""
+    if config.path is None:
+        return {}
+    profiles = {config.profile, *(one.run.plan.profile for one in evidence)} & {
+        None,
+        *config.settings.profiles,
+    }
+    subject = config.settings.subject
+    return {
+        name: recorded_settings.record(load_config(config.path, subject=subject, profile=name))
+        for name in profiles
+    }
+
+
 def _required_cells(config: Config, files: Dist, evidence: Sequence[Evidence]) -> Iterator[RequiredCell]:
     """Yield the cells that the matrix file requires now.
 
     It may have gained cells or suites since the evidence was made.
     """
     first, matrix = files.wheels[0], config.settings.matrix
-    plans = [one.run.plan for one in evidence if one.run.plan.profile == config.profile]
+    plans = {one.plan_id: one.run.plan for one in evidence if one.run.plan.profile == config.profile}.values()
     others_only = evidence and not plans and config.profile is None
     if config.path is None or others_only or not all(files.files.values()):
         return

@@ -18,7 +18,7 @@ from compat.plan import shards
 from compat.plan.downloads import downloads
 from compat.plan.selection import Selection
 from compat.report import document, plan, terminal
-from compat.runner import merge_base, suites
+from compat.runner import merge_base, recorded_settings, sdists, suites
 from compat.runner.run import RunOptions, run_plan
 from compat.runner.settings import CellSettings
 from compat.runner.static_check import StaticCheck
@@ -98,6 +98,8 @@ def command(
                 config=config,
                 progress=lambda doing: progress.update("check", doing),
             )
+            user_folders = {suite.name: suite.root for suite in located if suite.content is None}
+            source = subject.source.folder if subject.source else None
             folder = (out or config.folder / ".compat" / "evidence").absolute()
             with store.lock_output_folder(folder, or_sibling=out is None) as claimed:
                 evidence = run_plan(
@@ -105,13 +107,18 @@ def command(
                     builder=builder,
                     settings=CellSettings.of(config),
                     suites=located,
+                    recorded=recorded_settings.record_run(config, user_folders, source),
+                    record_again=lambda: recorded_settings.record(config, user_folders),
                     static_check=None if no_check else check,
+                    build_sdists=None if no_check and part else lambda: sdists.build_all(loader, subject),
                     folder=claimed,
                     options=how,
                 )
                 if commit:
                     against = views.single_run(
-                        merge_base.run_on(commit, config, loader.index, evidence, how, tests_from)
+                        merge_base.run_on(
+                            commit, config, loader.index, planner.requests, evidence, how, tests_from
+                        )
                     )
     result = triage(views.single_run(evidence), against)
     if as_json:

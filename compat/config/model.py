@@ -183,6 +183,11 @@ class Suite(Section):
             raise ValueError("'jobs' needs a pytest suite that may be split.")
         return self
 
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether its files come with compat or with the subject, and not from the matrix file's folder."""
+        return (self.pytest or "").startswith(("builtin:", "subject:"))
+
 
 class Benchmarks(Section):
     pytest: Text = Field(description="A folder or file of benchmarks, builtin:NAME or subject:PATH.")
@@ -267,6 +272,9 @@ class Policy(Section):
     gpu: bool = _key(False, "Whether a release needs its CUDA claims tested on a real GPU.")
     max_age: Annotated[timedelta, BeforeValidator(_age)] | None = _key(
         None, "How old the evidence for a release may be, such as 36h or 7d."
+    )
+    publish: Literal["pypi"] | None = _key(
+        None, "`pypi`: the gate refuses what PyPI would reject, and an sdist that was not shown to build."
     )
     waive: Many[GateWaiver] = _key((), "Claims that a release may leave unproven, for a time.")
 

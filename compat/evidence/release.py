@@ -1,6 +1,7 @@
 """The gate's inputs besides evidence: the files to publish, and the dependency releases on offer today."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.tags import Tag
@@ -10,18 +11,35 @@ from compat.model.files import File
 
 
 @dataclass(frozen=True, kw_only=True)
+class Contents:
+    """What reading a wheel or an sdist to its end showed."""
+
+    content: str = ""
+    """A hash of its files' names and bytes."""
+    python_files: Mapping[str, str] = field(default_factory=dict)
+    """The hash of each Python file, by its path in the archive. Line endings do not count."""
+    damage: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Dist:
     """The folder of files to publish."""
 
     folder: Path
     files: dict[File, str]
     """Wheels first, then sdists, each with its core metadata. That is empty if it cannot be read."""
+    contents: Mapping[File, Contents] = field(default_factory=dict)
+    """Of every file, if there is an sdist among them."""
     others: tuple[str, ...] = ()
     """The names of files that are neither."""
 
     @property
     def wheels(self) -> list[File]:
         return [file for file in self.files if file.is_wheel]
+
+    @property
+    def sdists(self) -> list[File]:
+        return [file for file in self.files if not file.is_wheel]
 
     @property
     def tags(self) -> set[Tag]:

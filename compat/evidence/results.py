@@ -1,5 +1,6 @@
 """What happened in each cell, and the run that it was part of."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Literal, Self
 from compat.evidence.base import Record
 from compat.evidence.findings import CheckResult
 from compat.evidence.plans import LockedCell, Plan, SubjectRecord
+from compat.evidence.settings import RunSettings
 from compat.model.backends import CPU
 
 Outcome = Literal["passed", "failed", "skipped", "flaky", "not-run"]
@@ -124,6 +126,17 @@ class CellResult(LockedCell):
         return sum(stage.seconds for stage in self.stages)
 
 
+class SdistBuild(Record):
+    """What came of building a wheel from an sdist."""
+
+    filename: str
+    content: str
+    """A hash of the sdist's files, which is the same however often it is packed."""
+    python_files: dict[str, str] = {}
+    """The hash of each Python file in that wheel, by its path."""
+    failure: Failure | None = None
+
+
 class Run(Record):
     """The record in `run.json`. It is written as the run starts, and again as it ends."""
 
@@ -142,6 +155,9 @@ class Run(Record):
     """The command that runs it again, to which `--cell ID` can be added."""
     flaky: Literal["fail", "pass"] | None = None
     """The matrix file's policy on flaky tests."""
+    settings: RunSettings | None = None
+    """None in evidence from before settings were recorded."""
+    sdists: tuple[SdistBuild, ...] = ()
     base_ref: str | None = None
     """The git ref whose merge base this is, when it ran only to class another run's failures."""
     started: datetime
@@ -160,3 +176,7 @@ class Evidence:
     run: Run
     cells: tuple[CellResult, ...]
     """One for each cell that the run took on. A cell that left no result is an `error`."""
+
+    @functools.cached_property
+    def plan_id(self) -> str:
+        return self.run.plan.id

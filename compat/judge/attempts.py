@@ -1,6 +1,5 @@
 """Selects the runs that count: not those of another plan, not copies, and of a rerun job only the newest."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,18 +17,20 @@ class Attempts:
 
 def select(evidence: Sequence[Evidence]) -> Attempts:
     """Sort the runs into those that count and those that were superseded, and report those left out."""
-    ours, problems = _without_foreign(evidence, lambda run: run.plan.id, "tested")
+    ours, problems = _without_foreign(evidence, lambda one: one.plan_id, "tested")
     sharded, more = _without_foreign([one for one in ours if one.run.shard], _sharding, "shared out")
     problems += more
     jobs: dict[Hashable, list[Evidence]] = {}
     for one in sorted([*sharded, *(one for one in ours if not one.run.shard)], key=_age):
         jobs.setdefault(_job(one.run), []).append(one)
     counted, superseded = [], []
-    for *earlier, newest in jobs.values():
-        counted.append(newest)
-        for one in earlier:
-            if _same_attempt(one.run, newest.run):
-                problems.append(f"{name(one.run)} is a duplicate: it is in {one.folder} and {newest.folder}.")
+    for runs in jobs.values():
+        for position, one in enumerate(runs, 1):
+            later = next((other for other in reversed(runs[position:]) if _covers(other.run, one.run)), None)
+            if later is None:
+                counted.append(one)
+            elif _covers(one.run, later.run) and _same_attempt(one.run, later.run):
+                problems.append(f"{name(one.run)} is a duplicate: it is in {one.folder} and {later.folder}.")
             else:
                 superseded.append(one)
     return Attempts(
@@ -50,19 +51,22 @@ def machine(run: Run) -> str | None:
 
 
 def _without_foreign(
-    evidence: Sequence[Evidence], identity: Callable[[Run], Hashable], verb: str
+    evidence: Sequence[Evidence], identity: Callable[[Evidence], Hashable], verb: str
 ) -> tuple[list[Evidence], list[str]]:
     """Keep the runs whose identity is that of the majority, and report the others.
 
     In a tie, the first that was given decides.
     """
-    votes = Counter(identity(one.run) for one in evidence)
-    ours = [one for one in evidence if identity(one.run) == votes.most_common(1)[0][0]]
+    groups: dict[Hashable, list[Evidence]] = {}
+    for one in evidence:
+        groups.setdefault(identity(one), []).append(one)
+    ours = max(groups.values(), key=len, default=[])
     problems = [
         f"{name(one.run)} in {one.folder} is foreign, and is left out: "
         f"it {verb} {_difference(one.run, ours[0].run)} than {ours[0].folder}."
-        for one in evidence
-        if identity(one.run) != identity(ours[0].run)
+        for group in groups.values()
+        if group is not ours
+        for one in group
     ]
     return ours, problems
 
@@ -76,7 +80,8 @@ def _difference(run: Run, ours: Run) -> str:
     return "other locks" if run.plan.saved != ours.plan.saved else "the cells in another way"
 
 
-def _sharding(run: Run) -> Hashable:
+def _sharding(evidence: Evidence) -> Hashable:
+    run = evidence.run
     return run.shard and run.shard[1], run.plan.saved, run.plan.shards
 
 
@@ -86,9 +91,21 @@ def _job(run: Run) -> Hashable:
     A shard that the plan assigned to a system is one job wherever it ran.
     """
     if run.shard and any(shard.os for shard in run.plan.shards):
-        return run.shard, run.suites
-    cells = None if run.shard else frozenset(cell.id for cell in run.plan.cells)
-    return run.shard, run.suites, machine(run), cells, run.check is not None and not run.shard
+        return run.shard
+    if run.shard:
+        return run.shard, machine(run)
+    return run.suites, machine(run), frozenset(cell.id for cell in run.plan.cells)
+
+
+def _covers(later: Run, earlier: Run) -> bool:
+    """Whether a run took on all that another attempt at its job did. A narrower run replaces nothing."""
+    cells = {cell.id for cell in later.plan.cells}
+    checked = earlier.check is None or later.check is not None
+    return (
+        checked
+        and set(earlier.suites) <= set(later.suites)
+        and all(c.id in cells for c in earlier.plan.cells)
+    )
 
 
 def _age(one: Evidence) -> tuple[int, datetime]:

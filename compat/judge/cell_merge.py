@@ -1,13 +1,18 @@
 """Merges the results that several runs have for one cell."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from compat.evidence.results import CellResult, Counts, Evidence, Failure, Stage
-from compat.judge import verdict
-from compat.util.wording import plural
+from compat.evidence.results import CellResult, Evidence, Failure, Stage, StageKind
+from compat.evidence.settings import CODE, RunSettings
+from compat.judge import staleness, verdict
+from compat.judge.outcomes import Outcomes, Place
+from compat.judge.suite_parts import join_parts
+from compat.util.wording import listed
+
+_Stages = dict[tuple[str, str], tuple[Stage, Path]]
+"""Each stage with the evidence folder that holds its log, by kind and name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +21,8 @@ class CellAttempt:
 
     evidence: Evidence
     result: CellResult
+    superseded: bool = False
+    """Whether a later attempt took its place. Then only its failures still count."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,29 +33,112 @@ class MergedCell:
     logs: tuple[tuple[Stage, Path], ...] = ()
 
 
-def merge_cell(attempts: Sequence[CellAttempt]) -> MergedCell:
-    """Merge a cell's results, given oldest first. A newer result of a stage replaces an older one."""
-    tried = [attempt for attempt in attempts if attempt.result.status != "elsewhere"] or attempts
+def merge_cell(attempts: Sequence[CellAttempt], asked: RunSettings | None) -> MergedCell:
+    """Merge a cell's results, given oldest first.
+
+    For each stage, the newest result that was made with the `asked` settings counts. It erases no earlier failure:
+    a test that has passed since is flaky, and one that was not run again still fails.
+    """
+    counted = [attempt for attempt in attempts if not attempt.superseded] or attempts
+    tried = [attempt for attempt in counted if attempt.result.status != "elsewhere"] or counted
     newest = next((attempt for attempt in reversed(tried) if attempt.result.stages), tried[-1])
     if not newest.result.stages or _later_attempt_is_empty(tried[-1], newest):
-        return MergedCell(result=tried[-1].result, folder=tried[-1].evidence.folder)
-    parts: dict[tuple[str, str], dict[tuple[int, int] | None, tuple[Stage, Path]]] = {}
-    for attempt in (attempt for attempt in tried if _same_inputs(attempt.result, newest.result)):
-        for stage in attempt.result.stages:
-            found = parts.setdefault((stage.kind, stage.name), {})
-            _add(found, stage, attempt.evidence.folder, beside=_is_part(attempt))
-    stages = [_join_parts(list(found.values())) for found in parts.values()]
-    done = {stage.name for stage, _ in stages if stage.kind == "suite"}
-    if all(stage.status in ("passed", "known") for stage, _ in stages):
-        asked = dict.fromkeys(name for attempt in tried for name in attempt.evidence.run.suites)
-        stages += [(_absent(name), Path()) for name in asked if name not in done]
-    summary = verdict.summary(stage for stage, _ in stages)
+        failed = [
+            one for one in attempts if one.result.status == "failed" and tried[-1].result.status == "error"
+        ]
+        shown = (failed or tried)[-1]
+        return MergedCell(result=shown.result, folder=shown.evidence.folder)
+    stages = _newest_stages([one for one in tried if _same_inputs(one.result, newest.result)], asked)
+    for attempt in attempts if len(attempts) > 1 else ():
+        _keep_failures(stages, attempt, newest, asked)
+    if all(stage.status in ("passed", "known") for stage, _ in stages.values()):
+        for name in (name for attempt in tried for name in attempt.evidence.run.suites):
+            problem = f"Suite {name} has no result with this cell's wheel and lock."
+            if ("suite", name) not in stages:
+                stages["suite", name] = _not_run("suite", name, problem), Path()
+    summary = verdict.summary(stage for stage, _ in stages.values())
     unchanged = summary["stages"] == newest.result.stages
     return MergedCell(
         result=newest.result if unchanged else newest.result.model_copy(update=summary),
         folder=newest.evidence.folder,
-        logs=tuple((stage, folder / stage.log) for stage, folder in stages if stage.log),
+        logs=tuple((stage, folder / stage.log) for stage, folder in stages.values() if stage.log),
     )
+
+
+def _newest_stages(attempts: Sequence[CellAttempt], asked: RunSettings | None) -> _Stages:
+    """Take the newest result of each stage. One that was made with other settings is no result."""
+    parts: dict[tuple[str, str], dict[tuple[int, int] | None, tuple[Stage, Path]]] = {}
+    stale: _Stages = {}
+    for attempt in attempts:
+        for stage in attempt.result.stages:
+            key, folder = (stage.kind, stage.name), attempt.evidence.folder
+            if changed := staleness.differences(attempt.evidence.run.settings, asked, stage):
+                what = f"Suite {stage.name}" if stage.kind == "suite" else "The probe"
+                problem = f"{what} has to run again: its result is from before a change to {listed(changed)}."
+                stale[key] = _not_run(stage.kind, stage.name, problem), folder
+            else:
+                _add(parts.setdefault(key, {}), stage, folder, beside=_is_part(attempt))
+    return stale | {key: join_parts(list(found.values())) for key, found in parts.items()}
+
+
+def _keep_failures(
+    stages: _Stages, earlier: CellAttempt, newest: CellAttempt, asked: RunSettings | None
+) -> None:
+    """Add to the stages those failures of an attempt that the newer results do not account for."""
+    run, result = earlier.evidence.run, earlier.result
+    same_wheel = (
+        result.wheel == newest.result.wheel or run.subject.content == newest.evidence.run.subject.content
+    )
+    for then in result.stages if same_wheel else ():
+        failures = [failure for failure in then.failures if not (failure.infrastructure or failure.known)]
+        changed = set(staleness.differences(run.settings, asked, then)) if failures else set()
+        same_inputs = result.lock == newest.result.lock and CODE not in changed
+        # Other test code or another lock is another question, unless the settings may also have narrowed it.
+        if not failures or then.kind == "known" or not (same_inputs or changed - {CODE}):
+            continue
+        if (then.kind, then.name) not in stages:
+            stages[then.kind, then.name] = then, earlier.evidence.folder
+            continue
+        now, folder = stages[then.kind, then.name]
+        if _timeout(run.settings, then) != _timeout(asked, then):
+            failures = [failure for failure in failures if failure.type != "Timeout"]
+        # A pass on a CPU says nothing about a failure on a GPU.
+        comparable = not result.ran_on_gpu or newest.result.ran_on_gpu
+        kept = list(_unaccounted(failures, now, newest.result, comparable, same_inputs and not changed))
+        if kept:
+            flaky_passes = newest.evidence.run.flaky == "pass"
+            stages[then.kind, then.name] = _with_failures(now, kept, flaky_passes), folder
+
+
+def _unaccounted(
+    failures: Sequence[Failure], now: Stage, cell: CellResult, comparable: bool, same_inputs: bool
+) -> Iterator[Failure]:
+    """Yield the failures that the stage neither has itself nor has shown to be fixed."""
+    outcomes = Outcomes(cell.model_copy(update={"stages": (now,)}))
+    for failure in failures:
+        place = Place(now.kind, now.name, failure.test)
+        own = [one for one in now.failures if one.test == failure.test and not one.infrastructure]
+        if any(one.headline == failure.headline or not (one.flaky or one.known) for one in own):
+            continue
+        cut_short = failure.test is None and now.status == "error"
+        if cut_short or not comparable or outcomes.outcome(place) not in ("passed", "flaky"):
+            yield failure
+        elif same_inputs:
+            yield failure.model_copy(update={"flaky": True})
+
+
+def _with_failures(stage: Stage, failures: Sequence[Failure], flaky_passes: bool) -> Stage:
+    tests = dict(stage.tests)
+    for failure in failures:
+        if failure.test is not None:
+            outcome, seconds = tests.get(failure.test, ("not-run", 0))
+            tests[failure.test] = "flaky" if failure.flaky and outcome != "failed" else "failed", seconds
+    stage = stage.model_copy(update={"tests": tests, "failures": (*stage.failures, *failures)})
+    return stage.model_copy(update={"status": verdict.stage_status(stage, flaky_passes=flaky_passes)})
+
+
+def _timeout(settings: RunSettings | None, stage: Stage) -> float | None:
+    return settings.timeouts.get(stage.name) if settings else None
 
 
 def _later_attempt_is_empty(last: CellAttempt, newest: CellAttempt) -> bool:
@@ -86,55 +176,6 @@ def _add(
     found[stage.part] = stage, folder
 
 
-def _join_parts(parts: list[tuple[Stage, Path]]) -> tuple[Stage, Path]:
-    """Join the parts of a suite into one stage, with the log of the worst part."""
-    stages = sorted((stage for stage, _ in parts), key=lambda stage: stage.part or ())
-    if stages[0].part is None:
-        return parts[0]
-    status = verdict.worst(stage.status for stage in stages)
-    worst, folder = next(pair for pair in parts if pair[0].status == status)
-    problems = [
-        Failure(type="NotRun", message=problem, infrastructure=True) for problem in _coverage_problems(stages)
-    ]
-    tests = {test: result for stage in stages for test, result in stage.tests.items()}
-    tests |= {
-        test: result for stage in stages for test, result in stage.tests.items() if result[0] == "failed"
-    }
-    failures = {(f.test, f.headline): f for stage in stages for f in stage.failures}
-    excess = [] if problems else _too_many_skipped(worst, Counts.of(outcome for outcome, _ in tests.values()))
-    update = {
-        "status": verdict.worst([status, "error" if problems else "failed" if excess else "passed"]),
-        "tests": tests,
-        "skip_reasons": dict(sum((Counter(stage.skip_reasons) for stage in stages), Counter[str]())),
-        "failures": (*failures.values(), *problems, *excess),
-        "complete": not problems,
-        "part": None,
-        "seconds": round(sum(stage.seconds for stage in stages), 3),
-        "finished": min((stage.finished for stage in stages if stage.finished), default=None),
-        "cached": all(stage.cached for stage in stages),
-    }
-    return worst.model_copy(update=update), folder
-
-
-def _coverage_problems(stages: Sequence[Stage]) -> list[str]:
-    name, parts = stages[0].name, [stage.part for stage in stages if stage.part]
-    count = parts[0][1]
-    if missing := [str(number) for number in range(1, count + 1) if (number, count) not in parts]:
-        return [f"Of the {count} parts of suite {name}, there is no result for {', '.join(missing)}."]
-    if len({stage.facts.get("collected") for stage in stages}) > 1:
-        return [f"The parts of suite {name} collected different tests, so some may have run in none."]
-    if not any(stage.counts.passed or stage.failures for stage in stages):
-        return [f"No test passed in any part of suite {name}."]
-    return []
-
-
-def _too_many_skipped(part: Stage, counts: Counts) -> list[Failure]:
-    ceiling, total = float(part.facts.get("max-skipped", 1)), sum(counts.model_dump().values())
-    message = f"{counts.skipped} of {plural(total, 'test')} were skipped, over the ceiling of {ceiling:.0%}."
-    return [Failure(type="TooManySkipped", message=message)] if counts.skipped > ceiling * total else []
-
-
-def _absent(suite: str) -> Stage:
-    message = f"Suite {suite} has no result with this cell's wheel and lock."
-    failure = Failure(type="NotRun", message=message, infrastructure=True)
-    return Stage(kind="suite", name=suite, status="error", failures=(failure,), complete=False)
+def _not_run(kind: StageKind, name: str, problem: str) -> Stage:
+    failure = Failure(type="NotRun", message=problem, infrastructure=True)
+    return Stage(kind=kind, name=name, status="error", failures=(failure,), complete=False)

@@ -1,12 +1,15 @@
 """Classifies each failure and finding against a base, and lists what else has changed since."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from compat.evidence.findings import Finding
-from compat.evidence.plans import SubjectRecord
-from compat.evidence.results import CellResult
+from compat.evidence.results import CellResult, Failure
+from compat.judge import staleness
+from compat.judge.identity import is_same_failure
 from compat.judge.merge import Merged
 from compat.judge.outcomes import Occurrence, Outcomes, Place
 from compat.judge.signatures import signature
@@ -38,28 +41,44 @@ class Change:
 
 
 class Base:
-    """The results that a run of `subject` is compared with."""
+    """The results that another run, the head, is compared with."""
 
-    def __init__(self, merged: Merged, subject: SubjectRecord) -> None:
+    def __init__(self, merged: Merged, head: Merged) -> None:
         self.merged, self.subject = merged, merged.runs[-1].subject
         self.ref = merged.runs[-1].base_ref
-        self._same_subject = self.subject.content == subject.content
+        self._head = head
+        self._same_subject = self.subject.content == head.runs[-1].subject.content
         self._cells = {cell.id: Outcomes(cell) for cell in merged.cells}
 
-    def compare(self, one: Occurrence) -> tuple[Class, tuple[VersionChange, ...]]:
-        """Classify a failure against the base, and return the versions that changed since."""
+    def compare(self, one: Occurrence, spent: list[Failure]) -> tuple[Class, tuple[VersionChange, ...]]:
+        """Classify a failure against the base, and return the versions that changed since.
+
+        A failure of the base excuses only one. `spent` collects those that have, for this cell and test.
+        """
         before, place = self._cells.get(one.cell.id), one.place
         if before is None:
             return "unclassified", ()
         failures = [failure for failure in before.failures(place) if not failure.infrastructure]
-        if any(signature(failure) == one.signature for failure in failures):
+        unspent = (f for f in failures if not f.flaky and not any(f is other for other in spent))
+        if same := next(
+            (f for f in unspent if f.test == place.test and is_same_failure(f, one.failure)), None
+        ):
+            spent.append(same)
             return "base", ()
         outcome, moved = before.outcome(place), version_changes(before.cell, one.cell)
+        if any(signature(failure) == one.signature for failure in failures):
+            return "unclassified", moved
         if not failures and (before.failures(place) or outcome in (None, "not-run")):
             return ("new", moved) if self._lacks(before, place) else ("unclassified", ())
-        if outcome == "passed" and _same_inputs(one, before):
+        suite = place.stage if place.kind == "suite" else None
+        unchanged = staleness.is_same_project(
+            self._head.run_of(one.cell), self.merged.run_of(before.cell), suite
+        )
+        if unchanged and outcome == "passed" and _same_inputs(one, before):
             return "flaky", ()
-        return "drift" if self._same_subject and moved and outcome != "skipped" else "new", moved
+        if unchanged is False or not moved or outcome == "skipped":
+            return "new", moved
+        return "drift" if unchanged else "unclassified", moved
 
     def compare_finding(self, finding: Finding) -> Class:
         """Classify a finding against the base's static check."""
@@ -81,11 +100,15 @@ class Base:
         appeared = set(finding.releases) - reported
         return "drift" if self._same_subject and appeared and not appeared & read else "new"
 
-    def why_no_result(self, cell_id: str) -> str:
-        """Explain why the base has no result for a failure in this cell."""
-        if cell_id not in self._cells:
+    def why_unclassified(self, one: Occurrence) -> str:
+        """Explain why the base neither excuses the failure nor shows that it is new."""
+        if not (before := self._cells.get(one.cell.id)):
             return "It has no such cell."
-        cell = self._cells[cell_id].cell
+        if any(signature(failure) == one.signature for failure in before.failures(one.place)):
+            return "It fails with the same message, but not provably every time, in the same place and for the same cause."
+        if before.outcome(one.place) not in (None, "not-run"):
+            return "It does not record its settings and tests, so they are not shown to be unchanged."
+        cell = before.cell
         stopped = not cell.suites or cell.status == "error"
         return cell.reason if stopped and cell.reason else "It did not run this."
 
@@ -110,14 +133,19 @@ class Base:
         return asked and before.outcome(place) is None and not before.failures(place)
 
 
-def classify(one: Occurrence, base: Base | None) -> Classified:
-    label: Class
-    failure, moved = one.failure, tuple[VersionChange, ...]()
-    if failure.known or failure.infrastructure or failure.flaky:
-        label = "known" if failure.known else "infrastructure" if failure.infrastructure else "flaky"
-    else:
-        label, moved = base.compare(one) if base else ("unclassified", ())
-    return Classified(cell=one.cell, stage=one.stage, failure=failure, label=label, moved=moved)
+def classify(cell: Outcomes, base: Base | None) -> Iterator[Classified]:
+    """Give each failure of the cell its class."""
+    spent: dict[Place, list[Failure]] = {}
+    for one in cell.occurrences:
+        label: Class
+        failure, moved = one.failure, tuple[VersionChange, ...]()
+        if failure.known or failure.infrastructure or failure.flaky:
+            label = "known" if failure.known else "infrastructure" if failure.infrastructure else "flaky"
+        else:
+            label, moved = (
+                base.compare(one, spent.setdefault(one.place, [])) if base else ("unclassified", ())
+            )
+        yield Classified(cell=one.cell, stage=one.stage, failure=failure, label=label, moved=moved)
 
 
 def version_changes(before: CellResult, after: CellResult) -> tuple[VersionChange, ...]:
@@ -146,8 +174,17 @@ def _identity(finding: Finding) -> tuple[object, ...]:
 
 
 def _within(finding: Finding, other: Finding) -> bool:
-    fields = ("symbols", "releases", "pythons", "platforms")
-    return all(set(getattr(finding, name)) <= set(getattr(other, name)) for name in fields)
+    """Whether the finding reaches no further than the other. One that names no Python or platform is for all."""
+    for name in ("symbols", "releases", "pythons", "platforms"):
+        ours, theirs = set(getattr(finding, name)), set(getattr(other, name))
+        if theirs and not (ours and ours <= theirs):
+            return False
+    return _files(finding) <= _files(other)
+
+
+def _files(finding: Finding) -> Counter[str]:
+    """Count the finding's sites in each file. The folder of the metadata is named for the version."""
+    return Counter(re.sub(r"^[^/]*\.dist-info/|:\d+$", "", site) for site in finding.sites)
 
 
 def _changes(before: Outcomes, now: Outcomes, suites: Sequence[str]) -> Iterator[tuple[ChangeKind, Place]]:

@@ -1,5 +1,6 @@
 """Merges many evidence folders into one run, and reports what is missing from it."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 from compat.evidence.findings import FAMILIES, CheckResult
 from compat.evidence.plans import Cell, Plan
 from compat.evidence.results import CellResult, Evidence, Run, Stage
-from compat.judge import attempts
+from compat.judge import attempts, staleness
 from compat.judge.cell_merge import CellAttempt, MergedCell, merge_cell
+from compat.util.wording import first_few
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,14 @@ class Merged:
         """The suites that some run took on."""
         return tuple(name for name in self.plan.suites if any(name in run.suites for run in self.runs))
 
+    def run_of(self, cell: CellResult) -> Run:
+        """Return the run that the cell's newest result comes from."""
+        return self._runs_by_folder.get(self.folder(cell), self.runs[-1])
+
+    @functools.cached_property
+    def _runs_by_folder(self) -> dict[Path | None, Run]:
+        return {one.folder: one.run for one in self.evidence}
+
     def folder(self, cell: CellResult) -> Path | None:
         """Return the evidence folder that holds the cell's lock."""
         return self.joined[cell.id].folder
@@ -55,15 +65,25 @@ class Merged:
         )
 
 
-def merge(evidence: Sequence[Evidence]) -> Merged:
-    """Merge evidence folders, of which there must be at least one."""
-    selected = attempts.select(evidence)
+def cell_attempts(
+    counted: Sequence[Evidence], superseded: Sequence[Evidence]
+) -> dict[str, list[CellAttempt]]:
+    """List the results that the runs have for each cell, by its id."""
     by_cell: dict[str, list[CellAttempt]] = {}
-    for one in selected.counted:
-        for result in one.cells:
-            by_cell.setdefault(result.id, []).append(CellAttempt(evidence=one, result=result))
-    joined = {cell_id: merge_cell(found) for cell_id, found in by_cell.items()}
+    for runs, replaced in ((superseded, True), (counted, False)):
+        for one in runs:
+            for result in one.cells:
+                attempt = CellAttempt(evidence=one, result=result, superseded=replaced)
+                by_cell.setdefault(result.id, []).append(attempt)
+    return by_cell
+
+
+def merge(evidence: Sequence[Evidence]) -> Merged:
+    """Merge evidence folders, of which there must be at least one. The newest run's settings are those asked for."""
+    selected = attempts.select(evidence)
     runs = [one.run for one in selected.counted]
+    asked, by_cell = staleness.newest_settings(runs), cell_attempts(selected.counted, selected.superseded)
+    joined = {cell_id: merge_cell(found, asked) for cell_id, found in by_cell.items()}
     problems = [*selected.problems, *_cancelled(selected.counted), *_other_subjects(selected.counted)]
     for problem, cells in _missing(runs):
         problems.append(problem)
@@ -119,6 +139,9 @@ def _missing(runs: Sequence[Run]) -> Iterator[tuple[str, list[Cell]]]:
         if not present:
             yield f"Shard {number}/{count} is missing.", cells
             continue
+        taken = {cell.id for run in present for cell in run.plan.cells}
+        if left := [cell for cell in cells if cell.id not in taken]:
+            yield f"Shard {number}/{count} was narrowed, and left out {first_few(c.id for c in left)}.", left
         needed = {shard.os} if shard and shard.os else machines
         waiting = {cell.os for run in present for cell in run.plan.cells if cell.status == "elsewhere"}
         for system in sorted((needed & waiting) - {attempts.machine(run) for run in present}):

@@ -81,6 +81,13 @@ def is_vague(text: str) -> bool:
     return bool(_VAGUE.fullmatch(text))
 
 
+def without_noise(text: str) -> str:
+    """Replace what differs between machines and between runs: paths, addresses, times, measured numbers."""
+    for pattern, replacement in _REWRITES:
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
 @functools.lru_cache(maxsize=4096)
 def _signature(kind: str, message: str) -> str:
     if kind in ("CommandFailed", "Crash") and (inner := _WRAPPED.fullmatch(message)):
@@ -94,6 +101,5 @@ def _signature(kind: str, message: str) -> str:
         message = re.split(r"\n(?:\s|assert )", message)[0]
     if kind in _SYSTEM_ERRORS:
         message = re.sub(r"^\[(?:Errno|WinError) \d+\] [^:]*", _SYSTEM_ERRORS[kind], message)
-    for pattern, replacement in _REWRITES:
-        message = re.sub(pattern, replacement, message)
+    message = without_noise(message)
     return f"{kind}: {message.strip()[:_LONGEST]}" if message.strip() else kind

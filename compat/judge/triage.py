@@ -13,7 +13,7 @@ from compat.judge.causes import Cause, find_causes
 from compat.judge.classes import BLOCKING, Base, Change, Class, Classified, classify
 from compat.judge.merge import Merged
 from compat.judge.outcomes import Outcomes
-from compat.util.wording import plural
+from compat.util.wording import first_few, plural
 
 if TYPE_CHECKING:
     from compat.judge.benchmarks import Judgement
@@ -58,7 +58,11 @@ class Triage:
         """What the user should know, though it fails nothing."""
         planned = (remark for run in self.merged.runs for remark in run.plan.remarks)
         ran = (remark for cell in self.merged.cells for stage in cell.stages for remark in stage.remarks)
-        return tuple(dict.fromkeys([*planned, *ran]))
+        sdists = (one for run in self.merged.runs for one in run.sdists)
+        unbuilt = (
+            f"No wheel was built from {one.filename}: {one.failure.message}" for one in sdists if one.failure
+        )
+        return tuple(dict.fromkeys([*planned, *ran, *unbuilt]))
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -67,10 +71,9 @@ class Triage:
 
 def triage(merged: Merged, against: Merged | None = None, benchmarks: Sequence["Judgement"] = ()) -> Triage:
     """Judge a run, optionally against a base and together with benchmark comparisons."""
-    subject = merged.runs[-1].subject
-    base = Base(against, subject) if against else None
+    base = Base(against, merged) if against else None
     cells = [Outcomes(cell) for cell in merged.cells]
-    failures = [classify(one, base) for cell in cells for one in cell.occurrences]
+    failures = [one for cell in cells for one in classify(cell, base)]
     findings = merged.check.findings if merged.check else ()
     errors = {f: base.compare_finding(f) if base else "unclassified" for f in findings if f.fails}
     policies = {run.flaky or ("pass" if base else "fail") for run in merged.runs}
@@ -103,13 +106,21 @@ def triage(merged: Merged, against: Merged | None = None, benchmarks: Sequence["
 
 
 def _unrun_tests(cells: Sequence[CellResult], failures: Sequence[Classified]) -> Iterator[str]:
-    """Yield the reasons why tests did not run.
+    """Yield the reasons why tests did not run, or none passed.
 
     An excused failure does not excuse the tests that it kept from running.
     """
-    unfinished = {one.cell.id for one in failures if one.label == "infrastructure"}
+    unfinished = {one.cell.id for one in failures if one.label == "infrastructure" or _kept_tests_back(one)}
     unfinished |= {cell.id for cell in cells if any(stage.counts.not_run for stage in cell.stages)}
     if unfinished:
         yield f"{len(unfinished)} of {plural(len(cells), 'cell')} did not run all of their tests."
-    elif not any(stage.kind in ("probe", "suite") for cell in cells for stage in cell.stages):
-        yield "No cell got as far as its tests."
+    for suite in dict.fromkeys(name for cell in cells for name in cell.suites):
+        if empty := [cell.id for cell in cells if suite in verdict.suites_without_a_pass(cell)]:
+            yield f"No test of suite {suite} passed in {first_few(empty)}."
+
+
+def _kept_tests_back(one: Classified) -> bool:
+    """Whether the base excuses a failure to build, to install or to collect a file."""
+    uncollected = one.failure.phase == "collect" or (one.failure.test or "").endswith(".py")
+    stopped = one.place.kind in ("build", "install") or (one.place.kind == "suite" and uncollected)
+    return stopped and one.label in ("base", "drift")

@@ -41,6 +41,15 @@ def summary(stages: Iterable[Stage]) -> dict[str, object]:
     }
 
 
+def suites_without_a_pass(cell: CellResult) -> list[str]:
+    """List the suites that ran whole and in which no test passed. No excuse makes such a suite green."""
+    return [
+        name
+        for name, stage in cell.suites.items()
+        if stage.complete and not any(outcome in ("passed", "flaky") for outcome, _ in stage.tests.values())
+    ]
+
+
 def cell_fails(cell: CellResult | PlannedCell) -> bool:
     return cell.status == "failed" or (cell.status == "impossible" and cell.claimed)
 

@@ -106,7 +106,7 @@ def notes(triage: Triage, cause: Cause, quote: Quote = str) -> Iterator[tuple[st
         case [Clause(name=name, boundary=(fails, passes))] if name != "python":
             yield "boundary", f"fails with {quote(name)} {quote(fails)} and passes with {quote(passes)}"
     if triage.base and cause.label == "unclassified":
-        yield "base", quote(triage.base.why_no_result(cause.example.cell.id))
+        yield "base", quote(triage.base.why_unclassified(cause.example))
     if len(cause.classes) > 1:
         cells = {name: {one.cell.id for one in cause.failures if one.label == name} for name in cause.classes}
         yield "classes", ", ".join(f"{name} in {plural(len(ids), 'cell')}" for name, ids in cells.items())

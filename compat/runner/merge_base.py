@@ -1,8 +1,8 @@
-"""Builds the merge base of HEAD and a git ref, and reruns the failures on it with the same locks."""
+"""Builds the merge base of HEAD and a git ref, and runs on it the suites that failed."""
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,12 +12,15 @@ from compat.config.config import Config
 from compat.config.load import load_config
 from compat.evidence import store
 from compat.evidence.plans import Plan, PlannedCell
-from compat.evidence.results import CellResult, Evidence, Run
+from compat.evidence.results import CellResult, Evidence, Run, Stage
 from compat.index.client import Index
 from compat.judge import verdict
+from compat.locks.request import Unresolvable
+from compat.model.axes import is_location
 from compat.plan.planner import Planner, describe
+from compat.plan.requests import CellRequests
 from compat.processes.session import scratch
-from compat.runner import suites
+from compat.runner import recorded_settings, suites
 from compat.runner.builder import CellBuilder
 from compat.runner.cells import CellRunner
 from compat.runner.run import RunOptions, slots_for
@@ -30,8 +33,8 @@ from compat.wheels import git, trees
 from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
 
-# What a change can break by editing the matrix file. The rest of it went into the locks.
-_SETTINGS_FROM_BASE = ("suites", "imports", "env", "pass_env", "build")
+# What a change can break by editing the matrix file, besides `index`. The axes are in each cell's id.
+_SETTINGS_FROM_BASE = ("suites", "imports", "env", "pass_env", "build", "install")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +56,19 @@ class _Checkout:
     loader: PackageLoader
     subject: Subject
     suites: Sequence[LocatedSuite]
+    same_index: bool
+
+
+class _BaseLoader(PackageLoader):
+    """Loads a package that lies in the repository as the base has it."""
+
+    def __init__(self, index: Index, config: Config, relocate: Callable[[Path], Path]) -> None:
+        super().__init__(index, config)
+        self._matrix_folder, self._relocate = config.folder, relocate
+
+    def load(self, spec: str) -> Subject:
+        path = self._relocate(self._matrix_folder / Path(spec).expanduser())
+        return super().load(str(path) if is_location(spec) and path.exists() else spec)
 
 
 def find(subject: Subject, matrix_folder: Path, ref: str) -> MergeBase:
@@ -81,9 +97,15 @@ def find(subject: Subject, matrix_folder: Path, ref: str) -> MergeBase:
 
 
 def run_on(
-    base: MergeBase, config: Config, index: Index, head: Evidence, options: RunOptions, tests_from: str | None
+    base: MergeBase,
+    config: Config,
+    index: Index,
+    requests: CellRequests,
+    head: Evidence,
+    options: RunOptions,
+    tests_from: str | None,
 ) -> Evidence:
-    """Rerun the head's failures on the merge base, into `base` in the head's evidence folder.
+    """Run the head's failing suites on the merge base, into `base` in the head's evidence folder.
 
     A base that cannot be run excuses no failure.
     """
@@ -99,7 +121,7 @@ def run_on(
     if head.run.finished and (failing or check):
         try:
             with _checked_out(base, config, index, head.run.subject.name, tests_from) as checkout:
-                run = _run(run, checkout, failing, head, options, check=check)
+                run = _run(run, checkout, requests, failing, head, options, check=check)
         except (Cancelled, KeyboardInterrupt):
             return store.read(folder)
         except CompatError as error:
@@ -109,17 +131,16 @@ def run_on(
 
 
 def _needs_base(cell: CellResult) -> bool:
-    return bool(_tests_to_rerun(cell)) or (verdict.cell_fails(cell) and not cell.stages)
+    return bool(_stages_to_rerun(cell)) or (verdict.cell_fails(cell) and not cell.stages)
 
 
-def _tests_to_rerun(cell: CellResult) -> dict[tuple[str, str], set[str | None]]:
-    """List, by stage, the failed tests that cannot be classified without the base."""
-    to_rerun: dict[tuple[str, str], set[str | None]] = {}
-    for stage in (stage for stage in cell.stages if stage.kind != "known"):
-        for failure in stage.failures:
-            if not (failure.known or failure.flaky or failure.infrastructure):
-                to_rerun.setdefault((stage.kind, stage.name), set()).add(failure.test)
-    return to_rerun
+def _stages_to_rerun(cell: CellResult) -> list[Stage]:
+    """List the stages with a failure that cannot be classified without the base."""
+    return [
+        stage
+        for stage in cell.stages
+        if stage.kind != "known" and any(not (f.known or f.flaky or f.infrastructure) for f in stage.failures)
+    ]
 
 
 @contextlib.contextmanager
@@ -140,7 +161,9 @@ def _checked_out(
 
         config = _with_own_settings(ours, ours.path and there(ours.path))
         config = dataclasses.replace(config, path=ours.path and there(ours.path, cached))
-        loader = PackageLoader(index, config)
+        if config.settings.index != ours.settings.index:
+            index = Index(config.index_settings(), refresh=index.refresh)
+        loader = _BaseLoader(index, config, lambda path: there(path, cached))
         subject = loader.load(str(there(base.project, cached)))
         if subject.name != package:
             raise UsageError(f"It holds {subject.name} at {base.project}, not {package}.")
@@ -153,7 +176,13 @@ def _checked_out(
         for name, suite in config.settings.suites.items():
             with contextlib.suppress(UsageError):  # the change adds the suite's folder
                 located += stack.enter_context(suites.locate(finder, {name: suite}))
-        yield _Checkout(config=config, loader=loader, subject=subject, suites=located)
+        yield _Checkout(
+            config=config,
+            loader=loader,
+            subject=subject,
+            suites=located,
+            same_index=config.settings.index == ours.settings.index,
+        )
 
 
 def _with_own_settings(ours: Config, path: Path | None) -> Config:
@@ -165,6 +194,11 @@ def _with_own_settings(ours: Config, path: Path | None) -> Config:
         if path and path.is_file():
             theirs = load_config(path, subject=ours.settings.subject, profile=ours.profile).settings
             update = {name: getattr(theirs, name) for name in _SETTINGS_FROM_BASE}
+            if (
+                theirs.index
+                != load_config(ours.path, subject=ours.settings.subject, profile=ours.profile).settings.index
+            ):
+                update["index"] = theirs.index  # otherwise ours, which the command line may have changed
             return dataclasses.replace(ours, settings=ours.settings.model_copy(update=update))
     return ours
 
@@ -172,42 +206,52 @@ def _with_own_settings(ours: Config, path: Path | None) -> Config:
 def _run(
     run: Run,
     checkout: _Checkout,
+    head_requests: CellRequests,
     failing: Sequence[CellResult],
     head: Evidence,
     options: RunOptions,
     *,
     check: bool,
 ) -> Run:
+    """Run whole suites, since a test that runs alone can fail for want of those before it."""
     config, loader, located = checkout.config, checkout.loader, checkout.suites
     planner = Planner(loader, checkout.subject, config)
     builder = CellBuilder(loader, planner.requests, cell_variables(config.settings))
-    folder, planned = head.folder / "base", {cell.id: cell for cell in head.run.plan.cells}
+    folder, cells = head.folder / "base", {}
+    for cell in head.run.plan.cells:
+        if any(cell.id == failed.id for failed in failing):
+            shared = (
+                cell.lock and checkout.same_index and _asks_the_same(planner.requests, head_requests, cell)
+            )
+            cells[cell.id] = cell if shared else _resolved(planner, cell)
     subject = describe(planner.subject).model_copy(update={"spec": run.subject.spec})
-    cells = tuple(
-        planned[cell.id] if cell.lock else _without_lock(planner, planned[cell.id]) for cell in failing
-    )
     names = tuple(suite.name for suite in located)
-    plan = run.plan.model_copy(update={"subject": subject, "suites": names, "cells": cells})
-    run = run.model_copy(update={"subject": subject, "plan": plan, "suites": names})
+    plan = run.plan.model_copy(update={"subject": subject, "suites": names, "cells": tuple(cells.values())})
+    folders = {suite.name: suite.root for suite in located if suite.content is None}
+    settings = recorded_settings.record(config, folders)
+    run = run.model_copy(update={"subject": subject, "plan": plan, "suites": names, "settings": settings})
     store.write_record(folder / "run.json", run)
-    ready = [cell for cell in failing if cell.lock]
+    ready = [cell for cell in failing if cells[cell.id].status == "ready"]
     slots = slots_for(options, len(ready))
 
     def run_cell(cell: CellResult) -> None:
-        to_rerun = {name: tests for (kind, name), tests in _tests_to_rerun(cell).items() if kind == "suite"}
-        whole = any(None in tests for tests in to_rerun.values())
+        stages = {stage.name: stage for stage in _stages_to_rerun(cell) if stage.kind == "suite"}
         runner = CellRunner(
             builder=builder,
             settings=CellSettings.of(config),
-            suites=[suite for suite in located if suite.name in to_rerun],
+            suites=[suite for suite in located if suite.name in stages],
             folder=folder,
             slots=slots,
             rerun=options.rerun,
             progress=lambda cell_id, doing: options.progress(f"{cell_id} on the base", doing),
         )
-        only = None if whole else {name: set(filter(None, tests)) for name, tests in to_rerun.items()}
+        # The base would divide its own tests into other parts, so it runs the tests of the head's part.
+        in_parts = stages and all(stage.part for stage in stages.values())
+        only = {name: set(stage.tests) for name, stage in stages.items()} if in_parts else None
+        lock_id = cells[cell.id].lock or ""
+        lock = planner.locks.get(lock_id) or store.read_lock(head.folder, lock_id)
         with slots.cell():
-            result = runner.run(planned[cell.id], store.read_lock(head.folder, cell.lock or ""), only)
+            result = runner.run(cells[cell.id], lock, only)
         options.finished(result.model_copy(update={"id": f"{cell.id} on the base"}))
 
     thread_map(run_cell, ready, slots.count)
@@ -217,10 +261,23 @@ def _run(
     return run.model_copy(update={"check": static_check(plan) if check else None})
 
 
-def _without_lock(planner: Planner, cell: PlannedCell) -> PlannedCell:
-    """Resolve on the base a cell that has no lock on the head.
+def _asks_the_same(base: CellRequests, head: CellRequests, cell: PlannedCell) -> bool:
+    """Whether the head's lock serves the base. A change to the requirements may be what broke the test."""
 
-    It needs no run: it is enough to know whether it resolves there.
-    """
+    def requirements(requests: CellRequests) -> list[set[str]]:
+        request = requests.for_environment(cell)
+        declared = ({str(one) for one in project.requirements(cell.target)} for project in request.projects)
+        return [set(request.requirements), *declared]
+
+    try:
+        return requirements(base) == requirements(head)
+    except Unresolvable:
+        return False
+
+
+def _resolved(planner: Planner, cell: PlannedCell) -> PlannedCell:
+    """Resolve a cell on the base. One that has no lock on the head needs no run: it is enough that it resolves."""
     resolved = planner.resolve(cell)
-    return resolved.model_copy(update={"status": "elsewhere"}) if resolved.lock else resolved
+    return (
+        resolved.model_copy(update={"status": "elsewhere"}) if resolved.lock and not cell.lock else resolved
+    )

@@ -12,7 +12,8 @@ from compat.environments.pool import EnvironmentPool
 from compat.evidence import store
 from compat.evidence.findings import CheckResult
 from compat.evidence.plans import Plan, PlannedCell
-from compat.evidence.results import CellResult, Evidence, Run
+from compat.evidence.results import CellResult, Evidence, Run, SdistBuild
+from compat.evidence.settings import CODE, RunSettings
 from compat.judge import known
 from compat.plan import shards
 from compat.plan.planner import LockedPlan, describe
@@ -24,6 +25,7 @@ from compat.runner.settings import CellSettings
 from compat.runner.slots import Slots
 from compat.runner.suites import LocatedSuite, in_part
 from compat.util.errors import Cancelled
+from compat.util.files import digest
 from compat.util.threads import thread_map
 
 _CELL_MEMORY = 2 * capacity.GIGABYTE
@@ -48,7 +50,10 @@ def run_plan(
     builder: CellBuilder,
     settings: CellSettings,
     suites: Sequence[LocatedSuite],
+    recorded: RunSettings,
+    record_again: Callable[[], RunSettings],
     static_check: Callable[[Plan], CheckResult] | None,
+    build_sdists: Callable[[], tuple[SdistBuild, ...]] | None,
     folder: Path,
     options: RunOptions,
 ) -> Evidence:
@@ -67,18 +72,33 @@ def run_plan(
         attempt=int(attempt) if attempt.isdecimal() else None,
         rerun=options.command,
         flaky=settings.flaky,
+        settings=recorded,
         started=datetime.now(UTC),
     )
     store.write_locks(folder, locked.plan, locked.locks)
     store.write_record(folder / "run.json", run)
     with contextlib.suppress(Cancelled, KeyboardInterrupt):
         _run_cells(builder, settings, locked, suites, folder, options)
+        run = run.model_copy(update={"settings": _with_edits(recorded, record_again())})
+        if build_sdists:
+            run = run.model_copy(update={"sdists": build_sdists()})
         if static_check:
             faults = known.of_subject(settings.known, run.subject.version)
             check, stale = known.mark_findings(faults, static_check(locked.plan))
             run = run.model_copy(update={"check": check, "problems": tuple(stale)})
         store.write_record(folder / "run.json", run.model_copy(update={"finished": datetime.now(UTC)}))
     return store.read(folder)
+
+
+def _with_edits(before: RunSettings, after: RunSettings) -> RunSettings:
+    """Combine the hashes of files that changed during the run, so that the results speak for neither version."""
+    suites = {
+        name: hashes
+        if hashes == after.suites[name]
+        else {**hashes, CODE: digest(hashes, after.suites[name])[:16]}
+        for name, hashes in before.suites.items()
+    }
+    return before.model_copy(update={"suites": suites})
 
 
 def slots_for(options: RunOptions, cells: int) -> Slots:

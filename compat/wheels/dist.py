@@ -11,6 +11,7 @@ from compat.model.files import File
 from compat.util.errors import BrokenError, UsageError
 from compat.util.files import sha256_of
 from compat.wheels.archives import local_file
+from compat.wheels.contents import read_contents
 
 _LONGEST_METADATA = 2**24
 
@@ -33,7 +34,13 @@ def read(folder: Path) -> Dist:
     files = sorted(found.values(), key=lambda file: not file.is_wheel)
     if not files or not files[0].is_wheel:
         raise UsageError(f"{folder} holds no wheel. Build some with `compat build --out {folder}`.")
-    return Dist(folder=folder, files={file: _metadata(file) for file in files}, others=tuple(others))
+    contents = {file: read_contents(file.path) for file in files if file.path and not files[-1].is_wheel}
+    return Dist(
+        contents=contents,
+        folder=folder,
+        files={file: _metadata(file) for file in files},
+        others=tuple(others),
+    )
 
 
 def check_is_empty(folder: Path) -> None:

@@ -69,3 +69,12 @@ def test_a_lock_stays_near_another_and_never_fails_for_it(index, tmp_path):
     old = lock_for(both, dataclasses.replace(request, pins={"steady": "1"}))
     assert lock_for(both, request).versions["steady"] == "2"
     assert lock_for(both, dataclasses.replace(request, near=old)).versions == old.versions
+
+
+def test_a_test_that_fails_in_two_ways_is_blamed_in_the_cell_that_is_named():
+    cells = [
+        cell({"t": result}, dep=version)
+        for version, result in {"1": "KeyError: a", "2": "passed", "3": "ValueError: b"}.items()
+    ]
+    for version, kind in (("1", "KeyError"), ("3", "ValueError")):
+        assert target.find(judged(cells), "t", f"*@{version}").failure.failure.type == kind

@@ -8,6 +8,7 @@ from compat.evidence import store
 from compat.evidence.findings import CheckResult, DependencyRange, Finding
 from compat.evidence.plans import Plan, PlannedCell, SubjectRecord
 from compat.evidence.results import CellResult, Counts, Evidence, Failure, Run, Stage, WheelRecord
+from compat.evidence.settings import RunSettings
 from compat.judge import verdict
 from compat.judge.merge import merge
 from compat.judge.triage import triage
@@ -61,7 +62,14 @@ def evidence(cells, *, folder=Path("evidence"), content="head", name="demo", **r
     suites = tuple(dict.fromkeys(suite for one in cells for suite in one.suites))
     planned = [PlannedCell(**one.model_dump(exclude={"status"}), status="ready") for one in cells]
     plan = Plan(subject=subject, suites=suites, matrix=planned, cells=planned)
-    made = Run(tool="1.0", subject=subject, plan=plan, suites=suites, started=NOW, **{"finished": NOW, **run})
+    made = Run(
+        tool="1.0",
+        subject=subject,
+        plan=plan,
+        suites=suites,
+        started=NOW,
+        **{"finished": NOW, "settings": RunSettings(), **run},
+    )
     return Evidence(folder=folder, run=made, cells=tuple(cells))
 
 

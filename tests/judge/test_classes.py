@@ -2,11 +2,13 @@ import pytest
 from triage_kit import cell, evidence, failing, judged, stage
 
 from compat.evidence.findings import CheckResult, DependencyRange, Finding
+from compat.evidence.settings import RunSettings
 from compat.judge import views
 from compat.judge.triage import triage
 
 TEST = "t.py::test"
 FLAKY = failing("E: x", flaky=True)
+FINE = {"u.py::fine": "passed"}
 DOUBT = failing("E: x", infrastructure=True)
 
 
@@ -22,7 +24,7 @@ def outcome(result):
         ({TEST: "E: y"}, "new"),
         ({TEST: "skipped"}, "new"),
         ({"t.py::other": "E: x at /a/b"}, "new"),
-        ({"t.py": "E: x at /a/b"}, "base"),
+        ({"t.py": "E: x at /a/b"}, "unclassified"),
         ({"t.py": "E: y"}, "new"),
         ({TEST: "not-run"}, "unclassified"),
         ({TEST: failing("E: x at /a/b", infrastructure=True)}, "unclassified"),
@@ -30,7 +32,7 @@ def outcome(result):
     ],
 )
 def test_classes_against_another_subject(before, expected):
-    result = judged([cell({TEST: "E: x at /some/path/a.py"})], [cell(before)])
+    result = judged([cell({TEST: "E: x at /some/path/a.py", **FINE})], [cell(before)])
     assert outcome(result) == ([expected], "passed" if expected == "base" else "failed")
 
 
@@ -59,7 +61,7 @@ def test_a_whole_file_that_fails_is_new_though_one_of_its_tests_failed_so_before
     ],
 )
 def test_drift_needs_the_same_subject_the_same_test_and_a_move(content, version, before, expected):
-    head = cell({TEST: "E: x"}, packages={"dep": "2", "demo": "1.1"})
+    head = cell({TEST: "E: x", **FINE}, packages={"dep": "2", "demo": "1.1"})
     result = judged([head], [cell(before, packages={"dep": version, "demo": "1.0"})], base_content=content)
     assert outcome(result) == ([expected], "passed" if expected == "drift" else "failed")
     assert list(map(str, result.causes[0].moved)) == ["dep 1 -> 2"] * (version == "1")
@@ -76,7 +78,7 @@ def test_drift_names_what_moved_in_every_cell():
 @pytest.mark.parametrize(("key", "expected"), [("same", "flaky"), ("other", "new"), (None, "new")])
 def test_a_pass_on_the_base_shows_flakiness_only_on_identical_inputs(key, expected):
     head, base = stage({TEST: "E: x"}, key=key and "same"), stage({TEST: "passed"}, key=key)
-    assert outcome(judged([cell(stages=[head])], [cell(stages=[base])]))[0] == [expected]
+    assert outcome(judged([cell(stages=[head])], [cell(stages=[base])], base_content="head"))[0] == [expected]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,7 @@ def test_an_impossible_cell_is_classed_like_a_failure():
 
 
 def test_a_known_fault_is_one_cause_and_fails_nothing():
-    result = judged([cell({"a": failing("E: x", known="why"), "b": failing("F: y", known="why")})])
+    result = judged([cell({"a": failing("E: x", known="why"), "b": failing("F: y", known="why"), **FINE})])
     assert (outcome(result), [cause.known for cause in result.causes]) == ((["known"] * 2, "passed"), ["why"])
 
 
@@ -166,3 +168,97 @@ def test_jobs_pool_what_each_ran_on_the_merge_base():
     bases = [evidence(cells, content="base", base_ref="main") for cells in ([], *parts)]
     result = triage(views.single_run(evidence([cell(dict.fromkeys("abc", "E: x"))])), views.pool_bases(bases))
     assert outcome(result)[0] == ["base", "base", "new"]
+
+
+HERE = ("t.py: test: assert f()",)
+
+
+@pytest.mark.parametrize(
+    ("before", "expected"),
+    [
+        (failing("AssertionError: assert False", frames=HERE, phase="call"), "base"),
+        (
+            failing("AssertionError: assert False", frames=["t.py: test: assert g()"], phase="call"),
+            "unclassified",
+        ),
+        (failing("AssertionError: assert False", frames=HERE, phase="setup"), "unclassified"),
+        (failing("AssertionError: assert False", frames=HERE, subtest="[half]"), "unclassified"),
+        (failing("AssertionError: assert False", frames=HERE, flaky=True), "unclassified"),
+        (failing("AssertionError: assert False\n +  where False = f(2)", frames=HERE), "unclassified"),
+        (failing("AssertionError: assert False"), "unclassified"),
+    ],
+)
+def test_the_base_excuses_only_the_same_place_and_cause(before, expected):
+    head = cell({TEST: failing("AssertionError: assert False", frames=HERE, phase="call"), **FINE})
+    assert outcome(judged([head], [cell({TEST: before})]))[0] == [expected]
+
+
+@pytest.mark.parametrize(("statement", "expected"), [("assert f()", "base"), ("assert g()", "unclassified")])
+def test_evidence_without_frames_is_compared_by_its_traceback(statement, expected):
+    now = failing(
+        "AssertionError: assert False", frames=HERE, detail=">   assert f()\n\nt.py:9: AssertionError"
+    )
+    before = failing("AssertionError: assert False", detail=f">   {statement}\n\nt.py:3: AssertionError")
+    assert outcome(judged([cell({TEST: now})], [cell({TEST: before})]))[0] == [expected]
+
+
+def test_another_missing_file_is_another_failure():
+    head, base = (
+        cell({TEST: f"FileNotFoundError: No such file: '/tmp/x/{name}'"}) for name in ("a.txt", "b.txt")
+    )
+    assert outcome(judged([head], [base]))[0] == ["unclassified"]
+
+
+def test_one_failure_of_the_base_excuses_one():
+    once = stage({TEST: "E: x", **FINE})
+    twice = once.model_copy(update={"failures": once.failures * 2})
+    assert outcome(judged([cell(stages=[twice])], [cell(stages=[once])])) == (
+        ["base", "unclassified"],
+        "failed",
+    )
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        {TEST: "E: x"},
+        {TEST: failing("E: x", known="why")},
+        {"t.py": failing("E: x", phase="collect"), **FINE},
+    ],
+)
+def test_no_excuse_stands_in_for_tests_that_did_not_pass_or_start(tests):
+    assert judged([cell(tests)], [cell(tests)]).verdict == "incomplete"
+
+
+def test_a_cell_that_builds_on_neither_side_is_not_excused_by_one_that_passes():
+    cells = [cell(FINE), cell(stages=[stage({None: "BuildFailed: no"}, kind="build", name="build")], dep="2")]
+    assert judged(cells, cells).verdict == "incomplete"
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        (RunSettings(shared={"env": "1"}), "new"),
+        (RunSettings(suites={"unit": {"args": "1"}}), "new"),
+        (RunSettings(files="edited"), "new"),
+        (RunSettings(suites={"docs": {"args": "1"}}), "drift"),
+        (None, "unclassified"),
+    ],
+)
+def test_drift_needs_proof_that_nothing_of_the_projects_changed(settings, expected):
+    head, base = cell({TEST: "E: x"}, packages={"dep": "2"}), cell({TEST: "passed"}, packages={"dep": "1"})
+    assert outcome(judged([head], [base], base_content="head", settings=settings))[0] == [expected]
+
+
+@pytest.mark.parametrize(
+    "wider", [{"sites": ("m.py:1", "n.py:1")}, {"sites": ("m.py:1", "m.py:2")}, {"platforms": ()}]
+)
+def test_a_finding_that_reaches_further_than_on_the_base_is_new(wider):
+    def with_finding(**update):
+        (finding,) = check("1").findings
+        return check("1").model_copy(
+            update={"findings": (finding.model_copy(update={"platforms": ("windows",), **update}),)}
+        )
+
+    result = judged([cell(FINE)], [cell(FINE)], check=with_finding(**wider), base_check=with_finding())
+    assert list(result.errors.values()) == ["new"]

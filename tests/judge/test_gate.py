@@ -88,7 +88,16 @@ def test_an_honest_run_passes_and_its_files_are_passed_on(honest):
     document = honest.compat("gate", ".compat/evidence", *options, status=0).json
     assert (document["schema"], document["verdict"], document["unproven"]) == (1, "passed", [])
     assert [claim["id"] for claim in document["claims"]] == [
-        *("evidence", "version", "tag", f"wheel:{WHEEL}", "check", f"python:{PYTHON}", "os:any"),
+        *(
+            "evidence",
+            "version",
+            "tag",
+            f"wheel:{WHEEL}",
+            "sdist:demo-1.0.tar.gz",
+            "check",
+            f"python:{PYTHON}",
+            "os:any",
+        ),
         *("dep:dep:lowest", "dep:dep:latest", claim_of(honest, "lowest"), claim_of(honest, "latest")),
     ]
     assert {path.name for path in honest.root.glob("passed/*")} == {WHEEL, "demo-1.0.tar.gz"}
@@ -357,3 +366,54 @@ def test_text_stays_text(honest):
 )
 def test_bad_usage(honest, arguments, words):
     assert words in invoke("gate", *arguments, status=2).output
+
+
+@pytest.mark.parametrize(
+    ("matrix", "files", "changed"),
+    [
+        (MATRIX.replace("tests}", "{pytest: tests, args: [-m, slow]}}"), {}, "args"),
+        (MATRIX.replace("tests}", "{pytest: tests, max-skipped: 0%}}"), {}, "max-skipped"),
+        (MATRIX.replace("tests}", "{pytest: tests, timeout: 0.001}}"), {}, "timeout"),
+        (MATRIX + "env: {MODE: slow}", {}, "env"),
+        (MATRIX + "install: [other]", {}, "install"),
+        (MATRIX + "imports: ['demo:Missing']", {}, "imports"),
+        (MATRIX, {"tests/test_new.py": "def test_new(): assert False"}, "test code"),
+        (MATRIX, {"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-W error'"}, "test code"),
+    ],
+)
+def test_evidence_answers_only_the_question_that_it_was_asked(honest, matrix, files, changed):
+    honest.matrix(matrix)
+    honest.write(files)
+    assert f"a change to {changed}" in gate()[claim_of(honest, "lowest")]["reason"]
+
+
+def test_edits_that_ask_nothing_new_keep_the_evidence(honest):
+    honest.matrix("# A comment.\n" + MATRIX.replace("tests}", "{pytest: tests, timeout: 600, retries: 2}}"))
+    honest.write({"README.md": "", "pyproject.toml": "[tool.ruff]", "tests/output.txt": ""})
+    gate(status=0)
+
+
+def test_a_run_that_a_variable_narrowed_proves_nothing(project):
+    project.suite("def test_a(): pass\ndef test_b(): assert False", more="pass-env: [PYTEST_ADDOPTS]")
+    project.compat("run", env={"PYTEST_ADDOPTS": "-k test_a"}, status=0)
+    assert "PYTEST_ADDOPTS" in project.compat("gate", status=1).stdout
+
+
+def test_a_lucky_second_run_is_flaky_and_policy_judges_it(project, tmp_path):
+    project.suite(
+        f"import os\ndef test_a(): pass\ndef test_b(): assert os.path.exists({str(tmp_path / 'luck')!r})"
+    )
+    project.compat("run", "--out", "runs/1", status=1)
+    (tmp_path / "luck").touch()
+    project.run("--out", "runs/2", status=0)
+    assert "test_b is flaky" in project.compat("gate", "runs", status=1).stdout
+    assert project.compat("report", "runs", "--json", status=1).json["failures"][0]["class"] == "flaky"
+    project.matrix("suites: {unit: {pytest: tests}}\npolicy: {flaky: pass}")
+    assert "1 flaky" in project.compat("gate", "runs", status=0).stdout
+
+
+def test_the_policy_is_not_dropped_with_the_matrix_file(honest):
+    (honest.root / "matrix.yaml").rename(honest.root / "elsewhere.yaml")
+    assert "No matrix file was found" in invoke("gate", status=0).output
+    edit(record(honest), lambda run: run["settings"].update(policy=["gpu"]))
+    assert "policy sets gpu" in gate()["evidence"]["reason"]

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from compat.evidence.findings import CheckResult, Finding
 from compat.evidence.plans import Cell, Plan, PlannedCell, Shard, SubjectRecord
 from compat.evidence.results import CellResult, Evidence, Failure, Run, Stage, WheelRecord
+from compat.evidence.settings import CODE, RunSettings
 from compat.judge.merge import merge
 from compat.judge.triage import triage
 from compat.report import sentences
@@ -82,11 +83,14 @@ def test_a_copy_or_a_second_job_in_one_attempt_is_a_duplicate(again):
     [({}, {"minute": 5}), ({"attempt": 1, "minute": 5}, {"attempt": 2})],
     ids=["time", "count"],
 )
-@pytest.mark.parametrize(("before", "after"), [("failed", "passed"), ("passed", "failed")])
-def test_the_newest_attempt_counts(first, second, before, after):
+@pytest.mark.parametrize(
+    ("before", "after", "shown"), [("failed", "passed", "flaky"), ("passed", "failed", "failed")]
+)
+def test_the_newest_attempt_counts_and_erases_no_failure(first, second, before, after, shown):
     attempts = [shard(1, suite(outcome=after), **second), shard(1, suite(outcome=before), **first)]
     merged = merge([*attempts, shard(2), shard(3)])
-    assert (merged.problems, statuses(merged)["a"], merged.superseded) == ((), after, (attempts[1],))
+    assert (merged.problems, statuses(merged)["a"], merged.superseded) == ((), "failed", (attempts[1],))
+    assert merged.cells[0].suites["unit"].tests["t"][0] == shown
 
 
 def test_a_cancelled_shard_is_a_problem_until_it_is_rerun():
@@ -199,3 +203,51 @@ def test_a_log_is_only_found_inside_the_evidence(tmp_path, monkeypatch, log, fou
     assert sentences.log(triage(merged), merged.cells[0], merged.cells[0].stages[0]) == (
         one.folder / log if found else None
     )
+
+
+def settings(**suite):
+    return RunSettings(suites={"unit": {CODE: "1", **suite}})
+
+
+@pytest.mark.parametrize(
+    ("later", "more", "status", "outcome"),
+    [
+        (suite(), {}, "failed", "flaky"),
+        (suite(), {"flaky": "pass"}, "passed", "flaky"),
+        (suite(), {"wheel": "built again"}, "failed", "flaky"),
+        (suite(outcome="skipped"), {"flaky": "pass"}, "failed", "failed"),
+        (suite(test="other"), {"settings": settings(args="-k other")}, "failed", "failed"),
+        (suite("more"), {}, "failed", "failed"),
+        (suite(), {"settings": settings(env="mended")}, "passed", "passed"),
+        (suite(test="renamed"), {"settings": settings(**{CODE: "2"})}, "passed", None),
+    ],
+)
+def test_what_a_later_run_makes_of_a_failure(later, more, status, outcome):
+    first = evidence("a", suite(outcome="failed"), settings=settings())
+    (cell,) = merge([first, evidence("a", later, minute=1, **{"settings": settings(), **more})]).cells
+    assert (cell.status, cell.suites["unit"].tests.get("t", [None])[0]) == (status, outcome)
+
+
+def test_a_failure_outlasts_a_cancelled_attempt_and_an_infrastructure_error_does_not():
+    cancelled = shard(1, minute=1, finished=None)
+    cancelled = replace(
+        cancelled, cells=(cancelled.cells[0].model_copy(update={"stages": (), "status": "error"}),)
+    )
+    assert statuses(merge([shard(1, suite(outcome="failed")), cancelled]))["a"] == "failed"
+    full_disk = Stage(
+        kind="suite", name="unit", failures=[Failure(type="OSError", message="", infrastructure=True)]
+    )
+    assert statuses(merge([shard(1, full_disk), cancelled, shard(1, minute=2)]))["a"] == "passed"
+
+
+def test_a_narrowed_shard_replaces_nothing_and_is_not_whole():
+    both = {"shard": (1, 1), "division": (Shard(cells=("a", "b"), os="linux"),)}
+    narrowed = evidence("b", minute=1, **both)
+    merged = merge([evidence("ab", suite(outcome="failed"), flaky="pass", **both), narrowed])
+    assert (merged.problems, merged.superseded, statuses(merged)["a"]) == ((), (), "failed")
+    assert merge([narrowed]).problems == ("Shard 1/1 was narrowed, and left out a.",)
+
+
+def test_shards_that_ran_with_different_settings_do_not_add_up():
+    merged = merge([shard(1, settings=settings(args="-k t")), shard(2, settings=settings(), minute=1)])
+    assert (merged.cells[0].status, "change to args" in merged.cells[0].reason) == ("error", True)

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from compat.config.model import GateWaiver
 from compat.evidence.release import Bound
-from compat.judge.gate import benchmarks, files, runs, support
+from compat.judge.gate import benchmarks, files, runs, sdist, support, upload
 from compat.judge.gate.claims import Claim, Decision
 from compat.judge.gate.inputs import GateInputs
 from compat.util.wording import first_few
 
-_NEVER_WAIVED = ("evidence", "version", "tag", "check", "waivers")
+_NEVER_WAIVED = ("evidence", "version", "tag", "sdist", "check", "waivers")
 
 
 def decide(inputs: GateInputs, bounds: Sequence[Bound]) -> Decision:
@@ -20,6 +20,8 @@ def decide(inputs: GateInputs, bounds: Sequence[Bound]) -> Decision:
         *runs.evidence(inputs),
         *files.versions(inputs),
         *files.wheels(inputs),
+        *sdist.claims(inputs),
+        *upload.claims(inputs),
         *runs.check(inputs),
         *support.pythons(inputs),
         *support.systems(inputs),
@@ -45,7 +47,7 @@ def _covers(waiver: GateWaiver, claim: Claim) -> bool:
     """
     rebuilt = claim.id.startswith("wheel:") and claim.status == "refuted"
     patterns = (".*".join(map(re.escape, pattern.split("*"))) for pattern in waiver.claim)
-    may = not claim.holds and not rebuilt and claim.id not in _NEVER_WAIVED
+    may = not claim.holds and not rebuilt and claim.id.partition(":")[0] not in _NEVER_WAIVED
     return may and any(re.fullmatch(pattern, claim.id) for pattern in patterns)
 
 
@@ -74,8 +76,13 @@ def _remarks(inputs: GateInputs, bounds: Sequence[Bound], claims: Sequence[Claim
     """Yield the caveats: what a passing gate does not prove."""
     if inputs.profile:
         yield f"The matrix and the policy are those of the profile {inputs.profile}."
-    if sdists := [file.filename for file in inputs.dist.files if not file.is_wheel]:
-        yield f"Of {first_few(sdists)}, only the name and version were checked."
+    if not inputs.asked:
+        yield "No matrix file was found, so no policy applies and the cells are those of the evidence. See -c."
+    if unrecorded := [one.folder for one in inputs.evidence if not one.run.settings]:
+        yield f"An older compat made {first_few(unrecorded)}, so its suites' settings were not compared with today's."
+    yield from sdist.remarks(inputs)
+    yield from upload.remarks(inputs)
+    yield from dict.fromkeys(remark for one in inputs.evidence for remark in one.run.plan.remarks)
     if inputs.dist.others:
         yield f"Neither wheels nor sdists, and so not covered: {first_few(inputs.dist.others)}."
     if undeclared := [bound.dependency for bound in bounds if not bound.declared]:

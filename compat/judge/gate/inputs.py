@@ -3,8 +3,8 @@
 import functools
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from compat.config.model import Settings
@@ -12,8 +12,12 @@ from compat.evidence.benchmarks import Comparison
 from compat.evidence.plans import Cell, Plan
 from compat.evidence.release import Dist
 from compat.evidence.results import CellResult, Evidence
+from compat.evidence.settings import RunSettings
+from compat.judge import verdict
+from compat.judge.cell_merge import CellAttempt, merge_cell
 from compat.judge.gate.claims import Claim, Status
-from compat.judge.merge import Merged, merge
+from compat.judge.merge import Merged, cell_attempts, merge
+from compat.judge.staleness import differences, newest_settings
 from compat.model.axes import is_location
 from compat.util.wording import first_few
 
@@ -60,6 +64,8 @@ class GateInputs:
     """The profile that is applied in `settings`."""
     required_cells: Sequence[RequiredCell] = ()
     """The cells of the matrix file as it is now."""
+    asked: Mapping[str | None, RunSettings] = field(default_factory=dict)
+    """The settings of the matrix file as it is now, by profile. Empty when there is no such file."""
     options: tuple[str, ...] = ()
     """The command-line options that point another command at the same matrix file."""
     tag: str | None = None
@@ -71,39 +77,48 @@ class GateInputs:
 
         Runs of several profiles and machines add up. All shards of a profile have to be of one plan.
         """
+        votes = Counter((one.run.plan.profile, one.plan_id) for one in self.evidence if one.run.shard)
+        sharded = {profile: plan_id for (profile, plan_id), _ in reversed(votes.most_common())}
         groups: dict[tuple[str | None, str], list[Evidence]] = {}
         for one in self.evidence:
-            plan = one.run.plan
-            plans = Counter(
-                e.run.plan.id for e in self.evidence if e.run.shard and e.run.plan.profile == plan.profile
-            )
-            groups.setdefault(
-                (plan.profile, plans.most_common(1)[0][0] if one.run.shard else plan.id), []
-            ).append(one)
+            profile = one.run.plan.profile
+            groups.setdefault((profile, sharded[profile] if one.run.shard else one.plan_id), []).append(one)
         return [merge(group) for group in groups.values()]
 
     @functools.cached_property
     def planned(self) -> list[RequiredCell]:
-        """Every cell that the evidence or the current matrix calls for, with the result that counts."""
-        pooled: dict[str, list[RequiredCell]] = {}
+        """Every cell that the evidence or the current matrix calls for, with its result over all runs."""
+        cells: dict[str, RequiredCell] = {}
+        attempts: dict[str, list[CellAttempt]] = {}
         for merged in self.merged:
-            results = {result.id: result for result in merged.cells}
+            by_id = cell_attempts(merged.evidence, merged.superseded)
             for one in planned_in(merged.plan):
-                pooled.setdefault(one.name, []).append(replace(one, result=results.get(one.cell.id)))
+                attempts.setdefault(one.name, []).extend(by_id.get(one.cell.id, ()))
+                found = merged.joined.get(one.cell.id)
+                _require(cells, replace(one, result=found.result if found else None))
         for one in self.required_cells:
-            pooled.setdefault(one.name, []).append(one)
-        return [self._newest(found) for found in pooled.values()]
+            _require(cells, one)
+        return [
+            replace(one, result=self._result(one, attempts[name])) if attempts.get(name) else one
+            for name, one in cells.items()
+        ]
 
-    def _newest(self, found: Sequence[RequiredCell]) -> RequiredCell:
-        """Choose the newest of a cell's results, preferring those that decide something about these wheels."""
-        suites = tuple(dict.fromkeys(name for one in found for name in one.suites))
+    def _result(self, planned: RequiredCell, attempts: Sequence[CellAttempt]) -> CellResult | None:
+        """Merge a cell's attempts. If some tested one of these wheels, the others cannot take their place."""
+        ordered = sorted(attempts, key=lambda one: one.evidence.run.started)
+        ours = [one for one in ordered if one.result.wheel and one.result.wheel.sha256 in self.hashes]
+        plans = {one.evidence.plan_id for one in ours}
 
-        def rank(one: RequiredCell) -> tuple[bool, bool, datetime, bool, bool]:
-            tried = one.result is not None and one.result.status != "elsewhere"
-            decided = self.cell_status(one)[0] in ("proven", "refuted")
-            return one.sha256 in self.hashes, decided, max(one.times, default=_NEVER), tried, bool(one.result)
+        def counts(one: CellAttempt) -> bool:
+            wheel = one.result.wheel
+            return not ours or (wheel.sha256 in self.hashes if wheel else one.evidence.plan_id in plans)
 
-        return max((replace(one, suites=suites) for one in found), key=rank)
+        ordered = [one if counts(one) else replace(one, superseded=True) for one in ordered]
+        asked = self.asked.get(planned.profile)
+        if asked:  # what failed under other settings is not what the matrix file asks about now
+            ordered = [_without_stale_failures(one, asked) for one in ordered]
+        result = merge_cell(ordered, asked or newest_settings(one.evidence.run for one in ordered)).result
+        return planned.result if result.status == "elsewhere" else result
 
     @functools.cached_property
     def hashes(self) -> set[str | None]:
@@ -125,6 +140,20 @@ class GateInputs:
                 "unproven",
                 f"It tested {wheel.filename} ({wheel.sha256[:12]}), which is not in {self.dist.folder}.",
             )
+        if self.settings.policy.flaky == "pass" and result.stages:  # whatever the policy was when it ran
+            stages = (
+                s.model_copy(update={"status": verdict.stage_status(s, flaky_passes=True)})
+                if any(f.flaky for f in s.failures)
+                else s
+                for s in result.stages
+            )
+            result = result.model_copy(update=verdict.summary(stages))
+        flaky = [f for stage in result.stages for f in stage.failures if f.flaky and not f.known]
+        if flaky and self.settings.policy.flaky != "pass":
+            return (
+                "refuted",
+                f"{flaky[0].test or 'It'} is flaky: it failed and passed on the same inputs. {flaky[0].headline}",
+            )
         if result.status in ("failed", "impossible"):
             return (
                 "refuted",
@@ -136,11 +165,10 @@ class GateInputs:
 
     def _status_of_suites(self, planned: RequiredCell, result: CellResult) -> tuple[Status, str]:
         failures = [failure for stage in result.stages for failure in stage.failures if not failure.known]
-        if left := [f for f in failures if not (f.flaky and self.settings.policy.flaky == "pass")]:
-            return (
-                "refuted",
-                f"{left[0].test} {'is flaky' if left[0].flaky else 'failed'}: {left[0].headline}",
-            )
+        if left := [failure for failure in failures if not failure.flaky]:
+            return "refuted", f"{left[0].test} failed: {left[0].headline}"
+        if empty := verdict.suites_without_a_pass(result):
+            return "unproven", f"No test of suite {first_few(empty)} passed."
         whole = {name for name, stage in result.suites.items() if stage.complete}
         if missing := [name for name in planned.suites if name not in whole]:
             return "unproven", f"It has no whole result for suite {first_few(missing)}."
@@ -189,6 +217,24 @@ class GateInputs:
         words += ["--dist", self.dist.folder.as_posix()]
         words += ["--cell", planned.cell.id, "--no-check"] if planned else []
         return shlex.join([*words, *more, "--out", f"{MORE_EVIDENCE}/{name}"])
+
+
+def _require(cells: dict[str, RequiredCell], one: RequiredCell) -> None:
+    """Add a cell. One that is there already then needs the suites of both."""
+    known = cells.get(one.name, one)
+    suites = tuple(dict.fromkeys([*known.suites, *one.suites]))
+    cells[one.name] = replace(known, suites=suites, result=known.result or one.result)
+
+
+def _without_stale_failures(attempt: CellAttempt, asked: RunSettings) -> CellAttempt:
+    recorded = attempt.evidence.run.settings
+    stages = tuple(
+        stage.model_copy(update={"failures": ()})
+        if stage.failures and differences(recorded, asked, stage)
+        else stage
+        for stage in attempt.result.stages
+    )
+    return replace(attempt, result=attempt.result.model_copy(update={"stages": stages}))
 
 
 def planned_in(plan: Plan) -> Iterable[RequiredCell]:

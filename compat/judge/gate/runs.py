@@ -20,6 +20,13 @@ def evidence(inputs: GateInputs) -> Iterator[Claim]:
         problems += one.run.problems
         if one.run.finished is None and not one.run.shard:
             problems.append(f"The run in {one.folder} was cancelled before it finished.")
+    policy = [
+        key for one in counted if one.run.settings and not inputs.asked for key in one.run.settings.policy
+    ]
+    if policy:
+        problems.append(
+            f"It was made under a matrix file whose policy sets {first_few(policy)}. Give that file with -c."
+        )
     if inputs.unreadable:
         yield claim.with_status("unknown", " ".join([*inputs.unreadable, *problems]))
     elif problems:

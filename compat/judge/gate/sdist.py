@@ -1,0 +1,122 @@
+"""Claims about each sdist: it is whole, its metadata agrees with the wheels', and it builds the same code."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from compat.evidence.results import SdistBuild
+from compat.judge.gate.claims import Claim
+from compat.judge.gate.inputs import GateInputs
+from compat.model.files import File
+from compat.model.metadata import Metadata, parse_metadata
+from compat.util.wording import first_few, listed
+
+# How each field is read, so that its spellings are equal.
+_FIELDS: dict[str, Callable[[Metadata], object]] = {
+    "Requires-Python": lambda metadata: metadata.requires_python,
+    "Requires-Dist": lambda metadata: set(metadata.all_requirements),
+    "Provides-Extra": lambda metadata: metadata.extras,
+    "Classifier": lambda metadata: set(metadata.classifiers),
+    "License-Expression": lambda metadata: metadata.value("License-Expression"),
+}
+_READ_BY_INSTALLERS = ("Requires-Python", "Requires-Dist", "Provides-Extra")
+_REBUILD = "Build the sdist and the wheels again, from one clean checkout."
+
+
+def claims(inputs: GateInputs) -> Iterator[Claim]:
+    """Judge each sdist. Missing evidence of its build is a claim only under `policy.publish`."""
+    for sdist in inputs.dist.sdists:
+        claim = Claim(id=f"sdist:{sdist.filename}", claim="The sdist is whole, and agrees with the wheels")
+        if damage := inputs.dist.contents[sdist].damage:
+            yield claim.with_status("refuted", f"It is damaged: {damage}.", fix=_REBUILD)
+            continue
+        if problems := list(_disagreements(inputs, sdist)):
+            yield claim.with_status("refuted", " ".join(problems), fix=_REBUILD)
+        else:
+            yield claim.with_status("proven", "It was read to its end, and its metadata fits every wheel's.")
+        built = _builds_the_same(inputs, sdist)
+        if built.status != "unproven" or inputs.settings.policy.publish:
+            yield built
+
+
+def remarks(inputs: GateInputs) -> Iterator[str]:
+    """Say what is not shown of each sdist."""
+    for sdist in (sdist for sdist in inputs.dist.sdists if not inputs.dist.contents[sdist].damage):
+        built = _builds_the_same(inputs, sdist)
+        if built.status == "unproven" and not inputs.settings.policy.publish:
+            yield f"{sdist.filename} is not shown to build. {built.reason} To show it: {built.command}"
+        ours = parse_metadata(inputs.dist.files[sdist])
+        dynamic = [
+            name for name in _FIELDS if _is_dynamic(ours, name) and _wheels_that_differ(inputs, ours, name)
+        ]
+        if dynamic:
+            yield f"{sdist.filename} leaves {listed(dynamic)} to the build, and the wheels have other values."
+
+
+def _disagreements(inputs: GateInputs, sdist: File) -> Iterator[str]:
+    ours = parse_metadata(inputs.dist.files[sdist])
+    # Before version 2.2, backends left out of an sdist's metadata whatever they had not worked out yet.
+    complete = ours.value("Metadata-Version") not in ("1.0", "1.1", "1.2", "2.0", "2.1")
+    for name in _FIELDS:
+        binding = bool(ours.values(name)) or (complete and name in _READ_BY_INSTALLERS)
+        if binding and not _is_dynamic(ours, name) and (wheels := _wheels_that_differ(inputs, ours, name)):
+            here, there = ours.values(name), parse_metadata(inputs.dist.files[wheels[0]]).values(name)
+            yield (
+                f"{name} differs: the sdist has {_only_in(here, there)} where {wheels[0].filename} has "
+                f"{_only_in(there, here)}."
+            )
+
+
+def _is_dynamic(metadata: Metadata, name: str) -> bool:
+    return name.lower() in map(str.lower, metadata.values("Dynamic"))
+
+
+def _wheels_that_differ(inputs: GateInputs, ours: Metadata, name: str) -> list[File]:
+    read, files = _FIELDS[name], inputs.dist.files
+    return [wheel for wheel in inputs.dist.wheels if read(parse_metadata(files[wheel])) != read(ours)]
+
+
+def _only_in(values: list[str], others: list[str]) -> str:
+    return first_few(f"'{value}'" for value in values if value not in others) or "nothing"
+
+
+def _builds_the_same(inputs: GateInputs, sdist: File) -> Claim:
+    claim = Claim(
+        id=f"sdist-build:{sdist.filename}", claim="The sdist builds a wheel with the same Python files"
+    )
+    contents = inputs.dist.contents[sdist]
+    runs = sorted((one.run for one in inputs.evidence), key=lambda run: run.started)
+    builds = [build for run in runs for build in run.sdists if build.content == contents.content]
+    decided = [build for build in builds if not (build.failure and build.failure.infrastructure)]
+    if not decided:
+        reason = (
+            builds[-1].failure.message if builds and builds[-1].failure else "No run built this very sdist."
+        )
+        command = inputs.command(claim)
+        return claim.with_status("unproven", reason, command=command)
+    if failure := next((build.failure for build in decided if build.failure), None):
+        return claim.with_status(
+            "refuted", failure.message, fix="Put all that the build needs into the sdist."
+        )
+    verbatim = set(contents.python_files.values())
+    differences = (
+        _differences(decided[-1], inputs.dist.contents[w].python_files, verbatim) for w in inputs.dist.wheels
+    )
+    # Wheels for several platforms may hold different files, and the sdist was built for one.
+    if closest := min(differences, key=len):
+        return claim.with_status("refuted", " ".join(closest), fix=_REBUILD)
+    return claim.with_status(
+        "proven", f"Its wheel has the same {len(decided[-1].python_files):,} Python files."
+    )
+
+
+def _differences(build: SdistBuild, wheel: Mapping[str, str], verbatim: set[str]) -> list[str]:
+    """Compare the sdist's wheel with another. A file that the build writes, as for a version, only has to be there."""
+    built = build.python_files
+    changed = [
+        name for name in built if name in wheel and built[name] != wheel[name] and built[name] in verbatim
+    ]
+    kinds = {
+        "Its wheel lacks": wheel.keys() - built.keys(),
+        "Only its wheel has": built.keys() - wheel.keys(),
+        "Its wheel has other code in": changed,
+    }
+    return [f"{words} {first_few(sorted(names))}." for words, names in kinds.items() if names]

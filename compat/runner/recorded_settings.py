@@ -1,0 +1,117 @@
+"""Hashes the settings and the test code that a run's results depend on."""
+
+import contextlib
+import hashlib
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from compat.config.config import Config
+from compat.config.model import Suite
+from compat.evidence.settings import CODE, RunSettings
+from compat.processes import variables
+from compat.util.files import digest
+from compat.wheels import trees
+
+_SHARED = {"env", "pass_env", "install", "build"}
+_PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+_PYTEST_SECTION = re.compile(r"^\[(?:tool:)?pytest\].*?(?=^\[|\Z)", re.MULTILINE | re.DOTALL)
+_SELECTS_TESTS = re.compile(r"(^|\s)(-[km]|--(deselect|ignore|lf|last-failed|sw|stepwise))")
+# Packages and prose, which no test runs.
+_NOT_INPUTS = (".whl", ".tar.gz", ".md", ".rst")
+
+
+def record(config: Config, folders: Mapping[str, Path] | None = None) -> RunSettings:
+    """Record what the matrix file asks for.
+
+    `folders` has the root of each suite whose files are the user's. The default is every suite with a plain path.
+    """
+    settings = config.settings
+    if folders is None:
+        plain = (name for name, suite in settings.suites.items() if not suite.is_elsewhere)
+        folders = dict.fromkeys(plain, config.folder)
+    suites = {}
+    for name, suite in settings.suites.items():
+        suites[name] = _hashes(suite.model_dump(by_alias=True, exclude_defaults=True))
+        if name in folders and (code := _code_hash(folders[name], suite)):
+            suites[name][CODE] = code
+    policy = settings.policy.model_dump(by_alias=True, exclude_defaults=True, exclude={"flaky", "waive"})
+    return RunSettings(
+        shared=_hashes(settings.model_dump(by_alias=True, exclude_defaults=True, include=_SHARED)),
+        suites=suites,
+        imports=settings.imports,
+        timeouts={name: suite.timeout for name, suite in settings.suites.items()},
+        policy=tuple(policy),
+    )
+
+
+def record_run(config: Config, folders: Mapping[str, Path], source: Path | None) -> RunSettings:
+    """Record the settings of a run, with what narrows it from outside the matrix file.
+
+    `source` is the subject's folder, whose files the subject's own hash covers.
+    """
+    recorded = record(config, folders)
+    added = variables.inherited(config.settings.pass_env).get("PYTEST_ADDOPTS", "")
+    narrowing = {"PYTEST_ADDOPTS": added} if _SELECTS_TESTS.search(added) else {}
+    matrix_file = config.path and config.path.resolve()
+    files = [
+        (name, found)
+        for root in sorted(
+            {root for root in folders.values() if not (source and root.is_relative_to(source))}
+        )
+        for name, found in sorted(trees.file_hashes(root).items())
+        if not name.endswith(_NOT_INPUTS) and root / name != matrix_file
+    ]
+    return recorded.model_copy(
+        update={"shared": {**recorded.shared, **_hashes(narrowing)}, "files": digest(files)}
+    )
+
+
+def _hashes(values: Mapping[str, object]) -> dict[str, str]:
+    return {key: digest(value)[:16] for key, value in values.items()}
+
+
+def _code_hash(root: Path, suite: Suite) -> str | None:
+    """Hash the Python files that the suite names, and what configures pytest for them. None if there are none here.
+
+    Line endings do not count, so that every system's checkout gives one hash.
+    """
+    words = (*suite.run[1:],) if suite.run else ((suite.pytest or "").removeprefix("subject:"), *suite.args)
+    named = [root / word.partition("::")[0] for word in words if word and not Path(word).is_absolute()]
+    paths = [path for path in named if os.path.exists(path)]  # noqa: PTH110 (never raises)
+    files = {path for path in paths if not path.is_dir() and path.suffix == ".py"}
+    files |= {
+        path / name
+        for path in paths
+        if path.is_dir()
+        for name in trees.files_in(path)
+        if name.endswith(".py")
+    }
+    if not files:
+        return None
+    above = {folder for path in paths for folder in (path, *path.parents) if folder.is_relative_to(root)}
+    files |= {folder / name for folder in above for name in ("conftest.py", *_PYTEST_FILES)}
+    hashes = {file.relative_to(root).as_posix(): text for file in files if (text := _text_hash(file))}
+    return digest(hashes, [list(_pytest_sections(folder)) for folder in sorted(above)])[:16]
+
+
+def _text_hash(path: Path) -> str | None:
+    with contextlib.suppress(OSError):
+        return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+    return None
+
+
+def _pytest_sections(folder: Path) -> Iterator[object]:
+    """Yield pytest's part of the files that other tools share."""
+    with contextlib.suppress(OSError, ValueError):
+        if (
+            table := tomllib.loads((folder / "pyproject.toml").read_text("utf-8-sig"))
+            .get("tool", {})
+            .get("pytest")
+        ):
+            yield table
+    for name in ("tox.ini", "setup.cfg"):
+        with contextlib.suppress(OSError):
+            yield from _PYTEST_SECTION.findall((folder / name).read_text("utf-8-sig", "replace"))

@@ -1,0 +1,78 @@
+"""Reads a local wheel or sdist to its end: whether it is whole, and the hashes of its files."""
+
+import gzip
+import hashlib
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from compat.evidence.release import Contents
+from compat.util.files import digest
+
+_CHUNK = 2**20
+
+
+def read_contents(path: Path) -> Contents:
+    """Read the archive. Of a wheel, only the Python files are read."""
+    is_wheel, hashes = path.suffix == ".whl", {}
+    try:
+        for name, stream in _tar_members(path) if path.suffix == ".gz" else _zip_members(path):
+            if not is_wheel or name.endswith(".py"):
+                hashes[name] = stream if isinstance(stream, str) else _hash(name, stream)
+    except (
+        OSError,
+        EOFError,
+        RuntimeError,
+        ValueError,
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        zlib.error,
+    ) as error:
+        return Contents(damage=f"it cannot be read to its end ({error})")
+    if not is_wheel and len(tops := {PurePosixPath(name).parts[0] for name in hashes}) != 1:
+        return Contents(damage=f"it unpacks to {len(tops)} entries, and not to one folder")
+    return Contents(
+        content=digest(hashes), python_files={n: found for n, found in hashes.items() if n.endswith(".py")}
+    )
+
+
+def _hash(name: str, stream: IO[bytes]) -> str:
+    found = hashlib.sha256()
+    if name.endswith(".py"):
+        found.update(stream.read().replace(b"\r\n", b"\n"))
+    while chunk := stream.read(_CHUNK):
+        found.update(chunk)
+    return found.hexdigest()[:16]
+
+
+def _zip_members(path: Path) -> Iterator[tuple[str, IO[bytes] | str]]:
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            if not member.is_dir():
+                with archive.open(member) as stream:
+                    yield member.filename, stream
+
+
+def _tar_members(path: Path) -> Iterator[tuple[str, IO[bytes] | str]]:
+    """Yield each file's name with its content, or for a link with its target."""
+    with gzip.open(path) as inflated, tarfile.open(fileobj=inflated, mode="r:") as archive:
+        for member in archive:
+            name = PurePosixPath(member.name)
+            if name.is_absolute() or ".." in name.parts:
+                raise ValueError(f"{member.name!r} lies outside its folder")
+            if member.issym() or member.islnk():
+                yield str(name), f"-> {member.linkname}"
+            elif stream := archive.extractfile(member):
+                yield str(name), stream
+        # tarfile takes a cut or a damaged header for the end, and stops before gzip's checksum.
+        inflated.seek(archive.offset)
+        padding = 0
+        while chunk := inflated.read(_CHUNK):
+            if chunk.strip(b"\0"):
+                raise ValueError("a member's header is damaged")
+            padding += len(chunk)
+        if not padding:
+            raise ValueError("the archive has no end marker")

@@ -1,0 +1,142 @@
+"""The gate judges the sdist, and whether PyPI would accept each file."""
+
+import gzip
+import io
+import os
+import subprocess
+import sys
+import tarfile
+import zipfile
+
+import pytest
+from packaging_kit import make_wheel
+
+from compat.judge.gate.upload import _problems
+from compat.model.files import File
+from compat.wheels.contents import read_contents
+
+SDIST = "demo-1.0.tar.gz"
+PUBLISH = "policy: {publish: pypi}"
+
+
+def pack(project, metadata="", *, leave_out=(), replace=None):
+    """Write an sdist of the project, with these further lines in its PKG-INFO."""
+    names = ["pyproject.toml", "backend.py", "demo/__init__.py", "demo/core.py"]
+    files = {name: (project.root / name).read_bytes() for name in names if name not in leave_out}
+    files |= {
+        "PKG-INFO": f"Metadata-Version: 2.2\nName: demo\nVersion: 1.0\n{metadata}".encode(),
+        **(replace or {}),
+    }
+    with tarfile.open(project.root / "dist" / SDIST, "w:gz") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(f"demo-1.0/{name}")
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return project.root / "dist" / SDIST
+
+
+@pytest.fixture
+def release(project):
+    """A source tree, and in dist/ the wheel that its backend builds."""
+    project.source()
+    project.write({"demo/core.py": "VALUE = 1\n"})
+    subprocess.run(
+        [sys.executable, "-B", "-c", "import backend; backend.build_wheel('dist')"],
+        cwd=project.root,
+        check=True,
+    )
+    project.matrix()
+    return project
+
+
+def gate(project, status):
+    document = project.compat("gate", "--json", status=status).json
+    return {claim["id"]: claim["reason"] for claim in document["unproven"]}, " ".join(document["remarks"])
+
+
+def test_an_sdist_needs_evidence_of_its_build_only_for_pypi(release):
+    release.compat("run", status=0)
+    pack(release)
+    assert "is not shown to build" in gate(release, 0)[1]
+    release.matrix(PUBLISH)
+    assert list(gate(release, 1)[0]) == [f"sdist-build:{SDIST}"]
+    release.compat("run", status=0)
+    pack(release)  # another archive of the same files
+    assert gate(release, 0) == ({}, "")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        ({"leave_out": ["demo/core.py"]}, "Its wheel lacks demo/core.py"),
+        ({"replace": {"demo/core.py": b"VALUE = 0\n"}}, "other code in demo/core.py"),
+        ({"replace": {"demo/old.py": b""}}, "Only its wheel has demo/old.py"),
+        ({"leave_out": ["backend.py"]}, "backend"),
+    ],
+)
+def test_an_sdist_that_builds_something_else_is_refused(release, spoil, words):
+    pack(release, **spoil)
+    release.compat("run", status=0)
+    assert words in gate(release, 1)[0][f"sdist-build:{SDIST}"]
+
+
+def test_metadata_has_to_agree_unless_it_is_dynamic(release):
+    release.compat("run", status=0)
+    release.matrix("policy: {waive: [{claim: 'sdist:*', reason: hurry, expires: 2999-01-01}]}")
+    for field in ("Requires-Dist: gone", "Requires-Python: >=3.8", "Classifier: Typing :: Typed"):
+        pack(release, f"{field}\n")
+        assert gate(release, 1)[0][f"sdist:{SDIST}"].startswith(field.partition(":")[0])
+    pack(release, "Requires-Dist: gone\nDynamic: requires-dist\n")
+    assert "leaves Requires-Dist to the build" in gate(release, 0)[1]
+    sdist = pack(release)
+    sdist.write_bytes(sdist.read_bytes()[:-4])
+    assert "damaged" in gate(release, 1)[0][f"sdist:{SDIST}"]
+
+
+def test_damage_anywhere_in_an_sdist_is_found(release):
+    sdist = pack(release, replace={"blob": os.urandom(50_000), "last.txt": b"x"})
+    whole = sdist.read_bytes()
+    assert read_contents(sdist).damage is None
+    tar = gzip.decompress(whole)
+    header = tar.index(b"demo-1.0/last.txt")
+    damaged = [whole[:size] for size in (0, 100, 30_000, len(whole) - 1)]
+    damaged += [whole[:20_000] + bytes([whole[20_000] ^ 1]) + whole[20_001:]]
+    damaged += map(gzip.compress, [tar[:header], tar[:header] + b"X" + tar[header + 1 :]])
+    for content in damaged:
+        sdist.write_bytes(content)
+        assert read_contents(sdist).damage
+
+
+RST = "Description-Content-Type: text/x-rst"
+
+
+@pytest.mark.parametrize(
+    ("details", "words"),
+    [
+        ({"tag": "cp311-cp311-manylinux_2_28_x86_64", "metadata": ["Classifier: Typing :: Typed"]}, None),
+        ({"metadata": [RST, "", "Título", "======", "", ".. code:: python", "", "    pass"]}, None),
+        ({"metadata": ["Description-Content-Type: text/markdown; variant=GFM", "", "`open"]}, None),
+        ({"metadata": ["Description: Title", "        =====", "        ", "        Text."]}, None),
+        ({"tag": "cp311-cp311-linux_x86_64"}, "linux_x86_64"),
+        ({"version": "1.0+g12ab"}, "local part"),
+        ({"requires": ["dep @ https://example.org/dep.zip ; extra == 'x'"]}, "by URL"),
+        ({"metadata": ["Classifier: Private :: Do Not Upload"]}, "not allowed"),
+        ({"metadata": [RST, "", "See `nowhere`_."]}, "does not render"),
+        ({"metadata": ["", "```python", "pass", "```"]}, "does not render"),
+    ],
+)
+def test_what_pypi_would_reject(tmp_path, details, words):
+    path = make_wheel(tmp_path, "demo", **details)
+    with zipfile.ZipFile(path) as wheel:
+        text = wheel.read(next(name for name in wheel.namelist() if name.endswith("METADATA"))).decode()
+    problems = [problem for problem, _ in _problems(File.from_path(path), text)]
+    assert [words in problem for problem in problems] == ([True] if words else [])
+
+
+def test_that_refuses_a_release_to_pypi_and_is_a_remark_for_any_other(project):
+    wheel = project.subject(version="1.0+local")
+    project.matrix()
+    project.compat("run", status=0)
+    assert "PyPI would not accept" in gate(project, 0)[1]
+    project.matrix(PUBLISH)
+    assert list(gate(project, 1)[0]) == [f"upload:{wheel.name}"]
