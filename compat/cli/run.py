@@ -100,8 +100,9 @@ def command(
             )
             user_folders = {suite.name: suite.root for suite in located if suite.content is None}
             source = subject.source.folder if subject.source else None
-            folder = (out or config.folder / ".compat" / "evidence").absolute()
-            with store.lock_output_folder(folder, or_sibling=out is None) as claimed:
+            stored = Path(base) if base and against else None
+            folder, reads = out or _default_folder(config, stored), (stored, plan_folder, dist)
+            with store.lock_output_folder(folder.absolute(), or_sibling=out is None, reads=reads) as claimed:
                 evidence = run_plan(
                     locked,
                     builder=builder,
@@ -125,6 +126,12 @@ def command(
         show_json({**document.document(result), "evidence": str(evidence.folder)})
     show(terminal.render(result), err=as_json)
     raise click.exceptions.Exit(verdict.EXIT_STATUS[result.verdict])
+
+
+def _default_folder(config: Config, base: Path | None) -> Path:
+    """Choose the evidence folder. If the usual one is the base, the run writes beside it."""
+    usual = config.folder / ".compat" / "evidence"
+    return usual.with_name("evidence-2") if base and base.resolve() == usual.resolve() else usual
 
 
 def _chosen_suites(config: Config, names: Sequence[str]) -> dict[str, Suite]:

@@ -105,7 +105,7 @@ class Base:
         if not (before := self._cells.get(one.cell.id)):
             return "It has no such cell."
         if any(signature(failure) == one.signature for failure in before.failures(one.place)):
-            return "It fails with the same message, but not provably every time, in the same place and for the same cause."
+            return "It has the same message, but not provably from the same place, for the same cause, every time."
         if before.outcome(one.place) not in (None, "not-run"):
             return "It does not record its settings and tests, so they are not shown to be unchanged."
         cell = before.cell

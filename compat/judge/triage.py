@@ -71,7 +71,8 @@ class Triage:
 
 def triage(merged: Merged, against: Merged | None = None, benchmarks: Sequence["Judgement"] = ()) -> Triage:
     """Judge a run, optionally against a base and together with benchmark comparisons."""
-    base = Base(against, merged) if against else None
+    own_base = against is not None and _share_a_run(merged, against)
+    base = Base(against, merged) if against and not own_base else None
     cells = [Outcomes(cell) for cell in merged.cells]
     failures = [one for cell in cells for one in classify(cell, base)]
     findings = merged.check.findings if merged.check else ()
@@ -88,6 +89,7 @@ def triage(merged: Merged, against: Merged | None = None, benchmarks: Sequence["
     incomplete_reasons += (
         [problem for run in against.runs if run.base_ref for problem in run.problems] if against else []
     )
+    incomplete_reasons += ["The base holds this very run, so it excuses nothing."] if own_base else []
     incomplete_reasons += [reason for one in benchmarks for reason in one.incomplete_reasons]
     incomplete_reasons += () if broken or incomplete_reasons else _unrun_tests(merged.cells, failures)
     return Triage(
@@ -103,6 +105,12 @@ def triage(merged: Merged, against: Merged | None = None, benchmarks: Sequence["
         failure_reasons=failure_reasons,
         incomplete_reasons=tuple(dict.fromkeys(incomplete_reasons)),
     )
+
+
+def _share_a_run(merged: Merged, against: Merged) -> bool:
+    by_start = {one.run.started: one for one in against.evidence}
+    twins = ((one, by_start.get(one.run.started)) for one in merged.evidence)
+    return any(other and (one.run, one.cells) == (other.run, other.cells) for one, other in twins)
 
 
 def _unrun_tests(cells: Sequence[CellResult], failures: Sequence[Classified]) -> Iterator[str]:

@@ -412,7 +412,8 @@ def test_a_lucky_second_run_is_flaky_and_policy_judges_it(project, tmp_path):
     assert "1 flaky" in project.compat("gate", "runs", status=0).stdout
 
 
-def test_the_policy_is_not_dropped_with_the_matrix_file(honest):
+def test_the_policy_is_not_dropped_with_the_matrix_file(honest, monkeypatch):
+    monkeypatch.setenv("PIP_FIND_LINKS", str(honest.wheels))
     (honest.root / "matrix.yaml").rename(honest.root / "elsewhere.yaml")
     assert "No matrix file was found" in invoke("gate", status=0).output
     edit(record(honest), lambda run: run["settings"].update(policy=["gpu"]))

@@ -122,7 +122,7 @@ RST = "Description-Content-Type: text/x-rst"
         ({"requires": ["dep @ https://example.org/dep.zip ; extra == 'x'"]}, "by URL"),
         ({"metadata": ["Classifier: Private :: Do Not Upload"]}, "not allowed"),
         ({"metadata": [RST, "", "See `nowhere`_."]}, "does not render"),
-        ({"metadata": ["", "```python", "pass", "```"]}, "does not render"),
+        ({"metadata": ["", "Markdown, with no content type:", "", "```", "pass"]}, "does not render"),
     ],
 )
 def test_what_pypi_would_reject(tmp_path, details, words):

@@ -94,7 +94,7 @@ def test_the_story_of_non_tensor_stack(project, tmp_path):
         path.read_text() for path in project.root.glob(".compat/evidence/base/cells/*/cell.json")
     )
     assert "test_wrappers" in on_base
-    assert "test_unharmed" not in on_base
+    assert "test_unharmed" in on_base  # whole suites run there, since a test may depend on those before it
 
     flags = {"--markdown": "a.md", "--html": "a.html", "--junit": "a.xml", "--support-table": "table.md"}
     files = [word for flag, name in flags.items() for word in (flag, tmp_path / "out" / name)]
@@ -138,15 +138,18 @@ def test_a_merge_base_excuses_only_what_its_own_tests_show(project):
     assert "neither evidence nor a git ref" in project.run("--base", "mian", status=2).stderr
 
 
-def test_a_dependency_that_moves_is_drift_even_against_the_folder_being_written(project, tmp_path):
+def test_a_dependency_that_moves_is_drift_and_the_base_is_not_overwritten(project, tmp_path):
     project.subject(requires=["dep"])
     project.dependency("dep", "1.0")
-    project.suite("import dep\ndef test_it(): assert dep.__version__ == '1.0'")
+    project.suite("import dep\ndef test_fine(): pass\ndef test_it(): assert dep.__version__ == '1.0'")
     project.run(status=0)
     shutil.copytree(project.root / ".compat" / "evidence", tmp_path / "earlier")
     project.dependency("dep", "2.0")
     report = project.run("--base", ".compat/evidence", status=0).json
     assert classes(report) == {("tests/test_it.py::test_it", "drift")}
+    assert classes(project.run("--base", ".compat/evidence", status=0).json) == classes(report)
+    project.run("--base", ".compat/evidence", "--out", ".compat/evidence", status=2)
+    project.compat("report", ".compat/evidence-2", "--base", ".compat/evidence-2", status=1)
     assert report["causes"][0]["moved"] == [{"name": "dep", "before": "1.0", "after": "2.0"}]
     shown = project.compat("report", ".compat", "--base", tmp_path / "earlier", status=0).stdout
     assert "moved: dep 1.0 -> 2.0" in shown

@@ -22,7 +22,8 @@ UNITS = [
         "A@, B@ = False, True",
     ),
     Unit(
-        "def test_u@():\n    flags = demo.f@()\n    ok = next(flags)\n    assert ok\n    ok = next(flags)\n    assert ok",
+        "def test_u@():\n    flags = demo.f@()\n    ok = next(flags)\n    assert ok\n"
+        "    ok = next(flags)\n    assert ok",
         "f@ = lambda: iter([True, False])",
         "f@ = lambda: iter([False, False])",
     ),
@@ -48,7 +49,8 @@ UNITS = [
         "def f@():\n    if True:\n        raise KeyError('k')\n    raise KeyError('k')",
     ),
     Unit(
-        "@pytest.fixture\ndef opened@():\n    yield\n    demo.close@()\ndef test_u@(opened@):\n    raise OSError('old')",
+        "@pytest.fixture\ndef opened@():\n    yield\n    demo.close@()\ndef test_u@(opened@):\n"
+        "    raise OSError('old')",
         "close@ = lambda: None",
         "close@ = lambda: 1 / 0",
     ),
@@ -78,7 +80,8 @@ UNITS = [
         "f@ = lambda: [*range(10), -1, *range(11, 19), 0]",
     ),
     Unit(
-        "def test_u@(tmp_path):\n    (tmp_path / 'a.txt').touch()\n    (tmp_path / 'c.txt').touch()\n    demo.f@(tmp_path)",
+        "def test_u@(tmp_path):\n    (tmp_path / 'a.txt').touch()\n    (tmp_path / 'c.txt').touch()\n"
+        "    demo.f@(tmp_path)",
         "def f@(folder, names=('a.txt', 'b.txt')):\n    return [(folder / name).read_text() for name in names]",
         "def f@(folder, names=('aa.txt', 'b.txt')):\n    return [(folder / name).read_text() for name in names]",
     ),
@@ -90,9 +93,11 @@ UNITS = [
     ),
     Unit(
         "def test_u@():\n    demo.f@()",
-        "def f@():\n    try:\n        load@()\n    except Exception as error:\n        raise RuntimeError('failed') from error\n"
+        "def f@():\n    try:\n        load@()\n    except Exception as error:\n"
+        "        raise RuntimeError('failed') from error\n"
         "load@ = lambda: {}['key']",
-        "def f@():\n    try:\n        load@()\n    except Exception as error:\n        raise RuntimeError('failed') from error\n"
+        "def f@():\n    try:\n        load@()\n    except Exception as error:\n"
+        "        raise RuntimeError('failed') from error\n"
         "load@ = lambda: 1 / 0",
     ),
 ]
