@@ -80,11 +80,12 @@ def unread(context: CheckContext, not_read: Rule) -> Iterator[Finding]:
     for (name, _), declared in _declared_ranges(context).items():
         lacking[name] |= declared.in_scope
         read[name] |= declared.with_wheel
+    required = {dependency.name for dependency, _ in context.log.candidates if not dependency.extras}
     for name, in_scope in sorted(lacking.items()):
         public = {version.public for version in read[name]}
         if versions := {version for version in in_scope if version.public not in public}:
             yield not_read.finding(
-                severity="note" if read[name] else "warning",
+                severity="note" if read[name] or name not in required else "warning",
                 message=f"{name} {spans(versions, in_scope)}: not read, since no wheel fits the targets.",
                 dependency=name,
                 releases=tuple(map(str, sorted(versions))),

@@ -37,7 +37,12 @@ def show(renderable: "RenderableType", *, err: bool = False) -> None:
     console.width = _UNBOUNDED_WIDTH
     with console.capture() as captured:
         console.print(renderable)
-    click.echo("\n".join(map(str.rstrip, captured.get().splitlines())), err=err)
+    click.echo(_inert("\n".join(map(str.rstrip, captured.get().splitlines()))), err=err)
+
+
+def _inert(lines: str) -> str:
+    """Break up a `::` that has come to start a line, by wrapping or otherwise, since a CI would obey it."""
+    return re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", lines)
 
 
 def show_json(document: Any) -> None:
@@ -109,7 +114,7 @@ class Progress:
         if self._live:
             self._live.console.out(line, highlight=False)
         else:
-            click.echo(line, err=True)
+            click.echo(_inert(line), err=True)
 
     def _render(self) -> "RenderableType":
         from rich.text import Text

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 HOSTILE = [
     "",
     "plain",
+    "::error::x",
     "a|b `c` ``` <img src=x> </details> </script> [l](u) @someone #12 **b** [bold] [/x] 100% {{ x }}",
     "\x1b[2J\x00\x02\x03\uffff\r\n::error::x ##[group] \u2028 ]]> &amp;",
     "../../outside C:\\x\\y.py:3: é 名 🙂",

@@ -25,7 +25,7 @@ from compat.report import gate
 from compat.report.formats import RUN_FORMATS
 
 VERSIONS = [f"{n}.0" for n in range(1, 9)]
-TESTS = ["t.py::a", "t.py::b[1]", *(f"t.py::c[{text[:200]}]" for text in HOSTILE[2:])]
+TESTS = ["t.py::a", "t.py::b[1]", *(f"t.py::c[{text[:200]}]" for text in HOSTILE[3:])]
 MARKS = {"flaky": False, "infrastructure": False, "known": None}
 OUR_TAGS = {"details", "summary", "table", "tr", "th", "td", "p", "b", "br", "code"}
 
@@ -146,7 +146,7 @@ def check_report(folder, *arguments):
     ]
     assert len(named) + len(errors) <= len(results) <= len(document["failures"]) + len(errors)
     commands = re.findall(r"^\s*::(.*)", printed, re.MULTILINE)
-    assert all(re.match(r"(error|warning|notice) title=", line) for line in commands)
+    assert [line for line in commands if not re.match(r"(error|warning|notice) title=", line)] == []
     assert any(line.startswith("error") for line in commands) == (outcome != "passed")
     return document
 
