@@ -1,4 +1,4 @@
-"""Measures planning for 100 and 1,000 cells, and the memory that 20,000 tests take.
+"""Measures planning for 100 and 1,000 cells, the memory that 20,000 tests take, and a large unchanged tree.
 
     python benchmarks/scale.py
 
@@ -7,6 +7,8 @@ Every cell has a lock of its own, resolved from local wheels with an empty cache
 
 import json
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,8 +19,9 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "helpers"))
 from packaging_kit import make_wheel, repack
+from project_kit import BACKEND
 
-TESTS = 20_000
+TESTS, FILES = 20_000, 50_000
 HEAD = "subject: dist\nindex: {find-links: wheels, no-index: true}\n"
 SUITE = f"""
 import pytest
@@ -69,8 +72,38 @@ def many_tests(folder):
     )
 
 
+def large_tree(folder):
+    """Time a run in which nothing has changed, outside git and then in it: the median of five."""
+    project = folder / "large"
+    for number in range(FILES):
+        path = project / f"data/{number // 100}/{number}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{number:1000}", encoding="utf-8")
+    repack(folder / "tools", "pytest")
+    shutil.copy(BACKEND, project)
+    files = {
+        "pyproject.toml": "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n"
+        "[project]\nname = 'large'\nversion = '1'\ndependencies = []\n[tool.backend]\nleave-out = ['data']",
+        "matrix.yaml": "subject: .\nindex: {find-links: ../tools, no-index: true}\nsuites: {unit: tests}",
+        "large/__init__.py": "",
+        "tests/test_it.py": "def test_it(): import large",
+    }
+    for name, text in files.items():
+        (project / name).parent.mkdir(exist_ok=True)
+        (project / name).write_text(text, encoding="utf-8")
+    git = ["git", "-c", "user.name=scale", "-c", "user.email=scale@example.com", "-c", "gc.auto=0"]
+    for place, commands in (("outside git", []), ("in git", ["init -q", "add -A", "commit -qm all"])):
+        for command in commands:
+            subprocess.run([*git, *command.split()], cwd=project, check=True)
+        runs = [compat(folder, "cache", "run", "--no-check", "-c", "large/matrix.yaml") for _ in range(6)][1:]
+        assert all(run["cells"][0]["cached"] for run, _, _ in runs)
+        seconds = statistics.median(seconds for _, seconds, _ in runs)
+        print(f"running with {FILES:,} unchanged files, {place}: {seconds:.1f} s")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         make_wheel(Path(temporary, "dist"), "subject")
         planning(Path(temporary))
         many_tests(Path(temporary))
+        large_tree(Path(temporary))

@@ -13,7 +13,6 @@ from compat.judge import verdict
 from compat.plan import saved
 from compat.plan.selection import Selection
 from compat.runner.build_output import build_wheels
-from compat.util import text
 
 
 @click.command("build")
@@ -43,11 +42,10 @@ def command(
         output = build_wheels(builder, locked.plan, out or config.folder / "dist")
     if as_json:
         wheels = [{"path": str(w.path), "sha256": w.sha256, "cells": w.cells} for w in output.wheels]
-        show_json(
-            {"schema": FORMAT, "verdict": output.verdict, "wheels": wheels, "problems": output.problems}
-        )
+        said = {"problems": output.problems, "remarks": output.remarks}
+        show_json({"schema": FORMAT, "verdict": output.verdict, "wheels": wheels, **said})
     for wheel in () if as_json else output.wheels:
         click.echo(wheel.path)
-    for problem in output.problems:
-        click.echo(text.plain(problem), err=True)
+    for line in [*(f"remark: {remark}" for remark in output.remarks), *output.problems]:
+        click.echo(line, err=True)
     raise click.exceptions.Exit(verdict.EXIT_STATUS[output.verdict])

@@ -7,6 +7,7 @@ from pathlib import Path
 from compat.evidence.plans import Plan
 from compat.judge import verdict
 from compat.runner.builder import CellBuilder
+from compat.util import text
 from compat.util.errors import BrokenError, Cancelled, InconclusiveError
 from compat.util.redaction import redact
 from compat.wheels.backend import BuildFailed
@@ -28,6 +29,7 @@ class BuildOutput:
 
     wheels: list[OutputWheel]
     problems: list[str]
+    remarks: list[str]
     verdict: verdict.Verdict
 
 
@@ -37,17 +39,22 @@ def build_wheels(builder: CellBuilder, plan: Plan, folder: Path) -> BuildOutput:
     Builds against different torches can share a file name. Each of those goes into `torch-VERSION/`.
     """
     unplanned = [cell for cell in plan.cells if cell.status in ("impossible", "error") and cell.claimed]
-    problems = [f"{cell.id}: {cell.reason}" for cell in unplanned]
+    problems = [_problem(cell.id, cell.reason or "") for cell in unplanned]
     broken = any(map(verdict.cell_fails, unplanned))
     builds: dict[BuiltWheel, list[str]] = {}
+    remarks: list[str] = []
     for cell in (cell for cell in plan.cells if cell.status == "ready"):
         try:
-            builds.setdefault(builder.subject_wheel(cell), []).append(cell.id)
+            built = builder.subject_wheel(cell)
+            remarks += built.remarks
+            same = next((other for other in builds if other.wheel.sha256 == built.wheel.sha256), built)
+            builds.setdefault(same, []).append(cell.id)
         except Cancelled:
             raise
         except (BrokenError, InconclusiveError) as error:
-            printed = error.output.splitlines()[-40:] if isinstance(error, BuildFailed) else []
-            problems.append(redact("\n".join([*printed, f"{cell.id}: {error}"])))
+            problems.append(
+                _problem(cell.id, str(error), error.output if isinstance(error, BuildFailed) else "")
+            )
             broken |= isinstance(error, BrokenError)
     names = [built.wheel.filename for built in builds]
     wheels = [
@@ -59,7 +66,15 @@ def build_wheels(builder: CellBuilder, plan: Plan, folder: Path) -> BuildOutput:
     if not problems and not wheels:
         problems.append("No cell is for this machine, so nothing was built.")
     outcome: verdict.Verdict = "failed" if broken else "incomplete" if problems else "passed"
-    return BuildOutput(wheels=wheels, problems=problems, verdict=outcome)
+    return BuildOutput(
+        wheels=wheels, problems=problems, remarks=list(dict.fromkeys(remarks)), verdict=outcome
+    )
+
+
+def _problem(cell_id: str, message: str, output: str = "") -> str:
+    """Describe a problem. Each line of the build's output gets a margin, so that no CI takes it for a command."""
+    printed = [f"| {text.plain(line)}" for line in redact(output).splitlines()[-40:]]
+    return "\n".join([*printed, text.one_line(redact(f"{cell_id}: {message}"), 4000)])
 
 
 def _copy(built: BuiltWheel, folder: Path, cells: list[str]) -> OutputWheel:

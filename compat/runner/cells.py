@@ -25,7 +25,9 @@ from compat.runner.suites import LocatedSuite
 from compat.util.errors import BrokenError, CompatError
 from compat.util.redaction import redact
 from compat.util.threads import stop_if_cancelled
+from compat.util.wording import first_few
 from compat.wheels.backend import BuildFailed
+from compat.wheels.builds import BuiltWheel
 
 
 @dataclass(kw_only=True)
@@ -44,6 +46,8 @@ class CellRunner:
 
     def __post_init__(self) -> None:
         self._inputs = SuiteInputs(self.suites, self.settings.matrix_file)
+        if (source := self.builder.subject.source) and source.snapshot:
+            self._inputs.compare_with(source.snapshot)
 
     def run(
         self, cell: PlannedCell, lock: Lock, only: Mapping[str, Collection[str]] | None = None
@@ -68,7 +72,7 @@ class CellRunner:
             env_spec = self.builder.environment_spec(
                 cell, lock, built, max(1, capacity.cores() // self.slots.count)
             )
-            stages.append(self._built(built.log, logs))
+            stages.append(self._built(built, logs))
             doing = "install"
             for stage in Stages(
                 cell=cell,
@@ -83,7 +87,7 @@ class CellRunner:
                 only=only,
                 progress=lambda text: self.progress(cell.id, text),
             ).run([suite for suite in self.suites if only is None or suite.name in only]):
-                stages.append(stage)
+                stages.append(self._with_edits(stage))
             if all(stage.status != "error" for stage in stages):
                 stop_if_cancelled()
             stages.append(Stage(kind="install", name="install", status="passed"))
@@ -96,12 +100,21 @@ class CellRunner:
         store.write_record(logs / "cell.json", result)
         return result
 
-    def _built(self, log: Path | None, logs: Path) -> Stage:
+    def _built(self, built: BuiltWheel, logs: Path) -> Stage:
         """Record a successful build as a stage, with a copy of its log."""
         kept = None
         with contextlib.suppress(OSError):
-            kept = log and self._relative(shutil.copyfile(log, logs / "build.log"))
-        return Stage(kind="build", name="build", status="passed", log=kept)
+            kept = built.log and self._relative(shutil.copyfile(built.log, logs / "build.log"))
+        return Stage(kind="build", name="build", status="passed", log=kept, remarks=built.remarks)
+
+    def _with_edits(self, stage: Stage) -> Stage:
+        """Add a remark to a suite that ran on files which are no longer those that the run began with."""
+        if stage.kind != "suite" or not (edited := self._inputs.edited(stage.name)):
+            return stage
+        remark = (
+            f"{first_few(edited)} changed during the run: suite '{stage.name}' may have seen either version."
+        )
+        return stage.model_copy(update={"remarks": (*stage.remarks, remark)})
 
     def _stopped(self, kind: StageKind, error: CompatError | OSError, logs: Path) -> Stage:
         """Record the error that ended the cell early as a stage."""

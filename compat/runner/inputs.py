@@ -1,25 +1,32 @@
 """Works out which files a suite's result depends on. When in doubt, a file counts.
 
 A suite depends on its own folder and on all that its Python processes read. Since native code reads files
-unseen, it also depends on every file of the project that is not Python source, prose or another suite's. Once
-it starts a program that is not Python, it depends on the whole project.
+unseen, it also depends on every file in its tree that is not Python source or prose, and on the names of those
+that are. Once it starts a program that is not Python, it depends on the whole tree and on git's state.
 """
 
-import functools
+import contextlib
+import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from compat.cache import folders
+from compat.runner import tree_state
 from compat.runner.suites import LocatedSuite
+from compat.runner.tree_state import TreeState
 from compat.util.cache_dir import cache_root
 from compat.util.files import digest
-from compat.wheels import trees
+from compat.wheels import hashes
+from compat.wheels.snapshot import Snapshot
 
 UNTRACED = "*"
-_TRACED_SUFFIXES = (".py", ".pyi", ".md", ".rst")
-_LARGEST_HASHED = 64 * 2**20
+WRITTEN = ">"
+"""Precedes a path that a process opened for writing only."""
+_IGNORED = "!"
+"""Stands for the files that git ignores. A JSON list of the suite's own output follows, which is left out."""
+_PYTHON_SUFFIXES = (".py", ".pyi")
+_TRACED_SUFFIXES = (*_PYTHON_SUFFIXES, ".md", ".rst")
 _BYTECODE = re.compile(r"(.*)__pycache__[/\\]([^./\\]+)\..*\.pyc")
 # A conftest or test that does any of this may need to run before the subject is imported.
 _ORDER_MATTERS = re.compile(
@@ -42,8 +49,10 @@ class SuiteInputs:
     def __init__(self, suites: Sequence[LocatedSuite], matrix_file: Path | None) -> None:
         self._suites = suites
         self._matrix_file = matrix_file and matrix_file.resolve()  # what it says is in the key already
-        self._tree = functools.cache(self._hash_tree)
+        self._began = {root: TreeState.of(root) for root in {r for s in suites for r in _trees_of(s)}}
         self._declared = {suite.name: self._declared_of(suite) for suite in suites}
+        self._fingerprints: dict[tuple[str, str], str] = {}
+        self._edited: dict[str, set[str]] = {suite.name: set() for suite in suites}
 
     def declared(self, suite: LocatedSuite) -> str:
         """Return a hash of the files that the suite depends on whether or not it is seen to read them."""
@@ -52,60 +61,157 @@ class SuiteInputs:
     def observed(
         self, suite: LocatedSuite, reads: bytes, since_ns: int, own: Path
     ) -> dict[str, str | None] | None:
-        """Fingerprint the files outside `own` that the suite read.
+        """Fingerprint what the suite depends on beyond the declared files, leaving out all inside `own`.
 
-        Returns None if one changed while it ran.
+        Returns None if any of its inputs has changed since the run began, even if it was changed back.
         """
-        found: dict[str, str | None] = {}
-        for name in {os.fsdecode(read) for read in reads.split(b"\0") if read}:
-            path = Path(_BYTECODE.sub(r"\1\2.py", name))
-            if name == UNTRACED:
-                found[name] = self.fingerprint(suite, name)
-            elif not path.is_relative_to(own) and not path.is_relative_to(cache_root()):
-                if os.path.isfile(path) and path.stat().st_mtime_ns > since_ns:  # noqa: PTH113 (never raises)
-                    return None
-                found[str(path)] = self.fingerprint(suite, str(path))
+        names = {os.fsdecode(read) for read in reads.split(b"\0") if read}
+        untraced = UNTRACED in names
+        read = _paths((name for name in names if name != UNTRACED and not name.startswith(WRITTEN)), own)
+        written = _paths((name[1:] for name in names if name.startswith(WRITTEN)), own)
+        output = {path.resolve() for path in written - read}
+        found = {str(path): self.fingerprint(suite, str(path)) for path in read}
+        stale = self._tree_changed(suite, {path.resolve() for path in read}, output, untraced)
+        if stale or any(_changed(path, since_ns, suite.root) for path in read):
+            return None
+        left_out = sorted(str(path) for path in output if any(map(path.is_relative_to, _trees_of(suite))))
+        for name in [_IGNORED + json.dumps(left_out), *([UNTRACED] if untraced else [])]:
+            found[name] = self.fingerprint(suite, name)
         return found
 
+    def edited(self, suite_name: str) -> list[str]:
+        """List the project's files that the suite depends on, and that were changed or removed in this run."""
+        return sorted(self._edited[suite_name])
+
+    def compare_with(self, snapshot: Snapshot) -> None:
+        """Note the files that were edited between the loading of the subject and the start of the cells."""
+        for root, state in self._began.items():
+            if not root.is_relative_to(snapshot.root):
+                continue
+            prefix = "" if root == snapshot.root else f"{_relative(root, snapshot.root)}/"
+            loaded = ((name, snapshot.files.get(prefix + name)) for name in state.sha256)
+            differing = [name for name, entry in loaded if entry and entry.sha256 != state.sha256[name]]
+            for suite in (suite for suite in self._suites if root in _trees_of(suite)):
+                counted = self._counted(suite, root, differing)
+                self._edited[suite.name] |= {name for name in counted if counted[name] is not None}
+
     def fingerprint(self, suite: LocatedSuite, name: str) -> str | None:
-        """Fingerprint one file that the suite read, or the whole project for `UNTRACED`."""
-        if name == UNTRACED:
-            return suite.content or digest(self._tree(suite.root))
-        return _fingerprint(Path(name))
+        """Fingerprint one of the things that `observed` names."""
+        if name == UNTRACED or name.startswith(_IGNORED):
+            if (suite.name, name) not in self._fingerprints:
+                self._fingerprints[suite.name, name] = self._fingerprint_of_many(suite, name)
+            return self._fingerprints[suite.name, name]
+        for root in _trees_of(suite):
+            if (relative := _relative(Path(name), root)) in self._began[root].stamps:
+                return self._began[root].fingerprints[relative]
+        return tree_state.fingerprint(Path(name))
+
+    def _fingerprint_of_many(self, suite: LocatedSuite, name: str) -> str:
+        parts: list[object] = []
+        for root in _trees_of(suite):
+            state = self._began[root]
+            if name == UNTRACED:  # ignored data has a fingerprint of its own
+                rest = (
+                    n for n in state.fingerprints if n not in state.ignored or n.endswith(_TRACED_SUFFIXES)
+                )
+                parts += [state.git, {n: state.fingerprints[n] for n in rest}]
+            else:
+                output = {_relative(Path(path), root) for path in json.loads(name[1:])}
+                parts.append(self._counted(suite, root, state.ignored - output))
+        return digest(parts)
 
     def _declared_of(self, suite: LocatedSuite) -> str:
         if suite.content:
             return digest(suite.content, suite.target)
-        own = suite.path.resolve() if suite.settings.pytest else None
-        others = {s.path.resolve() for s in self._suites if s.settings.pytest} - {
-            own,
-            *(own.parents if own else ()),
-        }
+        states = [(root, self._began[root]) for root in _trees_of(suite)]
+        files = [
+            self._counted(suite, root, state.fingerprints.keys() - state.ignored) for root, state in states
+        ]
+        return digest(suite.root, suite.target, files)
 
-        def counts(path: Path) -> bool:
-            if own and path.is_relative_to(own):
+    def _counted(self, suite: LocatedSuite, root: Path, names: Iterable[str]) -> dict[str, str | None]:
+        """Pick the files that count for the suite unseen. The fingerprint is None where only the name does."""
+        fingerprints, matrix = self._began[root].fingerprints, _relative(self._matrix_file, root)
+        own = _prefixes([suite], root)
+        others = tuple(p for p in _prefixes(self._suites, root) if not any(o.startswith(p) for o in own))
+        counted: dict[str, str | None] = {}
+        for name in names:
+            if name == matrix:
+                counted[name] = None
+            elif not name.endswith(_TRACED_SUFFIXES) or f"{name}/".startswith(own):
+                counted[name] = fingerprints.get(name, "")
+            elif not (name.endswith(_PYTHON_SUFFIXES) and f"{name}/".startswith(others)):
+                counted[name] = fingerprints.get(name, "") if f"/{name}".endswith("/conftest.py") else None
+        return counted
+
+    def _tree_changed(
+        self, suite: LocatedSuite, read: Collection[Path], output: Collection[Path], untraced: bool
+    ) -> bool:
+        """Say whether anything that the suite depends on in its tree differs from when the run began."""
+        changed, edited = False, []
+        for root in _trees_of(suite):
+            before, now = self._began[root], TreeState.of(root)
+            names = {name for name in before.differences(now) if root / name not in output}
+            if not untraced:
+                counted = self._counted(suite, root, names)
+                in_both = before.fingerprints.keys() & now.fingerprints.keys()
+                names = {
+                    name
+                    for name in names
+                    if (root / name).resolve() in read
+                    or (name in counted and (counted[name] is not None or name not in in_both))
+                }
+            changed |= bool(names) or (untraced and before.git != now.git)
+            edited += [name for name in names if name in before.stamps and name not in before.ignored]
+        self._edited[suite.name] = self._edited[suite.name].union(edited)
+        return changed
+
+
+def _trees_of(suite: LocatedSuite) -> list[Path]:
+    """List the user's folders that a suite runs in: its root, and its own folder if that lies outside."""
+    if suite.content:
+        return []
+    root, own = suite.root.resolve(), Path(os.path.normpath(suite.path))
+    if not suite.settings.pytest or own.is_relative_to(suite.root):
+        return [root]
+    return [root, (own if own.is_dir() else own.parent).resolve()]
+
+
+def _relative(path: Path | None, root: Path) -> str | None:
+    return path.relative_to(root).as_posix() if path and path.is_relative_to(root) else None
+
+
+def _prefixes(suites: Iterable[LocatedSuite], root: Path) -> tuple[str, ...]:
+    """Give the paths of pytest suites below the root, as written and as resolved, each ending in a slash."""
+    paths = []
+    for suite in suites:
+        if suite.settings.pytest:
+            written = suite.root.resolve() / suite.target.partition("::")[0]
+            paths += [Path(os.path.normpath(written)), written.resolve()]
+    names = filter(None, (_relative(path, root) for path in paths))
+    return tuple("" if name == "." else f"{name}/" for name in names)
+
+
+def _paths(names: Iterable[str], own: Path) -> set[Path]:
+    paths, cache = (Path(_BYTECODE.sub(r"\1\2.py", name)) for name in names), cache_root()
+    return {path for path in paths if not path.is_relative_to(own) and not path.is_relative_to(cache)}
+
+
+def _changed(path: Path, since_ns: int, root: Path) -> bool:
+    """Say whether a path that the suite read may have been written, redirected or removed since then."""
+    for step in (path, *path.parents):
+        with contextlib.suppress(OSError, ValueError):
+            if step.is_symlink() and hashes.changed_at(step.lstat()) > since_ns:
                 return True
-            elsewhere = any(map(path.is_relative_to, others))
-            return not elsewhere and (path.name == "conftest.py" or path.suffix not in _TRACED_SUFFIXES)
-
-        files = self._tree(suite.root) | (
-            self._tree(own) if own and not own.is_relative_to(suite.root) else {}
-        )
-        return digest(
-            suite.root, suite.target, {name: found for name, found in files.items() if counts(Path(name))}
-        )
-
-    def _hash_tree(self, root: Path) -> dict[str, str | None]:
-        paths = [root / name for name in trees.files_in(root)] if root.is_dir() else [root]
-        return {str(path): _fingerprint(path) for path in paths if path != self._matrix_file}
-
-
-def _fingerprint(path: Path) -> str | None:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return digest(folders.stamp(status)) if status.st_size > _LARGEST_HASHED else trees.fingerprint(path)
+    for step in (path, *path.parents):
+        with contextlib.suppress(OSError, ValueError):
+            if hashes.changed_at(step.stat()) <= since_ns:
+                return False
+            # Tools come and go in the root, and the state of the tree shows what stayed.
+            if step == path:
+                return not (path.is_dir() and path.is_relative_to(root))
+            return step != root or path.suffix == ".py"
+    return False
 
 
 def tolerates_early_import(suite: LocatedSuite) -> bool:

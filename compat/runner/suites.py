@@ -8,10 +8,10 @@ from pathlib import Path
 from compat.config.model import Suite
 from compat.processes.session import scratch
 from compat.util.errors import UsageError
-from compat.util.files import digest
 from compat.util.wording import did_you_mean
-from compat.wheels import git, trees
+from compat.wheels import git
 from compat.wheels.loader import PackageLoader
+from compat.wheels.snapshot import Snapshot
 from compat.wheels.subject import Subject
 
 BUILTIN = Path(__file__).resolve().parents[1] / "suites"
@@ -108,8 +108,8 @@ def locate(finder: SuiteFinder, suites: Mapping[str, Suite]) -> Iterator[list[Lo
 
         def copied(folder: Path) -> tuple[Path, str]:
             if folder not in roots:
-                copy = trees.copy(folder, copies.enter_context(scratch()) / "tests")
-                roots[folder] = copy, digest([(n, trees.fingerprint(copy / n)) for n in trees.files_in(copy)])
+                snapshot = Snapshot.take(folder)
+                roots[folder] = snapshot.copy(copies.enter_context(scratch()) / "tests"), snapshot.key()
             return roots[folder]
 
         located = []

@@ -1,6 +1,7 @@
 """Downloads wheels and sdists, and unpacks sdists."""
 
 import dataclasses
+import os
 import tarfile
 import zipfile
 import zlib
@@ -9,6 +10,7 @@ from pathlib import Path
 from compat.cache import folders
 from compat.index.client import Index
 from compat.model.files import File
+from compat.processes.session import scratch
 from compat.util.errors import BrokenError, InconclusiveError
 from compat.util.files import digest, sha256_of
 
@@ -21,11 +23,23 @@ def local_file(path: Path) -> File:
 
 
 def fetch(index: Index, file: File) -> File:
-    """Download the file unless it is local, and describe the local copy, with its hash."""
+    """Download the file unless it is local, and describe the local copy, with its hash.
+
+    A remote file without a hash is always downloaded, since its URL may hold another by now.
+    """
     if file.path:
-        return local_file(file.path)
-    key = digest(file.filename, file.sha256 or file.url)
-    entry = folders.obtain("downloads", key, lambda folder: index.download(file, folder / file.filename))
+        found = local_file(file.path)
+        if file.sha256 not in (None, found.sha256):
+            raise InconclusiveError(f"{file.path} changed after this run began. Run it again.")
+        return found
+    if file.sha256:
+        key = digest(file.filename, file.sha256)
+        entry = folders.obtain("downloads", key, lambda folder: index.download(file, folder / file.filename))
+    else:
+        with scratch() as work:
+            index.download(file, path := work / file.filename)
+            key = digest(file.filename, sha256_of(path))
+            entry = folders.obtain("downloads", key, lambda folder: path.rename(folder / file.filename))
     return local_file(entry.files / file.filename)
 
 
@@ -45,6 +59,21 @@ def unpack(sdist: Path, destination: Path) -> Path:
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         raise BrokenError(f"{sdist.name} is not a valid sdist: {error}. Build it again.") from None
     return top_folder(destination)
+
+
+def members(sdist: Path) -> dict[str, str]:
+    """Describe all that an sdist unpacks to, by path: a file's hash and mode, or a symlink's target."""
+    found = {}
+    with scratch() as work:
+        top = unpack(sdist, work)
+        for folder, subfolders, files in os.walk(top):
+            for path in (Path(folder, name) for name in (*subfolders, *files)):
+                if path.is_symlink():
+                    description = f"-> {path.readlink()}"
+                else:
+                    description = "/" if path.is_dir() else f"{sha256_of(path)} {path.stat().st_mode:o}"
+                found[path.relative_to(top).as_posix()] = description
+    return found
 
 
 def top_folder(unpacked: Path) -> Path:

@@ -5,8 +5,8 @@ import dataclasses
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -14,13 +14,15 @@ from compat.environments.environment import environment
 from compat.environments.virtualenv import Environment
 from compat.index.client import Index
 from compat.locks.request import Request
-from compat.locks.resolver import lock_for
+from compat.model.locks import Lock
 from compat.processes import capacity, command, variables
 from compat.processes.session import scratch
+from compat.util import text
+from compat.util.cache_dir import cache_root
 from compat.util.errors import BrokenError, InconclusiveError
 from compat.util.threads import stop_if_cancelled
 from compat.util.wording import plural
-from compat.wheels import pyproject
+from compat.wheels import diagnosis, pyproject
 from compat.wheels.options import BuildOptions
 
 if TYPE_CHECKING:
@@ -45,13 +47,15 @@ class BuildFailed(BrokenError):
 
 @dataclass(kw_only=True)
 class BuildBackend:
-    """Runs a project's PEP 517 hooks, and records whether a build environment held torch."""
+    """Runs a project's PEP 517 hooks, and records what their environment held."""
 
     index: Index
     options: BuildOptions
     request: Request
     """The Python to build with, and the torch that the build has to take if it takes any."""
+    lock: Callable[[Request], Lock]
     log: Path
+    requirements: set[str] = field(default_factory=set)
     used_torch: bool = False
 
     def metadata(self, project: Path) -> str:
@@ -104,14 +108,13 @@ class BuildBackend:
             if isinstance(error.exception, BuildFailed | InconclusiveError):
                 raise error.exception from None
             cause = str(error.exception).strip().rpartition("\n")[2]
-            raise BuildFailed(f"The build backend failed. {error} {cause}") from None
+            raise BuildFailed(text.one_line(f"The build backend failed. {error} {cause}", 800)) from None
         except (build.BuildException, build.BuildSystemTableValidationError) as error:
-            raise BuildFailed(f"The project cannot be built: {error}") from None
+            raise BuildFailed(text.one_line(f"The project cannot be built: {error}", 800)) from None
 
     def _environment(self, requirements: set[str]) -> contextlib.AbstractContextManager[Environment]:
-        lock = lock_for(
-            self.index, dataclasses.replace(self.request, requirements=tuple(sorted(requirements)))
-        )
+        lock = self.lock(dataclasses.replace(self.request, requirements=tuple(sorted(requirements))))
+        self.requirements |= requirements
         self.used_torch |= "torch" in lock.releases
         return environment(self.index, self.request.target.python, lock, log=self.log)
 
@@ -132,7 +135,9 @@ class BuildBackend:
             ("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"), str(capacity.workers(_COMPILER_MEMORY))
         )
         with scratch(short=True) as temporary:
-            chosen = env.variables({**jobs, **variables.temporary(temporary), **self.options.variables()})
+            # The cache may lie inside a repository, which git must not take for that of an unpacked sdist.
+            ours = {**jobs, **variables.temporary(temporary), "GIT_CEILING_DIRECTORIES": str(cache_root())}
+            chosen = env.variables({**ours, **self.options.variables()})
             try:
                 finished = command.supervise(
                     command.resolve_program(words, chosen),
@@ -147,5 +152,7 @@ class BuildBackend:
         if command.DISK_FULL in finished.output and not finished.ok:
             raise InconclusiveError("The disk filled up during the build. Free some space.")
         if not finished.ok:
-            raise BuildFailed(f"The build {finished.ending}: {finished.error_line()}", finished.output)
+            raise BuildFailed(
+                f"The build {finished.ending}: {diagnosis.reason(finished.output)}", finished.output
+            )
         env.share_bytecode(env.changes().bytecode)

@@ -28,10 +28,12 @@ def _variables() -> dict[str, str]:
     return {**kept, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 
 
-def ask(folder: Path, *arguments: str | Path) -> str | None:
+def ask(folder: Path, *arguments: str | Path, stdin: str = "") -> str | None:
     """Run a quick, local git command and return its output, or None if it fails or there is no git."""
     try:
-        done = subprocess.run(["git", *arguments], cwd=folder, env=_variables(), capture_output=True)
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, env=_variables(), input=os.fsencode(stdin), capture_output=True
+        )
     except OSError:
         return None
     return os.fsdecode(done.stdout).rstrip("\r\n") if done.returncode == 0 else None

@@ -1,6 +1,7 @@
 """Loads a package's metadata and wheels, whichever form it was given in."""
 
 import contextlib
+import dataclasses
 import sys
 import threading
 from collections.abc import Callable
@@ -16,16 +17,17 @@ from compat.environments import interpreters
 from compat.index.archive import read_metadata
 from compat.index.client import Index
 from compat.locks.request import Request, Unresolvable
-from compat.model.axes import OLDEST_PYTHON, without_credentials
+from compat.model.axes import OLDEST_PYTHON, is_location, without_credentials
 from compat.model.files import File, best_wheel, parse_requires_python
 from compat.model.metadata import parse_metadata
 from compat.model.targets import Platform, Python, Target
 from compat.util.cache_dir import cache_root
 from compat.util.errors import BrokenError, InconclusiveError
 from compat.util.files import digest
-from compat.wheels import archives, locate, pyproject, trees
+from compat.wheels import archives, locate, pyproject
 from compat.wheels.builds import Builder, BuiltWheel
 from compat.wheels.options import BuildOptions
+from compat.wheels.snapshot import Snapshot
 from compat.wheels.subject import Source, Subject
 
 
@@ -38,8 +40,9 @@ class PackageLoader:
         self.index = index
         self._folder, self._matrix_file = config.folder, config.path and config.path.resolve()
         self._options = BuildOptions.of(config.settings)
-        self._builder = Builder(index, self._options, progress)
+        self._builder = Builder(index, self._options, self._matrix_file, progress)
         self._loaded: dict[str, Subject] = {}
+        self._unhashed: dict[str, File] = {}
         self._loading = threading.RLock()
 
     def load(self, spec: str) -> Subject:
@@ -71,7 +74,7 @@ class PackageLoader:
         if len({file.filename for file in files}) < len(files):  # one build for each torch
             files = tuple(file for file in files if locate.built_against(file) in (torch, None))
         if wheel := best_wheel(files, request.target):
-            return BuiltWheel(wheel=archives.fetch(self.index, wheel))
+            return BuiltWheel(wheel=self._fetch(wheel))
         if not (source := self.source_of(subject)):
             raise Unresolvable(f"{subject} has no wheel for {request.target}, and no sdist.")
         return self._builder.wheel(source, request, str(subject))
@@ -86,46 +89,62 @@ class PackageLoader:
         found, label = locate.locate(self.index, spec, self._folder), without_credentials(spec)
         if isinstance(found, Path):
             return self._from_source(label, self._source(found), ())
+        if is_location(spec):  # its name alone does not say what a file at a URL holds
+            found = tuple(
+                f if f.sha256 else dataclasses.replace(f, sha256=self._fetch(f).sha256) for f in found
+            )
         if not any(file.is_wheel for file in found):
             return self._from_source(label, self._unpacked(found[0]), found)
         return Subject(spec=label, name=found[0].name, version=found[0].version, files=found)
 
+    def _fetch(self, file: File) -> File:
+        """Get a local copy of the file. One without a hash is read once, so that every cell gets the same."""
+        if file.sha256:
+            return archives.fetch(self.index, file)
+        with self._loading:
+            if file.url not in self._unhashed:
+                self._unhashed[file.url] = archives.fetch(self.index, file)
+            return self._unhashed[file.url]
+
     def _source(self, folder: Path) -> Source:
-        content = trees.content_hash(
-            folder, with_history=not pyproject.has_static_version(folder), without=self._matrix_file
+        snapshot = Snapshot.take(folder)
+        return Source(
+            folder=folder,
+            content=snapshot.content(but=snapshot.name_of(self._matrix_file)),
+            is_user_folder=not folder.is_relative_to(cache_root()),
+            snapshot=snapshot,
         )
-        return Source(folder=folder, content=content, is_user_folder=not folder.is_relative_to(cache_root()))
 
     def _unpacked(self, sdist: File) -> Source:
-        local = archives.fetch(self.index, sdist)
+        local = self._fetch(sdist)
         path, key = local.path, digest("sdist", local.sha256)
         assert path
         entry = folders.obtain("sources", key, lambda folder: archives.unpack(path, folder))
-        return Source(
-            folder=archives.top_folder(entry.files), content=key, is_user_folder=False, is_sdist=True
-        )
+        return Source(folder=archives.top_folder(entry.files), content=key, is_user_folder=False, sdist=path)
 
     def _from_source(self, spec: str, source: Source, files: tuple[File, ...]) -> Subject:
-        static = pyproject.static_metadata(source.folder)
-        metadata = static or self._builder.metadata(source, lambda: self._any_request(source, None))
+        static = pyproject.static_metadata(source)
+        metadata = static or self._builder.metadata(source, self._any_request(source, None))
         parsed = parse_metadata(metadata)
         try:
             name, version = canonicalize_name(parsed.name, validate=True), Version(parsed.version)
         except (InvalidName, InvalidVersion):
             raise BrokenError(f"{spec} has no valid name and version in its metadata.") from None
+        if source.snapshot:
+            source = dataclasses.replace(source, content=digest(source.content, version.public))
         return Subject(spec=spec, name=name, version=version, files=files, source=source, metadata=metadata)
 
     def _any_request(self, source: Source, metadata: str | None) -> Request:
         """Choose the Python and torch of a build that belongs to no cell."""
         options, target = self._options, Target(self._any_python(source, metadata), Platform.current())
-        requires = [*pyproject.build_requirements(source.folder), *options.build.requires]
+        requires = [*pyproject.build_requirements(source), *options.build.requires]
         if all(canonicalize_name(Requirement(line).name) != "torch" for line in requires):
             return Request(target=target)
         pins = {"torch": options.first_torch} if options.first_torch else {}
         return Request(target=target, pins=pins, backend=options.first_backend)
 
     def _any_python(self, source: Source, metadata: str | None) -> Python:
-        declared = pyproject.read(source.folder).get("project", {}).get("requires-python")
+        declared = pyproject.read(source).get("project", {}).get("requires-python")
         admitted = parse_requires_python(parse_metadata(metadata or "").value("Requires-Python") or declared)
         own = sys.version_info.minor
         others = map(Python, [own, *range(own + 1, own + 5), *range(own - 1, OLDEST_PYTHON.minor - 1, -1)])

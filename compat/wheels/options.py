@@ -21,6 +21,7 @@ class BuildOptions:
 
     build: Build
     pass_env: tuple[str, ...]
+    pre: bool
     pythons: tuple[Python, ...]
     """The Pythons that the matrix lists."""
     first_torch: str | None
@@ -35,6 +36,7 @@ class BuildOptions:
         return cls(
             build=settings.build,
             pass_env=settings.pass_env,
+            pre=settings.index.pre,
             pythons=tuple(Python.parse(text) for text in matrix.python or () if text != "claimed"),
             first_torch=pin if pin[:1].isdigit() else None,
             first_backend=TorchBackend.from_label(

@@ -6,6 +6,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from compat.model.files import File
+from compat.wheels.snapshot import Snapshot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,10 +15,23 @@ class Source:
 
     folder: Path
     content: str
-    """A hash of everything in it that a build can see."""
+    """A hash of its files, the same in every clone. A subject's covers its version too, which git may give."""
     is_user_folder: bool
     """Whether it is the user's own folder, and not a checkout or an unpacked sdist in the cache."""
-    is_sdist: bool = False
+    snapshot: Snapshot | None = None
+    """What the folder held when it was loaded. Every build starts from this, or else from `sdist`."""
+    sdist: Path | None = None
+    """The archive that the folder was unpacked from."""
+
+    @property
+    def is_sdist(self) -> bool:
+        return self.sdist is not None
+
+    def read(self, name: str) -> bytes | None:
+        """Read a file in the folder as it was when it was loaded, or return None if there was none."""
+        if self.snapshot:
+            return self.snapshot.read(name)
+        return (self.folder / name).read_bytes() if (self.folder / name).is_file() else None
 
 
 @dataclass(frozen=True, kw_only=True)
