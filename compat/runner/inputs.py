@@ -69,9 +69,9 @@ class SuiteInputs:
         untraced = UNTRACED in names
         read = _paths((name for name in names if name != UNTRACED and not name.startswith(WRITTEN)), own)
         written = _paths((name[1:] for name in names if name.startswith(WRITTEN)), own)
-        output = {path.resolve() for path in written - read}
+        output = set(map(_real, written - read))
         found = {str(path): self.fingerprint(suite, str(path)) for path in read}
-        stale = self._tree_changed(suite, {path.resolve() for path in read}, output, untraced)
+        stale = self._tree_changed(suite, set(map(_real, read)), output, untraced)
         if stale or any(_changed(path, since_ns, suite.root) for path in read):
             return None
         left_out = sorted(str(path) for path in output if any(map(path.is_relative_to, _trees_of(suite))))
@@ -158,7 +158,7 @@ class SuiteInputs:
                 names = {
                     name
                     for name in names
-                    if (root / name).resolve() in read
+                    if _real(root / name) in read
                     or (name in counted and (counted[name] is not None or name not in in_both))
                 }
             changed |= bool(names) or (untraced and before.git != now.git)
@@ -175,6 +175,11 @@ def _trees_of(suite: LocatedSuite) -> list[Path]:
     if not suite.settings.pytest or own.is_relative_to(suite.root):
         return [root]
     return [root, (own if own.is_dir() else own.parent).resolve()]
+
+
+def _real(path: Path) -> Path:
+    """Resolve a path. Unlike `Path.resolve`, this accepts a symlink that loops."""
+    return Path(os.path.realpath(path))
 
 
 def _relative(path: Path | None, root: Path) -> str | None:
@@ -225,4 +230,7 @@ def tolerates_early_import(suite: LocatedSuite) -> bool:
     above = [folder for folder in suite.path.parents if folder.is_relative_to(suite.root)]
     files = [folder / name for folder in [suite.path, *above] for name in _CONFIGURATION]
     files += suite.path.rglob("*.py") if suite.path.is_dir() else [suite.path]
-    return not any(_ORDER_MATTERS.search(file.read_bytes()) for file in files if file.is_file())
+    try:
+        return not any(_ORDER_MATTERS.search(file.read_bytes()) for file in files if file.is_file())
+    except OSError:
+        return False

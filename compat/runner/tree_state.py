@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import stat
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -24,7 +25,7 @@ class TreeState:
     fingerprints: dict[str, str]
     sha256: dict[str, str]
     """Of each file that was hashed. The fingerprint of a very large one is its stamp."""
-    stamps: dict[str, str]
+    stamps: dict[str, hashes.Stamp]
     """Of each regular file. A stamp also shows a change that was undone."""
     ignored: frozenset[str]
     """The paths that are no part of the project."""
@@ -39,7 +40,7 @@ class TreeState:
         files = {
             name: status
             for name, status in contents.files.items()
-            if (status.st_dev, status.st_ino) not in streams and not _is_leftover(name, name in project)
+            if (status.st_dev, status.st_ino) not in streams and not _is_leftover(name, project)
         }
         ignored = files.keys() - project
         too_much = (
@@ -54,11 +55,11 @@ class TreeState:
         stamps = {name: hashes.stamp(status) for name, status in files.items()}
         found = {name: both[0] for name, both in hashes.of_files(root, hashed).items()}
         fingerprints = {
-            name: _with_mode(found.get(name, stamps[name]), status) for name, status in files.items()
+            name: _with_mode(found.get(name) or str(stamps[name]), status) for name, status in files.items()
         }
         fingerprints |= {name: f"-> {target}" for name, target in contents.links.items()}
         others = [*contents.dead_ends, *contents.unreadable, *walked.unreadable, *walked.empty]
-        fingerprints |= {name: "" for name in others if not _is_leftover(name, name in project)}
+        fingerprints |= {name: "" for name in others if not _is_leftover(name, project)}
         return cls(
             fingerprints=fingerprints,
             sha256=found,
@@ -70,7 +71,7 @@ class TreeState:
     def differences(self, other: Self) -> set[str]:
         """List the paths that were added, removed or written to."""
         differing = self.fingerprints.items() ^ other.fingerprints.items()
-        return {name for name, _ in differing | (self.stamps.items() ^ other.stamps.items())}
+        return {name for name, _ in (*differing, *(self.stamps.items() ^ other.stamps.items()))}
 
 
 def fingerprint(path: Path) -> str | None:
@@ -83,7 +84,7 @@ def fingerprint(path: Path) -> str | None:
         if not stat.S_ISREG(status.st_mode):
             return ""
         return _with_mode(
-            hashes.stamp(status) if status.st_size > _LARGEST_HASHED else sha256_of(path), status
+            str(hashes.stamp(status)) if status.st_size > _LARGEST_HASHED else sha256_of(path), status
         )
     except (OSError, ValueError):
         return None
@@ -99,10 +100,10 @@ def _with_mode(content: str, status: os.stat_result) -> str:
     return f"{content} x" if status.st_mode & stat.S_IXUSR else content
 
 
-def _is_leftover(name: str, in_project: bool) -> bool:
+def _is_leftover(name: str, project: Container[str]) -> bool:
     """Say whether a tool writes the file while tests run: coverage data, an editor's, or a log at the top."""
     folder, _, base = name.rpartition("/")
-    if not folder and not in_project and base.endswith(".log"):
+    if not folder and name not in project and base.endswith(".log"):
         return True
     return (base.startswith(".") or base.endswith("~")) and bool(_LEFTOVER.fullmatch(base))
 

@@ -1,6 +1,7 @@
 """Hashes the files of a tree, and remembers each hash for as long as the file's status stays the same."""
 
 import hashlib
+import marshal
 import os
 import threading
 import time
@@ -12,16 +13,17 @@ from compat.util.files import digest
 
 Hashes = tuple[str, str]
 """A file's SHA-256, and the same with Unix line endings. The second is empty where they do not differ."""
+Stamp = tuple[int, int, int, int]
 
 _LONGEST_TEXT = 2**24
 _SECOND = 10**9
-_remembered: dict[Path, dict[str, list[str]]] = {}
+_remembered: dict[Path, dict[str, tuple[Stamp, Hashes]]] = {}
 _lock = threading.Lock()
 
 
-def stamp(status: os.stat_result) -> str:
+def stamp(status: os.stat_result) -> Stamp:
     """Summarise a file's status. Unlike its modification time, its change time cannot be set back."""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def changed_at(status: os.stat_result) -> int:
@@ -37,14 +39,16 @@ def of_bytes(content: bytes) -> Hashes:
 
 def of_files(root: Path, files: Mapping[str, os.stat_result]) -> dict[str, Hashes]:
     """Hash these files below the root, reading only those that changed. Unreadable ones are left out."""
+    key = digest(root, marshal.version)  # several times as fast as JSON
     with _lock:
         if root not in _remembered:
-            _remembered[root] = entries.load_json("trees", digest(root)) or {}
+            stored = entries.load_bytes("trees", key)
+            _remembered[root] = marshal.loads(stored) if stored else {}
         known, found, learned = _remembered[root], {}, False
         for name, status in files.items():
             now, before = stamp(status), known.get(name)
             if before and before[0] == now:
-                found[name] = before[1], before[2]
+                found[name] = before[1]
                 continue
             settled = _is_settled(status)
             try:
@@ -53,11 +57,11 @@ def of_files(root: Path, files: Mapping[str, os.stat_result]) -> dict[str, Hashe
             except OSError:
                 continue
             if settled and unchanged:
-                known[name], learned = [now, *found[name]], True
+                known[name], learned = (now, found[name]), True
         if learned:
             for name in [name for name in known.keys() - files.keys() if not os.path.lexists(root / name)]:
                 del known[name]
-            entries.save_json("trees", digest(root), known)
+            entries.save_bytes("trees", key, marshal.dumps(known))
     return found
 
 

@@ -130,3 +130,9 @@ def test_the_cache_shows_its_size_and_keeps_to_its_limit(project):
     assert 0 < project.compat("cache", "--json").json["size"] <= 2**20
     assert project.compat("cache", "prune", "--to", "0", "--json", status=0).json["size"] == 0
     assert "COMPAT_CACHE_LIMIT" in project.run(status=2, env={"COMPAT_CACHE_LIMIT": "lots"}).stderr
+
+
+def test_the_run_says_when_a_test_changed_under_it(project):
+    project.suite("import os\ndef test_it(): os.utime(__file__)")
+    assert "tests/test_it.py changed during the run" in project.run(status=0).json["remarks"][0]
+    assert reran(project) == "unit"
