@@ -33,9 +33,17 @@ class Config:
 
     def index_settings(self) -> IndexSettings:
         """Combine the file's `index` section with pip's and uv's settings."""
-        index = self.settings.index
+        index, matrix = self.settings.index, self.settings.matrix
+        subject = self.folder / self.settings.subject
+        is_project = "://" not in self.settings.subject and (subject / "pyproject.toml").is_file()
         return discover(
             self.folder,
+            project=subject.resolve() if is_project else None,
+            installed=[
+                *self.settings.install,
+                *matrix.deps,
+                *(axis for entry in matrix.include for axis in entry),
+            ],
             url=index.url,
             find_links=index.find_links,
             no_index=index.no_index,

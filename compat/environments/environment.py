@@ -1,6 +1,7 @@
 """Installs a lock and some wheels into an environment that lasts for one `with` block."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,8 +11,9 @@ from packaging import tags
 from compat.environments import interpreters
 from compat.environments.pool import EnvironmentPool
 from compat.environments.virtualenv import Environment
+from compat.index import constraints
 from compat.index.client import Index
-from compat.model.files import File
+from compat.model.files import File, best_ranked
 from compat.model.locks import Lock
 from compat.model.targets import Python, supported_tags
 from compat.processes.session import scratch
@@ -34,6 +36,7 @@ def environment(
     A `private` environment has copies of the files in place of hard links, and never uses the pool.
     """
     interpreter, files = interpreters.find(python), [*files_to_install(lock, python), *wheels]
+    files = [file if file.is_wheel else _with_build_constraints(index, file) for file in files]
     pool = None if private else pool
     with contextlib.ExitStack() as owned:
         made = pool.take(interpreter, files, owned) if pool else None
@@ -55,13 +58,22 @@ def files_to_install(lock: Lock, python: Python) -> list[File]:
 def best_for_this_machine(files: Sequence[File], python: Python) -> File:
     """Choose the best wheel for this machine, or else the sdist."""
     ranks = _ranks_here(python)
-    ranked = [(ranks[tag], file) for file in files for tag in file.tags if tag in ranks]
-    ranked += [(len(ranks), file) for file in files if not file.is_wheel]
-    if not ranked:
+
+    def rank(file: File) -> int | None:
+        return (
+            min((ranks[tag] for tag in file.tags if tag in ranks), default=None) if file.tags else len(ranks)
+        )
+
+    if not (best := best_ranked(files, rank)):
         raise InconclusiveError(
             f"{files[0].filename} does not install on this machine, which may be too old."
         )
-    return min(ranked, key=lambda pair: pair[0])[1]
+    return best
+
+
+def _with_build_constraints(index: Index, sdist: File) -> File:
+    found = constraints.read(index, index.settings.build_constraints).requirements
+    return dataclasses.replace(sdist, build_constraints=tuple(map(str, found)))
 
 
 @functools.cache

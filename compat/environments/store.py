@@ -18,6 +18,7 @@ from compat.cache import folders
 from compat.environments.interpreters import Interpreter
 from compat.index.client import Index
 from compat.locks import uv
+from compat.locks.hashes import hashed
 from compat.model.files import File
 from compat.model.locks import Lock
 from compat.model.targets import Python
@@ -56,9 +57,10 @@ class Bytecode(NamedTuple):
 def key_of(file: File, python: Python) -> str:
     """Compute the file's key in the store.
 
-    Only an sdist's key includes the Python, since a wheel installs the same under every Python that takes it.
+    Only an sdist's key includes the Python and the build constraints, since a wheel installs the same under all.
     """
-    return digest(file.sha256 or (file.url, file.size), None if file.is_wheel else python.abi)
+    built_with = [None] if file.is_wheel else [python.abi, *file.build_constraints]
+    return digest(file.sha256 or (file.url, file.size), *built_with)
 
 
 def contains(file: File, python: Python) -> bool:
@@ -178,10 +180,12 @@ def _install(
     venv = work / "venv"
     python = create_venv(interpreter, venv)
     before = folders.stamps(venv)
-    (work / "pylock.toml").write_text(Lock.of([[file]]).text, encoding="utf-8")
+    (work / "pylock.toml").write_text(Lock.of([[hashed(index, file)]]).text, encoding="utf-8")
+    (work / "build.txt").write_text("\n".join(file.build_constraints), encoding="utf-8")
     finished = uv.run(
         *("pip", "install", "--quiet", "--no-deps", "--preview-features", "pylock", "--python", python),
         *("--link-mode", "hardlink", "--requirements", work / "pylock.toml"),
+        *(["--build-constraints", str(work / "build.txt")] if file.build_constraints else []),
         settings=dataclasses.replace(index.settings, as_of=None) if file.is_wheel else index.settings,
         # What a build installs for itself must share no file with an entry.
         cache=work / ("cache" if file.is_wheel else f"cache-{file.name}"),

@@ -55,6 +55,10 @@ class Bound:
     """`lowest` or `latest`."""
     releases: tuple[Version, ...] = ()
     """One for each range that the wheels declare: markers can make several."""
+    out_of_reach: tuple[Version, ...] = ()
+    """Those that no cell gets by saying `lowest` or `latest`, with its backend and its sources."""
     declared: bool = True
     failure: str | None = None
-    """Why the indexes could not tell."""
+    """Why a source could not be read. The releases are then only the ends of what was."""
+    notes: tuple[str, ...] = ()
+    """What was not counted, and does not put the releases in doubt."""

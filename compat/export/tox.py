@@ -50,6 +50,10 @@ class ToxExport:
         commands = [["python", "-I", "-c", line] for line in imports]
         commands += [self._command(name, suite) for name, suite in settings.suites.items()]
         variables = {name: value for suite in settings.suites.values() for name, value in suite.env.items()}
+        if (
+            self.loader.index.settings.constraints.files
+        ):  # the locks hold them already, and an axis wins over them
+            variables["PIP_CONSTRAINT"] = os.devnull
         base = {
             "package": "skip",
             "change_dir": self._path(self.config.folder),
@@ -70,7 +74,10 @@ class ToxExport:
         """
         projects = [*self.requests.local_dependencies(cell).values(), self.requests.subject]
         sources = [project for project in projects if not best_wheel(project.files, cell.target)]
-        deps = [*self._index_options(), *map(_pin, (files[0] for files in lock.releases.values()))]
+        deps = [
+            *self._index_options(),
+            *(self._locked(best_wheel(files, cell.target) or files[0]) for files in lock.releases.values()),
+        ]
         deps += [self._wheel(wheel) for p in projects if (wheel := best_wheel(p.files, cell.target))]
         for source in filter(None, map(self.loader.source_of, sources)):
             needed = [*pyproject.build_requirements(source.folder), *self.config.settings.build.requires]
@@ -100,8 +107,15 @@ class ToxExport:
             yield "--no-index"
         if index.url:
             yield f"--index-url {settings.default}"
-        for url in settings.find_links[: len(index.find_links)]:
+        for url in settings.find_links[: settings.own_links]:
             yield f"--find-links {self._path(path) if (path := local_path(url)) else url}"
+
+    def _locked(self, file: File) -> str:
+        """Name a locked file: by its version if pip would find it, or by its place if uv's settings chose that."""
+        settings = self.loader.index.settings
+        if settings.strategy == "pip" and all(source.project != file.name for source in settings.sources):
+            return _pin(file)
+        return self._path(file.path) if file.path else f"{file.name} @ {_literal(file.url)}"
 
     def _wheel(self, wheel: File) -> str:
         return self._path(wheel.path) if wheel.path else _pin(wheel)

@@ -1,21 +1,25 @@
 """Lists the files that all configured indexes and folders offer."""
 
+import copy
+import dataclasses
 import functools
 import hashlib
 import threading
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
 from compat.cache import entries
-from compat.index import pages
-from compat.index.settings import IndexSettings
-from compat.model.files import File, parse_filename
+from compat.index import pages, priority
+from compat.index.errors import Refused
+from compat.index.settings import IndexSettings, Source
+from compat.model.files import File, Scope, parse_filename
 from compat.util.errors import IndexFailure
 from compat.util.files import digest, local_path
 
@@ -25,6 +29,20 @@ if TYPE_CHECKING:
     from compat.index.http import Http
 
 FRESH_SECONDS = 600
+
+
+class Listing(NamedTuple):
+    """A project's files, with the refusals of the indexes that were passed over to find them."""
+
+    files: list[File]
+    refusals: list[Refused]
+
+
+class Survey(NamedTuple):
+    """What every configured place lists for a project, whether or not pip or uv would look there."""
+
+    places: list[list[File]]
+    unread: list[IndexFailure]
 
 
 class Index:
@@ -43,44 +61,82 @@ class Index:
         self.unhashed: dict[str, str] = {}
         """By URL, what identifies each remote wheel that was opened and whose index gives no hash."""
         self.stale_ok = stale_ok
-        self._pages: dict[str, list[pages.PageLink] | IndexFailure] = {}
-        self._files: dict[str, list[File]] = {}
+        self._pages: dict[tuple[str, tuple[int, ...]], list[pages.PageLink] | IndexFailure] = {}
+        self._listings: dict[tuple[str, tuple[Source, ...]], Listing] = {}
+        self._connect = functools.cache(lambda: _connect(settings))
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    @functools.cached_property
+    @property
     def http(self) -> "Http":
-        from compat.index.http import Http  # slow to import, and a warm run never needs it
+        return self._connect()
 
-        return Http(self.settings)
+    def narrowed(self, settings: IndexSettings) -> Self:
+        """Return a client that shares this one's pages, for settings that differ in their sources alone."""
+        other = copy.copy(self)
+        other.settings = settings
+        return other
 
     def files(self, project: str) -> list[File]:
-        """List every file of the project, yanked ones included. Empty when no index knows it."""
+        """List every file of the project that pip or uv would choose among, yanked ones included.
+
+        Empty when no index knows it.
+        """
+        return self.listing(project).files
+
+    def preferred(self, project: str, fits: Callable[[File], bool]) -> list[File]:
+        """List the files among which to look for the newest or the oldest that fits.
+
+        Those are all of `files`, but under `unsafe-first-match` only those of the first index with one that fits.
+        """
+        files = self.files(project)
+        if self.settings.strategy != "unsafe-first-match":
+            return files
+        first = min((file.priority for file in files if fits(file)), default=None)
+        return [file for file in files if first in (None, file.priority)]
+
+    def listing(self, project: str) -> Listing:
         name = canonicalize_name(project)
+        key = name, self._sources(name)
         with self._locks[name]:
-            if name not in self._files:
-                found: dict[str, File] = {}
-                for file in [*self.linked_files(name), *self._indexed_files(name)]:
-                    first = found.setdefault(file.filename, file)
-                    if file.sha256 == first.sha256 and file.size and not first.size:
-                        found[file.filename] = file  # the same file, better described
-                self._files[name] = list(found.values())
-            return self._files[name]
+            if key not in self._listings:
+                self._listings[key] = self._list(*key)
+            return self._listings[key]
+
+    def survey(self, project: str) -> Survey:
+        """Read find-links and every index for the project, those that a source or an earlier index hides too."""
+        name = canonicalize_name(project)
+        survey = Survey([self.linked_files(name)], [])
+        for url in dict.fromkeys(
+            [*(source.url for source in self._sources(name)), *indexes_of(self.settings)]
+        ):
+            try:
+                survey.places.append(self._dated(url, self._index_files(url, name)))
+            except IndexFailure as failure:
+                if not (isinstance(failure, Refused) and self._means_missing(url, failure)):
+                    survey.unread.append(failure)
+        return survey
 
     @property
     def projects(self) -> list[str]:
         """The projects whose files have been asked for."""
-        return sorted(self._files)
+        return sorted({name for name, _ in list(self._listings)})
 
     def fingerprint(self, project: str, *, remote: bool = True) -> str:
         """Compute a hash that changes whenever `files` would, at less cost.
 
         Without `remote`, it covers local folders alone.
         """
-        states = [self._state(url, project, (), remote) for url in self.settings.find_links]
-        for url, missing in self._index_pages(project):
-            states.append(self._state(url, project, missing, remote))
-            if states[-1] and self.settings.first_index:
-                break
+        sources = self._sources(project)
+        states = [self._state(*self._page(source.url, project), project, remote) for source in sources]
+        if all(source.marker for source in sources):
+            states += [self._state(url, (), project, remote) for url in self.settings.find_links]
+            for url in indexes_of(self.settings):
+                try:
+                    states.append(self._state(*self._page(url, project), project, remote))
+                except Refused as refusal:
+                    states.append([refusal.status])
+                if states[-1] and self.settings.strategy == "first-index" and url not in self.settings.flat:
+                    break
         return digest(states)
 
     def linked_files(self, project: str) -> list[File]:
@@ -91,19 +147,19 @@ class Index:
 
     def page_files(self, url: str, project: str, *, missing: tuple[int, ...] = (404,)) -> list[File]:
         """List the project's files on one page, except those known to be later than `as-of`."""
-        name, as_of = canonicalize_name(project), self.settings.as_of
-        files = filter(None, map(_file, self.rows(url, missing=missing)))
-        return [f for f in files if f.name == name and not (as_of and f.uploaded and f.uploaded >= as_of)]
+        as_of = self.settings.as_of
+        files = self._all_page_files(url, missing, canonicalize_name(project))
+        return [file for file in files if not (as_of and file.uploaded and file.uploaded >= as_of)]
 
     def rows(self, url: str, *, missing: tuple[int, ...] = (404,)) -> list[pages.PageLink]:
         """List every link of one page. A status in `missing` gives none."""
         with self._locks[url]:
-            if url not in self._pages:
+            if (url, missing) not in self._pages:
                 try:
-                    self._pages[url] = self._read(url, missing)
+                    self._pages[url, missing] = self._read(url, missing)
                 except IndexFailure as failure:
-                    self._pages[url] = failure
-            page = self._pages[url]
+                    self._pages[url, missing] = failure
+            page = self._pages[url, missing]
         if isinstance(page, IndexFailure):
             raise page
         return page
@@ -131,7 +187,7 @@ class Index:
         with self._locks[""]:
             self.downloaded[project] += count
 
-    def _state(self, url: str, name: str, missing: tuple[int, ...], remote: bool) -> list[object]:
+    def _state(self, url: str, missing: tuple[int, ...], name: str, remote: bool) -> list[object]:
         """List the rows of a page that may be the project's, with the time stamp of each local file."""
         prefix, as_of = name.replace("-", "_"), self.settings.as_of
         state: list[object] = []
@@ -142,30 +198,88 @@ class Index:
                 state.append((row, path and path.exists() and path.stat().st_mtime_ns))
         return state
 
-    def _index_pages(self, name: str) -> list[tuple[str, tuple[int, ...]]]:
-        """List the project's page on each index, with the HTTP statuses that mean "no such project" there."""
-        indexes = (
-            [] if self.settings.no_index else [*self.settings.extra, self.settings.default or public_index()]
+    def _sources(self, name: str) -> tuple[Source, ...]:
+        """List the project's sources. One for an extra counts only once `for_target` has found that it applies."""
+        return tuple(
+            source for source in self.settings.sources if source.project == name and not source.extra
         )
-        return [
-            (f"{url.rstrip('/')}/{name}/", (403, 404) if ".pytorch.org/" in url else (404,))
-            for url in indexes
-        ]
 
-    def _indexed_files(self, name: str) -> list[File]:
-        files: list[File] = []
-        for url, missing in self._index_pages(name):
-            files += self.page_files(url, name, missing=missing)
-            if files and self.settings.first_index:
-                break
-        if not self.settings.as_of:
+    def _page(self, index: str, name: str) -> tuple[str, tuple[int, ...]]:
+        """Return the project's page on an index, with the HTTP statuses that mean "no such project" there."""
+        if index in self.settings.flat:
+            return index, ()
+        usual = (403,) if (urlsplit(index).hostname or "").endswith(".pytorch.org") else ()
+        return f"{index.rstrip('/')}/{name}/", (404, *self.settings.ignored_statuses.get(index, usual))
+
+    def _all_page_files(self, url: str, missing: tuple[int, ...], name: str) -> list[File]:
+        return [file for file in map(_file, self.rows(url, missing=missing)) if file and file.name == name]
+
+    def _index_files(self, index: str, name: str) -> list[File]:
+        """List the project's files on one index, whatever their dates."""
+        url, missing = self._page(index, name)
+        if index in self.settings.flat:
+            return priority.never_yanked(self._all_page_files(url, missing, name))
+        if (path := local_path(url)) and not (path / "index.html").is_file():
+            return []
+        return self._all_page_files(url, missing, name)
+
+    def _dated(self, index: str, files: list[File]) -> list[File]:
+        """Select the files that are known to be earlier than `as-of`. A flat index needs no dates."""
+        if not (as_of := self.settings.as_of):
             return files
-        dated = [file for file in files if file.uploaded]
-        if files and not dated and not self.linked_files(name):
+        return [f for f in files if (f.uploaded < as_of if f.uploaded else index in self.settings.flat)]
+
+    def _list(self, name: str, sources: tuple[Source, ...]) -> Listing:
+        """List the files of each source for the targets that it applies to, and the usual ones for the rest."""
+        files: list[File] = []
+        earlier: tuple[str, ...] = ()
+        for source in sources:
+            listed = self._before_as_of(name, {source.url: self._index_files(source.url, name)})
+            files += _scoped(priority.distinct(listed[source.url]), Scope(source.marker, earlier))
+            if not source.marker:
+                return Listing(files, [])
+            earlier += (source.marker,)
+        usual = self._list_without_sources(name)
+        return Listing([*files, *_scoped(usual.files, Scope(None, earlier))], usual.refusals)
+
+    def _list_without_sources(self, name: str) -> Listing:
+        settings, linked = self.settings, self.linked_files(name)
+        found: dict[str, list[File]] = {}
+        refused: dict[str, Refused] = {}
+        for url in indexes_of(self.settings):
+            try:
+                if files := self._index_files(url, name):
+                    found[url] = files
+            except Refused as refusal:
+                if url in settings.flat or (settings.strategy == "pip" and refusal.status == 401):
+                    raise
+                refused[url] = refusal
+            if settings.strategy == "first-index" and (found or refused):
+                break
+        for url, one in refused.items():
+            if not (found or linked or self._means_missing(url, one)):
+                raise one
+        listed = self._before_as_of(name, found, exempt=bool(linked))
+        links = {url: self.page_files(url, name, missing=()) for url in settings.find_links}
+        return Listing(priority.combine(links, listed, settings), list(refused.values()))
+
+    def _means_missing(self, index: str, refusal: Refused) -> bool:
+        """Say whether a refusal is how an extra index says that it lacks a project, for a tool that goes on."""
+        return (
+            refusal.status == 403 and index in self.settings.extra and self.settings.strategy != "first-index"
+        )
+
+    def _before_as_of(
+        self, name: str, found: dict[str, list[File]], *, exempt: bool = False
+    ) -> dict[str, list[File]]:
+        """Apply `as-of` to each index's files. Unless `exempt`, it is an error if that drops all for lack of dates."""
+        listed = {index: self._dated(index, files) for index, files in found.items()}
+        files = [file for files in found.values() for file in files]
+        if files and not (exempt or any(listed.values()) or any(file.uploaded for file in files)):
             raise IndexFailure(
                 f"The index gives no upload dates for {name}, so as-of cannot apply. Remove as-of."
             )
-        return dated
+        return listed
 
     def _read(self, url: str, missing: tuple[int, ...]) -> list[pages.PageLink]:
         if path := local_path(url):
@@ -175,7 +289,7 @@ class Index:
             if (rows := entries.load_json("pages", key)) is None:
                 entries.save_json("pages", key, rows := pages.read_local(path))
             return [pages.PageLink(*row) for row in rows]
-        stored = entries.load_json("pages", digest(url))
+        stored = entries.load_json("pages", digest(url, missing))
         if stored is not None and any(urlsplit(url)[:2] == urlsplit(other)[:2] for other in [*self.stale]):
             self.stale.add(url)  # its host has failed before, and each failure takes seconds
         elif stored is None or self.refresh or not 0 <= time.time() - stored["time"] < FRESH_SECONDS:
@@ -188,12 +302,26 @@ class Index:
                     "hash": found,
                     "rows": stored["rows"] if rows is None else rows,
                 }
-                entries.save_json("pages", digest(url), stored)
+                entries.save_json("pages", digest(url, missing), stored)
             except IndexFailure:
                 if stored is None or not self.stale_ok:
                     raise
                 self.stale.add(url)
         return [pages.PageLink(*row) for row in stored["rows"]]
+
+
+def _connect(settings: IndexSettings) -> "Http":
+    from compat.index.http import Http  # slow to import, and a warm run never needs it
+
+    return Http(settings)
+
+
+def indexes_of(settings: IndexSettings) -> list[str]:
+    """List the indexes that any project can come from, in uv's order."""
+    if settings.no_index:
+        return []
+    default = [] if settings.no_default else [settings.default or public_index()]
+    return list(dict.fromkeys([*settings.extra, *default]))
 
 
 @functools.cache
@@ -204,6 +332,10 @@ def public_index() -> str:
 
         entries.save_json("pages", "public-index", url := pypi_simple.PYPI_SIMPLE_ENDPOINT)
     return url
+
+
+def _scoped(files: list[File], scope: Scope) -> list[File]:
+    return [dataclasses.replace(file, scope=scope) for file in files] if any(scope) else files
 
 
 def _file(row: pages.PageLink) -> File | None:

@@ -1,18 +1,19 @@
 """Requests to an index: credentials, certificates, retries with back-off, and clear failures."""
 
 import contextlib
-import shutil
-import subprocess
 import time
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+import certifi
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
 from compat import __version__
+from compat.index import connection
+from compat.index.errors import REFUSALS, Refused
 from compat.index.settings import IndexSettings
 from compat.util import redaction
 from compat.util.errors import IndexFailure
@@ -33,7 +34,7 @@ class Http:
         self._session.headers["User-Agent"] = f"compat/{__version__}"
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, HTTPAdapter(pool_maxsize=32))
-        self._from_keyring: dict[str, tuple[str, str] | None] = {}
+        self._certificates = connection.certificate_bundle(settings)
 
     def get(
         self,
@@ -56,6 +57,8 @@ class Http:
                     if response.ok or response.status_code in accept:
                         return read(response)
                     problem = _describe_status(response)
+                    if response.status_code in REFUSALS:
+                        raise Refused(redaction.redact(f"{url} {problem}"), response.status_code)
                     if response.status_code not in _TRANSIENT:
                         break
                     with contextlib.suppress(ValueError):
@@ -68,32 +71,34 @@ class Http:
 
     def _send(self, url: str, headers: Mapping[str, str] | None) -> requests.Response:
         parts = urlsplit(url)
-        insecure = not {parts.netloc, parts.hostname}.isdisjoint(self._settings.insecure_hosts)
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+        host = parts.netloc.rpartition("@")[2].lower().removesuffix(f":{port}")
+        insecure = not {"*", host, f"{host}:{port}"}.isdisjoint(self._settings.insecure_hosts)
+        if insecure:
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         return self._session.get(
             url,
             headers=headers,
-            auth=self._credentials(url),  # without any, requests looks in .netrc
+            auth=connection.credentials(self._settings, url),  # without any, requests looks in .netrc
             stream=True,
             timeout=self._settings.timeout,
-            verify=False if insecure else self._settings.certificate or True,
+            verify=False if insecure else self._certificates or certifi.where(),
             cert=self._settings.client_certificate,
+            proxies=self._proxies(url),
         )
 
-    def _credentials(self, url: str) -> tuple[str, str] | None:
-        found = self._settings.credentials_for(url)
-        if not found or found[1] or not self._settings.keyring or not (program := shutil.which("keyring")):
-            return found
-        host = urlsplit(url).netloc
-        if host not in self._from_keyring:
-            asked = subprocess.run([program, "get", host, found[0]], capture_output=True, text=True)
-            redaction.register(password := asked.stdout.strip())
-            self._from_keyring[host] = (found[0], password)
-        return self._from_keyring[host]
+    def _proxies(self, url: str) -> dict[str, str] | None:
+        proxies = dict(self._settings.proxies)
+        if exempt := proxies.pop("no", None):
+            if requests.utils.should_bypass_proxies(url, exempt):
+                return {"no_proxy": exempt}
+            proxies["no_proxy"] = exempt
+        return proxies or None
 
 
 def _describe_status(response: requests.Response) -> str:
     answer = f"answered {response.status_code} {response.reason}."
-    if response.status_code in (401, 403):
+    if response.status_code in REFUSALS:
         return f"{answer} Check the credentials that pip or uv has for this index."
     return f"{answer} Try again later, or check the index's address."
 
@@ -101,6 +106,8 @@ def _describe_status(response: requests.Response) -> str:
 def _describe_error(error: Exception) -> str:
     if isinstance(error, requests.exceptions.SSLError):
         return "has a certificate that is not trusted. Point SSL_CERT_FILE at your certificates."
+    if isinstance(error, requests.exceptions.ProxyError):
+        return "could not be reached through the proxy. Check the proxy that is set for pip or uv."
     if isinstance(error, requests.Timeout) or "timed out" in str(error):
         return "timed out. Try again, or raise UV_HTTP_TIMEOUT."
     if "IncompleteRead" in str(error):

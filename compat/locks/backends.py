@@ -2,9 +2,10 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from compat.cache import entries
@@ -15,9 +16,10 @@ from compat.locks.request import Request, Unresolvable
 from compat.model.backends import CPU, CUDA, TorchBackend
 from compat.model.files import File
 from compat.model.targets import SYSTEM_NAMES
+from compat.util.errors import IndexFailure
 
-# The projects that PyTorch's index builds once for each backend.
-_FAMILY = ("torch", "torchvision", "torchaudio", "torchcodec")
+FAMILY = ("torch", "torchvision", "torchaudio", "torchcodec")
+"""The projects that PyTorch's index builds once for each backend."""
 _NO_SUCH_PAGE = (403, 404)
 
 
@@ -26,50 +28,103 @@ class TorchBuild:
     version: Version
     links: tuple[str, ...] = ()
     """Pages of PyTorch's index that uv needs as find-links."""
+    from_source: bool = False
+    """Whether it is on the index that `[tool.uv.sources]` names for torch."""
 
 
-def candidates(index: Index, request: Request, pin: str) -> Iterator[TorchBuild]:
-    """List the builds that meet the pin and the request's backend, best first, all from one source.
+class Builds:
+    """Finds the builds that meet a pin and the request's backend."""
 
-    The configured sources come first. PyTorch's index is only asked for what they lack.
-    """
-    backend, target = request.backend, request.target
-    assert backend
-    if (system := target.platform.system) not in backend.accelerator.systems:
-        raise Unresolvable(f"torch has no {backend.accelerator.title} build for {SYSTEM_NAMES[system]}.")
-    for files in _configured_sources(index, request):
-        fitting = (
-            w for w in pins.wheels(request, "torch", pin, files) if backend.includes(_backend_of(index, w))
+    def __init__(self, index: Index, request: Request, pin: str, within: SpecifierSet) -> None:
+        assert request.backend
+        self._index, self._request, self._backend = index, request, request.backend
+        self._pin, self._within = pin, within
+        self.unread: list[IndexFailure] = []
+        """The failures of the places that were passed over."""
+
+    def by_place(self) -> Iterator[Iterator[TorchBuild]]:
+        """Yield the builds of each place that has any, best first. A place is only read once it is needed.
+
+        For `lowest` and `latest` there is one build, the best of all places.
+        """
+        accelerator, system = self._backend.accelerator, self._request.target.platform.system
+        if system not in accelerator.systems:
+            raise Unresolvable(f"torch has no {accelerator.title} build for {SYSTEM_NAMES[system]}.")
+        if self._pin not in pins.BOUND_KEYWORDS:
+            yield from self._places()
+        elif firsts := [next(builds) for builds in self._places()]:
+            wants_pre = self._request.pre and self._pin == "latest"
+            firsts = [build for build in firsts if wants_pre or not build.version.is_prerelease] or firsts
+            best = min if self._pin == "lowest" else max
+            yield iter([best(firsts, key=lambda build: Version(build.version.public))])
+
+    def _places(self) -> Iterator[Iterator[TorchBuild]]:
+        usual = self._index.narrowed(self._index.settings.without_sources(FAMILY))
+        has_source = any(source.project == "torch" for source in self._index.settings.sources)
+        # With each place, whether the others may stand in for it when it cannot be read.
+        places: list[tuple[Callable[[], Iterator[TorchBuild]], bool]] = []
+        if has_source:
+            places.append((lambda: self._among(self._index.files("torch"), from_source=True), True))
+        if self._backend == TorchBackend(CPU):
+            places.append((lambda: self._among(usual.linked_files("torch")), False))
+        places.append((lambda: self._among(self._worth_opening(usual.files("torch"))), False))
+        if not usual.settings.no_index:
+            places.append((self._from_pytorch, True))
+        found = False
+        for read, optional in places:
+            try:
+                builds = read()
+                first = next(builds, None)
+            except IndexFailure as failure:
+                if not (optional or found):
+                    raise
+                self.unread.append(failure)
+                continue
+            if first:
+                found = True
+                yield itertools.chain([first], builds)
+
+    def _worth_opening(self, files: list[File]) -> list[File]:
+        # The public index's builds for this platform are all CUDA ones: no need to open each to see that.
+        skip_plain = self._backend == TorchBackend(CPU) and str(self._request.target.platform) == "linux"
+        return [file for file in files if file.version.local or not skip_plain]
+
+    def _wheels(self, files: Iterable[File]) -> Iterator[File]:
+        allowed = (file for file in files if self._within.contains(file.version, prereleases=True))
+        return pins.wheels(self._request, "torch", self._pin, allowed)
+
+    def _among(self, files: Iterable[File], *, from_source: bool = False) -> Iterator[TorchBuild]:
+        return (
+            TorchBuild(wheel.version, from_source=from_source)
+            for wheel in self._wheels(files)
+            if self._backend.includes(_backend_of(self._index, wheel))
         )
-        if first := next(fitting, None):
-            return (TorchBuild(wheel.version) for wheel in itertools.chain([first], fitting))
-    if not index.settings.no_index and (found := _from_pytorch(index, request, pin)):
-        return iter(found)
-    raise Unresolvable(f"torch {pin} has no {backend} build for {target} that the subject admits.")
+
+    def _from_pytorch(self) -> Iterator[TorchBuild]:
+        index, builds = self._index, []
+        for label, files in on_pytorch(index, self._backend).items():
+            if found := list(self._wheels(files)):
+                pages = [f"{index.settings.pytorch}{label}/{name}/" for name in FAMILY]
+                links = tuple(page for page in pages if index.rows(page, missing=_NO_SUCH_PAGE))
+                builds += [TorchBuild(wheel.version, links) for wheel in found]
+        # The sort is stable, so the newest CUDA of a release stays first.
+        return iter(
+            sorted(builds, key=lambda build: Version(build.version.public), reverse=self._pin != "lowest")
+        )
 
 
-def _configured_sources(index: Index, request: Request) -> Iterator[Iterable[File]]:
-    wants_cpu = request.backend == TorchBackend(CPU)
-    if wants_cpu:
-        yield index.linked_files("torch")
-    # The public index's builds for this platform are all CUDA ones: no need to open each to see that.
-    skip_plain = wants_cpu and str(request.target.platform) == "linux"
-    yield (file for file in index.files("torch") if file.version.local or not skip_plain)
-
-
-def _from_pytorch(index: Index, request: Request, pin: str) -> list[TorchBuild]:
-    assert request.backend
-    root = index.settings.pytorch
-    builds = []
-    for label in _labels(index, request.backend):
-        files = index.page_files(f"{root}{label}/torch/", "torch", missing=_NO_SUCH_PAGE)
-        files = [file for file in files if (file.version.local or CPU.name) == label]
-        if found := list(pins.wheels(request, "torch", pin, files)):
-            pages = [f"{root}{label}/{name}/" for name in _FAMILY]
-            links = tuple(page for page in pages if index.rows(page, missing=_NO_SUCH_PAGE))
-            builds += [TorchBuild(wheel.version, links) for wheel in found]
-    # The sort is stable, so the newest CUDA of a release stays first.
-    return sorted(builds, key=lambda build: Version(build.version.public), reverse=pin != "lowest")
+def on_pytorch(index: Index, backend: TorchBackend) -> dict[str, list[File]]:
+    """List the files of torch that PyTorch's index has for the backend, by folder, the newest folder first."""
+    return {
+        label: [
+            file
+            for file in index.page_files(
+                f"{index.settings.pytorch}{label}/torch/", "torch", missing=_NO_SUCH_PAGE
+            )
+            if (file.version.local or CPU.name) == label
+        ]
+        for label in _labels(index, backend)
+    }
 
 
 def _labels(index: Index, backend: TorchBackend) -> list[str]:

@@ -8,6 +8,7 @@ from packaging.version import Version
 from compat.index.client import Index
 from compat.locks.request import BadPin, Request, Unresolvable
 from compat.model.files import File, best_wheel, by_release
+from compat.model.targets import Target
 
 BOUND_KEYWORDS = ("lowest", "latest")
 
@@ -31,26 +32,56 @@ def check_admitted(request: Request, name: str, pin: str) -> None:
         )
 
 
-def wheels(request: Request, name: str, pin: str, files: Iterable[File]) -> Iterator[File]:
-    """Yield the target's wheel of each release that the pin and the subject admit, in order of preference."""
+def wheels(
+    request: Request, name: str, pin: str, files: Iterable[File], *, with_pre: bool = False
+) -> Iterator[File]:
+    """Yield the target's wheel of each release that the pin and the subject admit, in order of preference.
+
+    As in pip and uv, pre-releases count when no final release installs. `with_pre` makes them count always.
+    """
     exact = pin[0].isdigit()
     releases = by_release(file for file in files if exact or not file.yanked)
     wanted = request.admitted(name) & as_range(pin)
     admitted = list(wanted.filter(releases, prereleases=True))
-    if not exact and not (request.pre and pin != "lowest"):
-        admitted = [version for version in admitted if not version.is_prerelease] or admitted
+    if not exact and not with_pre and not (request.pre and pin != "lowest"):
+        final = [version for version in admitted if not version.is_prerelease]
+        if any(
+            installs_on(request.target, file) for version in reversed(final) for file in releases[version]
+        ):
+            admitted = final
     for version in admitted if pin == "lowest" else reversed(admitted):
         if wheel := best_wheel(releases[version], request.target, baseline=True):
             yield wheel
+
+
+def offered(index: Index, request: Request, name: str, pin: str) -> Iterator[File]:
+    """Yield `wheels` from the files that pip or uv would choose among."""
+    fitting = {wheel.version for wheel in wheels(request, name, pin, index.files(name), with_pre=True)}
+    return wheels(request, name, pin, index.preferred(name, lambda file: file.version in fitting))
+
+
+def can_be_met(index: Index, request: Request, name: str, pin: str, within: SpecifierSet) -> bool:
+    """Say whether the pin and the subject admit a release in that range with a file for the target."""
+    wanted = request.admitted(name) & as_range(pin) & within
+    return any(
+        wanted.contains(file.version, prereleases=True) and installs_on(request.target, file)
+        for file in index.files(name)
+    )
+
+
+def installs_on(target: Target, file: File) -> bool:
+    """Say whether the file is an sdist or a wheel that the target can install."""
+    return file.admits(target) and (not file.is_wheel or target.rank(file.tags, baseline=True) is not None)
 
 
 def constraint(index: Index, request: Request, name: str, pin: str) -> str:
     """Turn a pin into a constraint line for uv. Raises `Unresolvable` when no release can meet it."""
     files = index.files(name)
     if not files:
-        raise BadPin(f"No index has a project named {name}.")
+        refusals = "".join(f" {refusal}" for refusal in index.listing(name).refusals)
+        raise BadPin(f"No index has a project named {name}.{refusals}")
     if pin in BOUND_KEYWORDS:
-        if not (wheel := next(wheels(request, name, pin, files), None)):
+        if not (wheel := next(offered(index, request, name, pin), None)):
             raise Unresolvable(
                 f"No release of {name}{request.admitted(name)} has a wheel for {request.target}."
             )

@@ -65,13 +65,50 @@ class Request:
     pre: bool = False
     near: Lock | None = None
     """A lock whose versions are kept wherever the rest of the request allows."""
+    constrained: bool = True
+    """Whether pip's and uv's constraints apply: with a project the usual ones, and without it those for builds."""
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """The subject's extras."""
+        return self.projects[0].extras if self.projects else ()
+
+    @property
+    def all_requirements(self) -> list[Requirement]:
+        """What it and its projects require on the target."""
+        own = [
+            one
+            for one in map(Requirement, self.requirements)
+            if not one.marker or one.marker.evaluate(self.target.markers())
+        ]
+        return [*own, *(one for project in self.projects for one in project.requirements(self.target))]
 
     def admitted(self, name: str) -> SpecifierSet:
         """Return the range of a dependency that the subject declares for the target."""
         declared = self.projects[0].requirements(self.target) if self.projects else []
-        return _range_of(name, declared)
+        return range_of(name, declared)
 
 
-def _range_of(name: str, requirements: Iterable[Requirement]) -> SpecifierSet:
+class Resolution(NamedTuple):
+    """A lock, with what the user should know about how it was made."""
+
+    lock: Lock
+    remarks: tuple[str, ...] = ()
+    complete: bool = True
+    """False when a source could not be read, so that another try may give another answer."""
+
+
+def exactly_pinned(requirements: Iterable[Requirement]) -> set[str]:
+    """Name the projects of which a requirement admits one release alone."""
+    return {
+        canonicalize_name(requirement.name)
+        for requirement in requirements
+        if any(
+            clause.operator in ("==", "===") and "*" not in clause.version for clause in requirement.specifier
+        )
+    }
+
+
+def range_of(name: str, requirements: Iterable[Requirement]) -> SpecifierSet:
     ranges = (r.specifier for r in requirements if canonicalize_name(r.name) == name)
     return functools.reduce(lambda both, one: both & one, ranges, SpecifierSet())

@@ -1,38 +1,29 @@
-"""Resolves a request with uv, and applies the compatibility rules that uv leaves out."""
+"""Resolves a request into a lock, and decides what gives way when an axis meets a source or a constraint."""
 
 import dataclasses
 import itertools
-import re
-import sys
-import zipfile
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from compat.index import constraints as configured
 from compat.index.client import Index
-from compat.locks import backends, pins, reuse, uv
-from compat.locks.request import Project, Request, Unresolvable
-from compat.model import targets
-from compat.model.files import File, by_release
+from compat.locks import backends, ends, pins, reuse
+from compat.locks.request import BadPin, Request, Resolution, Unresolvable, range_of
+from compat.locks.solver import names_in, solve
 from compat.model.locks import Lock
-from compat.model.metadata import parse_metadata
 from compat.model.targets import Target
-from compat.processes.session import scratch
-from compat.util.errors import InconclusiveError, IndexFailure
-from compat.util.files import sha256_of
-from compat.util.threads import thread_map
+from compat.util.errors import InconclusiveError
+from compat.util.wording import first_few
 
 _TORCH_ATTEMPTS = 8
-_ROUNDS = 25
-_PAGES_AT_ONCE = 4
-_INDEX_TROUBLE = re.compile(r"\b40[13]\b \w|authentication|network was disabled", re.IGNORECASE)
 
 
 def resolve(index: Index, target: Target, requirements: Iterable[str]) -> Lock:
-    """Resolve plain requirements into a lock."""
-    return lock_for(index, Request(target=target, requirements=tuple(requirements)))
+    """Resolve plain requirements into a lock, without constraints."""
+    return lock_for(index, Request(target=target, requirements=tuple(requirements), constrained=False))
 
 
 def lock_for(index: Index, request: Request) -> Lock:
@@ -40,189 +31,216 @@ def lock_for(index: Index, request: Request) -> Lock:
 
     Raises `Unresolvable` when there is provably none, and `InconclusiveError` when we cannot tell.
     """
-    if lock := reuse.load(index, request):
-        return lock
-    for name, pin in request.pins.items():
-        pins.check_admitted(request, name, pin)
-    others = {name: pin for name, pin in request.pins.items() if name != "torch" or not request.backend}
-    constraints = [pins.constraint(index, request, name, pin) for name, pin in others.items()]
-    lock = (
-        _with_torch(index, request, constraints) if request.backend else _solve(index, request, constraints)
-    )
-    reuse.save(index, request, lock)
-    return lock
+    return resolution_for(index, request).lock
 
 
-def _with_torch(index: Index, request: Request, constraints: list[str]) -> Lock:
-    """Resolve with each candidate build of torch in turn, until one has a solution."""
-    pin = request.pins.get("torch", ">=0")
-    builds = backends.candidates(index, request, pin)
-    failures = []
-    for build in itertools.islice(builds, 1 if pin in pins.BOUND_KEYWORDS else _TORCH_ATTEMPTS):
+def resolution_for(index: Index, request: Request) -> Resolution:
+    """Do as `lock_for`, and return the remarks too."""
+    index = index_for(index, request)
+    constraints = constraints_for(index, request)
+    if not (resolution := reuse.load(index, request, constraints)):
+        resolution = _Resolver(index, request, constraints).resolve()
+        reuse.save(index, request, constraints, resolution)
+    return resolution
+
+
+def index_for(index: Index, request: Request) -> Index:
+    """Narrow the index to the sources that apply to the request."""
+    own = {project.name for project in request.projects}
+    return index.narrowed(index.settings.for_target(request.target, request.extras).without_sources(own))
+
+
+def constraints_for(index: Index, request: Request) -> list[Requirement]:
+    """List the configured constraints that apply to the request."""
+    if not request.constrained:
+        return []
+    settings, own = index.settings, {project.name for project in request.projects}
+    found = configured.read(index, settings.constraints if request.projects else settings.build_constraints)
+    return [
+        Requirement(f"{one.name}{one.specifier}")
+        for one in found.requirements
+        if one.name not in own and (not one.marker or one.marker.evaluate(request.target.markers()))
+    ]
+
+
+class _Resolver:
+    """Resolves one request. A source or a constraint that stands in the way of an axis is dropped, with a remark."""
+
+    def __init__(self, index: Index, request: Request, constraints: Sequence[Requirement]) -> None:
+        self._index, self._request, self._constraints = index, request, list(constraints)
+        self._remarks: list[str] = []
+        self._complete = True
+
+    def resolve(self) -> Resolution:
+        request, index, constraints = self._request, self._index, self._constraints
+        for name, pin in request.pins.items():
+            pins.check_admitted(request, name, pin)
+            if name != "torch" or not request.backend:
+                self._make_way_for(name, pin)
+        lock = self._solve_despite_constraints()
+        for one in constraints:
+            version = lock.versions.get(one.name)
+            if version and not one.specifier.contains(version, prereleases=True):
+                self._remarks.append(
+                    f"The matrix wins over the constraint {one}: it needs {one.name} {version}."
+                )
+        for name in lock.releases:
+            self._remarks += [
+                f"An index that refused was passed over for {name}, as pip or uv does: {refusal}"
+                for refusal in self._index.listing(name).refusals
+                if refusal.status != 403 or self._index.settings.strategy == "first-index"
+            ]
+        for name, pin in request.pins.items():
+            if pin in pins.BOUND_KEYWORDS and name in lock.versions:
+                self._remarks += self._remarks_on_end(index, name, pin, Version(lock.versions[name]))
+        return Resolution(lock, tuple(dict.fromkeys(self._remarks)), self._complete)
+
+    def _make_way_for(self, name: str, pin: str) -> None:
+        """Drop the project's source, and then its constraints, if the pin cannot be met with them."""
+        request, is_keyword = self._request, pin in pins.BOUND_KEYWORDS
+        has_source = any(source.project == name for source in self._index.settings.sources)
+        if has_source and not (
+            is_keyword or pins.can_be_met(self._index, request, name, pin, SpecifierSet())
+        ):
+            self._index = self._index.narrowed(self._index.settings.without_sources([name]))
+            self._remarks.append(
+                f"The matrix wins over [tool.uv.sources]: the index of {name} has no {name} {pin}."
+            )
+        within = range_of(name, self._constraints)
+        if is_keyword or (within and not pins.can_be_met(self._index, request, name, pin, within)):
+            self._drop_constraints({name})
+
+    def _drop_constraints(self, names: Iterable[str]) -> None:
+        dropped = set(names)
+        self._constraints = [one for one in self._constraints if one.name not in dropped]
+
+    def _solve_despite_constraints(self) -> Lock:
+        """Solve, dropping the constraints that conflict with what a pinned release requires in turn."""
+        checked = False
+        while True:
+            try:
+                return self._solve()
+            except Unresolvable as failure:
+                named = [one for one in self._constraints if one.name in names_in(str(failure))]
+                if isinstance(failure, BadPin) or not named:
+                    raise
+                if not (checked or self._resolves_without_axes()):
+                    raise Unresolvable(
+                        f"{failure} Constraints that are set for pip or uv apply: {first_few(named)}."
+                    ) from None
+                checked = True
+                # What the matrix pins keeps its own constraint for as long as another is in doubt.
+                names = {one.name for one in named}
+                self._drop_constraints(names - self._request.pins.keys() or names)
+
+    def _resolves_without_axes(self) -> bool:
+        """Say whether the constraints can be met once no axis chooses a release."""
+        if not self._request.pins and not self._request.backend:
+            return False
         try:
-            return _solve(index, request, [*constraints, pins.exactly("torch", build.version)], build.links)
-        except Unresolvable as failure:
-            failures.append(failure)
-    if pin not in pins.BOUND_KEYWORDS and next(builds, None):
-        raise InconclusiveError(
-            f"None of the {len(failures)} newest torch builds resolves: pin one. {failures[0]}"
-        )
-    raise failures[0]
+            solve(self._index, dataclasses.replace(self._request, pins={}), list(map(str, self._constraints)))
+        except Unresolvable:
+            return False
+        return True
 
-
-def _solve(index: Index, request: Request, constraints: list[str], links: Sequence[str] = ()) -> Lock:
-    """Resolve repeatedly, excluding releases that do not install on the target.
-
-    This is needed because uv ignores upper bounds on Python and cannot resolve for a free-threaded one.
-    """
-    ruled_out: list[str] = []
-    for _ in range(_ROUNDS):
-        try:
-            solution = _compile(index, request, [*constraints, *ruled_out], links)
-        except Unresolvable as failure:
-            if not ruled_out:
-                raise
-            names = ", ".join(sorted({Requirement(line).name for line in ruled_out}))
-            raise Unresolvable(f"No fitting release of {names} supports {request.target}.") from failure
-        listed = thread_map(lambda found: _files_of(index, found, links), solution, _PAGES_AT_ONCE)
-        offered = {found.name: files for found, files in zip(solution, listed, strict=True)}
-        usable = {
-            name: list(map(_hashed, _fitting(request.target, files))) for name, files in offered.items()
-        }
-        if all(usable.values()):
-            return Lock.of(usable.values())
-        for name in (name for name, files in usable.items() if not files):
-            releases = by_release(index.files(name)).items()
-            unfit = {version for version, files in releases if not _fitting(request.target, files)}
-            ruled_out += [f"{name}!={version}" for version in unfit | {offered[name][0].version}]
-    raise InconclusiveError(
-        f"Gave up resolving for {request.target} after {_ROUNDS} rounds. Pin more packages."
-    )
-
-
-def _fitting(target: Target, files: Iterable[File]) -> list[File]:
-    """Select the wheels that install on the target, or else an sdist."""
-    admitted = [file for file in files if file.admits(target)]
-    wheels = [file for file in admitted if target.rank(file.tags, baseline=True) is not None]
-    return wheels or [file for file in admitted if not file.is_wheel][:1]
-
-
-def _files_of(index: Index, found: Requirement, links: Sequence[str]) -> list[File]:
-    """List the files of a release that uv chose."""
-    if found.url:
-        try:
-            return [File.from_url(found.url)]
-        except ValueError:
-            raise InconclusiveError(
-                f"{found.name} comes from a folder or a repository. Give it under matrix.deps, to be built and hashed."
-            ) from None
-    version = Version(next(iter(found.specifier)).version)
-    linked = [file for link in links for file in index.page_files(link, found.name)]
-    for source in (index, Index(index.settings, refresh=True)):  # uv may have seen a newer page than ours
-        if files := [file for file in [*linked, *source.files(found.name)] if file.version == version]:
-            unique = {file.filename: file for file in files}.values()
-            return [file for file in unique if not file.yanked] or list(unique)
-    raise IndexFailure(f"uv chose {found}, which no index lists. Try again with --refresh.")
-
-
-def _hashed(file: File) -> File:
-    path = file.path
-    return dataclasses.replace(file, sha256=sha256_of(path), size=path.stat().st_size) if path else file
-
-
-def _compile(
-    index: Index, request: Request, constraints: list[str], links: Sequence[str]
-) -> list[Requirement]:
-    """Run `uv pip compile` and return the pinned requirements.
-
-    It asks for pins and not a pylock.toml, for which uv would unpack every local wheel to hash it.
-    """
-    target = request.target
-    with scratch() as work:
-        requirements = [
-            *(_metadata_only_wheel(project, work) for project in request.projects),
-            *request.requirements,
+    def _solve(self) -> Lock:
+        request = self._request
+        pinned = [
+            pins.constraint(self._index, request, name, pin)
+            for name, pin in request.pins.items()
+            if name != "torch" or not request.backend
         ]
-        (work / "requirements.in").write_text("\n".join(requirements), encoding="utf-8")
-        (work / "constraints.txt").write_text("\n".join(constraints), encoding="utf-8")
-        if request.near:  # uv prefers what its output file holds already
-            preferred = (f"{name}=={version}\n" for name, version in request.near.versions.items())
-            (work / "pins.txt").write_text("".join(preferred), encoding="utf-8")
-        finished = uv.run(
-            *("pip", "compile", "--quiet", "--no-sources", work / "requirements.in"),
-            *("--constraints", work / "constraints.txt", "--output-file", work / "pins.txt"),
-            *("--no-header", "--no-annotate"),
-            *("--python", sys.executable, "--python-version", str(target.python.full_version)),
-            *("--python-platform", _uv_platform(target.platform)),
-            *(f"--no-emit-package={project.name}" for project in request.projects),
-            *(["--prerelease=allow"] if request.pre else []),
-            *(["--refresh"] if index.refresh else []),
-            settings=index.settings,
-            links=links,
-            env={"MACOSX_DEPLOYMENT_TARGET": ".".join(map(str, targets.MACOS))},
+        if request.backend:
+            return self._solve_with_torch(pinned)
+        return solve(self._index, request, [*pinned, *map(str, self._constraints)])
+
+    def _solve_with_torch(self, pinned: Sequence[str]) -> Lock:
+        """Resolve with each candidate build of torch in turn, until one has a solution."""
+        request, pin = self._request, self._request.pins.get("torch", ">=0")
+        others = [*pinned, *(str(_for_any_backend(one)) for one in self._constraints if one.name != "torch")]
+        within = range_of("torch", map(_for_any_backend, self._constraints))
+        failures: dict[Version, Unresolvable] = {}
+        for allowed in dict.fromkeys(
+            [SpecifierSet() if pin in pins.BOUND_KEYWORDS else within, SpecifierSet()]
+        ):
+            finder = backends.Builds(self._index, request, pin, allowed)
+            for builds in finder.by_place():
+                untried = (build for build in builds if build.version not in failures)
+                for build in itertools.islice(untried, _TORCH_ATTEMPTS):
+                    try:
+                        return self._solve_with_build(build, others, finder)
+                    except Unresolvable as failure:
+                        failures[build.version] = failure
+                first = next(iter(failures.values()))
+                if next(untried, None):
+                    raise InconclusiveError(
+                        f"None of the {len(failures)} newest torch builds resolves: pin one. {first}"
+                    )
+                if pin[0].isdigit() or "torch" not in names_in(str(first)):  # no other place can help
+                    raise first
+            if finder.unread and not (failures and pin in pins.BOUND_KEYWORDS) and (failures or not allowed):
+                raise finder.unread[0]
+            if failures:
+                raise next(iter(failures.values()))
+        raise Unresolvable(
+            f"torch {pin} has no {request.backend} build for {request.target} that the subject admits."
         )
-        if finished.ok:
-            lines = (work / "pins.txt").read_text(encoding="utf-8").splitlines()
-            return [Requirement(line) for line in lines if line and not line.startswith("#")]
-    if "No solution found" in finished.output and (fewer := _fewer_preferences(request, finished.output)):
-        return _compile(index, fewer, constraints, links)
-    message = uv.error_message(finished)
-    if "No solution found" not in finished.output or _INDEX_TROUBLE.search(finished.output):
-        raise IndexFailure(f"Could not resolve: {message}")
-    for name in _projects_not_found(message):
-        index.files(name)  # raises if the index is at fault, which uv words as having no solution
-    raise Unresolvable(_explanation(message, target))
+
+    def _solve_with_build(
+        self, build: backends.TorchBuild, others: Sequence[str], finder: backends.Builds
+    ) -> Lock:
+        index, settings = self._index, self._index.settings
+        tied = [source.project for source in settings.sources if source.project in backends.FAMILY]
+        if not build.from_source:
+            index = index.narrowed(settings.without_sources(backends.FAMILY))
+            if any(
+                url in settings.flat for url in settings.extra
+            ):  # one that has torch hides find-links from uv
+                pages = [*settings.find_links, *build.links]
+                having = (
+                    url
+                    for url in pages
+                    if any(f.version == build.version for f in index.page_files(url, "torch"))
+                )
+                if page := next(having, None):
+                    index = index.narrowed(index.settings.with_page_as_source("torch", page))
+        lock = solve(index, self._request, [*others, pins.exactly("torch", build.version)], build.links)
+        if not build.from_source and (moved := [name for name in tied if name in lock.releases]):
+            self._remarks.append(
+                f"The matrix wins over [tool.uv.sources]: the backend {self._request.backend} takes"
+                f" {first_few(moved)} from elsewhere."
+            )
+        if self._request.pins.get("torch") not in pins.BOUND_KEYWORDS:  # those have a remark of their own
+            self._remarks += [f"A source of torch was not read: {failure}" for failure in finder.unread]
+        self._index, self._complete = index, not finder.unread
+        return lock
+
+    def _remarks_on_end(self, index: Index, name: str, pin: str, locked: Version) -> Iterator[str]:
+        """Say so if `lowest` or `latest` reached another release than the end of the range, or may have."""
+        request = self._request
+        end, got = ends.find(index, request, name, pin), Version(locked.public)
+        where = (
+            f"{request.target} with {request.backend}"
+            if name == "torch" and request.backend
+            else request.target
+        )
+        self._complete &= not end.unread
+        if end.release and (end.release < got if pin == "lowest" else end.release > got):
+            yield (
+                f"'{name}: {pin}' is {got} for {where}, though the subject admits {end.release}. The cell's"
+                f" sources have no fitting wheel of {end.release}, so it is not tested."
+            )
+            yield from end.notes
+        for failure in end.unread:
+            yield f"'{name}: {pin}' is {got} for {where}, but a source that may have others was not read. {failure}"
 
 
-def _fewer_preferences(request: Request, message: str) -> Request | None:
-    """Drop the preferred versions that uv's error names, or return None if it names none.
-
-    A mere preference can make uv give up: with `as-of`, for a release that a second index lists without a
-    date.
-    """
-    preferred = request.near.releases if request.near else {}
-    named = preferred.keys() & set(re.findall(r"[\w-]+", message)) - request.pins.keys()
-    kept = (files for name, files in preferred.items() if name not in named)
-    return dataclasses.replace(request, near=Lock.of(kept)) if named else None
-
-
-def _projects_not_found(message: str) -> set[str]:
-    """Find the projects for which uv's error says that there is no release, or none that fits."""
-    name = r"`?([a-z0-9][\w.-]*)"
-    patterns = (
-        rf"{name}\S* was not found",
-        rf"no versions? of {name}",
-        rf"only {name}",
-        rf"{name}\S* has no ",
+def _for_any_backend(constraint: Requirement) -> Requirement:
+    """Drop the local version from a constraint on one of PyTorch's projects, since the backend picks the build."""
+    if constraint.name not in backends.FAMILY:
+        return constraint
+    clauses = (
+        str(clause) if clause.operator == "!=" else str(clause).replace("===", "==").partition("+")[0]
+        for clause in constraint.specifier
     )
-    return {found for pattern in patterns for found in re.findall(pattern, message)}
-
-
-def _explanation(message: str, target: Target) -> str:
-    reason = message.split("resolving dependencies", 1)[-1].partition("hint:")[0].strip(" :")
-    return re.sub(r"\s+", " ", reason).replace(str(target.python.full_version), str(target.python))
-
-
-def _metadata_only_wheel(project: Project, folder: Path) -> str:
-    """Write a wheel with the project's metadata and nothing else, and return a requirement for it.
-
-    uv thereby sees the project's extras, and what depends on it in turn, without building it.
-    """
-    stem = f"{project.name.replace('-', '_')}-{project.version}"
-    metadata = parse_metadata(project.metadata)
-    lines = ["Metadata-Version: 2.1", f"Name: {project.name}", f"Version: {project.version}"]
-    lines += [f"Provides-Extra: {extra}" for extra in metadata.values("Provides-Extra")]
-    lines += [f"Requires-Dist: {requirement}" for requirement in metadata.values("Requires-Dist")]
-    path = folder / f"{stem}-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as wheel:
-        wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(lines) + "\n")
-        wheel.writestr(
-            f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-        )
-        wheel.writestr(f"{stem}.dist-info/RECORD", "")
-    return f"{project.name}[{','.join(project.extras)}] @ {path.as_uri()}"
-
-
-def _uv_platform(platform: targets.Platform) -> str:
-    systems = {"linux": "manylinux_{}_{}".format(*targets.GLIBC), "macos": "apple-darwin"}
-    return f"{platform.machine}-{systems.get(platform.system, 'pc-windows-msvc')}"
+    return Requirement(constraint.name + ",".join(clauses))

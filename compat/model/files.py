@@ -1,21 +1,39 @@
 """The files of a project, as an index or a folder lists them."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
+from packaging.markers import Marker
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag
-from packaging.utils import parse_sdist_filename, parse_wheel_filename
+from packaging.utils import BuildTag, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
 from compat.model.targets import Target
 from compat.util.files import local_path
 from compat.util.redaction import split_credentials
+
+
+class Scope(NamedTuple):
+    """The targets that may take a file, where markers send a project to different indexes."""
+
+    marker: str | None
+    unless: tuple[str, ...]
+
+    def includes(self, target: Target) -> bool:
+        return (not self.marker or _holds(self.marker, target)) and not any(
+            _holds(marker, target) for marker in self.unless
+        )
+
+
+@functools.cache
+def _holds(marker: str, target: Target) -> bool:
+    return Marker(marker).evaluate(target.markers())
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -35,6 +53,11 @@ class File:
     yanked: bool = False
     has_metadata: bool = False
     """Whether the index advertises the metadata sidecar, `URL.metadata`."""
+    priority: int = 0
+    """Its index's place in uv's order. Of one release, any file that fits beats those of later indexes."""
+    scope: Scope | None = None
+    build_constraints: tuple[str, ...] = ()
+    """For an sdist that is to be installed, the constraints on what it is built with."""
 
     @classmethod
     def from_path(cls, path: Path) -> Self:
@@ -56,13 +79,23 @@ class File:
         return bool(self.tags)
 
     @property
+    def build_tag(self) -> BuildTag:
+        return (
+            parse_wheel_filename(self.filename)[2] if self.is_wheel and self.filename.count("-") == 5 else ()
+        )
+
+    @property
     def path(self) -> Path | None:
         """The local path, or None for a remote file."""
         return local_path(self.url)
 
     def admits(self, target: Target) -> bool:
-        """Whether the listed `Requires-Python` holds, upper bounds included."""
-        return target.python.admitted_by(parse_requires_python(self.requires_python))
+        """Whether the target takes the project from this index, and the listed `Requires-Python` holds.
+
+        Upper bounds count.
+        """
+        in_scope = self.scope is None or self.scope.includes(target)
+        return in_scope and target.python.admitted_by(parse_requires_python(self.requires_python))
 
 
 @functools.cache
@@ -89,9 +122,21 @@ def parse_filename(filename: str) -> tuple[str, Version, frozenset[Tag]]:
 
 def best_wheel(files: Iterable[File], target: Target, *, baseline: bool = False) -> File | None:
     """Choose, among one release's files, the wheel that an installer would take for the target."""
-    ranked = ((target.rank(file.tags, baseline=baseline), file) for file in files)
-    fitting = [(rank, file) for rank, file in ranked if rank is not None and file.admits(target)]
-    return min(fitting, key=lambda pair: pair[0])[1] if fitting else None
+    return best_ranked(
+        files, lambda file: target.rank(file.tags, baseline=baseline) if file.admits(target) else None
+    )
+
+
+def best_ranked(files: Iterable[File], rank: Callable[[File], int | None]) -> File | None:
+    """Choose among one release's files, of which `rank` says how well each fits: lower is better, None not at all.
+
+    A file that is not yanked wins, then the earlier index, the better rank, the higher build tag, and the first.
+    """
+    ranked = [
+        ((file.yanked, file.priority, found), file) for file in files if (found := rank(file)) is not None
+    ]
+    best = min((key for key, _ in ranked), default=None)
+    return max((file for key, file in ranked if key == best), key=lambda file: file.build_tag, default=None)
 
 
 def by_release(files: Iterable[File]) -> dict[Version, list[File]]:

@@ -22,7 +22,7 @@ class Lock:
 
     @classmethod
     def of(cls, releases: Iterable[Iterable[File]]) -> Self:
-        """Build a lock from the files of each release."""
+        """Build a lock from the files of each release, all of which need a hash."""
         packages = sorted((_package(list(files)) for files in releases), key=lambda package: package["name"])
         return cls(tomli_w.dumps({"lock-version": "1.0", "created-by": "compat", "packages": packages}))
 
@@ -50,7 +50,9 @@ def _package(files: list[File]) -> dict[str, Any]:
     for file in files:
         entry = {"name": file.filename, "url": file.url, "size": file.size, "upload-time": file.uploaded}
         entry = {key: value for key, value in entry.items() if value is not None}
-        described = {**entry, "hashes": {"sha256": file.sha256} if file.sha256 else {}}
+        if not file.sha256:
+            raise ValueError(f"{file.filename} has no hash")
+        described = {**entry, "hashes": {"sha256": file.sha256}}
         if file.is_wheel:
             package.setdefault("wheels", []).append(described)
         else:

@@ -1,18 +1,20 @@
-"""Finds the lowest and the latest release of each matrix dependency that the indexes offer now."""
+"""Finds the lowest and the latest release of each matrix dependency that any source offers now."""
 
 from collections.abc import Iterator, Sequence
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from compat.evidence.plans import Cell
 from compat.evidence.release import Bound, Dist
 from compat.index.client import Index
-from compat.locks import backends, pins
+from compat.locks import backends, ends, pins
 from compat.locks.request import Project, Request, Unresolvable
+from compat.locks.resolver import index_for
 from compat.model.files import best_wheel
 from compat.model.metadata import parse_metadata
-from compat.util.errors import Cancelled, InconclusiveError
+from compat.util.errors import Cancelled, InconclusiveError, IndexFailure
 from compat.util.redaction import redact
 from compat.util.threads import thread_map
 
@@ -30,16 +32,31 @@ def find(index: Index, dist: Dist, cells: Sequence[Cell]) -> list[Bound]:
 
 
 def _bound(index: Index, dist: Dist, cells: Sequence[Cell], name: str, end: str) -> Bound:
-    by_range: dict[str, list[Version]] = {}
+    by_range: dict[str, list[ends.End]] = {}
+    reached: set[Version] = set()
     try:
         for request in _requests(dist, cells, name):
-            by_range.setdefault(str(request.admitted(name)), []).extend(_release(index, request, name, end))
+            narrowed = index_for(index, request)
+            by_range.setdefault(str(request.admitted(name)), []).append(
+                ends.find(narrowed, request, name, end)
+            )
+            reached.update(_reached(narrowed, request, name, end))
     except Cancelled:
         raise
     except (InconclusiveError, Unresolvable) as error:
         return Bound(dependency=name, end=end, failure=redact(str(error)))
-    releases = {(min if end == "lowest" else max)(found) for found in by_range.values() if found}
-    return Bound(dependency=name, end=end, releases=tuple(sorted(releases)), declared=bool(by_range))
+    found = [one for same_range in by_range.values() for one in same_range]
+    per_range = ([one.release for one in same_range if one.release] for same_range in by_range.values())
+    releases = {(min if end == "lowest" else max)(versions) for versions in per_range if versions}
+    return Bound(
+        dependency=name,
+        end=end,
+        releases=tuple(sorted(releases)),
+        out_of_reach=tuple(sorted(releases - reached)),
+        declared=bool(by_range),
+        failure=redact(" ".join(dict.fromkeys(text for one in found for text in one.unread))) or None,
+        notes=tuple(dict.fromkeys(redact(text) for one in found for text in one.notes)),
+    )
 
 
 def _requests(dist: Dist, cells: Sequence[Cell], name: str) -> Iterator[Request]:
@@ -54,14 +71,15 @@ def _requests(dist: Dist, cells: Sequence[Cell], name: str) -> Iterator[Request]
                 break
 
 
-def _release(index: Index, request: Request, name: str, end: str) -> list[Version]:
-    """Return the release that a cell would get for `lowest` or `latest`, in a list that is empty if none fits."""
+def _reached(index: Index, request: Request, name: str, end: str) -> list[Version]:
+    """Return the release that a cell would get for `lowest` or `latest`, in a list that is empty if it gets none."""
     try:
         if request.backend:
-            found = (build.version for build in backends.candidates(index, request, end))
+            places = backends.Builds(index, request, end, SpecifierSet()).by_place()
+            found = (build.version for builds in places for build in builds)
         else:
-            found = (wheel.version for wheel in pins.wheels(request, name, end, index.files(name)))
+            found = (wheel.version for wheel in pins.offered(index, request, name, end))
         first = next(found, None)
-    except Unresolvable:
+    except (Unresolvable, IndexFailure):
         return []
     return [Version(first.public)] if first else []

@@ -10,6 +10,7 @@ from compat.config.model import Matrix
 from compat.evidence.plans import Cell
 from compat.locks import pins
 from compat.locks.request import Project, Request
+from compat.locks.resolver import index_for
 from compat.model.axes import FIXED_AXES, OLDEST_PYTHON
 from compat.model.claims import claimed_pythons
 from compat.model.targets import Platform, Python, Target
@@ -93,7 +94,8 @@ def _pythons(loader: PackageLoader, subject: Subject, listed: Sequence[str]) -> 
 
 def _releases(loader: PackageLoader, subject: Subject, name: str, target: Target) -> set[str]:
     request = Request(target=target, projects=(Project(loader.metadata(subject)),))
-    return {wheel.version.public for wheel in pins.wheels(request, name, "all", loader.index.files(name))}
+    files = index_for(loader.index, request).files(name)
+    return {wheel.version.public for wheel in pins.wheels(request, name, "all", files)}
 
 
 def _on_target(cell: cells.Values, names: Iterable[str]) -> list[frozenset[tuple[str, str]]]:

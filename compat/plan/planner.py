@@ -1,20 +1,22 @@
 """Resolves cells into locks, and records the reason for each cell that has none."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from compat.config.config import Config
 from compat.evidence.plans import Cell, Plan, PlannedCell, SubjectRecord
+from compat.index import constraints
 from compat.locks.request import BadPin, Unresolvable
-from compat.locks.resolver import lock_for
+from compat.locks.resolver import resolution_for
 from compat.model.claims import claimed_platforms, claimed_pythons
 from compat.model.locks import Lock
 from compat.model.targets import Platform
 from compat.plan.matrix import Expansion, expand
 from compat.plan.requests import CellRequests
 from compat.processes import capacity
-from compat.util.errors import Cancelled, InconclusiveError
+from compat.util.errors import Cancelled, InconclusiveError, IndexFailure
 from compat.util.files import digest
 from compat.util.redaction import redact
 from compat.util.threads import thread_map
@@ -44,6 +46,8 @@ class Planner:
         )
         self.locks: dict[str, Lock] = {}
         """Every lock made so far, by id."""
+        self._remarks: dict[str, tuple[str, ...]] = {}
+        """By cell id."""
 
     def expand(self) -> Expansion:
         return expand(self._matrix, self._loader, self.subject)
@@ -51,13 +55,19 @@ class Planner:
     def plan(self, pick: Callable[[tuple[Cell, ...]], Iterable[Cell]] = list) -> LockedPlan:
         """Expand the matrix, and resolve the cells that `pick` takes from it."""
         expansion = self.expand()
+        cells = tuple(thread_map(self.resolve, pick(expansion.cells), 2 * capacity.cores()))
+        remarks = [
+            *self._remarks_on_settings(),
+            *(text for c in cells for text in self._remarks.get(c.id, ())),
+        ]
         plan = Plan(
             subject=describe(self.subject),
             profile=self._profile,
             suites=self._suites,
             matrix=expansion.cells,
             left_out=expansion.left_out,
-            cells=tuple(thread_map(self.resolve, pick(expansion.cells), 2 * capacity.cores())),
+            cells=cells,
+            remarks=tuple(dict.fromkeys(map(redact, remarks))),
         )
         return LockedPlan(plan=plan, locks=self.locks)
 
@@ -66,7 +76,7 @@ class Planner:
         known = {name: getattr(cell, name) for name in Cell.model_fields}
         try:
             request = self.requests.for_environment(cell)
-            lock = lock_for(self._loader.index, request)
+            lock, self._remarks[cell.id], _ = resolution_for(self._loader.index, request)
         except Unresolvable as failure:
             claimed = isinstance(failure, BadPin) or self._is_claimed(cell)
             return PlannedCell(**known, status="impossible", reason=redact(str(failure)), claimed=claimed)
@@ -79,6 +89,14 @@ class Planner:
         return PlannedCell(
             **known, **status_here(cell), packages=dict(sorted(packages.items())), lock=lock.id
         )
+
+    def _remarks_on_settings(self) -> Iterator[str]:
+        """Say which of pip's and uv's settings are not applied."""
+        index = self._loader.index
+        yield from index.settings.remarks
+        for configured in (index.settings.constraints, index.settings.build_constraints):
+            with contextlib.suppress(IndexFailure):  # then it is the reason of each cell
+                yield from constraints.read(index, configured).remarks
 
     def _is_claimed(self, cell: Cell) -> bool:
         """Say whether the subject claims to support the cell's Python and platform."""

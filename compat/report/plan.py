@@ -76,5 +76,7 @@ def _notes(plan: Plan) -> Iterator[Text]:
     for reason, (first, *others) in by_reason.items():
         more = f" {and_more(len(others))}" if others else ""
         yield Text.assemble((f"{first}{more}: ", "bold"), text.plain(reason))
+    for remark in plan.remarks:
+        yield Text.assemble(("remark: ", "yellow"), text.plain(remark))
     for left_out in plan.left_out:
         yield Text(f"left out: {left_out}", "dim")

@@ -5,19 +5,24 @@ import hashlib
 import html
 import json
 import re
+import ssl
 import threading
 import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
 
 class LoopbackIndex:
-    """Serves `folder` at `url`. Tests set the attributes below at any time."""
+    """Serves `folder` at `url`. Tests set the attributes below at any time.
 
-    def __init__(self, folder):
+    `flat_url` is one page of all its files. With `certificate`, a file that holds its key too, it speaks TLS.
+    As a proxy, it answers every request itself.
+    """
+
+    def __init__(self, folder, *, certificate=None):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.json = True
@@ -30,7 +35,12 @@ class LoopbackIndex:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.index = self
         self._server.handle_error = lambda *_: None  # clients hang up
-        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        self.origin = f"{'https' if certificate else 'http'}://127.0.0.1:{self._server.server_port}"
+        self.flat_url = f"{self.origin}/flat/"
         self.url = f"{self.origin}/simple/"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -40,7 +50,7 @@ class LoopbackIndex:
 
     def entries(self, project):
         for path in sorted(self.folder.glob("*-*")):
-            if canonicalize_name(re.split(r"-\d", path.name)[0]) != project:
+            if project not in (None, canonicalize_name(re.split(r"-\d", path.name)[0])):
                 continue
             declared = re.search(rb"^Requires-Python: (.*)$", metadata_of(path), re.M)
             entry = {
@@ -84,7 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.do_GET()
 
     def do_GET(self):
-        index, path = self.server.index, unquote(self.path)
+        index, path = self.server.index, unquote(urlsplit(self.path).path)
         self.trouble = index.fault(path)
         expected = index.login and "Basic " + base64.b64encode(index.login.encode()).decode()
         if expected and self.headers.get("Authorization") != expected:
@@ -95,6 +105,8 @@ class _Handler(BaseHTTPRequestHandler):
             time.sleep(5)
         if path.startswith("/files/"):
             return self.send_file(index, index.folder / path.removeprefix("/files/"))
+        if path == "/flat/":
+            return self.send_html(index.entries(None))
         return self.send_page(index, path.strip("/").rpartition("/")[2])
 
     def send_page(self, index, project):
@@ -104,6 +116,9 @@ class _Handler(BaseHTTPRequestHandler):
         if index.json and "json" in self.headers.get("Accept", ""):
             page = json.dumps({"meta": {"api-version": "1.0"}, "name": project, "files": files})
             return self.reply(200, page.encode(), {"Content-Type": "application/vnd.pypi.simple.v1+json"})
+        return self.send_html(files)
+
+    def send_html(self, files):
         page = f"<!DOCTYPE html><html><body>{''.join(map(_anchor, files))}</body></html>"
         return self.reply(200, page.encode(), {"Content-Type": "text/html"})
 

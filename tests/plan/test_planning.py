@@ -100,7 +100,8 @@ def test_where_each_backend_comes_from(project, index, tmp_path):
         fake_torch(mirror / label / "torch", f"2.2.0+{label}", tag=tag)
     (mirror / "index.html").write_text("".join(f'<a href="{n}/">{n}/</a>' for n in ("cpu", "cu118", "cu126")))
     expected = {
-        ("linux", "cpu", "latest"): "2.1.0+cpu",
+        ("linux", "cpu", "latest"): "2.2.0+cpu",
+        ("linux", "cpu", "lowest"): "2.1.0+cpu",
         ("linux", "cpu", "2.2.0"): "2.2.0+cpu",
         ("linux", "cuda", "2.1.0"): "2.1.0",
         ("linux", "cu121", "latest"): "2.2.0",

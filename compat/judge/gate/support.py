@@ -110,18 +110,23 @@ def dependencies(inputs: GateInputs, bounds: Sequence[Bound]) -> Iterator[Claim]
     for bound in (bound for bound in bounds if bound.declared):
         name, end = bound.dependency, bound.end
         claim = Claim(id=f"dep:{name}:{end}", claim=f"It works with the {end} {name} that it admits")
-        if bound.failure:
-            yield claim.with_status(
-                "unknown", bound.failure, fix="Run the gate again when the index answers."
-            )
-        elif not bound.releases:
-            yield claim.with_status(
-                "unproven", "No index has a wheel of an admitted release.", fix=f"Release {name} first."
-            )
-        for release in bound.releases:
-            yield _with_release(
+        judged = [
+            _with_release(
                 inputs, claim.model_copy(update={"claim": f"{claim.claim}, {release}"}), bound, release
             )
+            for release in bound.releases
+        ]
+        if bound.failure:
+            among = f"Of what was read, it is {first_few(bound.releases)}. " if bound.releases else ""
+            fix = "Run the gate again when the index answers."
+            if name == "torch":
+                fix += " If PyTorch's index is out of reach, name a mirror of it in index.pytorch."
+            judged = [claim.with_status("unknown", f"{among}{bound.failure}", fix=fix)]
+        elif not bound.releases:
+            reason = "No index has a wheel of an admitted release."
+            judged = [claim.with_status("unproven", reason, fix=f"Release {name} first.")]
+        for one in judged:
+            yield one.model_copy(update={"reason": " ".join([one.reason, *bound.notes])})
 
 
 def _with_release(inputs: GateInputs, claim: Claim, bound: Bound, release: Version) -> Claim:
@@ -138,8 +143,18 @@ def _with_release(inputs: GateInputs, claim: Claim, bound: Bound, release: Versi
     passing = [cell for cell in inputs.passing_cells if has_it(cell)]
     judged = inputs.prove(claim, passing, could_prove, f"Add {bound.end} to matrix.deps.{name}.")
     stale = [one for one in inputs.planned if could_prove(one) and one.result and name in one.result.packages]
-    if stale and not any(has_it(one.result) for one in stale):
-        had = first_few(one.result.packages[name] for one in stale if one.result)
+    had = first_few(one.result.packages[name] for one in stale if one.result)
+    tried = bool(passing) or any(has_it(one.result) for one in stale)
+    if release in bound.out_of_reach and not tried:
+        reason = (
+            f"No cell gets it by saying {bound.end}: the cells' backends and sources have no wheel of it."
+        )
+        return claim.with_status(
+            "unproven",
+            f"{reason} They had {name} {had}." if had else reason,
+            fix=f"Add a backend or an index that has {name} {release}, narrow the range, or waive the claim.",
+        )
+    if stale and not tried:
         as_of = ["--as-of", "now"] if inputs.settings.index.as_of else []
         command = inputs.command(claim, stale[0], "--refresh", *as_of)
         return claim.with_status("unproven", f"The cells for it had {name} {had}.", command=command)
