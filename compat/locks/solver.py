@@ -175,7 +175,8 @@ class _Compilation:
         if _NO_SOLUTION not in finished.output or _INDEX_TROUBLE.search(finished.output):
             return failure
         # This raises if an index is at fault, which uv words as having no solution.
-        listings = [self._index.listing(name) for name in _projects_not_found(message)]
+        own = {project.name for project in self._request.projects}
+        listings = [self._index.listing(name) for name in _projects_not_found(message) - own]
         if any(listing.refusals and not listing.files for listing in listings) or (
             _FORBIDDEN.search(finished.output) and self._index.settings.strategy == "first-index"
         ):
