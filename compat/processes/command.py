@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from compat.processes import session
+from compat.processes import session, variables
 from compat.processes.output import Output, append
 from compat.processes.trees import end_group, end_tree
 from compat.util.threads import cancelled, stop_if_cancelled
@@ -93,6 +93,7 @@ def supervise(
     `before_kill` gets the process id just before a kill. A `trusted` command starts no daemons, which saves
     the search for them.
     """
+    variables.register_secrets(env)
     owner = session.current()
     marker = owner.new_marker()
     if log:

@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from compat.processes.trees import MARKER
@@ -30,16 +30,14 @@ TOOLCHAIN = (
     *("ARCHFLAGS", "SDKROOT", "MACOSX_DEPLOYMENT_TARGET", "INCLUDE", "LIB", "LIBPATH", "DISTUTILS_USE_SDK"),
     *("CARGO_HOME", "RUSTUP_HOME", "RUSTFLAGS", "SOURCE_DATE_EPOCH"),
 )
-_SECRET = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY", re.IGNORECASE)
+_SECRET = re.compile(r"TOKEN(?!I[SZ])|SECRET|PASSW|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY", re.IGNORECASE)
 
 
 def inherited(patterns: Iterable[str] = ()) -> dict[str, str]:
     """Select the variables to pass on: those in `SYSTEM`, and those that match the patterns."""
     wanted = re.compile("|".join(map(fnmatch.translate, [*SYSTEM, *patterns])), re.IGNORECASE)
     variables = {name: value for name, value in os.environ.items() if wanted.match(name)}
-    for name, value in variables.items():
-        if _SECRET.search(name):
-            redaction.register(value)
+    register_secrets(variables)
     if (
         sys.prefix != sys.base_prefix
     ):  # a program in our own virtual environment must not stand in for a cell's
@@ -47,6 +45,13 @@ def inherited(patterns: Iterable[str] = ()) -> dict[str, str]:
         folders = variables.get("PATH", os.defpath).split(os.pathsep)
         variables["PATH"] = os.pathsep.join(folder for folder in folders if Path(folder) != ours)
     return variables
+
+
+def register_secrets(variables: Mapping[str, str]) -> None:
+    """Have the values masked whose names suggest a secret."""
+    for name, value in variables.items():
+        if _SECRET.search(name):
+            redaction.register(value)
 
 
 def outer_markers() -> dict[str, str]:

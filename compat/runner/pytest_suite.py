@@ -101,7 +101,7 @@ class PytestSuite:
             if not (candidates := passed_alone.intersection(history.tests)) or not self._may_go_on(results):
                 continue
             passed_alone -= candidates
-            replayed = again if len(results.tests) == 1 else self._replay(results, history, candidates)
+            replayed = self._replay(results, history, candidates)
             flaky = _now_passing(candidates, results, replayed)
             for test in sorted(candidates):
                 if test in flaky:

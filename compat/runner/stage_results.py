@@ -2,12 +2,14 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from compat.evidence.results import Failure, Outcome
 from compat.processes.command import DISK_FULL, Finished
 from compat.util.redaction import redact
+from compat.util.wording import first_few
 
 _MOST_DETAILS = 200
 _MOST_SKIP_REASONS = 50
@@ -114,6 +116,13 @@ class StageResults:
             room = reason in self.skip_reasons or len(self.skip_reasons) < _MOST_SKIP_REASONS
             self.skip_reasons[reason if room else "other reasons"] += 1
         self.tests[test] = (outcome, round(seconds, 4))
+
+    def record_shadows(self, files: Sequence[str]) -> None:
+        """Fail the stage for the subject's files in the source tree that it ran, if no failure names them yet."""
+        named = " ".join(failure.message for failure in self.failures if failure.type == "Shadowed")
+        if unnamed := [file for file in files if file not in named]:
+            what = f"The tests did not run against the wheel: they ran {first_few(unnamed)} from the source tree."
+            self.fail(None, "Shadowed", f"{what} Import the module by its name instead.")
 
     def mark_flaky(self, test: str) -> None:
         """Record that the test has passed since its failures."""

@@ -167,6 +167,7 @@ class Stages:
             )
             made.append((None, _stage(probe.results, None, 0 if suite else time.monotonic() - began)))
         if suite and results:
+            results.record_shadows(workspace.shadows())
             stage = _stage(results, suite, time.monotonic() - began)
             whole = self.only is None and suite.part is None
             made.append((suite, stage.model_copy(update={"complete": whole, "part": suite.part})))

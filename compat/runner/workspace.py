@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-import re
 import signal
 import sys
 import time
@@ -23,13 +22,12 @@ from compat.model.locks import Lock
 from compat.model.targets import Python
 from compat.processes import command, variables
 from compat.processes.session import scratch
+from compat.runner.import_rules import imported_names, tests_inside_the_package
 from compat.runner.suites import LocatedSuite
 from compat.util.errors import InconclusiveError
 
 INCELL = Path(__file__).with_name("incell")
 _THREADS = ("OMP", "MKL", "OPENBLAS", "NUMEXPR")
-# Not `testing`, which is a part of many libraries.
-_TEST_NAME = re.compile(r"tests?|test_\w+|\w+_test|conftest")
 # Not `-m`, which would put the working folder on the path.
 _START = (
     "import sys; sys.path[:] = filter(None, sys.path); import _compat_main; sys.exit(_compat_main.main())"
@@ -58,21 +56,38 @@ class Workspace:
         self.folder, self.temporary = folder, temporary
         self.reads = folder / "reads"
         self.bytecode_hashes = folder / "bytecode_hashes"
-        self._stacks = folder / "stacks"
+        self._stacks, self._shadows = folder / "stacks", folder / "shadows"
         self._numbers = itertools.count()
         for source in INCELL.glob("*.py"):
             env.add_file(source.name, source.read_text(encoding="utf-8"))
-        env.add_file("_compat_wheel.txt", "\n".join(env_spec.layout.modules))
+        files = dict.fromkeys([*env_spec.layout.modules, *env_spec.layout.natives.values()])
+        env.add_file("_compat_files.txt", "\n".join(files))
+        env.add_file("_compat_imports.txt", "\n".join(imported_names(env.site_packages, env_spec.layout)))
 
     def prepare(self, suite: LocatedSuite | None, *, record_reads: bool = True) -> None:
-        """Write the `.pth` file that sets up every Python process here for this suite."""
+        """Write the `.pth` file that sets up every Python process here for this suite.
+
+        Without `record_reads` there is no audit hook, which would slow benchmarks down.
+        """
         layout = self.env_spec.layout
         pins = dict.fromkeys(layout.top_levels, str(self.env.site_packages))
-        pins |= _tests_inside_the_package(suite, layout) if suite else {}
-        subject = self.env_spec.wheels[-1].name.replace("-", "_")
-        arguments = (subject, pins, str(self._stacks), str(self.reads) if record_reads else None)
-        self.env.add_file("_compat.pth", f"import _compat_site; _compat_site.activate{arguments!a}\n")
+        settings = {
+            "subject": self.env_spec.wheels[-1].name.replace("-", "_"),
+            "top_levels": list(layout.top_levels),
+            "pins": pins | tests_inside_the_package(suite, layout) if suite else pins,
+            "root": str(suite.root if suite else Path.cwd()),
+            "temporary": str(self.temporary),
+            "stacks": str(self._stacks),
+            "shadows": str(self._shadows),
+            "reads": str(self.reads) if record_reads else None,
+        }
+        self.env.add_file("_compat.pth", f"import _compat_site; _compat_site.activate({settings!a})\n")
         self.reads.write_bytes(b"")
+        self._shadows.write_bytes(b"")
+
+    def shadows(self) -> list[str]:
+        """List the subject's files in the source tree that a process has run since `prepare`."""
+        return sorted({os.fsdecode(path) for path in self._shadows.read_bytes().split(b"\0") if path})
 
     def new_path(self) -> Path:
         """Return an unused path in the scratch folder."""
@@ -150,28 +165,6 @@ def open_workspace(
     raise InconclusiveError(
         "Other tests keep writing into the packages of this cell. Run it again with -j 1."
     )
-
-
-def _tests_inside_the_package(suite: LocatedSuite, layout: WheelLayout) -> dict[str, str]:
-    """Map each test module that lies inside the package to its folder in the source tree.
-
-    `pkg/tests` and `pkg/test_it.py` then come from the tree, while `pkg` still comes from the wheel.
-    """
-    parts = suite.path.parts
-    start = next((n for n in range(len(suite.root.parts), len(parts)) if parts[n] in layout.top_levels), None)
-    if start is None:
-        return {}
-    files = [
-        *suite.path.rglob("*.py"),
-        suite.path,
-        *(folder / "conftest.py" for folder in suite.path.parents),
-    ]
-    pins = {}
-    for names in (file.with_suffix("").parts for file in files if file.is_file()):
-        end = next((n for n in range(start + 1, len(names)) if _TEST_NAME.fullmatch(names[n])), None)
-        if end is not None:
-            pins[".".join(names[start : end + 1])] = str(Path(*names[:end]))
-    return pins
 
 
 def _ask_for_stacks(group: int) -> None:

@@ -14,7 +14,6 @@ import itertools
 import linecache
 import os
 import re
-import sys
 import tempfile
 import types
 import warnings
@@ -22,11 +21,10 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
 
-from _compat_site import SITE, wheel_files
+from _compat_tree import INSTALLED, SITE, is_in_wheel
 
 _ROOT = os.getcwd()
 _TEMPORARY = tempfile.gettempdir()
-_FOREIGN = tuple(os.path.join(folder, "") for folder in (sys.prefix, os.path.dirname(os.__file__)))
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
@@ -74,9 +72,8 @@ def own_path(file: str) -> str | None:
     if not os.path.isabs(file):
         return None
     file = os.path.normpath(file)
-    if file.startswith(_FOREIGN):
-        path = file[len(SITE) + 1 :].replace(os.sep, "/")
-        return path if file.startswith(SITE) and path in wheel_files() else None
+    if file.startswith(INSTALLED):
+        return file[len(SITE) + 1 :].replace(os.sep, "/") if is_in_wheel(file) else None
     if file.startswith(os.path.join(_TEMPORARY, "")):
         return stable(file).replace(os.sep, "/")
     on_one_drive = os.path.splitdrive(file)[0] == os.path.splitdrive(_ROOT)[0]
@@ -124,7 +121,11 @@ def _frame(entry: types.TracebackType) -> str | None:
 def _parse(file: str) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return ast.parse("".join(linecache.getlines(file)))
+        module = ast.parse("".join(linecache.getlines(file)))
+    if not hasattr(ast, "unparse"):  # Python 3.8
+        for node in ast.walk(module):
+            vars(node)["file"] = file
+    return module
 
 
 def _nodes_around(module: ast.Module, entry: types.TracebackType) -> list[Any]:
@@ -190,8 +191,11 @@ def _header(statement: ast.stmt) -> str:
     return " ".join(_source(bare).split())
 
 
-def _source(node: ast.AST) -> str:
-    return str(getattr(ast, "unparse", ast.dump)(node))  # Python 3.8 cannot unparse
+def _source(node: Any) -> str:
+    if hasattr(ast, "unparse"):
+        return ast.unparse(node)
+    last = node.lineno if hasattr(node, "body") else node.end_lineno
+    return " ".join(line.strip() for line in linecache.getlines(node.file)[node.lineno - 1 : last])
 
 
 def _plain(value: Any, depth: int = 0) -> str:

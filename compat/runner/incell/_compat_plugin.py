@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import os
 import sys
 from collections.abc import Iterator
@@ -13,7 +14,8 @@ import _compat_failures
 import pytest
 from _compat_events import Events
 from _compat_selection import Selection, path_of
-from _compat_site import PYTHON_PREFIXES, pinned
+from _compat_shadows import loaded_from_the_tree
+from _compat_site import PYTHON_PREFIXES, guard
 from _compat_tests import STAMP, TestRecorder, skip_reason
 
 _LONGEST_CAPTURE = 8 * 2**20
@@ -115,7 +117,7 @@ class Recorder:
                     os.ftruncate(stream, _compat_failures.LONGEST_DETAIL)
 
     def pytest_sessionfinish(self) -> None:
-        for shadow in _shadows():
+        for shadow in loaded_from_the_tree(guard.pins)[:1]:
             self._events.emit(
                 "failure",
                 test=None,
@@ -131,16 +133,28 @@ def _keep_bytecode_out_of_the_tree() -> None:
         rewrite.try_makedirs = lambda folder: str(folder).startswith(PYTHON_PREFIXES) and make(folder)
 
 
+def _redirect_importlib_mode() -> None:
+    """Have `--import-mode=importlib`, which loads packages by their paths, load the wheel's files."""
+    by_location = importlib.util.spec_from_file_location
+
+    def redirected(name: str, location: Any = None, **options: Any) -> Any:
+        if sys._getframe(1).f_globals.get("__name__") == "_pytest.pathlib":
+            place = guard.tree.place_in_wheel(str(location))
+            spec = place and guard.spec_in_wheel(name, place)
+            if spec:
+                return spec
+        return by_location(name, location, **options)
+
+    def matches_or_is_the_wheels(spec: Any, path: Any) -> bool:
+        place = guard.tree.place_in_wheel(str(path))
+        ours = place and guard.spec_in_wheel("", place)
+        return bool(spec and spec.origin == ours.origin if ours else matches(spec, path))
+
+    importlib.util.spec_from_file_location = redirected
+    pathlib: Any = sys.modules["_pytest.pathlib"]
+    matches: Any = getattr(pathlib, "spec_matches_module_path", None)  # since pytest 8.2
+    pathlib.spec_matches_module_path = matches_or_is_the_wheels
+
+
 _keep_bytecode_out_of_the_tree()
-
-
-def _shadows() -> list[str]:
-    """List the subject's modules that were imported from outside the wheel, despite the pinned imports."""
-    allowed = tuple(os.path.realpath(os.path.join(pinned[name], name.rpartition(".")[2])) for name in pinned)
-    found = []
-    for name, module in list(sys.modules.items()):
-        origin = getattr(module, "__dict__", {}).get("__file__") if name.partition(".")[0] in pinned else None
-        in_tree = isinstance(origin, str) and os.path.isabs(origin) and not origin.startswith(PYTHON_PREFIXES)
-        if in_tree and not os.path.realpath(str(origin)).startswith(allowed):
-            found.append(f"{name} came from {origin}")
-    return found[:1]
+_redirect_importlib_mode()

@@ -15,7 +15,7 @@ from importlib import machinery
 from typing import Any
 
 from _compat_events import Events
-from _compat_site import SITE
+from _compat_tree import SITE
 
 
 class LabelMismatch(Exception):

@@ -6,82 +6,59 @@ are read, and dumps every thread's stack on request.
 
 from __future__ import annotations
 
-import faulthandler
 import os
 import sys
 from importlib import machinery
 
+from _compat_imports import ImportGuard
+from _compat_shadows import ShadowWatch
+from _compat_tree import SourceTree
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable
     from typing import Any
 
-SITE = os.path.dirname(os.path.abspath(__file__))
 PYTHON_PREFIXES = tuple(os.path.join(prefix, "") for prefix in {sys.prefix, sys.base_prefix})
 UNTRACED = "*"
 """Recorded when a program starts whose reads we cannot see."""
 _LISTINGS = ("os.listdir", "os.scandir")
 _PROGRAM_ARGUMENT = {"subprocess.Popen": 0, "os.exec": 0, "os.posix_spawn": 0, "os.spawn": 1, "os.system": 0}
-_WATCHED = frozenset(("open", *_LISTINGS, *_PROGRAM_ARGUMENT))
+_READS = frozenset(("open", *_LISTINGS, *_PROGRAM_ARGUMENT))
+_WATCHED = _READS.union(ShadowWatch.EVENTS)
+_open, _write, _close = os.open, os.write, os.close  # tests patch these
 
-pinned: dict[str, str] = {}
-"""For each module name, the only folder that it may come from."""
+guard: ImportGuard
 compiled: dict[str, bytes] = {}
 """The bytecode that this process has written, by path."""
 stacks = -1
-_wheel_files: set[str] = set()
 
 
-def activate(subject: str, pins: dict[str, str], stacks_file: str, reads_file: str | None) -> None:
-    """Install the hooks in this process. `_compat.pth` calls it at start-up."""
-    global stacks
-    if pinned:  # a .pth file can be run twice
+def activate(settings: dict[str, Any]) -> None:
+    """Install the hooks in this interpreter. `_compat.pth` calls it at start-up, in subinterpreters too."""
+    global guard
+    if "guard" in globals():  # a .pth file can be run twice
         return
-    pinned.update(pins)
-    _pin_imports(subject)
+    tree = SourceTree(settings["root"], settings["temporary"], settings["top_levels"])
+    guard = ImportGuard(settings["subject"], settings["pins"], tree)
+    guard.install()
     _confine_bytecode()
+    if settings["reads"]:
+        _audit(settings["reads"], ShadowWatch(tree, _appender(settings["shadows"])))
+    _dump_stacks_on_request(settings["stacks"])
+
+
+def _dump_stacks_on_request(stacks_file: str) -> None:
+    global stacks
+    try:
+        import faulthandler
+    except ImportError:  # in an isolated subinterpreter, whose process has the handler already
+        return
     stacks = os.open(stacks_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     if sys.platform != "win32":
         import signal
 
         faulthandler.register(signal.SIGURG, stacks)  # a signal that all other programs ignore
-    if reads_file:
-        _record_reads(reads_file)
-
-
-def wheel_files() -> set[str]:
-    """Return the paths that the subject's wheel installs, relative to site-packages."""
-    if not _wheel_files:
-        with open(os.path.join(SITE, "_compat_wheel.txt"), encoding="utf-8") as file:
-            _wheel_files.update(file.read().split("\n"))
-    return _wheel_files
-
-
-def _pin_imports(subject: str) -> None:
-    """Make each pinned module import only from its folder, and hide the subject's metadata in the tree.
-
-    It patches the path finder itself, since pytest and others call that without going through
-    `sys.meta_path`.
-    """
-    finder: Any = machinery.PathFinder
-    find_spec, find_distributions = finder.find_spec, finder.find_distributions
-
-    def pinned_spec(_: type, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in pinned:
-            return find_spec(name, path, target)
-        spec = find_spec(name, [pinned[name]], target)
-        if spec and spec.submodule_search_locations is not None:  # a namespace would grow with sys.path
-            spec.submodule_search_locations = [os.path.join(pinned[name], name.rpartition(".")[2])]
-        return spec
-
-    def without_leftovers(*arguments: Any, **options: Any) -> Iterator[Any]:
-        for found in find_distributions(*arguments, **options):
-            path = str(getattr(found, "_path", SITE))
-            name = os.path.splitext(os.path.basename(path))[0].partition("-")[0]
-            if path.startswith(SITE) or name.lower().replace(".", "_") != subject:
-                yield found
-
-    finder.find_spec, finder.find_distributions = classmethod(pinned_spec), staticmethod(without_leftovers)
 
 
 def _confine_bytecode() -> None:
@@ -97,30 +74,43 @@ def _confine_bytecode() -> None:
     loader.set_data = confined
 
 
-def _record_reads(reads_file: str) -> None:
-    """Append each path that this process reads or lists to the file, from an audit hook."""
-    seen = {reads_file}
+def _appender(list_file: str) -> Callable[[str], None]:
+    """Make a function that adds a path to the file, once."""
+    seen = {list_file}
+
+    def append(path: str) -> None:
+        if path not in seen:
+            seen.add(path)
+            file = _open(list_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+            _write(file, os.fsencode(path) + b"\0")
+            _close(file)
+
+    return append
+
+
+def _audit(reads_file: str, shadows: ShadowWatch) -> None:
+    """Add the audit hook that records what this process reads or lists, and shows `shadows` what it runs."""
+    record = _appender(reads_file)
     ignored = (*PYTHON_PREFIXES, "/proc/", "/sys/", "/dev/")
 
-    def record(path: str) -> None:
-        if path not in seen and not path.startswith(ignored):
-            seen.add(path)
-            file = os.open(reads_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-            os.write(file, os.fsencode(path) + b"\0")
-            os.close(file)
+    def see_read(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _PROGRAM_ARGUMENT:
+            program = os.fsdecode(arguments[_PROGRAM_ARGUMENT[event]] or "")
+            if not (program.startswith(PYTHON_PREFIXES) and os.path.basename(program).startswith("python")):
+                record(UNTRACED)
+        elif not isinstance(arguments[0], int) and (event in _LISTINGS or not arguments[2] & os.O_WRONLY):
+            path = os.path.abspath(os.fsdecode(arguments[0] or "."))
+            if not path.startswith(ignored):
+                record(path)
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _WATCHED:
             return
         try:
-            if event in _PROGRAM_ARGUMENT:
-                program = os.fsdecode(arguments[_PROGRAM_ARGUMENT[event]] or "")
-                if not (
-                    program.startswith(PYTHON_PREFIXES) and os.path.basename(program).startswith("python")
-                ):
-                    record(UNTRACED)
-            elif not isinstance(arguments[0], int) and (event in _LISTINGS or not arguments[2] & os.O_WRONLY):
-                record(os.path.abspath(os.fsdecode(arguments[0] or ".")))
+            if event in _READS:
+                see_read(event, arguments)
+            if event in shadows.EVENTS:
+                shadows.see(event, arguments)
         except Exception:  # an audit hook that raises would fail the call that it watches
             return
 
