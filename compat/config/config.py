@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from compat.config.document import Document
 from compat.config.model import IndexConfig, Settings
 from compat.index.settings import IndexSettings, discover
 from compat.util.errors import UsageError
@@ -34,11 +35,9 @@ class Config:
     def index_settings(self) -> IndexSettings:
         """Combine the file's `index` section with pip's and uv's settings."""
         index, matrix = self.settings.index, self.settings.matrix
-        subject = self.folder / self.settings.subject
-        is_project = "://" not in self.settings.subject and (subject / "pyproject.toml").is_file()
         return discover(
             self.folder,
-            project=subject.resolve() if is_project else None,
+            project=self._project(),
             installed=[
                 *self.settings.install,
                 *matrix.deps,
@@ -50,3 +49,16 @@ class Config:
             as_of=index.as_of,
             pytorch=index.pytorch,
         )
+
+    def _project(self) -> Path | None:
+        """Find the folder of the subject's pyproject.toml. For built files, that of the matrix file's own subject."""
+        if found := self._source_folder(self.settings.subject):
+            return found
+        written = Document.read(self.path.read_bytes()).data if self.path and self.path.is_file() else None
+        return self._source_folder(written.get("subject")) if isinstance(written, dict) else None
+
+    def _source_folder(self, subject: object) -> Path | None:
+        if not isinstance(subject, str) or "://" in subject:
+            return None
+        folder = self.folder / Path(subject).expanduser()
+        return folder.resolve() if (folder / "pyproject.toml").is_file() else None

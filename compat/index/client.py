@@ -7,7 +7,7 @@ import hashlib
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -35,7 +35,9 @@ class Listing(NamedTuple):
     """A project's files, with the refusals of the indexes that were passed over to find them."""
 
     files: list[File]
-    refusals: list[Refused]
+    refusals: Sequence[Refused] = ()
+    doubts: Sequence[Refused] = ()
+    """Those of the refusals that are not just an extra index's way to say that it lacks the project."""
 
 
 class Survey(NamedTuple):
@@ -237,10 +239,10 @@ class Index:
             listed = self._before_as_of(name, {source.url: self._index_files(source.url, name)})
             files += _scoped(priority.distinct(listed[source.url]), Scope(source.marker, earlier))
             if not source.marker:
-                return Listing(files, [])
+                return Listing(files)
             earlier += (source.marker,)
         usual = self._list_without_sources(name)
-        return Listing([*files, *_scoped(usual.files, Scope(None, earlier))], usual.refusals)
+        return usual._replace(files=[*files, *_scoped(usual.files, Scope(None, earlier))])
 
     def _list_without_sources(self, name: str) -> Listing:
         settings, linked = self.settings, self.linked_files(name)
@@ -256,12 +258,12 @@ class Index:
                 refused[url] = refusal
             if settings.strategy == "first-index" and (found or refused):
                 break
-        for url, one in refused.items():
-            if not (found or linked or self._means_missing(url, one)):
-                raise one
+        doubts = [one for url, one in refused.items() if not self._means_missing(url, one)]
+        if doubts and not (found or linked):
+            raise doubts[0]
         listed = self._before_as_of(name, found, exempt=bool(linked))
         links = {url: self.page_files(url, name, missing=()) for url in settings.find_links}
-        return Listing(priority.combine(links, listed, settings), list(refused.values()))
+        return Listing(priority.combine(links, listed, settings), list(refused.values()), doubts)
 
     def _means_missing(self, index: str, refusal: Refused) -> bool:
         """Say whether a refusal is how an extra index says that it lacks a project, for a tool that goes on."""

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from compat.cache import entries
 from compat.index.settings import IndexSettings, closest
 from compat.util import redaction
 from compat.util.cache_dir import cache_area
@@ -20,9 +21,10 @@ _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICAT
 
 
 def credentials(settings: IndexSettings, url: str) -> tuple[str, str] | None:
-    """Return the user and password for a URL: those configured, completed from the keyring if that is on."""
+    """Return the user and password for a URL: those configured, completed from the keyring."""
     found = settings.credentials_for(url)
-    if not settings.keyring or (found and found[1]) or not (program := shutil.which("keyring")):
+    wanted = found is not None if settings.keyring is None else settings.keyring
+    if not wanted or (found and found[1]) or not (program := shutil.which("keyring")):
         return found
     location = closest(url, settings.credentials if found else settings.locations)
     if location is None or location.startswith("file:"):
@@ -53,6 +55,7 @@ def certificate_bundle(settings: IndexSettings) -> str | None:
     path = cache_area("certificates") / f"{digest(found.decode('latin-1'))}.pem"
     if not path.is_file() or path.read_bytes() != found:
         write_atomically(path, found)
+    entries.touch(path)
     return str(path)
 
 

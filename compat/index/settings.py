@@ -74,7 +74,8 @@ class IndexSettings:
     certificates: tuple[str, ...] = ()
     """The files and folders of the certificates to trust, if not the usual ones."""
     client_certificate: str | None = None
-    keyring: bool = False
+    keyring: bool | None = None
+    """Whether to ask the keyring. When neither tool says, it is asked only for a user without a password."""
     timeout: float = 60
     proxies: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
     """What replaces the environment's `http_proxy`, `https_proxy` and `no_proxy`, by `http`, `https` and `no`."""
@@ -177,8 +178,7 @@ def discover(
         insecure_hosts=tuple(map(_host, [*uv["allow-insecure-host"], *pip.get("trusted-host", "").split()])),
         certificates=_certificates(uv, pip),
         client_certificate=os.environ.get("SSL_CLIENT_CERT") or pip.get("client-cert"),
-        keyring=uv.get("keyring-provider") == "subprocess"
-        or pip.get("keyring-provider", "disabled") != "disabled",
+        keyring=_keyring(uv, pip),
         timeout=_seconds(
             os.environ.get("UV_HTTP_TIMEOUT") or pip.get("timeout") or pip.get("default-timeout")
         ),
@@ -244,6 +244,11 @@ def _constraints(kind: str, uv: Table, pip: Mapping[str, str], found: _Locations
     return Constraints(
         tuple(lines), tuple(dict.fromkeys(found.add(as_url(file, Path.cwd())) for file in files))
     )
+
+
+def _keyring(uv: Table, pip: Mapping[str, str]) -> bool | None:
+    providers = {uv.get("keyring-provider"), pip.get("keyring-provider")} - {None}
+    return providers != {"disabled"} if providers else None
 
 
 def _host(text: str) -> str:

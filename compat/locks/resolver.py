@@ -87,8 +87,7 @@ class _Resolver:
         for name in lock.releases:
             self._remarks += [
                 f"An index that refused was passed over for {name}, as pip or uv does: {refusal}"
-                for refusal in self._index.listing(name).refusals
-                if refusal.status != 403 or self._index.settings.strategy == "first-index"
+                for refusal in self._index.listing(name).doubts
             ]
         for name, pin in request.pins.items():
             if pin in pins.BOUND_KEYWORDS and name in lock.versions:

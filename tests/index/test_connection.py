@@ -115,6 +115,7 @@ def test_a_keyring(index, tmp_path, monkeypatch, service, user):
     )
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("PIP_KEYRING_PROVIDER", "subprocess")
+    if not user:
+        monkeypatch.setenv("PIP_KEYRING_PROVIDER", "subprocess")
     monkeypatch.setenv("PIP_INDEX_URL", index.url.replace("://", f"://{user}"))
     assert locked(tmp_path) == {"dep": "1.0"}

@@ -104,6 +104,31 @@ def test_a_member_of_a_workspace_has_the_sources_of_its_root(project, private):
     assert planned(project)[0] == ["2"]
 
 
+def test_a_subject_in_a_subfolder_keeps_its_sources_for_its_built_files(project, private):
+    configure(project, explicit(private))
+    (project.root / "lib").mkdir()
+    (project.root / "pyproject.toml").rename(project.root / "lib/pyproject.toml")
+    project.matrix(subject="lib")
+    assert project.plan("--subject", "dist", status=0).json["cells"][0]["packages"]["dep"] == "2"
+
+
+def test_as_of_spares_a_flat_index_and_never_uncovers_a_namesake(project, private):
+    private.details = {path.name: {"upload-time": None} for path in private.folder.iterdir()}
+    project.matrix("matrix: {include: [{os: linux}, {dep: latest}]}", index="as-of: 2021-01-01")
+    configure(project, f"[[tool.uv.index]]\nurl = '{private.flat_url}'\nformat = 'flat'\n")
+    assert planned(project)[0] == ["2", "2"]
+    private.details = {name: {"upload-time": "2022-01-01T00:00:00Z"} for name in private.details}
+    configure(project, f"[[tool.uv.index]]\nurl = '{private.url}'\n")
+    assert [cell["status"] for cell in project.plan(status=1).json["cells"]] == ["impossible"] * 2
+
+
+def test_a_default_index_that_refuses_is_not_passed_over_in_silence(project, private, index):
+    index.fault = lambda path: 403
+    versions, remarks = planned(project, env={"PIP_EXTRA_INDEX_URL": private.url})
+    assert versions == ["2"]
+    assert "answered 403" in remarks
+
+
 def test_an_axis_wins_over_a_source(project, private):
     configure(project, explicit(private))
     project.matrix("matrix: {deps: {dep: [1, 9, '>=1']}}")
@@ -258,6 +283,14 @@ def test_a_stored_lock_without_a_hash_keeps_its_id():
         f"[[packages]]\nname = 'dep'\nversion = '1'\nwheels = [{{name = '{name}', url = '{url}', hashes = {{}}}}]"
     )
     assert lock.id == digest([(name, url)])
+
+
+def test_the_static_check_reads_the_source_and_not_the_namesake(project, private, index):
+    make_wheel(index.folder, "dep", "9", {"dep/__init__.py": "only_public = 1"})
+    project.subject({"demo/__init__.py": "from dep import only_public"}, requires=["dep"])
+    configure(project, explicit(private))
+    found = project.compat("check", "--json", status=1).json["findings"]
+    assert {release for one in found for release in one["releases"]} == {"1", "2"}
 
 
 def test_a_free_threaded_cell_takes_a_release_with_no_other_wheels(project):
