@@ -10,10 +10,8 @@ from compat.runner.suites import LocatedSuite
 # Not `testing`, which is a part of many libraries.
 _TEST_NAME = re.compile(r"tests?|test_\w+|\w+_tests?|conftest")
 _TEST_FILE = re.compile(r"test_\w+|\w+_test|conftest")
-_IMPORT = re.compile(
-    rb"""from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+)|"""
-    rb"""(?:import_module|__import__|find_spec)\(\s*f?["'](\w+)"""
-)
+_IMPORT = re.compile(rb"from[ \t]+(\w*)[\w.]*[ \t]+import\b|import[ \t]+([\w., \t]+)|find_spec\(.(\w+)")
+_QUOTED_NAME = re.compile(rb"""["']([A-Za-z_]\w*)[.:"']""")
 
 
 def imported_names(site_packages: Path, layout: WheelLayout) -> list[str]:
@@ -21,7 +19,10 @@ def imported_names(site_packages: Path, layout: WheelLayout) -> list[str]:
     names = set()
     for module in layout.modules:
         if module.endswith(".py") and (file := site_packages / module).is_file():
-            for groups in set(_IMPORT.findall(file.read_bytes())):
+            source = file.read_bytes()
+            if b"import_module(" in source or b"__import__(" in source:
+                names.update(_QUOTED_NAME.findall(source))
+            for groups in set(_IMPORT.findall(source)):
                 names.update(re.findall(rb"(?:^|,)\s*(\w+)", b"".join(groups)))
     return sorted(name.decode() for name in names)
 
@@ -47,6 +48,8 @@ def tests_inside_the_package(suite: LocatedSuite, layout: WheelLayout) -> dict[s
 
 def _paths_in_packages(suite: LocatedSuite, layout: WheelLayout) -> Iterator[tuple[Path, int]]:
     """Yield the suite's paths that lie in a package, each with the position of the package among its parts."""
+    if "--pyargs" in (suite.settings.run or suite.settings.args):  # which asks for the tests in the wheel
+        return
     named = [word.partition("::")[0] for word in suite.settings.run or suite.settings.args]
     given = [suite.root / word for word in named if re.fullmatch(r"\w[\w./-]{0,200}", word)]
     for path in [*given, *([suite.path] if suite.settings.pytest else [])]:

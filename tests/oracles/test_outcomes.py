@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 
 import pytest
 from packaging_kit import make_wheel, repack
+from project_kit import Project
 from uv import find_uv_bin
 
 from compat.evidence import store
@@ -141,12 +142,17 @@ def outcome_of(words):
     return {"failed" if words["SUBFAILED"] else "passed" if passed else "skipped"}
 
 
-def test_outcomes_agree_with_plain_pytest(project, plugins, plain_python, tmp_path, round_seed):
+@pytest.fixture
+def project(tmp_path, tmp_path_factory, monkeypatch, plugins, compat):
+    """A project whose cache all rounds share, so that the plugins are installed and compiled once."""
+    monkeypatch.setenv("COMPAT_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "outcomes-cache"))
+    return Project(tmp_path / "project", plugins, compat)
+
+
+def test_outcomes_agree_with_plain_pytest(project, plain_python, tmp_path, round_seed):
     files, arguments = generate(random.Random(round_seed))
     project.subject(LIBRARY)
     project.write(files)
-    for wheel in plugins.glob("*"):
-        (project.wheels / wheel.name).write_bytes(wheel.read_bytes())
     diaries = tmp_path / "ours", tmp_path / "plain"
     project.matrix(
         f"install: {list(PLUGINS)}\npass-env: [DIARY]\n"

@@ -64,6 +64,12 @@ def test_a_failure_of_the_run_stands_beside_a_known_fault(project, conftest, arg
     assert why in failures(project.run(status=1).json["cells"][0])["unit"]
 
 
+def test_a_hook_that_leaves_the_exit_status_as_it_was_fails_nothing(project):
+    project.suite(OLD, more=KNOWN)
+    project.write({"tests/conftest.py": "def pytest_sessionfinish(session): session.exitstatus |= 0"})
+    project.run(status=0)
+
+
 def test_a_coverage_threshold_stands_beside_a_known_fault(project):
     repack(project.wheels, "pytest-cov")
     project.subject({"demo/__init__.py": "def unused():\n    return 1\n"})
@@ -74,8 +80,10 @@ def test_a_coverage_threshold_stands_beside_a_known_fault(project):
     assert "Coverage is 50.00%" in failures(finished.json["cells"][0])["unit"]
 
 
-def test_tests_that_maxfail_leaves_unrun_are_said(project):
-    project.suite(OLD + "def test_after(): pass", "args: -x", KNOWN)
+@pytest.mark.parametrize("arguments", ["-x", "-x, -n, 1"])
+def test_tests_that_maxfail_leaves_unrun_are_said(project, arguments):
+    repack(project.wheels, "pytest-xdist")
+    project.suite(OLD + "def test_after(): pass", f"args: [{arguments}]", KNOWN + "install: [pytest-xdist]")
     assert "left 1 of 3 tests unrun" in failures(project.run(status=3).json["cells"][0])["unit"]
 
 
@@ -88,8 +96,8 @@ def test_tests_with_equal_ids_stay_apart(project):
         def test_two(): assert 0
     """
     project.suite(code, more="env: {A_TOKEN: first-zq81, B_TOKEN: other-xk27}")
-    rename = "def pytest_collection_modifyitems(items):\n    items[3]._nodeid = items[2].nodeid"
-    project.write({"tests/conftest.py": rename.replace("_nodeid = items[2].nodeid", "_id = items[2]._id")})
+    rename = "def pytest_collection_modifyitems(items):\n    items[3]._id = items[2]._id"
+    project.write({"tests/conftest.py": rename})
     (cell,) = project.run(status=1).json["cells"]
     assert list(failures(cell)) == [
         "tests/test_it.py::test_masked[****][#2]",
@@ -132,9 +140,13 @@ ORDERED = {
 }
 
 
-def test_an_order_across_files_holds_and_is_not_split_among_jobs(project):
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_order_across_files_holds_and_is_not_split_among_jobs(project, workers):
+    repack(project.wheels, "pytest-xdist")
     project.write(ORDERED)
-    project.matrix("suites: {unit: {pytest: tests, jobs: 2}}")
+    project.matrix(
+        f"install: [pytest-xdist]\nsuites: {{unit: {{pytest: tests, jobs: 2, args: [-n, {workers}]}}}}"
+    )
     assert project.run(status=0).json["cells"][0]["tests"]["passed"] == 3
     project.plan("--shards", 2, "--out", "plan", status=0)
     parts = [

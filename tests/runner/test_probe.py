@@ -99,7 +99,7 @@ KNOWN = """
 def test_known_faults_are_shown_hide_nothing_else_and_must_still_happen(project):
     project.dependency("dep", "1")
     project.dependency("dep", "2", {"dep.py": "New = 1"})
-    project.suite("import dep\ndef test_new(): dep.New", more=KNOWN)
+    project.suite("import dep\ndef test_new(): dep.New\ndef test_other(): pass", more=KNOWN)
     finished = project.run(status=0)
     assert [cell["status"] for cell in finished.json["cells"]] == ["known", "passed"]
     assert "dep 1 is too old" in finished.stderr

@@ -83,6 +83,8 @@ def test_the_wheel_imports_nothing_from_the_tree_but_plugins_and_stubs(project, 
 import importlib.util
 def statement(): import forgotten
 def literal(): importlib.import_module("forgotten")
+TABLE = {"name": "forgotten"}
+def table(): importlib.import_module(TABLE["name"])
 def beside_the_tests(): from helpers import __name__
 def optional(): return importlib.util.find_spec("extra")
 def plugin(name): return importlib.import_module(name)
@@ -94,6 +96,7 @@ def stubbed(): import absent_dependency
         {first}
         def test_statement(): demo.statement()
         def test_literal(): demo.literal()
+        def test_table(): demo.table()
         def test_beside_the_tests(): demo.beside_the_tests()
         def test_optional(): assert demo.optional() is None
         def test_plugin(): demo.plugin("my_plugin"), demo.plugin("helpers")
@@ -106,7 +109,7 @@ def stubbed(): import absent_dependency
         test.partition("::")[2]: text
         for test, text in failures(project.run(status=1).json["cells"][0]).items()
     }
-    assert list(found) == ["test_statement", "test_literal", "test_beside_the_tests"]
+    assert list(found) == ["test_statement", "test_literal", "test_table", "test_beside_the_tests"]
     assert found["test_statement"].endswith(str(project.root / "forgotten.py"))
 
 
@@ -130,6 +133,18 @@ def test_tests_that_mirror_the_package_or_lie_in_it_stay_their_own(project):
         """
     )
     assert project.run(status=0).json["cells"][0]["tests"]["passed"] == 3 + 3 + 1
+
+
+def test_pyargs_runs_the_tests_that_the_wheel_ships(project):
+    tests = {
+        "demo/__init__.py": "",
+        "demo/tests/__init__.py": "",
+        "demo/tests/test_it.py": "def test_it(): pass",
+    }
+    project.subject(tests)
+    project.write({**tests, "demo/tests/test_it.py": "def test_it(): assert 0"})
+    project.matrix("install: [pytest]\nsuites: {shipped: {run: [pytest, --pyargs, demo]}}")
+    project.run(status=0)
 
 
 def test_doctests_never_pass_against_the_tree(project):

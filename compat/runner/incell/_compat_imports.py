@@ -8,7 +8,7 @@ import sys
 from importlib import machinery
 from os.path import basename, dirname, join
 
-from _compat_tree import SITE, SourceTree, is_in_wheel, is_test_name, wheel_files, wheel_imports
+from _compat_tree import SITE, SourceTree, is_in_wheel, is_test_name, read, wheel_files, wheel_imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,16 +79,34 @@ class ImportGuard:
             name, [entry for entry in sys.path if not self.tree.holds(join(entry, ""))]
         )
         frames = list(_machinery_frames())
-        if _is_wheels_own_import(frames, name):
+        if self._is_wheels_own_import(frames[-1], name, file):
             if installed or all(frame.f_code.co_name != "_find_and_load" for frame in frames):
                 return installed  # None tells `importlib.util.find_spec` that it is missing
             raise _withheld_error(name, file)
-        if installed and str(installed.origin).startswith(SITE) and not is_test_name(name):
+        if installed and str(installed.origin).startswith(SITE) and not self._is_among_tests(file):
             return installed  # a dependency that the checkout holds too
         if not self._withheld:
             self._guard_loaded_modules()
         self._withheld[name] = file
         return spec
+
+    def _is_among_tests(self, file: str) -> bool:
+        return self.tree.belongs_to_tests(os.path.realpath(file))
+
+    def _is_wheels_own_import(self, asker: FrameType, name: str, file: str) -> bool:
+        """Whether the wheel's code spells the name out, and was not given it as that of a plugin.
+
+        For a file outside the tests, a constant anywhere in the asking module counts too.
+        """
+        code = asker.f_code
+        inside_package = code.co_filename[len(SITE) :].split(os.sep)[2:]
+        if not is_in_wheel(code.co_filename) or any(map(is_test_name, inside_package)):
+            return False
+        words = [word for word in (*code.co_names, *code.co_consts) if isinstance(word, str)]
+        if any(word.partition(".")[0] == name for word in words):
+            return True
+        source = b"" if self._is_among_tests(file) else read(code.co_filename).replace(b"'", b'"')
+        return any(f'"{name}{end}'.encode() in source for end in '".:')
 
     def _guard_loaded_modules(self) -> None:
         """Watch every import from now on, since one of a module that is already loaded asks no finder."""
@@ -96,14 +114,12 @@ class ImportGuard:
 
         def check(name: str) -> None:
             top = name.partition(".")[0]
-            if (
-                top in self._withheld
-                and top in sys.modules
-                and _is_wheels_own_import(list(_machinery_frames()), top)
-            ):
-                loaded = vars(sys.modules[top])
-                if self.tree.holds(str(loaded.get("__file__") or next(iter(loaded.get("__path__", [SITE]))))):
-                    raise _withheld_error(top, self._withheld[top])
+            if top not in self._withheld or top not in sys.modules:
+                return
+            file, loaded = self._withheld[top], getattr(sys.modules[top], "__dict__", {})
+            is_the_trees = file in (loaded.get("__file__"), *loaded.get("__path__", ()))
+            if is_the_trees and self._is_wheels_own_import(list(_machinery_frames())[-1], top, file):
+                raise _withheld_error(top, file)
 
         def guarded_statement(
             name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
@@ -145,17 +161,6 @@ def _machinery_frames() -> Iterator[FrameType]:
         if not module.startswith(("importlib", "_frozen_importlib", "_pytest.assertion", __name__)):
             return
         frame = frame.f_back
-
-
-def _is_wheels_own_import(frames: list[FrameType], name: str) -> bool:
-    """Whether the wheel's code spells the name out, and was not given it as that of a plugin."""
-    code = frames[-1].f_code
-    if not is_in_wheel(code.co_filename) or any(
-        map(is_test_name, code.co_filename[len(SITE) :].split(os.sep)[2:])
-    ):
-        return False
-    words = [word for word in (*code.co_names, *code.co_consts) if isinstance(word, str)]
-    return any(word.partition(".")[0] == name for word in words)
 
 
 def _withheld_error(name: str, file: str) -> ModuleNotFoundError:

@@ -27,6 +27,16 @@ def run(job: dict[str, Any], *plugins: object) -> int:
     return status
 
 
+class _TestsFailed(int):
+    """Exit status 1 as the tests left it. Plugins that `|=` their own status into it keep it so with a 0."""
+
+    def __or__(self, other: int) -> int:
+        return int(self) | other if other else self
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(pytest.ExitCode.TESTS_FAILED, name)
+
+
 class SessionRecorder:
     """The plugin that watches the session, in the one process that decides the exit status."""
 
@@ -35,7 +45,7 @@ class SessionRecorder:
         self._session: Any = None
         self._reported = 0
         """`session.testsfailed` after the last report. A plugin raises it to fail the run."""
-        self._raised_without_report = self._began_tests = self._watching = False
+        self._raised_without_report = self._began_tests = self._tests_failed = False
         self._exit: str | None = None
 
     def fail(self, **failure: Any) -> None:
@@ -94,10 +104,9 @@ class SessionRecorder:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: Any) -> Iterator[None]:
-        """Move the exit status to the session's class, so that a hook that sets it again leaves a trace."""
+        """Mark the exit status, so that it shows if a hook sets it anew, even to the same number."""
         if session.exitstatus == 1:
-            type(session).exitstatus = vars(session).pop("exitstatus")
-            self._watching = True
+            session.exitstatus, self._tests_failed = _TestsFailed(1), True
         yield
 
     def finish(self, status: int) -> None:
@@ -105,7 +114,7 @@ class SessionRecorder:
         session = self._session
         if session and (self._raised_without_report or session.testsfailed > self._reported):
             self.fail(type="SessionFailed", message=self._coverage_shortfall() or "A plugin failed the run.")
-        elif status and self._watching and "exitstatus" in vars(session):
+        elif status and self._tests_failed and not isinstance(session.exitstatus, _TestsFailed):
             self.fail(
                 type="SessionFailed", message=f"A plugin or conftest.py set the exit status to {status}."
             )
