@@ -28,7 +28,7 @@ def build_sdist(sdist_directory, config_settings=None):
     if OPTIONS.get("git"):
         Path("git.json").write_text(json.dumps(ask_git()))
     with tarfile.open(Path(sdist_directory, "demo-1.0.tar.gz"), "w:gz") as sdist:
-        for name in ("demo", "backend.py", "pyproject.toml", "matrix.yaml", "git.json"):
+        for name in ("demo", "notes.md", "backend.py", "pyproject.toml", "matrix.yaml", "git.json"):
             if Path(name).exists():
                 sdist.add(name, f"demo-1.0/{name}")
     return "demo-1.0.tar.gz"
