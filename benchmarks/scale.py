@@ -1,4 +1,5 @@
-"""Measures planning for 100 and 1,000 cells, the memory that 20,000 tests take, and a large unchanged tree.
+"""Measures planning for 100 and 1,000 cells, the memory that 20,000 tests take, a large unchanged tree,
+and the gate on 3,000 cells.
 
     python benchmarks/scale.py
 
@@ -21,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "helpers"))
 from packaging_kit import make_wheel, repack
 from project_kit import BACKEND
 
-TESTS, FILES = 20_000, 50_000
+TESTS, FILES, CELLS = 20_000, 50_000, 3_000
 HEAD = "subject: dist\nindex: {find-links: wheels, no-index: true}\n"
 SUITE = f"""
 import pytest
@@ -101,9 +102,42 @@ def large_tree(folder):
         print(f"running with {FILES:,} unchanged files, {place}: {seconds:.1f} s")
 
 
+def spread(source, out, shards):
+    """Write the evidence of one real cell again as that of `CELLS` cells, in so many shards."""
+    run = json.loads((source / "run.json").read_bytes())
+    result = json.loads(next(source.glob("cells/*/cell.json")).read_bytes())
+    (planned,), (cell,) = run["plan"]["cells"], run["plan"]["matrix"]
+    names = [
+        {"id": f"{cell['id']}-other@{n}", "axes": {**cell["axes"], "other": str(n)}} for n in range(CELLS)
+    ]
+    parts = [names[start::shards] for start in range(shards)]
+    plan = {**run["plan"], "matrix": [cell | name for name in names] + [cell]}
+    plan["shards"] = [{"cells": [name["id"] for name in part]} for part in parts]
+    parts[0] = [*parts[0], {"id": cell["id"]}]
+    for number, part in enumerate(parts, 1):
+        shutil.copytree(source / "locks", out / str(number) / "locks")
+        own = {"shard": [number, shards], "plan": {**plan, "cells": [planned | name for name in part]}}
+        (out / str(number) / "run.json").write_text(json.dumps(run | own), encoding="utf-8")
+        for name in part:
+            (path := out / str(number) / "cells" / name["id"] / "cell.json").parent.mkdir(parents=True)
+            path.write_text(json.dumps(result | name), encoding="utf-8")
+
+
+def gate(folder):
+    (folder / "test_one.py").write_text("def test_it(): pass", encoding="utf-8")
+    (folder / "matrix.yaml").write_text(f"{HEAD}suites: {{one: test_one.py}}", encoding="utf-8")
+    compat(folder, "cache", "run", "--out", "one")
+    for shards in (1, 16, 256):
+        spread(folder / "one", folder / f"shards-{shards}", shards)
+        decision, seconds, peak = compat(folder, "cache", "gate", f"shards-{shards}")
+        assert decision["verdict"] == "passed" and len(decision["claims"]) > CELLS
+        print(f"the gate on {CELLS:,} cells, shards: {shards}: {seconds:.1f} s, {peak:.0f} MB")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         make_wheel(Path(temporary, "dist"), "subject")
         planning(Path(temporary))
         many_tests(Path(temporary))
+        gate(Path(temporary))
         large_tree(Path(temporary))

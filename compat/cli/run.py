@@ -111,7 +111,9 @@ def command(
                     recorded=recorded_settings.record_run(config, user_folders, source),
                     record_again=lambda: recorded_settings.record(config, user_folders),
                     static_check=None if no_check else check,
-                    build_sdists=None if no_check and part else lambda: sdists.build_all(loader, subject),
+                    build_sdists=None
+                    if no_check and part
+                    else lambda: sdists.build_all(loader, builder, locked.plan),
                     folder=claimed,
                     options=how,
                 )

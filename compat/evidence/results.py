@@ -42,6 +42,11 @@ class Failure(Record):
     """The reason of the known fault that covers it."""
 
     @property
+    def is_inexcusable(self) -> bool:
+        """Whether it shows that the wheel was not what ran, which voids the passes beside it."""
+        return self.type == "Shadowed"
+
+    @property
     def headline(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type
 

@@ -56,7 +56,7 @@ class Base:
         A failure of the base excuses only one. `spent` collects those that have, for this cell and test.
         """
         before, place = self._cells.get(one.cell.id), one.place
-        if before is None:
+        if before is None or one.failure.is_inexcusable:
             return "unclassified", ()
         failures = [failure for failure in before.failures(place) if not failure.infrastructure]
         unspent = (f for f in failures if not f.flaky and not any(f is other for other in spent))
@@ -102,6 +102,8 @@ class Base:
 
     def why_unclassified(self, one: Occurrence) -> str:
         """Explain why the base neither excuses the failure nor shows that it is new."""
+        if one.failure.is_inexcusable:
+            return "It cannot excuse tests that did not run against the wheel."
         if not (before := self._cells.get(one.cell.id)):
             return "It has no such cell."
         if any(signature(failure) == one.signature for failure in before.failures(one.place)):

@@ -80,7 +80,7 @@ def mark_findings(faults: Sequence[KnownFault], check: CheckResult) -> tuple[Che
 
 
 def _covers(fault: KnownFault, stage: Stage, failure: Failure) -> bool:
-    if failure.infrastructure or (fault.message or "") not in failure.headline:
+    if failure.infrastructure or failure.is_inexcusable or (fault.message or "") not in failure.headline:
         return False
     if fault.probe:
         return stage.kind == "probe" and _fits(fault.probe, failure.test)

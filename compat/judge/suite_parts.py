@@ -26,7 +26,9 @@ def join_parts(parts: list[tuple[Stage, Path]]) -> tuple[Stage, Path]:
         for test, result in stage.tests.items()
         if result[0] in ("failed", "flaky")
     }
-    failures = {(f.test, f.phase, f.subtest, f.headline): f for stage in stages for f in stage.failures}
+    failures = {
+        (f.test, f.phase, f.subtest, f.frames, f.headline): f for stage in stages for f in stage.failures
+    }
     excess = [] if problems else _too_many_skipped(worst, Counts.of(outcome for outcome, _ in tests.values()))
     update = {
         "status": verdict.worst([status, "error" if problems else "failed" if excess else "passed"]),

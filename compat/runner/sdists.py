@@ -1,22 +1,35 @@
-"""Builds a wheel from each local sdist of the subject, which the gate compares with the wheels to be published."""
+"""Records which wheel each sdist builds, for the gate to compare with the wheels to be published."""
 
+import contextlib
 from pathlib import Path
 
+from compat.cache import entries
+from compat.evidence.plans import Plan
 from compat.evidence.results import Failure, SdistBuild
+from compat.model.files import File
+from compat.runner.builder import CellBuilder
 from compat.util.errors import BrokenError, Cancelled, CompatError, UsageError
+from compat.util.files import digest, sha256_of
 from compat.util.redaction import redact
 from compat.wheels.contents import read_contents
 from compat.wheels.loader import PackageLoader
-from compat.wheels.subject import Subject
 
 
-def build_all(loader: PackageLoader, subject: Subject) -> tuple[SdistBuild, ...]:
-    """Build each one. A failure is recorded and shown, and it is for the gate to refuse it."""
-    return tuple(_build(loader, file.path) for file in subject.files if file.path and not file.is_wheel)
+def build_all(loader: PackageLoader, builder: CellBuilder, plan: Plan) -> tuple[SdistBuild, ...]:
+    """Build a wheel from each local sdist of the subject. For a source tree, a cell has done so already.
+
+    A failure is recorded and shown, and it is for the gate to refuse it.
+    """
+    builds = [_build(loader, file.path) for file in builder.subject.files if file.path and not file.is_wheel]
+    cell = next((cell for cell in plan.cells if cell.status == "ready"), None)
+    if cell and not builder.subject.files:
+        with contextlib.suppress(CompatError):  # the cell has said so
+            built = builder.subject_wheel(cell)
+            builds += [_described(built.sdist, built.wheel)] if built.sdist else []
+    return tuple(builds)
 
 
 def _build(loader: PackageLoader, sdist: Path) -> SdistBuild:
-    record = SdistBuild(filename=sdist.name, content=read_contents(sdist).content)
     try:
         (wheel,) = loader.wheels(loader.load(str(sdist)))
     except Cancelled:
@@ -24,6 +37,16 @@ def _build(loader: PackageLoader, sdist: Path) -> SdistBuild:
     except CompatError as error:
         broken = isinstance(error, BrokenError | UsageError)
         failure = Failure(type=type(error).__name__, message=redact(str(error)), infrastructure=not broken)
-        return record.model_copy(update={"failure": failure})
+        return SdistBuild(filename=sdist.name, content=read_contents(sdist).content, failure=failure)
+    return _described(sdist, wheel)
+
+
+def _described(sdist: Path, wheel: File) -> SdistBuild:
     assert wheel.path
-    return record.model_copy(update={"python_files": dict(read_contents(wheel.path).python_files)})
+    key = digest("sdist-build", sdist.name, sha256_of(sdist), wheel.sha256)
+    if stored := entries.load_json("hashes", key):
+        return SdistBuild.model_validate(stored)
+    python_files = dict(read_contents(wheel.path).python_files)
+    record = SdistBuild(filename=sdist.name, content=read_contents(sdist).content, python_files=python_files)
+    entries.save_json("hashes", key, record.model_dump())
+    return record

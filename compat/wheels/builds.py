@@ -39,6 +39,8 @@ class BuiltWheel:
     log: Path | None = None
     torch: str | None = None
     """The torch that it was built against."""
+    sdist: Path | None = None
+    """The sdist that compat made and built it from."""
     remarks: tuple[str, ...] = ()
 
 
@@ -79,6 +81,7 @@ class Builder:
         The request names the Python and, where there is one, the exact torch.
         """
         tree, snapshot, members, remarks = self._tree(source), source.snapshot, None, []
+        sdist = None
         if snapshot and snapshot.unreadable:
             remarks.append(
                 f"The build of {name} went without {first_few(snapshot.unreadable)}: not readable."
@@ -87,7 +90,7 @@ class Builder:
             try:
                 made, _ = self._obtain("sdist", tree, request, f"making the sdist of {name}")
                 ((filename, members),) = json.loads((made.files / _MEMBERS).read_bytes()).items()
-                tree = self._sdist_tree(made.files / filename, members, snapshot)
+                tree = self._sdist_tree(sdist := made.files / filename, members, snapshot)
             except BuildFailed as failure:
                 remarks.append(
                     f"The sdist of {name} cannot be built, so the wheel comes from a copy of the tree. {failure}"
@@ -103,6 +106,7 @@ class Builder:
             wheel=archives.local_file(next(entry.files.glob("*.whl"))),
             log=entry.files / _LOG,
             torch=request.pins.get("torch") if trace.torch else None,
+            sdist=sdist,
             remarks=tuple(text.one_line(remark, 1200) for remark in remarks),
         )
 

@@ -262,3 +262,8 @@ def test_a_finding_that_reaches_further_than_on_the_base_is_new(wider):
 
     result = judged([cell(FINE)], [cell(FINE)], check=with_finding(**wider), base_check=with_finding())
     assert list(result.errors.values()) == ["new"]
+
+
+def test_no_base_excuses_tests_that_ran_against_the_source_tree():
+    cells = [cell({None: "Shadowed: demo came from the tree", **FINE})]
+    assert outcome(judged(cells, cells)) == (["unclassified"], "failed")

@@ -140,3 +140,17 @@ def test_that_refuses_a_release_to_pypi_and_is_a_remark_for_any_other(project):
     assert "PyPI would not accept" in gate(project, 0)[1]
     project.matrix(PUBLISH)
     assert list(gate(project, 1)[0]) == [f"upload:{wheel.name}"]
+
+
+def test_a_run_from_source_is_evidence_for_the_sdist_of_that_source(project):
+    project.source(extra="[tool.backend]\nleave-out = ['.compat', 'dist', 'wheels', '__pycache__']")
+    project.matrix(PUBLISH, subject=".")
+    project.write({"PKG-INFO": "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n"})
+    project.compat("run", status=0)
+    project.compat("build", "--out", out := project.root.parent / "out", status=0)
+    subprocess.run(
+        [sys.executable, "-B", "-c", f"import backend; backend.build_sdist({str(out)!r})"],
+        cwd=project.root,
+        check=True,
+    )
+    assert f"proven   sdist-build:{SDIST}" in project.compat("gate", "--dist", out, status=0).stdout

@@ -7,7 +7,7 @@ from compat.judge.gate.claims import Claim
 from compat.judge.gate.inputs import GateInputs
 from compat.model.files import File
 from compat.model.metadata import Metadata, parse_metadata
-from compat.util.wording import first_few, listed
+from compat.util.wording import first_few, listed, plural
 
 # How each field is read, so that its spellings are equal.
 _FIELDS: dict[str, Callable[[Metadata], object]] = {
@@ -53,6 +53,8 @@ def remarks(inputs: GateInputs) -> Iterator[str]:
 
 def _disagreements(inputs: GateInputs, sdist: File) -> Iterator[str]:
     ours = parse_metadata(inputs.dist.files[sdist])
+    if not ours.name:
+        yield "It has no PKG-INFO."
     # Before version 2.2, backends left out of an sdist's metadata whatever they had not worked out yet.
     complete = ours.value("Metadata-Version") not in ("1.0", "1.1", "1.2", "2.0", "2.1")
     for name in _FIELDS:
@@ -104,7 +106,7 @@ def _builds_the_same(inputs: GateInputs, sdist: File) -> Claim:
     if closest := min(differences, key=len):
         return claim.with_status("refuted", " ".join(closest), fix=_REBUILD)
     return claim.with_status(
-        "proven", f"Its wheel has the same {len(decided[-1].python_files):,} Python files."
+        "proven", f"Its wheel has the same {plural(len(decided[-1].python_files), 'Python file')}."
     )
 
 

@@ -98,10 +98,11 @@ def _audit(reads_file: str, shadows: ShadowWatch) -> None:
             program = os.fsdecode(arguments[_PROGRAM_ARGUMENT[event]] or "")
             if not (program.startswith(PYTHON_PREFIXES) and os.path.basename(program).startswith("python")):
                 record(UNTRACED)
-        elif not isinstance(arguments[0], int) and (event in _LISTINGS or not arguments[2] & os.O_WRONLY):
+        elif not isinstance(arguments[0], int):
             path = os.path.abspath(os.fsdecode(arguments[0] or "."))
             if not path.startswith(ignored):
-                record(path)
+                written = event not in _LISTINGS and arguments[2] & os.O_WRONLY
+                record(f">{path}" if written else path)
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _WATCHED:
