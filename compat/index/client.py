@@ -241,6 +241,8 @@ class Index:
             if not source.marker:
                 return Listing(files)
             earlier += (source.marker,)
+        if earlier and not Scope(None, earlier).includes_any_target():
+            return Listing(files)
         usual = self._list_without_sources(name)
         return usual._replace(files=[*files, *_scoped(usual.files, Scope(None, earlier))])
 

@@ -14,9 +14,11 @@ from packaging.tags import Tag
 from packaging.utils import BuildTag, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from compat.model.targets import Target
+from compat.model.targets import PLATFORMS, Python, Target
 from compat.util.files import local_path
 from compat.util.redaction import split_credentials
+
+_MINORS = range(7, 30)
 
 
 class Scope(NamedTuple):
@@ -29,6 +31,9 @@ class Scope(NamedTuple):
         return (not self.marker or _holds(self.marker, target)) and not any(
             _holds(marker, target) for marker in self.unless
         )
+
+    def includes_any_target(self) -> bool:
+        return any(self.includes(Target(Python(minor), one)) for minor in _MINORS for one in PLATFORMS)
 
 
 @functools.cache

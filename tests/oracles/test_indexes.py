@@ -18,9 +18,10 @@ from uv import find_uv_bin
 
 from compat.environments.environment import environment, files_to_install
 from compat.index.client import Index
+from compat.index.errors import Refused
 from compat.index.settings import discover
 from compat.locks.request import Project, Request, Unresolvable
-from compat.locks.resolver import lock_for
+from compat.locks.resolver import index_for, lock_for
 from compat.model.files import best_wheel
 from compat.model.locks import Lock
 from compat.model.targets import Platform, Python, Target
@@ -223,7 +224,12 @@ def test_compat_takes_the_file_that_the_tool_installs(round_seed, tmp_path, monk
 
         # The static check asks the index itself, and for no target in particular.
         for name, file in chosen.items():
-            release = [listed for listed in index.files(name) if listed.version == file.version]
+            try:
+                files = index.files(name)
+            except Refused:  # rightly, if a marker sends other systems to an index that refuses
+                assert isinstance(world.tool_uv["sources"][name], list)
+                files = index_for(index, request).files(name)
+            release = [listed for listed in files if listed.version == file.version]
             assert best_wheel(release, HERE).url == file.url
 
         free = [name for name in chosen if not any(line.startswith(name) for line in world.constraints)]
