@@ -86,7 +86,7 @@ class Trials:
                 progress=lambda _, doing: self.progress(f"{label}: {doing}"),
             )
             result = runner.run(planned, lock, {place.stage: [place.test]} if place.test else None)
-            shutil.copytree(store.cell_folder(work, planned.id), self.folder / planned.id)
+            shutil.copytree(store.cell_folder(work, planned.id), self.folder / planned.id, dirs_exist_ok=True)
         stop_if_cancelled()
         return result
 

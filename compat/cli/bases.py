@@ -20,7 +20,7 @@ def stored(folder: Path, subject: str) -> Merged:
 
 def kept(merged: Merged) -> Merged | None:
     """Read the merge base's evidence that `compat run --base REF` kept inside its own, if there is any."""
-    folders = [one.folder / "base" for one in merged.evidence if (one.folder / "base").is_dir()]
+    folders = [base for one in merged.evidence if (base := store.merge_base_in(one.folder))]
     return views.pool_bases(list(map(store.read, folders))) if folders else None
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from compat.cli import options
+from compat.cli import options, report_files
 from compat.cli.output import Progress, show, show_json, write_report
 from compat.config.config import Config
 from compat.config.load import load_config
@@ -64,6 +64,9 @@ def command(
     comparisons = _comparisons(folders or [config.folder / ".compat" / "bench"], unreadable)
     if profile := profile or _only_profile(config, evidence):
         config = load_config(config_file, subject=config.settings.subject, profile=profile)
+    report_files.check(
+        [markdown], [config.path, *(one.folder for one in evidence), *(file.path for file in files.files)]
+    )
     inputs = GateInputs(
         dist=files,
         evidence=evidence,

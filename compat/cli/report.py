@@ -48,9 +48,7 @@ def command(
     ):
         comparisons.show_and_exit(benchmarks[0], next(iter(paths)).parent, wanted, as_json)
     merged = merge(store.read_all(folders))
-    against = bases.stored(base, merged.plan.subject.name) if base else None
-    if not base and any(store.merge_base_in(one.folder) for one in merged.evidence):
-        against = bases.kept(merged)
+    against = bases.stored(base, merged.plan.subject.name) if base else bases.kept(merged)
     result = triage(merged, against, benchmarks)
     report_files.write(RUN_FORMATS, wanted, result)
     if as_json:

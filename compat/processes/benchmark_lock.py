@@ -33,7 +33,7 @@ def shared(waiting: Callable[[], None]) -> Iterator[None]:
 def exclusive(waiting: Callable[[], None]) -> Iterator[None]:
     """Take the exclusive lock for benchmarks: wait for the running cells to end, and let no other start."""
     with _entry_lock(waiting):
-        for path in list(cache_area("mutex").glob("cell-*")):
+        for path in list(cache_area("mutex").glob(f"cell-{'[0-9a-f]' * 16}")):
             with _held(path, waiting):
                 pass
             _discard(path)

@@ -34,7 +34,7 @@ class Session:
         self._folder, self._temporary = _folders(self.token)
         self._alive = filelock.FileLock(self._folder.with_suffix(".lock"), thread_local=False)
         with _registry():
-            abandoned = [lock for lock in cache_area("scratch").glob("*.lock") if not _is_held(lock)]
+            abandoned = [lock for lock in _session_locks() if not _is_held(lock)]
             self._alive.acquire()
         self._reaper = subprocess.Popen(
             [
@@ -118,12 +118,17 @@ def oldest_start() -> float | None:
     """Return the start time of the oldest other compat process that is still using this cache."""
     starts, ours = [], _sessions.get(cache_root())
     with _registry():
-        for lock in cache_area("scratch").glob("*.lock"):
+        for lock in _session_locks():
             with contextlib.suppress(OSError):
                 started = lock.stat().st_mtime
                 if not (ours and lock.stem == ours.token) and _is_held(lock):
                     starts.append(started)
     return min(starts, default=None)
+
+
+def _session_locks() -> list[Path]:
+    """List the lock files of sessions, which are named by their tokens. Other files there are not ours."""
+    return list(cache_area("scratch").glob(f"{'[0-9a-f]' * 10}.lock"))
 
 
 def _registry() -> filelock.BaseFileLock:

@@ -1,5 +1,6 @@
 """Builds the wheels of a plan's cells, and copies them into one folder."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +9,14 @@ from compat.evidence.plans import Plan
 from compat.judge import verdict
 from compat.runner.builder import CellBuilder
 from compat.util import text
-from compat.util.errors import BrokenError, Cancelled, InconclusiveError
+from compat.util.errors import BrokenError, Cancelled, InconclusiveError, UsageError
+from compat.util.files import sha256_of
 from compat.util.redaction import redact
 from compat.wheels.backend import BuildFailed
 from compat.wheels.builds import BuiltWheel
+
+_MANIFEST = ".compat-wheels"
+"""The SHA-256 of each wheel that compat has put into the folder."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,9 +83,19 @@ def _problem(cell_id: str, message: str, output: str = "") -> str:
 
 
 def _copy(built: BuiltWheel, folder: Path, cells: list[str]) -> OutputWheel:
-    assert built.wheel.path
-    folder.mkdir(parents=True, exist_ok=True)
-    partial = shutil.copyfile(built.wheel.path, folder / f".{built.wheel.filename}.partial")
-    return OutputWheel(
-        path=partial.replace(folder / built.wheel.filename), sha256=built.wheel.sha256, cells=cells
-    )
+    """Copy the wheel into the folder. It replaces only a wheel that the folder's manifest lists."""
+    wheel, manifest = built.wheel, folder / _MANIFEST
+    assert wheel.path
+    path = folder / wheel.filename
+    found = sha256_of(path) if path.is_file() else None
+    if found != wheel.sha256:
+        ours = manifest.read_text("utf-8", "replace").split() if manifest.is_file() else []
+        if os.path.lexists(path) and (found not in ours or path.is_symlink()):
+            raise UsageError(
+                f"{path} is in the way, and compat did not write it. Remove it, or give another --out."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        with manifest.open("a", encoding="utf-8") as file:
+            file.write(f"{wheel.sha256}\n")
+        shutil.copyfile(wheel.path, folder / f".{wheel.sha256}.partial").replace(path)
+    return OutputWheel(path=path, sha256=wheel.sha256, cells=cells)

@@ -13,7 +13,16 @@ from compat.cli import main
 
 pytestmark = pytest.mark.slow
 
-NAMES = ["notes.txt", "mine.log", ".hidden", "data.json", "x.partial", "pylock.toml", "ab" * 32, "x/y/z.txt"]
+NAMES = [
+    "notes.txt",
+    "mine.log",
+    ".hidden",
+    "poetry.lock",
+    "x.partial",
+    "pylock.toml",
+    "ab" * 32,
+    "x/y/z.txt",
+]
 ELSEWHERE = ["base/notes.txt", "cells/x/cell.json", "cells/x/probe.log", "locks/pylock.0123456789abcdef.toml"]
 RUN = ["run", "--no-check"]
 COMMANDS = [
@@ -76,6 +85,8 @@ def test_planted_files_survive_every_command(tmp_path, monkeypatch, round_seed):
     for area in ("scratch", "mutex", "pages", "train/images"):
         (cache / "v1" / area).mkdir(parents=True)
     planted = plant(rng, [cache], project.tools)
+    (cache / "v1/scratch/uv.lock").write_text("mine")
+    planted[cache / "v1/scratch/uv.lock"] = "mine"
     invoke(RUN, 1)
     shutil.copytree(root / ".compat/evidence", root / "out", ignore=shutil.ignore_patterns(".*"))
     # Each command runs twice, so that the second time it meets planted files in its own folders.

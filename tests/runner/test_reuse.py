@@ -136,3 +136,8 @@ def test_the_run_says_when_a_test_changed_under_it(project):
     project.suite("import os\ndef test_it(): os.utime(__file__)")
     assert "tests/test_it.py changed during the run" in project.run(status=0).json["remarks"][0]
     assert reran(project) == "unit"
+
+
+def test_a_suite_that_writes_into_the_tree_is_reused(project):
+    project.suite("def test_it(): open('output.txt', 'w').write('the same')")
+    assert [project.run(status=0).json["cells"][0]["cached"] for _ in range(3)][-1]

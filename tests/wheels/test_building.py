@@ -149,3 +149,18 @@ def test_the_shell_opens_the_cell(project):
     project.matrix("matrix: {deps: {dep: 3}}")
     typed = "python -c 'import demo, dep; print(dep.__version__)'; exit 5"
     assert project.compat("shell", "*dep@3", input=typed, env={"SHELL": "sh"}, status=5).stdout == "3\n"
+
+
+def test_build_replaces_its_own_wheel_and_no_other(project):
+    project.source()
+    project.matrix(subject=".")
+    (theirs,) = project.root.glob("dist/*.whl")
+    before = theirs.read_bytes()
+    assert "compat did not write it" in project.compat("build", status=2).stderr
+    assert theirs.read_bytes() == before
+    theirs.unlink()
+    project.compat("build", status=0)
+    first = theirs.read_bytes()
+    project.write({"demo/more.py": ""})
+    project.compat("build", status=0)
+    assert theirs.read_bytes() != first
