@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from compat import __version__
-from compat.cache import entries, folders
+from compat.cache import entries
 from compat.index import constraints as configured
 from compat.index.client import FRESH_SECONDS, Index
 from compat.index.settings import IndexSettings
@@ -58,12 +58,16 @@ def _key(index: Index, request: Request, constraints: Sequence[Requirement]) -> 
     return digest(__version__, asked, *near, places, rules, constraints, for_sdists, _local_state(where))
 
 
-def _local_state(settings: IndexSettings) -> dict[str, folders.Stamp]:
+def _local_state(settings: IndexSettings) -> dict[str, tuple[int, int, int]]:
     """Stamp the files in local index folders, so that adding or rebuilding one invalidates the lock."""
-    state: dict[str, folders.Stamp] = {}
+    state: dict[str, tuple[int, int, int]] = {}
     for url in (*settings.locations, settings.pytorch):
         if folder := local_path(url):
             with contextlib.suppress(OSError):
                 children = list(os.scandir(folder)) if folder.is_dir() else [Path(folder)]
-                state |= {os.fspath(child): folders.stamp(child.stat()) for child in children}
+                state |= {
+                    os.fspath(child): (s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+                    for child in children
+                    for s in [child.stat()]
+                }
     return state

@@ -89,7 +89,10 @@ def _release(index: Index, spec: str) -> tuple[File, ...]:
     if wanted.extras:
         raise UsageError(f"'{spec}' names extras. Put them under matrix.extras.")
     exact = any(clause.operator in ("==", "===") for clause in wanted.specifier)
-    releases = by_release(file for file in index.files(wanted.name) if exact or not file.yanked)
+    files = index.preferred(
+        wanted.name, lambda file: wanted.specifier.contains(file.version, prereleases=True)
+    )
+    releases = by_release(file for file in files if exact or not file.yanked)
     if not releases:
         raise UsageError(f"No index has a project named {wanted.name}. {_FORMS}")
     if not (matching := list(wanted.specifier.filter(releases))):

@@ -113,8 +113,12 @@ def test_a_release_publishes_what_the_gate_passed_and_nothing_without_a_shard(re
 
 def test_wheels_of_another_builder_are_published_as_they_are(rehearse, repository, tmp_path):
     repository.matrix("suites: {unit: 'subject:tests'}", subject=".")
-    repository.write({"tests/test_it.py": "import demo\ndef test_it(): assert demo.ORIGIN == 'handed'"})
-    wheel = make_wheel(tmp_path / "wheelhouse", "demo", files={"demo/__init__.py": "ORIGIN = 'handed'"})
+    test = (
+        "import demo, pathlib\ndef test_it(): assert pathlib.Path(demo.__file__).with_name('handed').exists()"
+    )
+    repository.write({"tests/test_it.py": test})
+    files = {"demo/__init__.py": (repository.root / "demo/__init__.py").read_text(), "demo/handed": ""}
+    wheel = make_wheel(tmp_path / "wheelhouse", "demo", files=files)
     run = rehearse(TAG)
     run.artifacts["dist-cibw"] = wheel.parent
     results = run.run("compat-release.yml")
@@ -133,7 +137,7 @@ def test_a_pull_request_is_judged_against_its_base_in_one_comment(
     gh.chmod(0o755)
     monkeypatch.setenv("PATH", f"{gh.parent}{os.pathsep}{os.environ['PATH']}")
     repository.matrix("suites: {unit: {pytest: tests, retries: 0}}", subject=".")
-    repository.write({"tests/test_old.py": "def test_old(): raise KeyError('old')"})
+    repository.write({"tests/test_old.py": "def test_fine(): pass\ndef test_old(): raise KeyError('old')"})
     results = (run := rehearse(MAIN)).run("compat-pull-request.yml")
     assert (results["matrix/report"], results["comment"]) == ("failure", "skipped"), run.log
 
