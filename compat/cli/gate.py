@@ -1,5 +1,6 @@
 """`compat gate`."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -25,9 +26,11 @@ from compat.plan import bounds
 from compat.plan.matrix import expand
 from compat.report import gate as report
 from compat.runner import recorded_settings
+from compat.util.errors import UsageError
 from compat.wheels import dist
 from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
+from compat.wheels.trees import BUILD_FILES
 
 _PATH = click.Path(path_type=Path)
 
@@ -141,9 +144,12 @@ def _settings_now(config: Config, evidence: Sequence[Evidence]) -> dict[str | No
         None,
         *config.settings.profiles,
     }
-    subject = config.settings.subject
+    subject, source = config.settings.subject, None
+    with contextlib.suppress(UsageError):  # the file may leave the subject to the command line
+        named = config.folder / load_config(config.path).settings.subject
+        source = named.resolve() if any((named / name).is_file() for name in BUILD_FILES) else None
     return {
-        name: recorded_settings.record(load_config(config.path, subject=subject, profile=name))
+        name: recorded_settings.record_now(load_config(config.path, subject=subject, profile=name), source)
         for name in profiles
     }
 

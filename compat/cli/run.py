@@ -98,7 +98,8 @@ def command(
                 config=config,
                 progress=lambda doing: progress.update("check", doing),
             )
-            user_folders = {suite.name: suite.root for suite in located if suite.content is None}
+            roots = {suite.name: suite.root for suite in located}
+            user_folders = {suite.root for suite in located if suite.content is None}
             source = subject.source.folder if subject.source else None
             stored = Path(base) if base and against else None
             folder, reads = out or _default_folder(config, stored), (stored, plan_folder, dist)
@@ -108,8 +109,8 @@ def command(
                     builder=builder,
                     settings=CellSettings.of(config),
                     suites=located,
-                    recorded=recorded_settings.record_run(config, user_folders, source),
-                    record_again=lambda: recorded_settings.record(config, user_folders),
+                    recorded=recorded_settings.record_run(config, roots, user_folders, source),
+                    record_again=lambda: recorded_settings.record(config, roots),
                     static_check=None if no_check else check,
                     build_sdists=None
                     if no_check and part

@@ -183,11 +183,6 @@ class Suite(Section):
             raise ValueError("'jobs' needs a pytest suite that may be split.")
         return self
 
-    @property
-    def is_elsewhere(self) -> bool:
-        """Whether its files come with compat or with the subject, and not from the matrix file's folder."""
-        return (self.pytest or "").startswith(("builtin:", "subject:"))
-
 
 class Benchmarks(Section):
     pytest: Text = Field(description="A folder or file of benchmarks, builtin:NAME or subject:PATH.")

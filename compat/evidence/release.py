@@ -16,6 +16,7 @@ class Contents:
 
     content: str = ""
     """A hash of its files' names and bytes."""
+    names: frozenset[str] = frozenset()
     python_files: Mapping[str, str] = field(default_factory=dict)
     """The hash of each Python file, by its path in the archive. Line endings do not count."""
     damage: str | None = None
@@ -29,7 +30,6 @@ class Dist:
     files: dict[File, str]
     """Wheels first, then sdists, each with its core metadata. That is empty if it cannot be read."""
     contents: Mapping[File, Contents] = field(default_factory=dict)
-    """Of every file, if there is an sdist among them."""
     others: tuple[str, ...] = ()
     """The names of files that are neither."""
 

@@ -139,6 +139,8 @@ class SdistBuild(Record):
     """A hash of the sdist's files, which is the same however often it is packed."""
     python_files: dict[str, str] = {}
     """The hash of each Python file in that wheel, by its path."""
+    metadata: str = ""
+    """That wheel's core metadata, without its description."""
     failure: Failure | None = None
 
 

@@ -132,6 +132,7 @@ def _missing(runs: Sequence[Run]) -> Iterator[tuple[str, list[Cell]]]:
     plan, count = sharded[0].plan, sharded[0].shard[1]
     machines = {machine for run in sharded if (machine := attempts.machine(run))}
     by_id = {cell.id: cell for cell in plan.matrix}
+    suites = dict.fromkeys(name for run in sharded for name in run.suites)
     for number in range(1, count + 1):
         shard = plan.shards[number - 1] if len(plan.shards) == count else None
         cells = [by_id[cell_id] for cell_id in (shard.cells if shard else ()) if cell_id in by_id]
@@ -142,6 +143,11 @@ def _missing(runs: Sequence[Run]) -> Iterator[tuple[str, list[Cell]]]:
         taken = {cell.id for run in present for cell in run.plan.cells}
         if left := [cell for cell in cells if cell.id not in taken]:
             yield f"Shard {number}/{count} was narrowed, and left out {first_few(c.id for c in left)}.", left
+        ran = {name for run in present for name in run.suites}
+        if (not shard or shard.part in (None, 1)) and (
+            others := [name for name in suites if name not in ran]
+        ):
+            yield f"Shard {number}/{count} was narrowed, and left out suite {first_few(others)}.", []
         needed = {shard.os} if shard and shard.os else machines
         waiting = {cell.os for run in present for cell in run.plan.cells if cell.status == "elsewhere"}
         for system in sorted((needed & waiting) - {attempts.machine(run) for run in present}):

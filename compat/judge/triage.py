@@ -62,7 +62,10 @@ class Triage:
         unbuilt = (
             f"No wheel was built from {one.filename}: {one.failure.message}" for one in sdists if one.failure
         )
-        return tuple(dict.fromkeys([*planned, *ran, *unbuilt]))
+        left_out = (
+            f"Suite {name} was not run." for name in self.merged.plan.suites if name not in self.merged.suites
+        )
+        return tuple(dict.fromkeys([*planned, *ran, *unbuilt, *left_out]))
 
     @property
     def problems(self) -> tuple[str, ...]:

@@ -48,7 +48,7 @@ def find(index: Index, request: Request, name: str, end: str) -> End:
             # Every final release is on the public index too.
             public = public_index().rstrip("/") in [url.rstrip("/") for url in indexes_of(index.settings)]
             (notes if public else unread).append(f"PyTorch's index was not read: {failure}")
-    wheel = next(pins.wheels(request, name, end, files), None)
+    wheel = next(pins.by_metadata(index, request.target, pins.wheels(request, name, end, files)), None)
     return End(Version(wheel.version.public) if wheel else None, tuple(unread), tuple(dict.fromkeys(notes)))
 
 

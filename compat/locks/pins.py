@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from compat.index.archive import read_metadata
 from compat.index.client import Index
 from compat.locks.request import BadPin, Request, Unresolvable
 from compat.model.files import File, best_wheel, by_release
+from compat.model.metadata import parse_metadata
 from compat.model.targets import Target
 
 BOUND_KEYWORDS = ("lowest", "latest")
@@ -57,7 +59,16 @@ def wheels(
 def offered(index: Index, request: Request, name: str, pin: str) -> Iterator[File]:
     """Yield `wheels` from the files that pip or uv would choose among."""
     fitting = {wheel.version for wheel in wheels(request, name, pin, index.files(name), with_pre=True)}
-    return wheels(request, name, pin, index.preferred(name, lambda file: file.version in fitting))
+    preferred = index.preferred(name, lambda file: file.version in fitting)
+    return by_metadata(index, request.target, wheels(request, name, pin, preferred))
+
+
+def by_metadata(index: Index, target: Target, candidates: Iterable[File]) -> Iterator[File]:
+    """Leave out the wheels whose own `Requires-Python` rules the target out. Folders do not list it."""
+    for wheel in candidates:
+        settled = wheel.requires_python is not None or all(tag.abi.startswith("cp") for tag in wheel.tags)
+        if settled or target.python.admitted_by(parse_metadata(read_metadata(index, wheel)).requires_python):
+            yield wheel
 
 
 def can_be_met(index: Index, request: Request, name: str, pin: str, within: SpecifierSet) -> bool:

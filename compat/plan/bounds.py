@@ -65,7 +65,8 @@ def _requests(dist: Dist, cells: Sequence[Cell], name: str) -> Iterator[Request]
     for target, extras, backend in kinds:
         metadata = dist.files[best_wheel(dist.wheels, target) or dist.wheels[0]]
         every_extra = tuple(parse_metadata(metadata).extras)
-        for project in (Project(metadata, extras), Project(metadata, every_extra)):
+        # The widest range comes first: an extra can only narrow what a plain install admits.
+        for project in (Project(metadata), Project(metadata, extras), Project(metadata, every_extra)):
             if any(canonicalize_name(needed.name) == name for needed in project.requirements(target)):
                 yield Request(target=target, projects=(project,), backend=backend)
                 break

@@ -95,7 +95,10 @@ def _pythons(loader: PackageLoader, subject: Subject, listed: Sequence[str]) -> 
 def _releases(loader: PackageLoader, subject: Subject, name: str, target: Target) -> set[str]:
     request = Request(target=target, projects=(Project(loader.metadata(subject)),))
     files = index_for(loader.index, request).files(name)
-    return {wheel.version.public for wheel in pins.wheels(request, name, "all", files)}
+    return {
+        wheel.version.public
+        for wheel in pins.by_metadata(loader.index, target, pins.wheels(request, name, "all", files))
+    }
 
 
 def _on_target(cell: cells.Values, names: Iterable[str]) -> list[frozenset[tuple[str, str]]]:

@@ -227,7 +227,7 @@ def _run(
     subject = describe(planner.subject).model_copy(update={"spec": run.subject.spec})
     names = tuple(suite.name for suite in located)
     plan = run.plan.model_copy(update={"subject": subject, "suites": names, "cells": tuple(cells.values())})
-    folders = {suite.name: suite.root for suite in located if suite.content is None}
+    folders = {suite.name: suite.root for suite in located}
     settings = recorded_settings.record(config, folders)
     run = run.model_copy(update={"subject": subject, "plan": plan, "suites": names, "settings": settings})
     store.write_record(folder / "run.json", run)

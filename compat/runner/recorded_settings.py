@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from compat.config.config import Config
@@ -23,15 +23,12 @@ _SELECTS_TESTS = re.compile(r"(^|\s)(-[km]|--(deselect|ignore|lf|last-failed|sw|
 _NOT_INPUTS = (".whl", ".tar.gz", ".md", ".rst")
 
 
-def record(config: Config, folders: Mapping[str, Path] | None = None) -> RunSettings:
+def record(config: Config, folders: Mapping[str, Path]) -> RunSettings:
     """Record what the matrix file asks for.
 
-    `folders` has the root of each suite whose files are the user's. The default is every suite with a plain path.
+    `folders` has the root of each suite whose files are at hand.
     """
     settings = config.settings
-    if folders is None:
-        plain = (name for name, suite in settings.suites.items() if not suite.is_elsewhere)
-        folders = dict.fromkeys(plain, config.folder)
     suites = {}
     for name, suite in settings.suites.items():
         suites[name] = _hashes(suite.model_dump(by_alias=True, exclude_defaults=True))
@@ -47,7 +44,19 @@ def record(config: Config, folders: Mapping[str, Path] | None = None) -> RunSett
     )
 
 
-def record_run(config: Config, folders: Mapping[str, Path], source: Path | None) -> RunSettings:
+def record_now(config: Config, source: Path | None) -> RunSettings:
+    """Record what the matrix file asks for, with the tests that lie beside it or in the `source` folder."""
+    folders = {}
+    for name, suite in config.settings.suites.items():
+        scheme = (suite.pytest or "").partition(":")[0]
+        if folder := {"builtin": None, "subject": source}.get(scheme, config.folder):
+            folders[name] = folder
+    return record(config, folders)
+
+
+def record_run(
+    config: Config, folders: Mapping[str, Path], user_folders: Collection[Path], source: Path | None
+) -> RunSettings:
     """Record the settings of a run, with what narrows it from outside the matrix file.
 
     `source` is the subject's folder, whose files the subject's own hash covers.
@@ -58,9 +67,7 @@ def record_run(config: Config, folders: Mapping[str, Path], source: Path | None)
     matrix_file = config.path and config.path.resolve()
     files = [
         (name, found)
-        for root in sorted(
-            {root for root in folders.values() if not (source and root.is_relative_to(source))}
-        )
+        for root in sorted({root for root in user_folders if not (source and root.is_relative_to(source))})
         for name, found in sorted(trees.file_hashes(root).items())
         if not name.endswith(_NOT_INPUTS) and root / name != matrix_file
     ]

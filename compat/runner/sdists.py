@@ -6,6 +6,8 @@ from pathlib import Path
 from compat.cache import entries
 from compat.evidence.plans import Plan
 from compat.evidence.results import Failure, SdistBuild
+from compat.index.archive import read_metadata
+from compat.index.client import Index
 from compat.model.files import File
 from compat.runner.builder import CellBuilder
 from compat.util.errors import BrokenError, Cancelled, CompatError, UsageError
@@ -25,7 +27,7 @@ def build_all(loader: PackageLoader, builder: CellBuilder, plan: Plan) -> tuple[
     if cell and not builder.subject.files:
         with contextlib.suppress(CompatError):  # the cell has said so
             built = builder.subject_wheel(cell)
-            builds += [_described(built.sdist, built.wheel)] if built.sdist else []
+            builds += [_described(loader.index, built.sdist, built.wheel)] if built.sdist else []
     return tuple(builds)
 
 
@@ -38,15 +40,21 @@ def _build(loader: PackageLoader, sdist: Path) -> SdistBuild:
         broken = isinstance(error, BrokenError | UsageError)
         failure = Failure(type=type(error).__name__, message=redact(str(error)), infrastructure=not broken)
         return SdistBuild(filename=sdist.name, content=read_contents(sdist).content, failure=failure)
-    return _described(sdist, wheel)
+    return _described(loader.index, sdist, wheel)
 
 
-def _described(sdist: Path, wheel: File) -> SdistBuild:
+def _described(index: Index, sdist: Path, wheel: File) -> SdistBuild:
     assert wheel.path
     key = digest("sdist-build", sdist.name, sha256_of(sdist), wheel.sha256)
     if stored := entries.load_json("hashes", key):
         return SdistBuild.model_validate(stored)
+    headers = read_metadata(index, wheel).replace("\r\n", "\n").partition("\n\n")[0]
     python_files = dict(read_contents(wheel.path).python_files)
-    record = SdistBuild(filename=sdist.name, content=read_contents(sdist).content, python_files=python_files)
+    record = SdistBuild(
+        filename=sdist.name,
+        content=read_contents(sdist).content,
+        python_files=python_files,
+        metadata=redact(headers),
+    )
     entries.save_json("hashes", key, record.model_dump())
     return record

@@ -17,9 +17,10 @@ _CHUNK = 2**20
 
 def read_contents(path: Path) -> Contents:
     """Read the archive. Of a wheel, only the Python files are read."""
-    is_wheel, hashes = path.suffix == ".whl", {}
+    is_wheel, names, hashes = path.suffix == ".whl", set(), {}
     try:
         for name, stream in _tar_members(path) if path.suffix == ".gz" else _zip_members(path):
+            names.add(name)
             if not is_wheel or name.endswith(".py"):
                 hashes[name] = stream if isinstance(stream, str) else _hash(name, stream)
     except (
@@ -35,7 +36,9 @@ def read_contents(path: Path) -> Contents:
     if not is_wheel and len(tops := {PurePosixPath(name).parts[0] for name in hashes}) != 1:
         return Contents(damage=f"it unpacks to {len(tops)} entries, and not to one folder")
     return Contents(
-        content=digest(hashes), python_files={n: found for n, found in hashes.items() if n.endswith(".py")}
+        content=digest(hashes),
+        names=frozenset(names),
+        python_files={n: found for n, found in hashes.items() if n.endswith(".py")},
     )
 
 

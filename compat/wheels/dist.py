@@ -34,7 +34,7 @@ def read(folder: Path) -> Dist:
     files = sorted(found.values(), key=lambda file: not file.is_wheel)
     if not files or not files[0].is_wheel:
         raise UsageError(f"{folder} holds no wheel. Build some with `compat build --out {folder}`.")
-    contents = {file: read_contents(file.path) for file in files if file.path and not files[-1].is_wheel}
+    contents = {file: read_contents(file.path) for file in files if file.path}
     return Dist(
         contents=contents,
         folder=folder,

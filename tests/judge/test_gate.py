@@ -418,3 +418,26 @@ def test_the_policy_is_not_dropped_with_the_matrix_file(honest, monkeypatch):
     assert "No matrix file was found" in invoke("gate", status=0).output
     edit(record(honest), lambda run: run["settings"].update(policy=["gpu"]))
     assert "policy sets gpu" in gate()["evidence"]["reason"]
+
+
+def test_an_extra_does_not_hide_what_a_plain_install_admits(project):
+    project.subject(requires=["dep>=1", "dep>=2; extra == 'x'"], metadata=["Provides-Extra: x"])
+    for version in ("1.0", "2.0"):
+        project.dependency("dep", version)
+    project.dependency("dep", "3.0", python=">=3.99")
+    project.matrix("matrix: {extras: [x], deps: {dep: [lowest, latest]}}")
+    assert [cell["packages"]["dep"] for cell in project.compat("run", "--json", status=0).json["cells"]] == [
+        "2.0"
+    ] * 2
+    (claim,) = project.compat("gate", "--json", status=1).json["unproven"]
+    assert (claim["id"], claim["claim"][-3:]) == ("dep:dep:lowest", "1.0")
+
+
+def test_tests_from_another_tree_do_not_stand_for_the_subjects_own(project, tmp_path):
+    project.source()
+    project.write(
+        {"tests/test_it.py": "def test_it(): assert False", "../old/tests/test_it.py": "def test_it(): pass"}
+    )
+    project.matrix("suites: {unit: 'subject:tests'}", subject=".")
+    project.compat("run", "--dist", "dist", "--tests-from", tmp_path / "old", status=0)
+    assert "a change to test code" in project.compat("gate", status=1).stdout

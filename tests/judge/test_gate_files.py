@@ -11,7 +11,7 @@ import zipfile
 import pytest
 from packaging_kit import make_wheel
 
-from compat.judge.gate.upload import _problems
+from compat.judge.gate.upload import problems_of
 from compat.model.files import File
 from compat.wheels.contents import read_contents
 
@@ -80,6 +80,27 @@ def test_an_sdist_that_builds_something_else_is_refused(release, spoil, words):
     assert words in gate(release, 1)[0][f"sdist-build:{SDIST}"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [("'1.0'", "'0.9'", "builds demo 0.9"), ("dependencies = []", "dependencies = ['six']", "'six'")],
+)
+def test_an_sdist_that_builds_other_metadata_than_it_states_is_refused(release, old, new, words):
+    pack(
+        release,
+        replace={"pyproject.toml": (release.root / "pyproject.toml").read_text().replace(old, new).encode()},
+    )
+    release.compat("run", status=0)
+    assert words in gate(release, 1)[0][f"sdist-build:{SDIST}"]
+
+
+@pytest.mark.parametrize(
+    ("member", "problems"), [("demo-1.0.dist-info/licenses/COPYING", 0), ("demo/COPYING", 1)]
+)
+def test_a_licence_file_has_to_be_where_pypi_looks(tmp_path, member, problems):
+    text = "Metadata-Version: 2.4\nName: demo\nVersion: 1.0\nLicense-File: COPYING\n"
+    assert len(list(problems_of(File.from_path(make_wheel(tmp_path, "demo")), text, [member]))) == problems
+
+
 def test_metadata_has_to_agree_unless_it_is_dynamic(release):
     release.compat("run", status=0)
     release.matrix("policy: {waive: [{claim: 'sdist:*', reason: hurry, expires: 2999-01-01}]}")
@@ -121,6 +142,10 @@ RST = "Description-Content-Type: text/x-rst"
         ({"version": "1.0+g12ab"}, "local part"),
         ({"requires": ["dep @ https://example.org/dep.zip ; extra == 'x'"]}, "by URL"),
         ({"metadata": ["Classifier: Private :: Do Not Upload"]}, "not allowed"),
+        ({"metadata": ["License-Expression: MIT"]}, "not valid"),
+        ({"metadata": ["Project-URL: Home, example.org"]}, "not a web address"),
+        ({"metadata": ["Author-email: nobody"]}, "not an email address"),
+        ({"metadata": ["License-File: COPYING", "Home-page: UNKNOWN"]}, None),
         ({"metadata": [RST, "", "See `nowhere`_."]}, "does not render"),
         ({"metadata": ["", "Markdown, with no content type:", "", "```", "pass"]}, "does not render"),
     ],
@@ -129,7 +154,7 @@ def test_what_pypi_would_reject(tmp_path, details, words):
     path = make_wheel(tmp_path, "demo", **details)
     with zipfile.ZipFile(path) as wheel:
         text = wheel.read(next(name for name in wheel.namelist() if name.endswith("METADATA"))).decode()
-    problems = [problem for problem, _ in _problems(File.from_path(path), text)]
+    problems = [problem for problem, _ in problems_of(File.from_path(path), text, wheel.namelist())]
     assert [words in problem for problem in problems] == ([True] if words else [])
 
 

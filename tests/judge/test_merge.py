@@ -251,3 +251,9 @@ def test_a_narrowed_shard_replaces_nothing_and_is_not_whole():
 def test_shards_that_ran_with_different_settings_do_not_add_up():
     merged = merge([shard(1, settings=settings(args="-k t")), shard(2, settings=settings(), minute=1)])
     assert (merged.cells[0].status, "change to args" in merged.cells[0].reason) == ("error", True)
+
+
+def test_a_shard_that_left_out_a_suite_which_the_others_ran():
+    merged = merge([shard(1), shard(2, suite(), suite("more")), shard(3, suite(), suite("more"))])
+    assert merged.problems == ("Shard 1/3 was narrowed, and left out suite more.",)
+    assert triage(merge([shard(1), shard(2), shard(3)])).remarks == ("Suite more was not run.",)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from packaging.version import Version
+
 from compat.evidence.results import SdistBuild
 from compat.judge.gate.claims import Claim
 from compat.judge.gate.inputs import GateInputs
@@ -60,11 +62,12 @@ def _disagreements(inputs: GateInputs, sdist: File) -> Iterator[str]:
     for name in _FIELDS:
         binding = bool(ours.values(name)) or (complete and name in _READ_BY_INSTALLERS)
         if binding and not _is_dynamic(ours, name) and (wheels := _wheels_that_differ(inputs, ours, name)):
-            here, there = ours.values(name), parse_metadata(inputs.dist.files[wheels[0]]).values(name)
-            yield (
-                f"{name} differs: the sdist has {_only_in(here, there)} where {wheels[0].filename} has "
-                f"{_only_in(there, here)}."
-            )
+            yield _difference(inputs, ours, name, wheels[0], "the sdist")
+
+
+def _difference(inputs: GateInputs, ours: Metadata, name: str, wheel: File, owner: str) -> str:
+    here, there = ours.values(name), parse_metadata(inputs.dist.files[wheel]).values(name)
+    return f"{name} differs: {owner} has {_only_in(here, there)} where {wheel.filename} has {_only_in(there, here)}."
 
 
 def _is_dynamic(metadata: Metadata, name: str) -> bool:
@@ -98,6 +101,8 @@ def _builds_the_same(inputs: GateInputs, sdist: File) -> Claim:
         return claim.with_status(
             "refuted", failure.message, fix="Put all that the build needs into the sdist."
         )
+    if problems := list(_other_metadata(inputs, sdist, parse_metadata(decided[-1].metadata))):
+        return claim.with_status("refuted", " ".join(problems), fix=_REBUILD)
     verbatim = set(contents.python_files.values())
     differences = (
         _differences(decided[-1], inputs.dist.contents[w].python_files, verbatim) for w in inputs.dist.wheels
@@ -108,6 +113,17 @@ def _builds_the_same(inputs: GateInputs, sdist: File) -> Claim:
     return claim.with_status(
         "proven", f"Its wheel has the same {plural(len(decided[-1].python_files), 'Python file')}."
     )
+
+
+def _other_metadata(inputs: GateInputs, sdist: File, built: Metadata) -> Iterator[str]:
+    """Compare the metadata of the sdist's wheel, which is what its users get whatever PKG-INFO says."""
+    if (built.name, Version(built.version).public) != (sdist.name, sdist.version.public):
+        yield f"It builds {built.name} {built.version}."
+    stated = parse_metadata(inputs.dist.files[sdist])
+    for name in _READ_BY_INSTALLERS:
+        differing = _wheels_that_differ(inputs, built, name)
+        if len(differing) == len(inputs.dist.wheels) and not _is_dynamic(stated, name):
+            yield _difference(inputs, built, name, differing[0], "its wheel")
 
 
 def _differences(build: SdistBuild, wheel: Mapping[str, str], verbatim: set[str]) -> list[str]:
