@@ -20,6 +20,8 @@ class WheelLayout:
     natives: dict[str, str]
     """Paths, by module name or, for a library that is no module, by path."""
     is_pytest_plugin: bool
+    entry_modules: tuple[str, ...]
+    """The top-level modules that its entry points name."""
     modules: tuple[str, ...]
     """The paths of all its Python and extension modules."""
 
@@ -35,13 +37,15 @@ def layout_of(wheel: Wheel, name: str, abi: str) -> WheelLayout:
     }
     named = {found for found in packages if found.lower().replace(".", "_") == own}
     public = {found for found in packages if not found.startswith("_")}
-    entry_points = f"{wheel.dist_info}/entry_points.txt"
+    listing = f"{wheel.dist_info}/entry_points.txt"
+    entry_points = wheel.read(listing).decode(errors="replace") if listing in wheel.names else ""
     return WheelLayout(
         top_levels=tuple(sorted({own, *(found.partition(".")[0] for found in packages)})),
         packages=tuple(sorted(named or public or packages)),
         modules=tuple(modules),
         natives=_natives(paths, abi),
-        is_pytest_plugin=entry_points in wheel.names and b"[pytest11]" in wheel.read(entry_points),
+        is_pytest_plugin="[pytest11]" in entry_points,
+        entry_modules=tuple(re.findall(r"^[^=\n]+=\s*(\w+)", entry_points, re.MULTILINE)),
     )
 
 

@@ -1,5 +1,6 @@
 """Runs a suite that is a command."""
 
+import re
 import time
 from pathlib import Path
 
@@ -29,6 +30,7 @@ def run_command(workspace: Workspace, suite: LocatedSuite, log: Path) -> StageRe
     elif not finished.ok:
         message = f"The command {finished.ending}: {finished.error_line()}"
         results.fail(suite.name, "CommandFailed", message, finished.last_lines(40))
-    if settings.run[0] not in _PYTHON:
+    without_site = any(re.fullmatch(r"-[A-Za-z]*S[A-Za-z]*", word) for word in settings.run)
+    if settings.run[0] not in _PYTHON or without_site:
         workspace.reads.write_bytes(workspace.reads.read_bytes() + f"{UNTRACED}\0".encode())
     return results

@@ -1,6 +1,7 @@
 """Runs a pytest suite until every test has a result: after crashes, on idle cores, and with retries."""
 
 import os
+import tempfile
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from compat.evidence.results import Counts, Failure
+from compat.processes import variables
 from compat.processes.command import Finished
 from compat.runner.events import EventReader
 from compat.runner.probe import Probe
@@ -45,6 +47,7 @@ class PytestSuite:
     """Every process gets the same hash seed, so that they agree on the ids of the tests."""
     progress: Callable[[StageResults], None] = lambda _: None
     _deadline: float = field(default=0, init=False)
+    _temporary: dict[str, str] = field(default_factory=dict, init=False)
 
     def run(
         self, *, probe: Probe | None, only: Collection[str] | None, is_known: Callable[[Failure], bool]
@@ -92,6 +95,7 @@ class PytestSuite:
         failed = {f.test for f in unexplained if f.test and f.test in results.expected} - order_dependent
         if not failed or not self._may_go_on(results):
             return
+        self._renew_temporary()
         again = self._run_all(
             StageResults(names=results.names),
             {"only": list(map(results.names.raw, failed)), "arguments": ["--maxfail=0"]},
@@ -101,6 +105,7 @@ class PytestSuite:
             if not (candidates := passed_alone.intersection(history.tests)) or not self._may_go_on(results):
                 continue
             passed_alone -= candidates
+            self._renew_temporary()
             replayed = self._replay(results, history, candidates)
             flaky = _now_passing(candidates, results, replayed)
             for test in sorted(candidates):
@@ -111,6 +116,10 @@ class PytestSuite:
                     results.remarks[f"{test} passes alone, and fails again with the rest of the suite."] = (
                         None
                     )
+
+    def _renew_temporary(self) -> None:
+        """Give the next processes an empty temporary folder: what a failed attempt left there is another input."""
+        self._temporary = variables.temporary(Path(tempfile.mkdtemp(prefix="", dir=self.workspace.temporary)))
 
     def _may_go_on(self, results: StageResults) -> bool:
         return time.monotonic() < self._deadline and all(f.type != "Interrupted" for f in results.failures)
@@ -191,7 +200,12 @@ class PytestSuite:
         return self.workspace.run_job(
             {"probe": probe_job, "pytest": mine},
             cwd=suite.root,
-            env={"PYTHONHASHSEED": str(self.seed), **self.workspace.env_spec.variables, **suite.settings.env},
+            env={
+                "PYTHONHASHSEED": str(self.seed),
+                **self._temporary,
+                **self.workspace.env_spec.variables,
+                **suite.settings.env,
+            },
             log=self.log,
             timeout=max(0.01, self._deadline - time.monotonic()),
         )

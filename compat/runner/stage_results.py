@@ -124,6 +124,16 @@ class StageResults:
             what = f"The tests did not run against the wheel: they ran {first_few(unnamed)} from the source tree."
             self.fail(None, "Shadowed", f"{what} Import the module by its name instead.")
 
+    def record_unpackaged(self, modules: Sequence[str], entry_modules: Sequence[str]) -> None:
+        """Tell of modules that only the tree has. They may be the tests' helpers, unless an entry point names them."""
+        if promised := [name for name in modules if name in entry_modules]:
+            what = f"The wheel's entry points name {first_few(promised)}, which the tests took from the source tree."
+            self.fail(None, "Shadowed", f"{what} Add it to the wheel.")
+        if others := [name for name in modules if name not in entry_modules]:
+            self.remarks[
+                f"The tests imported {first_few(others)} from the source tree. The wheel does not have it."
+            ] = None
+
     def mark_flaky(self, test: str) -> None:
         """Record that the test has passed since its failures."""
         self.tests[test] = ("flaky", self.tests[test][1])

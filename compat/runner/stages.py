@@ -168,6 +168,8 @@ class Stages:
             made.append((None, _stage(probe.results, None, 0 if suite else time.monotonic() - began)))
         if suite and results:
             results.record_shadows(workspace.shadows())
+            if not suite.is_builtin:
+                results.record_unpackaged(workspace.unpackaged(), self.env_spec.layout.entry_modules)
             stage = _stage(results, suite, time.monotonic() - began)
             whole = self.only is None and suite.part is None
             made.append((suite, stage.model_copy(update={"complete": whole, "part": suite.part})))

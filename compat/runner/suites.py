@@ -33,6 +33,10 @@ class LocatedSuite:
     """Which of how many parts to run, of a suite that spans jobs."""
 
     @property
+    def is_builtin(self) -> bool:
+        return (self.settings.pytest or "").startswith("builtin:")
+
+    @property
     def path(self) -> Path:
         return self.root / self.target.partition("::")[0]
 

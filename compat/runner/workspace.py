@@ -57,6 +57,7 @@ class Workspace:
         self.reads = folder / "reads"
         self.bytecode_hashes = folder / "bytecode_hashes"
         self._stacks, self._shadows = folder / "stacks", folder / "shadows"
+        self._unpackaged = folder / "unpackaged"
         self._numbers = itertools.count()
         for source in INCELL.glob("*.py"):
             env.add_file(source.name, source.read_text(encoding="utf-8"))
@@ -79,15 +80,21 @@ class Workspace:
             "temporary": str(self.temporary),
             "stacks": str(self._stacks),
             "shadows": str(self._shadows),
+            "unpackaged": str(self._unpackaged),
             "reads": str(self.reads) if record_reads else None,
         }
         self.env.add_file("_compat.pth", f"import _compat_site; _compat_site.activate({settings!a})\n")
         self.reads.write_bytes(b"")
         self._shadows.write_bytes(b"")
+        self._unpackaged.write_bytes(b"")
 
     def shadows(self) -> list[str]:
         """List the subject's files in the source tree that a process has run since `prepare`."""
-        return sorted({os.fsdecode(path) for path in self._shadows.read_bytes().split(b"\0") if path})
+        return _entries(self._shadows)
+
+    def unpackaged(self) -> list[str]:
+        """List the top-level modules outside the tests that a process has imported from the tree since `prepare`."""
+        return _entries(self._unpackaged)
 
     def new_path(self) -> Path:
         """Return an unused path in the scratch folder."""
@@ -165,6 +172,10 @@ def open_workspace(
     raise InconclusiveError(
         "Other tests keep writing into the packages of this cell. Run it again with -j 1."
     )
+
+
+def _entries(path: Path) -> list[str]:
+    return sorted({os.fsdecode(entry) for entry in path.read_bytes().split(b"\0") if entry})
 
 
 def _ask_for_stacks(group: int) -> None:

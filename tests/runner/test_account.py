@@ -208,3 +208,16 @@ def test_any_folder_name_and_any_of_pytests_plugins_turned_off(project):
     ]
     project.matrix(f"suites: {{{', '.join(lines)}}}\n{KNOWN}")
     assert project.run(status=0).json["cells"][0]["tests"]["passed"] == len(flags)
+
+
+def test_what_a_failed_attempt_left_in_the_temporary_folder_does_not_make_it_flaky(project):
+    code = """
+        import pathlib, tempfile
+        def test_it():
+            cache = pathlib.Path(tempfile.gettempdir(), "cache")
+            hit = cache.exists()
+            cache.touch()
+            assert hit
+        """
+    project.suite(code)
+    assert project.run(status=1).json["failures"][0]["class"] == "unclassified"

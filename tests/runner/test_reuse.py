@@ -141,3 +141,14 @@ def test_the_run_says_when_a_test_changed_under_it(project):
 def test_a_suite_that_writes_into_the_tree_is_reused(project):
     project.suite("def test_it(): open('output.txt', 'w').write('the same')")
     assert [project.run(status=0).json["cells"][0]["cached"] for _ in range(3)][-1]
+
+
+@pytest.mark.parametrize("python", ["sys.executable, '-IS'", "sys._base_executable"])
+def test_a_python_that_records_no_reads_depends_on_every_file(project, python):
+    project.write({"helper.py": ""})
+    project.suite(
+        f"import subprocess, sys\ndef test_it(): subprocess.run([{python}, 'helper.py'], check=True)"
+    )
+    project.run(status=0)
+    project.write({"helper.py": "raise SystemExit(1)"})
+    project.run(status=1)

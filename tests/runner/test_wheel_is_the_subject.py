@@ -178,3 +178,14 @@ def test_a_subinterpreter_imports_the_wheel(project):
     project.suite(code)
     project.write(TREE)
     project.run(status=0)
+
+
+@pytest.mark.parametrize("is_entry_point", [False, True])
+def test_a_top_level_module_that_the_wheel_forgot(project, is_entry_point):
+    scripts = {"demo-1.0.dist-info/entry_points.txt": "[console_scripts]\ndemo = demo_cli:main\n"}
+    project.subject({"demo/__init__.py": "", **(scripts if is_entry_point else {})})
+    project.write({"conftest.py": "", "demo_cli.py": "", "tests/helper.py": ""})
+    project.suite("import demo_cli, helper\ndef test_it(): pass")
+    report = project.run(status=int(is_entry_point)).json
+    (said,) = failures(report["cells"][0]).values() if is_entry_point else report["remarks"]
+    assert ("demo_cli" in said, "helper" in said) == (True, False)

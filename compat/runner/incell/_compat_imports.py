@@ -12,7 +12,7 @@ from _compat_tree import SITE, SourceTree, is_in_wheel, is_test_name, read, whee
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from types import FrameType
     from typing import Any
 
@@ -23,7 +23,11 @@ _external: Any = sys.modules["_frozen_importlib_external"]
 class ImportGuard:
     """Patches the path finder itself, since pytest and others call that without going through `sys.meta_path`."""
 
-    def __init__(self, subject: str, pins: dict[str, str], tree: SourceTree) -> None:
+    def __init__(
+        self, subject: str, pins: dict[str, str], tree: SourceTree, note: Callable[[str], None]
+    ) -> None:
+        self._note = note
+        """Records a top-level module that comes from the tree and lies outside the tests."""
         self.pins = pins
         """For each module name, the only folder that it may come from."""
         self.tree = tree
@@ -59,6 +63,8 @@ class ImportGuard:
             return self.spec_in_wheel(name, place)
         if name in wheel_imports() and not self._is_stub(name, file):
             return self._spec_outside_the_wheel(name, spec, file)
+        if spec.origin and "." not in name and not is_test_name(name) and not self._is_among_tests(file):
+            self._note(name)
         return spec
 
     def spec_in_wheel(self, name: str, place: str) -> Any:

@@ -40,7 +40,7 @@ def activate(settings: dict[str, Any]) -> None:
     if "guard" in globals():  # a .pth file can be run twice
         return
     tree = SourceTree(settings["root"], settings["temporary"], settings["top_levels"])
-    guard = ImportGuard(settings["subject"], settings["pins"], tree)
+    guard = ImportGuard(settings["subject"], settings["pins"], tree, _appender(settings["unpackaged"]))
     guard.install()
     _confine_bytecode()
     if settings["reads"]:
@@ -74,6 +74,15 @@ def _confine_bytecode() -> None:
     loader.set_data = confined
 
 
+def _is_traced(program: Any, words: Any) -> bool:
+    """Whether a child is this environment's Python, and runs the `.pth` file that records what it reads."""
+    path = os.fsdecode(program or "")
+    if not (path.startswith(os.path.join(sys.prefix, "")) and os.path.basename(path).startswith("python")):
+        return False
+    words = words.split() if isinstance(words, str) else map(os.fsdecode, words)
+    return not any(word[:1] == "-" and word[1:].isalpha() and "S" in word for word in words)
+
+
 def _appender(list_file: str) -> Callable[[str], None]:
     """Make a function that adds a path to the file, once."""
     seen = {list_file}
@@ -95,8 +104,7 @@ def _audit(reads_file: str, shadows: ShadowWatch) -> None:
 
     def see_read(event: str, arguments: tuple[Any, ...]) -> None:
         if event in _PROGRAM_ARGUMENT:
-            program = os.fsdecode(arguments[_PROGRAM_ARGUMENT[event]] or "")
-            if not (program.startswith(PYTHON_PREFIXES) and os.path.basename(program).startswith("python")):
+            if event == "os.system" or not _is_traced(*arguments[_PROGRAM_ARGUMENT[event] :][:2]):
                 record(UNTRACED)
         elif not isinstance(arguments[0], int):
             path = os.path.abspath(os.fsdecode(arguments[0] or "."))
