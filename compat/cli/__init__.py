@@ -1,6 +1,8 @@
 """The `compat` command. Each subcommand is a module here that parses, calls and renders."""
 
+import atexit
 import errno
+import gc
 import importlib
 import io
 import signal
@@ -47,6 +49,10 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        # A command's modules and file listings are many small objects that stay alive until it ends. Collecting
+        # among them, as Python does often by default and again as it exits, is a sixth of a run that reuses all.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except CompatError as error:

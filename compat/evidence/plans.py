@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from pydantic import ValidationInfo, ValidatorFunctionWrapHandler, field_validator
-
 from compat.evidence.base import Record
 from compat.model.axes import FIXED_AXES, NO_EXTRAS
 from compat.model.backends import TorchBackend
@@ -11,9 +9,6 @@ from compat.model.targets import Platform, Python, Target
 from compat.util.files import digest
 
 PlanStatus = Literal["ready", "elsewhere", "impossible", "error"]
-
-
-_last_read: dict[str | None, tuple[object, object]] = {}
 
 
 class SubjectRecord(Record):
@@ -109,16 +104,6 @@ class Plan(Record):
     """What the user should know about how the cells were resolved, such as a setting that was not applied."""
     saved: str | None = None
     """A hash of all the locks, in a plan that was saved."""
-
-    @field_validator("matrix", "shards", mode="wrap")
-    @classmethod
-    def _shared(cls, value: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> object:
-        """Validate and hold these once for all the shards of a plan, each of which repeats them."""
-        given, validated = _last_read.get(info.field_name, (None, None))
-        if not isinstance(value, list) or value != given:
-            validated = validate(value)
-            _last_read[info.field_name] = list(value) if isinstance(value, list) else None, validated
-        return validated
 
     @property
     def id(self) -> str:

@@ -8,9 +8,10 @@ cells/CELL/cell.json, and the cell's logs
 import contextlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -19,7 +20,7 @@ from compat.evidence.output_folders import check_is_free
 from compat.evidence.output_folders import lock_output_folder as lock_output_folder
 from compat.evidence.ownership import cell_files, is_merge_base, lock_path
 from compat.evidence.ownership import cell_folder as cell_folder
-from compat.evidence.plans import Plan
+from compat.evidence.plans import Cell, Plan, Shard
 from compat.evidence.results import CellResult, Evidence, Run
 from compat.model.locks import Lock
 from compat.util.errors import InconclusiveError, UsageError
@@ -28,12 +29,15 @@ from compat.util.files import write_atomically
 R = TypeVar("R", bound=Record)
 
 
+_last_read: dict[str, tuple[str, tuple[Record, ...]]] = {}
+
+
 class UnreadableEvidence(InconclusiveError):
     """The evidence is missing, truncated, or from a newer compat."""
 
 
 def read(folder: Path) -> Evidence:
-    run = read_record(folder / "run.json", Run)
+    run = read_record(folder / "run.json", Run, _without_repeats)
     return Evidence(folder=folder, run=run, cells=tuple(_results(folder, run)))
 
 
@@ -92,9 +96,9 @@ def write_record(path: Path, record: Record) -> None:
     write_atomically(path, f'{{"schema":{FORMAT},{record.model_dump_json()[1:]}\n')
 
 
-def read_record(path: Path, kind: type[R]) -> R:
+def read_record(path: Path, kind: type[R], parse: Callable[[bytes], Any] = json.loads) -> R:
     try:
-        data = json.loads(path.read_bytes())
+        data = parse(path.read_bytes())
         version = data["schema"]
         if version != FORMAT:
             raise UnreadableEvidence(f"{path} is in format {version}, newer than {FORMAT}. Upgrade compat.")
@@ -105,6 +109,22 @@ def read_record(path: Path, kind: type[R]) -> R:
         ) from None
     except (ValueError, ValidationError, KeyError, TypeError, RecursionError):
         raise UnreadableEvidence(f"{path} is truncated or damaged. Fetch it again, or run again.") from None
+
+
+def _without_repeats(content: bytes) -> Any:
+    """Parse `run.json`. Each shard repeats its plan's matrix and division, which are parsed and held only once."""
+    text, shared = content.decode("utf-8-sig"), {}
+    for key, item in (("matrix", Cell), ("shards", Shard)):
+        if not (found := re.search(rf'"{key}":\s*(?=\[)', text)):
+            continue
+        known, values = _last_read.get(key, ("", ()))
+        if not known or not text.startswith(known, found.end()):
+            listed, end = json.JSONDecoder().raw_decode(text, found.end())
+            known, values = _last_read[key] = text[found.end() : end], tuple(map(item.model_validate, listed))
+        text, shared[key] = f"{text[: found.end()]}[]{text[found.end() + len(known) :]}", values
+    data = json.loads(text)
+    data["plan"] |= shared
+    return data
 
 
 def write_locks(folder: Path, plan: Plan, locks: Mapping[str, Lock]) -> None:
