@@ -18,7 +18,7 @@ _SECONDS_BETWEEN_PRUNES = 3600
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class CacheEntry:
     path: Path
     size: int
     used: float
@@ -32,7 +32,7 @@ def limit() -> int:
         raise UsageError(f"COMPAT_CACHE_LIMIT: {error}") from None
 
 
-def inventory() -> list[Entry]:
+def inventory() -> list[CacheEntry]:
     """List every entry, least recently used first."""
     found = []
     for path in ownership.candidates():
@@ -43,11 +43,11 @@ def inventory() -> list[Entry]:
                 if (files := folders.manifest_of(path)) is None and not ownership.is_ours(path):
                     continue
                 size = sum(stamp[0] for stamp in (files or folders.stamps(path)).values())
-            found.append(Entry(path=path, size=size, used=status.st_mtime))
+            found.append(CacheEntry(path=path, size=size, used=status.st_mtime))
     return sorted(found, key=lambda entry: entry.used)
 
 
-def prune(to: int) -> list[Entry]:
+def prune(to: int) -> list[CacheEntry]:
     """Remove the least recently used entries down to that size, sparing those of other runs under way."""
     found = inventory()
     excess = sum(entry.size for entry in found) - to

@@ -11,7 +11,7 @@ from compat.model.files import File
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contents:
+class ArchiveContents:
     """What reading a wheel or an sdist to its end showed."""
 
     content: str = ""
@@ -29,7 +29,7 @@ class Dist:
     folder: Path
     files: dict[File, str]
     """Wheels first, then sdists, each with its core metadata. That is empty if it cannot be read."""
-    contents: Mapping[File, Contents] = field(default_factory=dict)
+    contents: Mapping[File, ArchiveContents] = field(default_factory=dict)
     others: tuple[str, ...] = ()
     """The names of files that are neither."""
 

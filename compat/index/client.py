@@ -18,8 +18,8 @@ from packaging.utils import canonicalize_name
 from compat.cache import entries
 from compat.index import pages, priority
 from compat.index.errors import Refused
-from compat.index.settings import IndexSettings, Source
-from compat.model.files import File, Scope, parse_filename
+from compat.index.settings import IndexSettings, IndexSource
+from compat.model.files import File, SourceScope, parse_filename
 from compat.util.errors import IndexFailure
 from compat.util.files import digest, local_path
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 FRESH_SECONDS = 600
 
 
-class Listing(NamedTuple):
+class ProjectListing(NamedTuple):
     """A project's files, with the refusals of the indexes that were passed over to find them."""
 
     files: list[File]
@@ -64,7 +64,7 @@ class Index:
         """By URL, what identifies each remote wheel that was opened and whose index gives no hash."""
         self.stale_ok = stale_ok
         self._pages: dict[tuple[str, tuple[int, ...]], list[pages.PageLink] | IndexFailure] = {}
-        self._listings: dict[tuple[str, tuple[Source, ...]], Listing] = {}
+        self._listings: dict[tuple[str, tuple[IndexSource, ...]], ProjectListing] = {}
         self._connect = functools.cache(lambda: _connect(settings))
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -96,7 +96,7 @@ class Index:
         first = min((file.priority for file in files if fits(file)), default=None)
         return [file for file in files if first in (None, file.priority)]
 
-    def listing(self, project: str) -> Listing:
+    def listing(self, project: str) -> ProjectListing:
         name = canonicalize_name(project)
         key = name, self._sources(name)
         with self._locks[name]:
@@ -200,7 +200,7 @@ class Index:
                 state.append((row, path and path.exists() and path.stat().st_mtime_ns))
         return state
 
-    def _sources(self, name: str) -> tuple[Source, ...]:
+    def _sources(self, name: str) -> tuple[IndexSource, ...]:
         """List the project's sources. One for an extra counts only once `for_target` has found that it applies."""
         return tuple(
             source for source in self.settings.sources if source.project == name and not source.extra
@@ -231,22 +231,22 @@ class Index:
             return files
         return [f for f in files if (f.uploaded < as_of if f.uploaded else index in self.settings.flat)]
 
-    def _list(self, name: str, sources: tuple[Source, ...]) -> Listing:
+    def _list(self, name: str, sources: tuple[IndexSource, ...]) -> ProjectListing:
         """List the files of each source for the targets that it applies to, and the usual ones for the rest."""
         files: list[File] = []
         earlier: tuple[str, ...] = ()
         for source in sources:
             listed = self._before_as_of(name, {source.url: self._index_files(source.url, name)})
-            files += _scoped(priority.distinct(listed[source.url]), Scope(source.marker, earlier))
+            files += _scoped(priority.distinct(listed[source.url]), SourceScope(source.marker, earlier))
             if not source.marker:
-                return Listing(files)
+                return ProjectListing(files)
             earlier += (source.marker,)
-        if earlier and not Scope(None, earlier).includes_any_target():
-            return Listing(files)
+        if earlier and not SourceScope(None, earlier).includes_any_target():
+            return ProjectListing(files)
         usual = self._list_without_sources(name)
-        return usual._replace(files=[*files, *_scoped(usual.files, Scope(None, earlier))])
+        return usual._replace(files=[*files, *_scoped(usual.files, SourceScope(None, earlier))])
 
-    def _list_without_sources(self, name: str) -> Listing:
+    def _list_without_sources(self, name: str) -> ProjectListing:
         settings, linked = self.settings, self.linked_files(name)
         found: dict[str, list[File]] = {}
         refused: dict[str, Refused] = {}
@@ -265,7 +265,7 @@ class Index:
             raise doubts[0]
         listed = self._before_as_of(name, found, exempt=bool(linked))
         links = {url: self.page_files(url, name, missing=()) for url in settings.find_links}
-        return Listing(priority.combine(links, listed, settings), list(refused.values()), doubts)
+        return ProjectListing(priority.combine(links, listed, settings), list(refused.values()), doubts)
 
     def _means_missing(self, index: str, refusal: Refused) -> bool:
         """Say whether a refusal is how an extra index says that it lacks a project, for a tool that goes on."""
@@ -338,7 +338,7 @@ def public_index() -> str:
     return url
 
 
-def _scoped(files: list[File], scope: Scope) -> list[File]:
+def _scoped(files: list[File], scope: SourceScope) -> list[File]:
     return [dataclasses.replace(file, scope=scope) for file in files] if any(scope) else files
 
 

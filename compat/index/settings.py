@@ -26,7 +26,7 @@ _UV_STRATEGIES = ("first-index", "unsafe-first-match", "unsafe-best-match")
 _OLD_STRATEGY_NAMES = {"unsafe-any-match": "unsafe-first-match", "first-match": "first-index"}
 
 
-class Source(NamedTuple):
+class IndexSource(NamedTuple):
     """An entry of `[tool.uv.sources]`, which takes a project from one index alone."""
 
     project: str
@@ -54,7 +54,7 @@ class IndexSettings:
     no_default: bool = False
     """Whether there is no such index, since uv's default one is explicit."""
     extra: tuple[str, ...] = ()
-    sources: tuple[Source, ...] = ()
+    sources: tuple[IndexSource, ...] = ()
     flat: tuple[str, ...] = ()
     """Those of the indexes that are one page of files."""
     ignored_statuses: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
@@ -97,17 +97,17 @@ class IndexSettings:
 
     def for_target(self, target: Target, extras: Collection[str] = ()) -> Self:
         """Return a copy that has, for each project, only the source that applies to the target and extras."""
-        applying: dict[str, Source] = {}
+        applying: dict[str, IndexSource] = {}
         for project, url, marker, extra in self.sources:
             holds = not marker or any(Marker(marker).evaluate(target.markers(one)) for one in ("", *extras))
             if holds and extra in (None, *extras):
-                applying.setdefault(project, Source(project, url))
+                applying.setdefault(project, IndexSource(project, url))
         return dataclasses.replace(self, sources=tuple(applying.values()))
 
     def with_page_as_source(self, project: str, url: str) -> Self:
         """Return a copy in which the project comes from this page or folder of files alone."""
         return dataclasses.replace(
-            self, sources=(Source(project, url), *self.sources), flat=(*self.flat, url)
+            self, sources=(IndexSource(project, url), *self.sources), flat=(*self.flat, url)
         )
 
     def without_sources(self, projects: Collection[str]) -> Self:
@@ -164,7 +164,7 @@ def discover(
         default=found.index(default) if default and not default.get("explicit") else None,
         no_default=bool(default.get("explicit")),
         extra=_existing([*uv_extra, *pip_extra]),
-        sources=tuple(Source(e.project, found.index(e.table), e.marker, e.extra) for e in entries),
+        sources=tuple(IndexSource(e.project, found.index(e.table), e.marker, e.extra) for e in entries),
         flat=tuple(found.flat),
         ignored_statuses=found.ignored_statuses,
         find_links=_existing([*own_links, *map(found.add, [*uv_links, *pip_links])]),

@@ -22,7 +22,7 @@ _KINDS = {
 }
 
 
-class Entry(NamedTuple):
+class UvSource(NamedTuple):
     """One entry that names an index."""
 
     project: str
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
     extra: str | None
 
 
-def read(folder: Path, uv: Table, installed: Collection[str]) -> tuple[list[Entry], list[str]]:
+def read(folder: Path, uv: Table, installed: Collection[str]) -> tuple[list[UvSource], list[str]]:
     """Return the entries that apply to the project in this folder, and a remark for each kind that does not.
 
     `installed` has the names of the packages that the matrix file asks for.
@@ -50,7 +50,7 @@ def read(folder: Path, uv: Table, installed: Collection[str]) -> tuple[list[Entr
         for file, table in reversed(list(zip(files, tables, strict=True)))
         for name, value in table.get("sources", {}).items()
     }
-    entries: list[Entry] = []
+    entries: list[UvSource] = []
     left_out: dict[str, list[str]] = {}
     for name, (file, value) in sources.items():
         wanted = declared is None or name in declared or name in installed
@@ -62,7 +62,7 @@ def read(folder: Path, uv: Table, installed: Collection[str]) -> tuple[list[Entr
                 left_out.setdefault(reason, []).append(name)
             elif index := next((index for index in indexes if index.get("name") == source["index"]), None):
                 extra = canonicalize_name(source["extra"]) if "extra" in source else None
-                entries.append(Entry(name, index, source.get("marker"), extra))
+                entries.append(UvSource(name, index, source.get("marker"), extra))
             else:
                 raise UsageError(
                     f"{file} takes {name} from an index named '{source['index']}', and declares none of that"

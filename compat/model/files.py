@@ -21,7 +21,7 @@ from compat.util.redaction import split_credentials
 _MINORS = range(7, 30)
 
 
-class Scope(NamedTuple):
+class SourceScope(NamedTuple):
     """The targets that may take a file, where markers send a project to different indexes."""
 
     marker: str | None
@@ -60,7 +60,7 @@ class File:
     """Whether the index advertises the metadata sidecar, `URL.metadata`."""
     priority: int = 0
     """Its index's place in uv's order. Of one release, any file that fits beats those of later indexes."""
-    scope: Scope | None = None
+    scope: SourceScope | None = None
     build_constraints: tuple[str, ...] = ()
     """For an sdist that is to be installed, the constraints on what it is built with."""
 

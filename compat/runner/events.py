@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from compat.processes.command import DISK_FULL, Finished
-from compat.runner.stage_results import History, StageResults, clean
+from compat.runner.stage_results import ProcessHistory, StageResults, clean
 
 _NOTHING_TO_RUN = 5
 _UNSPLIT = "The order of the tests crosses files, so the suite's first job ran them all."
@@ -23,7 +23,7 @@ class EventReader:
         self._workers: dict[str, EventReader] = {}
         self._finish: dict[str, Any] | None = None
         self._failed = self._run_failed = self._collected = False
-        self._history = History(is_worker=is_worker)
+        self._history = ProcessHistory(is_worker=is_worker)
         results.histories.append(self._history)
         self.begun = False
         self.groups = 0

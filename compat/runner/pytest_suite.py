@@ -15,7 +15,7 @@ from compat.processes.command import Finished
 from compat.runner.events import EventReader
 from compat.runner.probe import Probe
 from compat.runner.slots import Slots
-from compat.runner.stage_results import History, StageResults
+from compat.runner.stage_results import ProcessHistory, StageResults
 from compat.runner.suites import LocatedSuite
 from compat.runner.workspace import Workspace
 from compat.util.wording import plural
@@ -124,7 +124,7 @@ class PytestSuite:
     def _may_go_on(self, results: StageResults) -> bool:
         return time.monotonic() < self._deadline and all(f.type != "Interrupted" for f in results.failures)
 
-    def _replay(self, results: StageResults, history: History, tests: set[str]) -> StageResults:
+    def _replay(self, results: StageResults, history: ProcessHistory, tests: set[str]) -> StageResults:
         """Collect the whole suite, and run in one process what this one ran, up to the last of the tests."""
         end = max(position for position, test in enumerate(history.tests) if test in tests)
         crashed = [f.test for f in results.failures if f.test and (f.phase, f.type) == ("collect", "Crash")]

@@ -38,7 +38,7 @@ class Names:
 
 
 @dataclass(kw_only=True)
-class History:
+class ProcessHistory:
     """The tests that one process started, in order."""
 
     tests: list[str] = field(default_factory=list)
@@ -57,7 +57,7 @@ class StageResults:
     facts: dict[str, str] = field(default_factory=dict)
     remarks: dict[str, None] = field(default_factory=dict)
     names: Names = field(default_factory=Names)
-    histories: list[History] = field(default_factory=list)
+    histories: list[ProcessHistory] = field(default_factory=list)
     skipped_subtests: set[tuple[str | None, str | None]] = field(default_factory=set)
     """Pairs of test and subtest."""
     gave_up: str = ""

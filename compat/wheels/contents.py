@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from compat.evidence.release import Contents
+from compat.evidence.release import ArchiveContents
 from compat.util.files import digest
 
 _CHUNK = 2**20
 
 
-def read_contents(path: Path) -> Contents:
+def read_contents(path: Path) -> ArchiveContents:
     """Read the archive. Of a wheel, only the Python files are read."""
     is_wheel, names, hashes = path.suffix == ".whl", set(), {}
     try:
@@ -32,10 +32,10 @@ def read_contents(path: Path) -> Contents:
         tarfile.TarError,
         zlib.error,
     ) as error:
-        return Contents(damage=f"it cannot be read to its end ({error})")
+        return ArchiveContents(damage=f"it cannot be read to its end ({error})")
     if not is_wheel and len(tops := {PurePosixPath(name).parts[0] for name in hashes}) != 1:
-        return Contents(damage=f"it unpacks to {len(tops)} entries, and not to one folder")
-    return Contents(
+        return ArchiveContents(damage=f"it unpacks to {len(tops)} entries, and not to one folder")
+    return ArchiveContents(
         content=digest(hashes),
         names=frozenset(names),
         python_files={n: found for n, found in hashes.items() if n.endswith(".py")},

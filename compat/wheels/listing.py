@@ -22,7 +22,7 @@ _RELEASE_FILE = re.compile(r"(dist|wheelhouse)/.*\.(whl|tar\.gz)")
 
 
 @dataclass
-class Listing:
+class TreeListing:
     """Paths below a root, with forward slashes."""
 
     names: list[str] = field(default_factory=list)
@@ -35,7 +35,7 @@ class Listing:
 
 
 @dataclass
-class Contents:
+class FollowedPaths:
     """What a list of paths leads to."""
 
     files: dict[str, os.stat_result] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class Contents:
     unreadable: list[str] = field(default_factory=list)
 
 
-def project_files(root: Path) -> Listing:
+def project_files(root: Path) -> TreeListing:
     """List the files that git tracks or would track.
 
     Caches, environments, evidence and release files are left out unless git tracks them. Outside git, so is
@@ -56,7 +56,7 @@ def project_files(root: Path) -> Listing:
     return _from_git(root) or walk(root, without_output=True)
 
 
-def _from_git(root: Path) -> Listing | None:
+def _from_git(root: Path) -> TreeListing | None:
     listed = git.ask(root, "ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard")
     if not listed:
         return None
@@ -72,7 +72,7 @@ def _from_git(root: Path) -> Listing | None:
             (nested if line.startswith("160000", 2) else names).add(line.partition("\t")[2])
         elif not is_left_out(line[2:].rpartition("/")[0]) and not _RELEASE_FILE.fullmatch(line, 2):
             (nested if line.endswith("/") else names).add(line[2:].rstrip("/"))
-    found = Listing(names=list(names))
+    found = TreeListing(names=list(names))
     for name in sorted(nested):
         if os.path.lexists(root / name / ".git"):
             inner = project_files(root / name)
@@ -81,12 +81,12 @@ def _from_git(root: Path) -> Listing | None:
     return found
 
 
-def walk(root: Path, *, without_output: bool = False) -> Listing:
+def walk(root: Path, *, without_output: bool = False) -> TreeListing:
     """List all but caches, environments, evidence and release files, whatever git ignores.
 
     `without_output` also leaves out the usual folders of build output, and any that ignores all its files.
     """
-    found, pending, cache = Listing(), [""], str(cache_root())
+    found, pending, cache = TreeListing(), [""], str(cache_root())
     while pending:
         prefix = pending.pop()
         folder = f"{root}/{prefix}"
@@ -149,9 +149,9 @@ def _gitignore(folder: str) -> bytes:
         return b""
 
 
-def follow(root: Path, names: Iterable[str], *, with_ignored: bool = False) -> Contents:
+def follow(root: Path, names: Iterable[str], *, with_ignored: bool = False) -> FollowedPaths:
     """Get the status of each path. A symlink that leaves the list stands for the files that it leads to."""
-    found, real_root = Contents(), root.resolve()
+    found, real_root = FollowedPaths(), root.resolve()
     links = _add_files(found, root, names)
     # git goes on listing a tracked file when its folder has become a symlink.
     if behind := tuple(f"{link}/" for link in links):
@@ -182,7 +182,7 @@ def follow(root: Path, names: Iterable[str], *, with_ignored: bool = False) -> C
     return found
 
 
-def _add_files(found: Contents, root: Path, names: Iterable[str]) -> list[str]:
+def _add_files(found: FollowedPaths, root: Path, names: Iterable[str]) -> list[str]:
     """Add the regular files among the names, and return the symlinks."""
     links, prefix = [], f"{root}/"
     for name in names:

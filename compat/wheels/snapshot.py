@@ -29,7 +29,7 @@ class TreeChanged(InconclusiveError):
     """A file is no longer what the snapshot recorded."""
 
 
-class Entry(NamedTuple):
+class SnapshotFile(NamedTuple):
     """A regular file in a snapshot."""
 
     sha256: str
@@ -50,7 +50,7 @@ class Snapshot:
     """The top of the project's repository, or else the project's folder."""
     prefix: str
     """The path of the project's folder: empty, or with a slash at its end."""
-    files: Mapping[str, Entry]
+    files: Mapping[str, SnapshotFile]
     links: Mapping[str, str]
     repositories: Mapping[str, Repository]
     """By the path of the work tree, which is `.` for the outermost. Submodules come first."""
@@ -74,7 +74,9 @@ class Snapshot:
         for name in sorted(found):
             status = contents.files[name]
             size = len(held[name]) if name in held else status.st_size
-            files[name] = Entry(*found[name], size, os.name != "nt" and bool(status.st_mode & stat.S_IXUSR))
+            files[name] = SnapshotFile(
+                *found[name], size, os.name != "nt" and bool(status.st_mode & stat.S_IXUSR)
+            )
         nested = [above + name for name in reversed(listed.repositories)]
         read = {name: Repository.of(root / name) for name in ([*nested, "."] if top else nested)}
         unreadable = [*listed.unreadable, *contents.unreadable, *contents.files.keys() - files.keys()]
@@ -143,7 +145,7 @@ class Snapshot:
             repository.write(destination / name)
         return destination / self.prefix
 
-    def _copy_file(self, name: str, entry: Entry, target: Path) -> None:
+    def _copy_file(self, name: str, entry: SnapshotFile, target: Path) -> None:
         with target.open("wb") as copy:
             if name in self.held:
                 copy.write(self.held[name])

@@ -13,7 +13,7 @@ from typing import Any
 import _compat_failures
 import pytest
 from _compat_events import Events
-from _compat_selection import Selection, path_of
+from _compat_selection import TestSelection, path_of
 from _compat_shadows import loaded_from_the_tree
 from _compat_site import PYTHON_PREFIXES, guard
 from _compat_tests import STAMP, TestRecorder, skip_reason
@@ -26,7 +26,7 @@ class Recorder:
 
     def __init__(self, job: dict[str, Any], events: Events) -> None:
         self._job, self._events = job, events
-        self._selection = Selection(job, events)
+        self._selection = TestSelection(job, events)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: Any) -> None:

@@ -29,7 +29,7 @@ def path_of(node: Any) -> str:
     return str(getattr(node, "path", None) or node.fspath)  # `path` came with pytest 7
 
 
-class Selection:
+class TestSelection:
     """Applies a job's `only`, `done`, `part` and `replay` to what pytest collects."""
 
     def __init__(self, job: dict[str, Any], events: Events) -> None:

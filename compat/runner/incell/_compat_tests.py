@@ -11,7 +11,7 @@ import _compat_failures
 import pytest
 from _compat_events import Events
 from _compat_frames import stable
-from _compat_selection import Selection, unused
+from _compat_selection import TestSelection, unused
 
 STAMP = "compat_stamp"
 """The attribute that we add to reports. It survives their copying for subtests, forks and xdist."""
@@ -107,7 +107,7 @@ class TestAccount:
 class TestRecorder:
     """The plugin that keeps an account of each test, in the process that runs it."""
 
-    def __init__(self, events: Events, selection: Selection) -> None:
+    def __init__(self, events: Events, selection: TestSelection) -> None:
         self._events, self._selection = events, selection
         self._open: dict[str, TestAccount] = {}
         self._in_protocol: set[str] = set()
