@@ -70,9 +70,14 @@ def fix(path: Path, result: CheckResult) -> tuple[list[str], list[str]]:
     untrue = {*false, *_unresolvable(result)}
     untrue |= {f"{PYTHON_PREFIX}3.{minor}" for minor in range(released_pythons(Python(0))[-1].minor + 1, 100)}
     missing = [text for text in _symbols(result, _MISSING) if text not in untrue]
+    written = project.get("classifiers")
+    if isinstance(written, Array) and classified_pythons(missing) and not classified_pythons(written):
+        # The first such classifier would say that the others are not supported, and they would go unchecked.
+        left.append("No classifier names a minor version of Python. List all that you support by hand.")
+        missing = [text for text in missing if not classified_pythons([text])]
     floor = _true_floor(project, result)
-    if isinstance(project.get("classifiers"), Array):
-        made += _fix_classifiers(project["classifiers"], false, missing)
+    if isinstance(written, Array):
+        made += _fix_classifiers(written, false, missing)
     elif (not project or "classifiers" in project.get("dynamic", ())) and (false or missing):
         left.append(f"{path.name} does not list the classifiers under [project]: change them by hand.")
     if floor and isinstance(old := project.get("requires-python"), str):

@@ -113,6 +113,8 @@ class CellResult(LockedCell):
     tests: Counts = Counts()
     """Over all suites."""
     wheel: WheelRecord | None = None
+    local_wheels: dict[str, str | None] = {}
+    """The SHA-256 of each dependency that comes from a path or a URL, by name."""
     interpreter: str | None = None
     device: Literal["cpu", "cuda"] | None = None
     """Where it ran. A CUDA cell without a GPU says `cpu`."""

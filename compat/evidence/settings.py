@@ -8,6 +8,8 @@ Hashes = Mapping[str, str]
 
 CODE = "test code"
 """Among a suite's settings, the hash of its Python files and of pytest's configuration."""
+ADDOPTS = "PYTEST_ADDOPTS"
+"""Among the shared settings, that variable, if it was passed on and may have left tests out."""
 
 
 class RunSettings(Record):

@@ -13,6 +13,7 @@ from compat.judge.identity import is_same_failure
 from compat.judge.merge import Merged
 from compat.judge.outcomes import Occurrence, Outcomes, Place
 from compat.judge.signatures import signature
+from compat.model.axes import is_location
 from compat.model.locks import VersionChange
 
 Class = Literal["new", "unclassified", "drift", "base", "infrastructure", "flaky", "known"]
@@ -74,6 +75,8 @@ class Base:
         unchanged = staleness.is_same_project(
             self._head.run_of(one.cell), self.merged.run_of(before.cell), suite
         )
+        if not _same_path_dependencies(before.cell, one.cell):
+            unchanged = False
         if unchanged and outcome == "passed" and _same_inputs(one, before):
             return "flaky", ()
         if unchanged is False or not moved or outcome == "skipped":
@@ -163,6 +166,17 @@ def _versions(cell: CellResult) -> dict[str, str | None]:
     subject = cell.wheel.filename.partition("-")[0].replace("_", "-").lower() if cell.wheel else None
     packages: Mapping[str, str | None] = {n: v for n, v in cell.packages.items() if n != subject}
     return {**packages, "python": cell.interpreter}
+
+
+def _same_path_dependencies(before: CellResult, after: CellResult) -> bool:
+    """Whether the dependencies that come from a path are unchanged. They are the user's own code too."""
+    paths = [
+        name for name, pin in after.pins.items() if is_location(pin) and not re.match(r"git[+@]|\w+://", pin)
+    ]
+    return all(
+        name in before.local_wheels and before.local_wheels[name] == after.local_wheels.get(name)
+        for name in paths
+    )
 
 
 def _same_inputs(one: Occurrence, before: Outcomes) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from compat.evidence.findings import Finding
 from compat.evidence.plans import SubjectRecord
 from compat.evidence.results import CellResult
+from compat.evidence.settings import ADDOPTS
 from compat.judge import verdict
 from compat.judge.causes import Cause, find_causes
 from compat.judge.classes import BLOCKING, Base, Change, Class, Classified, classify
@@ -65,7 +66,12 @@ class Triage:
         left_out = (
             f"Suite {name} was not run." for name in self.merged.plan.suites if name not in self.merged.suites
         )
-        return tuple(dict.fromkeys([*planned, *ran, *unbuilt, *left_out]))
+        narrowed = (
+            f"{ADDOPTS} may have left tests out."
+            for run in self.merged.runs
+            if run.settings and ADDOPTS in run.settings.shared
+        )
+        return tuple(dict.fromkeys([*planned, *ran, *unbuilt, *left_out, *narrowed]))
 
     @property
     def problems(self) -> tuple[str, ...]:

@@ -72,6 +72,7 @@ class CellRunner:
             env_spec = self.builder.environment_spec(
                 cell, lock, built, max(1, capacity.cores() // self.slots.count)
             )
+            facts["local_wheels"] = {one.name: one.sha256 for one in env_spec.wheels[:-1]}
             stages.append(self._built(built, logs))
             doing = "install"
             for stage in Stages(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from compat.config.config import Config
 from compat.config.model import Suite
-from compat.evidence.settings import CODE, RunSettings
+from compat.evidence.settings import ADDOPTS, CODE, RunSettings
 from compat.processes import variables
 from compat.util.files import digest
 from compat.wheels import trees
@@ -18,7 +18,12 @@ from compat.wheels import trees
 _SHARED = {"env", "pass_env", "install", "build"}
 _PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 _PYTEST_SECTION = re.compile(r"^\[(?:tool:)?pytest\].*?(?=^\[|\Z)", re.MULTILINE | re.DOTALL)
-_SELECTS_TESTS = re.compile(r"(^|\s)(-[km]|--(deselect|ignore|lf|last-failed|sw|stepwise))")
+# The words of pytest's options that leave every test in the run. Any other may narrow it.
+_KEEPS_ALL_TESTS = re.compile(
+    r"-[vqsl]+|-r\w*|-n\w*|\d+|auto|yes|no|short|long"
+    r"|--(color|tb|durations|junit-?xml|verbose|quiet|showlocals|capture|basetemp|timeout|numprocesses|dist"
+    r"|no-header|strict-\w+|(log|cov)[\w-]*)(=.*)?"
+)
 # Packages and prose, which no test runs.
 _NOT_INPUTS = (".whl", ".tar.gz", ".md", ".rst")
 
@@ -62,8 +67,8 @@ def record_run(
     `source` is the subject's folder, whose files the subject's own hash covers.
     """
     recorded = record(config, folders)
-    added = variables.inherited(config.settings.pass_env).get("PYTEST_ADDOPTS", "")
-    narrowing = {"PYTEST_ADDOPTS": added} if _SELECTS_TESTS.search(added) else {}
+    added = variables.inherited(config.settings.pass_env).get(ADDOPTS, "")
+    narrowing = {} if all(map(_KEEPS_ALL_TESTS.fullmatch, added.split())) else {ADDOPTS: added}
     matrix_file = config.path and config.path.resolve()
     files = [
         (name, found)

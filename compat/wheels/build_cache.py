@@ -22,7 +22,21 @@ from compat.util.files import digest
 
 _AREA = "builds"
 _MOST_TRACES = 6
-_TOOLS = ("cl", "nvcc", "hipcc", "rustc", "cargo", "gfortran", "ld", "cmake", "meson", "swig")
+_TOOLS = (
+    "gcc",
+    "g++",
+    "clang",
+    "cl",
+    "nvcc",
+    "hipcc",
+    "rustc",
+    "cargo",
+    "gfortran",
+    "ld",
+    "cmake",
+    "meson",
+    "swig",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,16 +107,16 @@ class BuildCache:
             {name: inputs.if_read.get(name) for name in trace.read},
             request.target,
             self.lock(request).id,
-            None if trace.python else self._toolchain(request.target.python),
+            None if trace.python else interpreters.find(request.target.python).build,
+            self._toolchain(),  # a wheel may be pure only because its extension did not compile
         )
 
-    def _toolchain(self, python: Python) -> list[object]:
-        """Identify the interpreter, and the compilers and build tools on PATH."""
+    def _toolchain(self) -> list[object]:
+        """Identify the compilers and build tools on PATH."""
         env = self._variables
         commands = (env.get("CC") or "cc", env.get("CXX") or "c++", *_TOOLS)
         found = (shutil.which(word, path=env.get("PATH")) for command in commands for word in command.split())
-        stamps = [(Path(path).resolve(), folders.stamp(Path(path).stat())) for path in found if path]
-        return [interpreters.find(python).build, *stamps]
+        return [(Path(path).resolve(), folders.stamp(Path(path).stat())) for path in found if path]
 
 
 def _traces(inputs: Inputs) -> list[Trace]:

@@ -185,3 +185,13 @@ def source_project(compat, tmp_path, requires):
     project.source(requires=requires, extra="requires-python = '>=3.10'\n")
     project.write({"demo/__init__.py": "from dep import name\n"})
     return project
+
+
+def test_a_lone_classifier_for_the_floor_is_not_added(tmp_path):
+    text = '[project]\nrequires-python = ">=3.9"\nclassifiers = ["Programming Language :: Python :: 3"]\n'
+    (path := tmp_path / "pyproject.toml").write_text(text)
+    result = CheckResult(
+        subject="demo==1", findings=[finding("unlisted-python", "Programming Language :: Python :: 3.9")]
+    )
+    made, (left,) = fix(path, result)
+    assert (made, path.read_text(), "by hand" in left) == ([], text, True)

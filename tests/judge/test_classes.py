@@ -267,3 +267,11 @@ def test_a_finding_that_reaches_further_than_on_the_base_is_new(wider):
 def test_no_base_excuses_tests_that_ran_against_the_source_tree():
     cells = [cell({None: "Shadowed: demo came from the tree", **FINE})]
     assert outcome(judged(cells, cells)) == (["unclassified"], "failed")
+
+
+@pytest.mark.parametrize(("value", "expected"), [("0.98765", "base"), ("9999.12345", "unclassified")])
+def test_a_measured_number_may_vary_but_not_in_size(value, expected):
+    head, base = (
+        cell({TEST: failing(f"AssertionError: assert {n} < 0.01", frames=HERE)}) for n in (value, "0.12345")
+    )
+    assert outcome(judged([head], [base]))[0] == [expected]

@@ -393,9 +393,12 @@ def test_edits_that_ask_nothing_new_keep_the_evidence(honest):
     gate(status=0)
 
 
-def test_a_run_that_a_variable_narrowed_proves_nothing(project):
+@pytest.mark.parametrize("options", ["-k test_a", "-vk test_a", "-o python_functions=test_a"])
+def test_a_run_that_a_variable_narrowed_proves_nothing(project, options):
     project.suite("def test_a(): pass\ndef test_b(): assert False", more="pass-env: [PYTEST_ADDOPTS]")
-    project.compat("run", env={"PYTEST_ADDOPTS": "-k test_a"}, status=0)
+    assert (
+        "may have left tests out" in project.compat("run", env={"PYTEST_ADDOPTS": options}, status=0).stdout
+    )
     assert "PYTEST_ADDOPTS" in project.compat("gate", status=1).stdout
 
 

@@ -11,8 +11,10 @@ import zipfile
 import pytest
 from packaging_kit import make_wheel
 
+from compat.judge.gate.sdist import _installed
 from compat.judge.gate.upload import problems_of
 from compat.model.files import File
+from compat.model.metadata import Metadata
 from compat.wheels.contents import read_contents
 
 SDIST = "demo-1.0.tar.gz"
@@ -179,3 +181,12 @@ def test_a_run_from_source_is_evidence_for_the_sdist_of_that_source(project):
         check=True,
     )
     assert f"proven   sdist-build:{SDIST}" in project.compat("gate", "--dist", out, status=0).stdout
+
+
+def test_requirements_that_come_to_the_same_are_the_same():
+    head = "Name: demo\nProvides-Extra: a\nProvides-Extra: all\nRequires-Dist: six; extra == 'a'\n"
+    named, spelled_out, other = (
+        _installed(Metadata(f"{head}Requires-Dist: {line}; extra == 'all'\n"))
+        for line in ("demo[a]", "six", "six>=2")
+    )
+    assert named == spelled_out != other

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from packaging_kit import make_wheel
 
 FINE = "def test_fine(): pass\n"
 
@@ -70,4 +71,17 @@ def test_an_edit_to_the_matrix_is_not_drift(project, tmp_path):
     project.run("--out", tmp_path / "base", status=0)
     project.dependency("dep", "2.0")
     project.suite(test, more="install: [dep]\nenv: {MODE: slow}")
+    assert project.run("--base", tmp_path / "base", status=1).json["failures"][0]["class"] == "new"
+
+
+def test_an_edit_to_a_dependency_from_a_path_is_not_drift(project, tmp_path):
+    project.dependency("tool", "1.0")
+    make_wheel(tmp_path / "dep", "dep", files={"dep.py": "OK = True"})
+    project.suite(
+        f"import dep\n{FINE}def test_it(): assert dep.OK",
+        more="install: [tool]\nmatrix: {deps: {dep: [../dep]}}",
+    )
+    project.run("--out", tmp_path / "base", status=0)
+    project.dependency("tool", "2.0")
+    make_wheel(tmp_path / "dep", "dep", files={"dep.py": "OK = False"})
     assert project.run("--base", tmp_path / "base", status=1).json["failures"][0]["class"] == "new"

@@ -113,3 +113,14 @@ def test_a_failed_build_says_why_and_gives_no_ci_command(tmp_path, compat, comma
     assert "from the sdist" not in shown
     assert "##[" not in shown
     assert not [line for line in shown.splitlines() if line.lstrip().startswith("::")]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for a compiler has no .exe")
+def test_a_pure_wheel_is_built_again_with_another_compiler(tmp_path, monkeypatch):
+    root = seeing_project(tmp_path / "demo", diary=str(diary := tmp_path / "diary"))
+    seen(root)
+    first = diary.read_text()
+    (tmp_path / "gcc").touch(mode=0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    seen(root)
+    assert diary.read_text() == first * 2

@@ -9,6 +9,7 @@ from compat.judge.gate.claims import Claim
 from compat.judge.gate.inputs import GateInputs
 from compat.model.files import File
 from compat.model.metadata import Metadata, parse_metadata
+from compat.model.targets import PLATFORMS, Python, Target
 from compat.util.wording import first_few, listed, plural
 
 # How each field is read, so that its spellings are equal.
@@ -20,6 +21,7 @@ _FIELDS: dict[str, Callable[[Metadata], object]] = {
     "License-Expression": lambda metadata: metadata.value("License-Expression"),
 }
 _READ_BY_INSTALLERS = ("Requires-Python", "Requires-Dist", "Provides-Extra")
+_MINORS = range(5, 20)
 _REBUILD = "Build the sdist and the wheels again, from one clean checkout."
 
 
@@ -122,8 +124,25 @@ def _other_metadata(inputs: GateInputs, sdist: File, built: Metadata) -> Iterato
     stated = parse_metadata(inputs.dist.files[sdist])
     for name in _READ_BY_INSTALLERS:
         differing = _wheels_that_differ(inputs, built, name)
+        if name == "Requires-Dist":  # another release of the backend may spell out an extra that names others
+            differing = [
+                w for w in differing if _installed(parse_metadata(inputs.dist.files[w])) != _installed(built)
+            ]
         if len(differing) == len(inputs.dist.wheels) and not _is_dynamic(stated, name):
             yield _difference(inputs, built, name, differing[0], "its wheel")
+
+
+def _installed(metadata: Metadata) -> list[set[tuple[object, ...]]]:
+    """List what the requirements come to, on each target and with each extra."""
+    return [
+        {
+            (one.name, one.specifier, frozenset(one.extras), one.url)
+            for one in metadata.requirements_with(Target(python, platform), [extra])
+        }
+        for python in map(Python, _MINORS)
+        for platform in PLATFORMS
+        for extra in ("", *metadata.extras)
+    ]
 
 
 def _differences(build: SdistBuild, wheel: Mapping[str, str], verbatim: set[str]) -> list[str]:
