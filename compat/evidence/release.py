@@ -1,5 +1,6 @@
 """The gate's inputs besides evidence: the files to publish, and the dependency releases on offer today."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,8 @@ from packaging.tags import Tag
 from packaging.version import Version
 
 from compat.model.files import File
+
+_NOT_DATA = re.compile(r"\.(dist-info|libs|dylibs)/|\.(py|pyd|dll|dylib|exe|so(\.\d+)*)$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +23,11 @@ class ArchiveContents:
     python_files: Mapping[str, str] = field(default_factory=dict)
     """The hash of each Python file, by its path in the archive. Line endings do not count."""
     damage: str | None = None
+
+    @property
+    def data_files(self) -> list[str]:
+        """A wheel's files that are neither Python, native code nor metadata."""
+        return sorted(name for name in self.names if not _NOT_DATA.search(name))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -141,6 +141,8 @@ class SdistBuild(Record):
     """A hash of the sdist's files, which is the same however often it is packed."""
     python_files: dict[str, str] = {}
     """The hash of each Python file in that wheel, by its path."""
+    data_files: tuple[str, ...] = ()
+    """The paths of its files that are neither Python, native code nor metadata."""
     metadata: str = ""
     """That wheel's core metadata, without its description."""
     failure: Failure | None = None

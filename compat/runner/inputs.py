@@ -127,7 +127,7 @@ class SuiteInputs:
         files = [
             self._counted(suite, root, state.fingerprints.keys() - state.ignored) for root, state in states
         ]
-        return digest(suite.root, suite.target, files)
+        return digest(suite.root, suite.target, files, [state.shape for _, state in states])
 
     def _counted(self, suite: LocatedSuite, root: Path, names: Iterable[str]) -> dict[str, str | None]:
         """Pick the files that count for the suite unseen. The fingerprint is None where only the name does."""
@@ -161,7 +161,7 @@ class SuiteInputs:
                     if _real(root / name) in read
                     or (name in counted and (counted[name] is not None or name not in in_both))
                 }
-            changed |= bool(names) or (untraced and before.git != now.git)
+            changed |= bool(names) or before.shape != now.shape or (untraced and before.git != now.git)
             edited += [name for name in names if name in before.stamps and name not in before.ignored]
         self._edited[suite.name] = self._edited[suite.name].union(edited)
         return changed

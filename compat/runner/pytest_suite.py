@@ -18,7 +18,7 @@ from compat.runner.slots import Slots
 from compat.runner.stage_results import ProcessHistory, StageResults
 from compat.runner.suites import LocatedSuite
 from compat.runner.workspace import Workspace
-from compat.util.wording import plural
+from compat.util.wording import first_few, plural
 
 _SHORTEST_SPLIT = 4.0
 
@@ -101,6 +101,13 @@ class PytestSuite:
             {"only": list(map(results.names.raw, failed)), "arguments": ["--maxfail=0"]},
         )
         passed_alone = _now_passing(failed, results, again)
+        if passed_alone and (state := self.workspace.state_read_back()):
+            order_dependent |= passed_alone
+            remark = (
+                f"A retry passed after the subject had written {first_few(state)}, so it shows no flakiness."
+            )
+            results.remarks[remark] = None
+            return
         for history in results.histories:
             if not (candidates := passed_alone.intersection(history.tests)) or not self._may_go_on(results):
                 continue

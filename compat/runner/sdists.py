@@ -49,11 +49,12 @@ def _described(index: Index, sdist: Path, wheel: File) -> SdistBuild:
     if stored := entries.load_json("hashes", key):
         return SdistBuild.model_validate(stored)
     headers = read_metadata(index, wheel).replace("\r\n", "\n").partition("\n\n")[0]
-    python_files = dict(read_contents(wheel.path).python_files)
+    built = read_contents(wheel.path)
     record = SdistBuild(
         filename=sdist.name,
         content=read_contents(sdist).content,
-        python_files=python_files,
+        python_files=dict(built.python_files),
+        data_files=tuple(built.data_files),
         metadata=redact(headers),
     )
     entries.save_json("hashes", key, record.model_dump())

@@ -29,6 +29,8 @@ class TreeState:
     """Of each regular file. A stamp also shows a change that was undone."""
     ignored: frozenset[str]
     """The paths that are no part of the project."""
+    shape: str
+    """A hash of where the symlinks lead and of which files are executable, which a test can see without reading."""
     git: str
     """A hash of the commit, the branch, the tags and the index."""
 
@@ -65,6 +67,14 @@ class TreeState:
             sha256=found,
             stamps=stamps,
             ignored=frozenset(fingerprints.keys() - project),
+            shape=digest(
+                contents.links,
+                sorted(
+                    name
+                    for name, status in files.items()
+                    if status.st_mode & stat.S_IXUSR and name in project
+                ),
+            ),
             git=digest([git.ask(root, *question) for question in _GIT_QUESTIONS]),
         )
 

@@ -57,7 +57,7 @@ class Workspace:
         self.reads = folder / "reads"
         self.bytecode_hashes = folder / "bytecode_hashes"
         self._stacks, self._shadows = folder / "stacks", folder / "shadows"
-        self._unpackaged = folder / "unpackaged"
+        self._unpackaged, self._state = folder / "unpackaged", folder / "state"
         self._numbers = itertools.count()
         for source in INCELL.glob("*.py"):
             env.add_file(source.name, source.read_text(encoding="utf-8"))
@@ -81,12 +81,14 @@ class Workspace:
             "stacks": str(self._stacks),
             "shadows": str(self._shadows),
             "unpackaged": str(self._unpackaged),
+            "state": str(self._state),
             "reads": str(self.reads) if record_reads else None,
         }
         self.env.add_file("_compat.pth", f"import _compat_site; _compat_site.activate({settings!a})\n")
         self.reads.write_bytes(b"")
         self._shadows.write_bytes(b"")
         self._unpackaged.write_bytes(b"")
+        self._state.write_bytes(b"")
 
     def shadows(self) -> list[str]:
         """List the subject's files in the source tree that a process has run since `prepare`."""
@@ -95,6 +97,15 @@ class Workspace:
     def unpackaged(self) -> list[str]:
         """List the top-level modules outside the tests that a process has imported from the tree since `prepare`."""
         return _entries(self._unpackaged)
+
+    def state_read_back(self) -> list[str]:
+        """List the lasting files that the subject's code has written since `prepare`, and that were also read."""
+        read = set(_entries(self.reads))
+        return [
+            path
+            for path in _entries(self._state)
+            if path in read and not Path(path).is_relative_to(self.temporary)
+        ]
 
     def new_path(self) -> Path:
         """Return an unused path in the scratch folder."""

@@ -190,3 +190,11 @@ def test_requirements_that_come_to_the_same_are_the_same():
         for line in ("demo[a]", "six", "six>=2")
     )
     assert named == spelled_out != other
+
+
+def test_a_data_file_that_the_sdists_wheel_lacks_is_remarked_on(release):
+    code = {name: (release.root / name).read_text() for name in ("demo/__init__.py", "demo/core.py")}
+    release.subject({**code, "demo/table.json": "{}"})
+    pack(release)
+    release.compat("run", status=0)
+    assert "lacks demo/table.json" in gate(release, 0)[1]

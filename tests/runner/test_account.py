@@ -221,3 +221,11 @@ def test_what_a_failed_attempt_left_in_the_temporary_folder_does_not_make_it_fla
         """
     project.suite(code)
     assert project.run(status=1).json["failures"][0]["class"] == "unclassified"
+
+
+def test_a_retry_that_finds_the_subjects_own_cache_file_shows_no_flakiness(project):
+    code = "import pathlib\ndef get(p=pathlib.Path('cache')):\n"
+    code += "    if p.exists(): return p.read_text()\n    p.write_text('x')\n"
+    project.subject({"demo/__init__.py": code})
+    project.suite("import demo\ndef test_it(): assert demo.get() == 'x'", more="policy: {flaky: pass}")
+    assert "shows no flakiness" in " ".join(project.run(status=1).json["remarks"])

@@ -152,3 +152,25 @@ def test_a_python_that_records_no_reads_depends_on_every_file(project, python):
     project.run(status=0)
     project.write({"helper.py": "raise SystemExit(1)"})
     project.run(status=1)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no executable bit or dir_fd")
+@pytest.mark.parametrize("change", ["link", "mode", "text"])
+def test_what_a_test_sees_of_prose_without_opening_it_by_its_path(project, change):
+    project.write({"docs/a.md": "a", "docs/b.md": "b", "docs/c.md": "c"})
+    (link := project.root / "docs/latest.md").symlink_to("a.md")
+    seen = {
+        "link": "os.path.realpath('docs/latest.md').endswith('a.md')",
+        "mode": "not os.stat('docs/c.md').st_mode & 0o100",
+        "text": "os.read(os.open('c.md', os.O_RDONLY, dir_fd=os.open('docs', os.O_RDONLY)), 1) == b'c'",
+    }
+    project.suite(f"import os\ndef test_it(): assert {seen[change]}")
+    project.run(status=0)
+    if change == "link":
+        link.unlink()
+        link.symlink_to("b.md")
+    elif change == "mode":
+        (project.root / "docs/c.md").chmod(0o755)
+    else:
+        project.write({"docs/c.md": "d"})
+    project.run(status=1)

@@ -47,6 +47,10 @@ def remarks(inputs: GateInputs) -> Iterator[str]:
         built = _builds_the_same(inputs, sdist)
         if built.status == "unproven" and not inputs.settings.policy.publish:
             yield f"{sdist.filename} is not shown to build. {built.reason} To show it: {built.command}"
+        everywhere = set.intersection(*(set(inputs.dist.contents[w].data_files) for w in inputs.dist.wheels))
+        builds = [build for build in _builds_of(inputs, sdist) if not build.failure]
+        if builds and (lacking := sorted(everywhere.difference(builds[-1].data_files))):
+            yield f"The wheel that {sdist.filename} builds lacks {first_few(lacking)}, which the other wheels have."
         ours = parse_metadata(inputs.dist.files[sdist])
         dynamic = [
             name for name in _FIELDS if _is_dynamic(ours, name) and _wheels_that_differ(inputs, ours, name)
@@ -85,13 +89,20 @@ def _only_in(values: list[str], others: list[str]) -> str:
     return first_few(f"'{value}'" for value in values if value not in others) or "nothing"
 
 
+def _builds_of(inputs: GateInputs, sdist: File) -> list[SdistBuild]:
+    """List what the runs made of this sdist, oldest first."""
+    runs = sorted((one.run for one in inputs.evidence), key=lambda run: run.started)
+    return [
+        build for run in runs for build in run.sdists if build.content == inputs.dist.contents[sdist].content
+    ]
+
+
 def _builds_the_same(inputs: GateInputs, sdist: File) -> Claim:
     claim = Claim(
         id=f"sdist-build:{sdist.filename}", claim="The sdist builds a wheel with the same Python files"
     )
     contents = inputs.dist.contents[sdist]
-    runs = sorted((one.run for one in inputs.evidence), key=lambda run: run.started)
-    builds = [build for run in runs for build in run.sdists if build.content == contents.content]
+    builds = _builds_of(inputs, sdist)
     decided = [build for build in builds if not (build.failure and build.failure.infrastructure)]
     if not decided:
         reason = (

@@ -12,7 +12,7 @@ from importlib import machinery
 
 from _compat_imports import ImportGuard
 from _compat_shadows import ShadowWatch
-from _compat_tree import SourceTree
+from _compat_tree import SourceTree, is_in_wheel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def activate(settings: dict[str, Any]) -> None:
     guard.install()
     _confine_bytecode()
     if settings["reads"]:
-        _audit(settings["reads"], ShadowWatch(tree, _appender(settings["shadows"])))
+        _audit(settings["reads"], settings["state"], ShadowWatch(tree, _appender(settings["shadows"])))
     _dump_stacks_on_request(settings["stacks"])
 
 
@@ -74,6 +74,16 @@ def _confine_bytecode() -> None:
     loader.set_data = confined
 
 
+def _is_called_by_the_wheel() -> bool:
+    """Whether the innermost caller outside the standard library and other packages is the subject's code."""
+    frame: Any = sys._getframe(1)
+    while frame and frame.f_code.co_filename.startswith((*PYTHON_PREFIXES, "<")):
+        if is_in_wheel(frame.f_code.co_filename):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def _is_traced(program: Any, words: Any) -> bool:
     """Whether a child is this environment's Python, and runs the `.pth` file that records what it reads."""
     path = os.fsdecode(program or "")
@@ -97,9 +107,9 @@ def _appender(list_file: str) -> Callable[[str], None]:
     return append
 
 
-def _audit(reads_file: str, shadows: ShadowWatch) -> None:
+def _audit(reads_file: str, state_file: str, shadows: ShadowWatch) -> None:
     """Add the audit hook that records what this process reads or lists, and shows `shadows` what it runs."""
-    record = _appender(reads_file)
+    record, record_state = _appender(reads_file), _appender(state_file)
     ignored = (*PYTHON_PREFIXES, "/proc/", "/sys/", "/dev/")
 
     def see_read(event: str, arguments: tuple[Any, ...]) -> None:
@@ -111,6 +121,12 @@ def _audit(reads_file: str, shadows: ShadowWatch) -> None:
             if not path.startswith(ignored):
                 written = event not in _LISTINGS and arguments[2] & os.O_WRONLY
                 record(f">{path}" if written else path)
+                if written and _is_called_by_the_wheel():
+                    record_state(path)
+                # os.open, which has no mode, may be given a name in another folder, and the event does not say which.
+                by_name = event == "open" and arguments[1] is None and not os.path.isabs(arguments[0])
+                if by_name and not written and path.endswith((".py", ".pyi", ".md", ".rst")):
+                    record(UNTRACED)
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _WATCHED:
