@@ -118,7 +118,9 @@ def test_wheels_of_another_builder_are_published_as_they_are(rehearse, repositor
     )
     repository.write({"tests/test_it.py": test})
     files = {"demo/__init__.py": (repository.root / "demo/__init__.py").read_text(), "demo/handed": ""}
-    wheel = make_wheel(tmp_path / "wheelhouse", "demo", files=files)
+    wheel = make_wheel(
+        tmp_path / "wheelhouse", "demo", files=files, requires=["dep>=1"], python=f">={PYTHON}"
+    )
     run = rehearse(TAG)
     run.artifacts["dist-cibw"] = wheel.parent
     results = run.run("compat-release.yml")

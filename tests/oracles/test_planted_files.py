@@ -28,7 +28,7 @@ RUN = ["run", "--no-check"]
 COMMANDS = [
     (RUN, 1),
     ([*RUN, "--out", "out", "--dep", "dep=1"], 0),
-    ([*RUN, "--out", "out", "--dep", "dep=2", "--base", ".compat/evidence"], 0),
+    ([*RUN, "--out", "out", "--dep", "dep=2", "--base", ".compat/evidence"], 3),
     (["plan", "--out", "out"], 0),
     (["plan", "--out", "plan", "--durations", ".compat/evidence"], 0),
     (["bench", "--base", "a.json", "--subject", "b.json"], 0),
