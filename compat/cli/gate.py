@@ -73,6 +73,7 @@ def command(
         config = load_config(config_file, subject=config.settings.subject, profile=profile)
     report_files.check([markdown], [config.path, *folders_read, *(file.path for file in files.files)])
     now = _configs_now(config, evidence)
+    recorded = [one.run.settings for one in evidence if one.run.settings]
     inputs = GateInputs(
         dist=files,
         evidence=evidence,
@@ -81,7 +82,9 @@ def command(
         unreadable=unreadable,
         settings=config.settings,
         required_cells=list(_required_cells(config, files, evidence)),
-        asked={name: recorded_settings.record_now(one, _source(config)) for name, one in now.items()},
+        asked={
+            name: recorded_settings.record_now(one, _source(config), recorded) for name, one in now.items()
+        },
         profiles={name: one.settings for name, one in now.items()},
         options=("-c", str(config_file)) if config_file else (),
         profile=config.profile,

@@ -14,6 +14,11 @@ _EXTENSION = re.compile(r"([\w/]+)(?:\.(?:cpython-|cp3|abi3)[\w-]*\.(?:so|pyd)|\
 _NOT_DATA = re.compile(r"\.(dist-info|libs|dylibs)/|\.(py|pyd|dll|dylib|exe|so(\.\d+)*)$")
 
 
+def is_data(name: str) -> bool:
+    """Whether an archive's file is neither Python, native code nor a wheel's metadata."""
+    return not _NOT_DATA.search(name)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ArchiveContents:
     """What reading a wheel or an sdist to its end showed."""
@@ -23,14 +28,11 @@ class ArchiveContents:
     names: frozenset[str] = frozenset()
     python_files: Mapping[str, str] = field(default_factory=dict)
     """The hash of each Python file, by its path in the archive. Line endings do not count."""
+    data_files: Mapping[str, str] = field(default_factory=dict)
+    """The same, of each file that is data."""
     entry_points: tuple[str, ...] = ()
     """Those of a wheel, each as `[group] name=target`."""
     damage: str | None = None
-
-    @property
-    def data_files(self) -> list[str]:
-        """A wheel's files that are neither Python, native code nor metadata."""
-        return sorted(name for name in self.names if not _NOT_DATA.search(name))
 
     @property
     def extension_modules(self) -> list[str]:

@@ -183,6 +183,8 @@ class SdistBuild(Record):
     """The hash of each Python file in that wheel, by its path."""
     data_files: tuple[str, ...] = ()
     """The paths of its files that are neither Python, native code nor metadata."""
+    data_hashes: dict[str, str] = {}
+    """The hash of each of those. Empty in evidence that does not say."""
     extension_modules: tuple[str, ...] | None = None
     """Its compiled modules, by their dotted names. None in evidence that does not say."""
     entry_points: tuple[str, ...] | None = None

@@ -9,7 +9,7 @@ from compat.evidence.settings import CODE, RunSettings
 from compat.judge import staleness, verdict
 from compat.judge.outcomes import Outcomes, Place
 from compat.judge.suite_parts import join_parts
-from compat.util.wording import listed
+from compat.util.wording import first_few, listed
 
 _Stages = dict[tuple[str, str], tuple[Stage, Path]]
 """Each stage with the evidence folder that holds its log, by kind and name."""
@@ -78,6 +78,8 @@ def _newest_stages(attempts: Sequence[CellAttempt], asked: RunSettings | None) -
         for stage in attempt.result.stages:
             key, folder = (stage.kind, stage.name), attempt.evidence.folder
             if changed := staleness.differences(attempt.evidence.run.settings, asked, stage):
+                if files := staleness.changed_files(attempt.evidence.run.settings, asked, stage):
+                    changed[changed.index(CODE)] = f"test code or data ({first_few(files)})"
                 what = f"Suite {stage.name}" if stage.kind == "suite" else "The probe"
                 problem = f"{what} has to run again: its result is from before a change to {listed(changed)}."
                 stale[key] = _not_run(stage.kind, stage.name, problem), folder

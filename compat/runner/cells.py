@@ -52,9 +52,9 @@ class CellRunner:
     progress: Callable[[str, str], None] = lambda cell, doing: None
 
     def __post_init__(self) -> None:
-        self._inputs = SuiteInputs(self.suites, self.settings.matrix_file)
+        self.inputs = SuiteInputs(self.suites, self.settings.matrix_file)
         if (source := self.builder.subject.source) and source.snapshot:
-            self._inputs.compare_with(source.snapshot)
+            self.inputs.compare_with(source.snapshot)
         project = source.folder if source else self.settings.folder
         self._project_paths = ProjectPaths(lambda: trees.file_hashes(project))
 
@@ -65,7 +65,7 @@ class CellRunner:
             cell=cell,
             settings=settings,
             faults=known.in_cell(known.of_subject(settings.known, str(self.builder.subject.version)), cell),
-            inputs=self._inputs,
+            inputs=self.inputs,
             project_paths=self._project_paths,
             slots=self.slots,
             logs=logs,
@@ -154,7 +154,7 @@ class CellRunner:
 
     def _with_edits(self, stage: Stage) -> Stage:
         """Add a remark to a suite that ran on files which are no longer those that the run began with."""
-        if stage.kind != "suite" or not (edited := self._inputs.edited(stage.name)):
+        if stage.kind != "suite" or not (edited := self.inputs.edited(stage.name)):
             return stage
         remark = (
             f"{first_few(edited)} changed during the run: suite '{stage.name}' may have seen either version."

@@ -12,7 +12,8 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
-from compat.runner import tree_state
+from compat.evidence.settings import SuiteFiles
+from compat.runner import suite_files, tree_state
 from compat.runner.suites import LocatedSuite
 from compat.runner.tree_state import TreeState
 from compat.util.cache_dir import cache_root
@@ -55,6 +56,7 @@ class SuiteInputs:
         self._declared = {suite.name: self._declared_of(suite) for suite in suites}
         self._fingerprints: dict[tuple[str, str], str] = {}
         self._edited: dict[str, set[str]] = {suite.name: set() for suite in suites}
+        self._accesses = {suite.name: suite_files.Accesses() for suite in suites}
 
     def declared(self, suite: LocatedSuite) -> str:
         """Return a hash of the files that the suite depends on whether or not it is seen to read them."""
@@ -71,6 +73,7 @@ class SuiteInputs:
         untraced = UNTRACED in names
         read = _paths((name for name in names if name != UNTRACED and not name.startswith(WRITTEN)), own)
         written = _paths((name[1:] for name in names if name.startswith(WRITTEN)), own)
+        self._note(suite, read, written, untraced)
         output = set(map(_real, written - read))
         found = {str(path): self.fingerprint(suite, str(path)) for path in read}
         self._latest |= {root: TreeState.of(root) for root in _trees_of(suite)}
@@ -88,10 +91,34 @@ class SuiteInputs:
         """Whether the suites that have run so far changed something that a stored result of this one depends on."""
         if all(self._latest[root] is self._began[root] for root in _trees_of(suite)):
             return False
-        outputs = (json.loads(name[1:]) for name in observed if name.startswith(_IGNORED))
-        output = {Path(path) for paths in outputs for path in paths}
-        read = {_real(Path(name)) for name in observed if Path(name).is_absolute()}
-        return self._tree_changed(suite, read, output, UNTRACED in observed)
+        read, output = _read_and_output(observed)
+        return self._tree_changed(suite, set(map(_real, read)), output, UNTRACED in observed)
+
+    def note_reuse(self, suite: LocatedSuite, observed: Collection[str]) -> None:
+        """Count what a stored result depends on as used by this run."""
+        self._note(suite, *_read_and_output(observed), UNTRACED in observed)
+
+    def files_used(self) -> dict[str, SuiteFiles]:
+        """Record the project's files that each suite has used so far."""
+        return {
+            suite.name: suite_files.record(
+                root,
+                self._accesses[suite.name],
+                self._began[root],
+                self._latest[root],
+                is_command=bool(suite.settings.run),
+                matrix=self._matrix_file,
+            )
+            for suite in self._suites
+            for root in _trees_of(suite)[:1]
+        }
+
+    def _note(self, suite: LocatedSuite, read: set[Path], written: set[Path], untraced: bool) -> None:
+        accesses = self._accesses[suite.name]
+        accesses.read.update(read)
+        accesses.written.update(written)
+        if untraced:
+            accesses.untraced = True
 
     def watch(self, suite: LocatedSuite, *, after_setup: bool) -> Callable[[Collection[str]], list[str]]:
         """Return a function that lists the files which the suite started with, and has since removed or rewritten."""
@@ -123,8 +150,8 @@ class SuiteInputs:
             if not root.is_relative_to(snapshot.root):
                 continue
             prefix = "" if root == snapshot.root else f"{_relative(root, snapshot.root)}/"
-            loaded = ((name, snapshot.files.get(prefix + name)) for name in state.sha256)
-            differing = [name for name, entry in loaded if entry and entry.sha256 != state.sha256[name]]
+            loaded = ((name, snapshot.files.get(prefix + name)) for name in state.hashes)
+            differing = [name for name, entry in loaded if entry and entry.sha256 != state.hashes[name][0]]
             for suite in (suite for suite in self._suites if root in _trees_of(suite)):
                 counted = self._counted(suite, root, differing)
                 self._edited[suite.name] |= {name for name in counted if counted[name] is not None}
@@ -208,6 +235,13 @@ def _trees_of(suite: LocatedSuite) -> list[Path]:
     own = (Path(os.path.normpath(path)) for path in (suite.cwd, *suite.paths))
     outside = [path if path.is_dir() else path.parent for path in own if not path.is_relative_to(suite.root)]
     return list(dict.fromkeys(path.resolve() for path in (suite.root, *outside)))
+
+
+def _read_and_output(observed: Collection[str]) -> tuple[set[Path], set[Path]]:
+    """Take apart the names that `SuiteInputs.observed` returned."""
+    outputs = (json.loads(name[1:]) for name in observed if name.startswith(_IGNORED))
+    read = {path for path in map(Path, observed) if path.is_absolute()}
+    return read, {Path(path) for paths in outputs for path in paths}
 
 
 def _real(path: Path) -> Path:

@@ -14,6 +14,7 @@ from compat.config.suites import Suite
 from compat.evidence.settings import ADDOPTS, CODE, RunSettings
 from compat.plan import requirements
 from compat.processes import variables
+from compat.runner import suite_files
 from compat.runner.suites import from_root
 from compat.util.files import digest
 from compat.wheels import trees
@@ -64,13 +65,22 @@ def record(config: Config, folders: Mapping[str, Path]) -> RunSettings:
     )
 
 
-def record_now(config: Config, source: Path | None) -> RunSettings:
-    """Record what the matrix file asks for, with the tests that lie beside it or in the `source` folder."""
+def record_now(config: Config, source: Path | None, earlier: Collection[RunSettings]) -> RunSettings:
+    """Record what the matrix file asks for, with the tests that lie beside it or in the `source` folder.
+
+    The files that the suites used in `earlier` runs are read again.
+    """
     folders = {}
     for name, suite in config.settings.suites.items():
         if folder := {"builtin": None, "subject": source, None: config.folder}[suite.origin]:
             folders[name] = folder
-    return record(config, folders)
+    now, files = record(config, folders), {}
+    for name, folder in folders.items():
+        used = [one.suite_files[name] for one in earlier if name in one.suite_files]
+        # Without the suite's own code, this is no checkout that it could run in.
+        if CODE in now.suites[name] or not any(CODE in one.suites.get(name, ()) for one in earlier):
+            files[name] = suite_files.as_they_are(folder, used)
+    return now.model_copy(update={"suite_files": files})
 
 
 def record_run(

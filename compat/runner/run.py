@@ -13,7 +13,7 @@ from compat.evidence import store
 from compat.evidence.findings import CheckResult
 from compat.evidence.plans import Plan, PlannedCell
 from compat.evidence.results import CellResult, Evidence, Narrowing, Run, SdistBuild
-from compat.evidence.settings import CODE, RunSettings
+from compat.evidence.settings import CODE, RunSettings, SuiteFiles
 from compat.judge import known
 from compat.plan import shards
 from compat.plan.planner import LockedPlan, describe
@@ -86,10 +86,11 @@ def run_plan(
     store.write_record(folder / "run.json", run)
     with contextlib.suppress(Cancelled, KeyboardInterrupt):
         try:
-            _run_cells(builder, settings, locked, suites, folder, options)
+            used = _run_cells(builder, settings, locked, suites, folder, options)
         finally:
             options.cells_ended(store.read(folder))
-        run = run.model_copy(update={"settings": _with_edits(recorded, record_again())})
+        recorded = _with_edits(recorded, record_again()).model_copy(update={"suite_files": used})
+        run = run.model_copy(update={"settings": recorded})
         if build_sdists:
             run = run.model_copy(update={"sdists": build_sdists()})
         if static_check:
@@ -122,7 +123,8 @@ def _run_cells(
     suites: Sequence[LocatedSuite],
     folder: Path,
     options: RunOptions,
-) -> None:
+) -> dict[str, SuiteFiles]:
+    """Run the ready cells, and return the project's files that each suite used."""
     ready = [cell for cell in locked.plan.cells if cell.status == "ready"]
     slots, pool = slots_for(options, len(ready)), EnvironmentPool()
     runner = CellRunner(
@@ -152,3 +154,4 @@ def _run_cells(
     with contextlib.closing(pool):
         thread_map(run_cell, sorted(ready, key=cost, reverse=True), slots.count)
     result_cache.record_durations(builder.subject.name, seconds)
+    return runner.inputs.files_used()

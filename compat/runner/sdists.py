@@ -61,6 +61,7 @@ def _described(index: Index, sdist: Path, wheel: File, replaced: Mapping[str, by
         content=read_contents(sdist, replaced).content,
         python_files=dict(built.python_files),
         data_files=tuple(built.data_files),
+        data_hashes=dict(built.data_files),
         extension_modules=tuple(built.extension_modules),
         entry_points=built.entry_points,
         metadata=redact(headers),

@@ -93,6 +93,8 @@ class Stages:
         if stage.status not in ("passed", "known") or any(f.flaky and not f.known for f in stage.failures):
             return None
         append(self.context.log(suite), found[1])
+        if suite:
+            self.context.inputs.note_reuse(suite, found[2])
         return stage
 
     def _judged(self, stage: Stage, suite: LocatedSuite | None) -> Stage:

@@ -11,6 +11,7 @@ from typing import Self
 
 from compat.util.files import digest, sha256_of
 from compat.wheels import git, hashes, listing
+from compat.wheels.hashes import Hashes, Stamp
 
 _LARGEST_HASHED = 64 * 2**20
 _MOST_IGNORED_FILES, _MOST_IGNORED_BYTES = 20_000, 256 * 2**20
@@ -23,9 +24,9 @@ class TreeState:
     """A tree at one moment. Paths are relative to its root, with forward slashes."""
 
     fingerprints: dict[str, str]
-    sha256: dict[str, str]
+    hashes: dict[str, Hashes]
     """Of each file that was hashed. The fingerprint of a very large one is its stamp."""
-    stamps: dict[str, hashes.Stamp]
+    stamps: dict[str, Stamp]
     """Of each regular file. A stamp also shows a change that was undone."""
     ignored: frozenset[str]
     """The paths that are no part of the project."""
@@ -42,7 +43,7 @@ class TreeState:
         files = {
             name: status
             for name, status in contents.files.items()
-            if (status.st_dev, status.st_ino) not in streams and not _is_leftover(name, project)
+            if (status.st_dev, status.st_ino) not in streams and not is_leftover(name, project)
         }
         ignored = files.keys() - project
         too_much = (
@@ -55,16 +56,17 @@ class TreeState:
             if status.st_size <= _LARGEST_HASHED and not (too_much and name in ignored)
         }
         stamps = {name: hashes.stamp(status) for name, status in files.items()}
-        found = {name: both[0] for name, both in hashes.of_files(root, hashed).items()}
+        found = hashes.of_files(root, hashed)
         fingerprints = {
-            name: _with_mode(found.get(name) or str(stamps[name]), status) for name, status in files.items()
+            name: _with_mode(found[name][0] if name in found else str(stamps[name]), status)
+            for name, status in files.items()
         }
         fingerprints |= {name: f"-> {target}" for name, target in contents.links.items()}
         others = [*contents.dead_ends, *contents.unreadable, *walked.unreadable, *walked.empty]
-        fingerprints |= {name: "" for name in others if not _is_leftover(name, project)}
+        fingerprints |= {name: "" for name in others if not is_leftover(name, project)}
         return cls(
             fingerprints=fingerprints,
-            sha256=found,
+            hashes=found,
             stamps=stamps,
             ignored=frozenset(fingerprints.keys() - project),
             shape=digest(
@@ -110,7 +112,7 @@ def _with_mode(content: str, status: os.stat_result) -> str:
     return f"{content} x" if status.st_mode & stat.S_IXUSR else content
 
 
-def _is_leftover(name: str, project: Container[str]) -> bool:
+def is_leftover(name: str, project: Container[str]) -> bool:
     """Say whether a tool writes the file while tests run: coverage data, an editor's, or a log at the top."""
     folder, _, base = name.rpartition("/")
     if not folder and name not in project and base.endswith(".log"):

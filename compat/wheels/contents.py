@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from compat.evidence.release import ArchiveContents
+from compat.evidence.release import ArchiveContents, is_data
 from compat.model.entry_points import EntryPoint, parse_entry_points
 from compat.util.files import digest
 
@@ -20,11 +20,12 @@ _ENTRY_POINTS = re.compile(r"[^/]+\.dist-info/entry_points\.txt")
 
 
 def read_contents(path: Path, replaced: Mapping[str, bytes] | None = None) -> ArchiveContents:
-    """Read the archive. Of a wheel, only the Python files and the entry points are read.
+    """Read the archive. Of a wheel, only the Python files, the data and the entry points are read.
 
     `replaced` gives other content to some members of an sdist, by their paths below its folder.
     """
     is_wheel, names, hashes = path.suffix == ".whl", set(), {}
+    texts: dict[str, str] = {}
     entry_points: list[str] = []
     try:
         for name, stream in _tar_members(path) if path.suffix == ".gz" else _zip_members(path):
@@ -33,8 +34,9 @@ def read_contents(path: Path, replaced: Mapping[str, bytes] | None = None) -> Ar
                 stream = io.BytesIO(replaced[inner])
             if is_wheel and _ENTRY_POINTS.fullmatch(name) and not isinstance(stream, str):
                 entry_points += map(_spelled, parse_entry_points(stream.read()))
-            if not is_wheel or name.endswith(".py"):
-                hashes[name] = stream if isinstance(stream, str) else _hash(name, stream)
+            if not is_wheel or name.endswith(".py") or is_data(name):
+                exact, texts[name] = (stream, stream) if isinstance(stream, str) else _hashes(stream)
+                hashes[name] = texts[name] if name.endswith(".py") else exact
     except (
         OSError,
         EOFError,
@@ -51,6 +53,7 @@ def read_contents(path: Path, replaced: Mapping[str, bytes] | None = None) -> Ar
         content=digest(hashes),
         names=frozenset(names),
         python_files={n: found for n, found in hashes.items() if n.endswith(".py")},
+        data_files={name: texts[name] for name in sorted(texts) if is_data(name)},
         entry_points=tuple(sorted(entry_points)),
     )
 
@@ -60,13 +63,15 @@ def _spelled(one: EntryPoint) -> str:
     return " ".join("".join(part.split()) for part in (f"[{one.group}]", f"{one.name}={one.value}"))
 
 
-def _hash(name: str, stream: IO[bytes]) -> str:
-    found = hashlib.sha256()
-    if name.endswith(".py"):
-        found.update(stream.read().replace(b"\r\n", b"\n"))
+def _hashes(stream: IO[bytes]) -> tuple[str, str]:
+    """Hash the bytes as they are, and with Unix line endings."""
+    exact, unix = hashlib.sha256(), hashlib.sha256()
     while chunk := stream.read(_CHUNK):
-        found.update(chunk)
-    return found.hexdigest()[:16]
+        while chunk.endswith(b"\r") and (more := stream.read(1)):
+            chunk += more
+        exact.update(chunk)
+        unix.update(chunk.replace(b"\r\n", b"\n"))
+    return exact.hexdigest()[:16], unix.hexdigest()[:16]
 
 
 def _zip_members(path: Path) -> Iterator[tuple[str, IO[bytes] | str]]:

@@ -156,7 +156,7 @@ def follow(root: Path, names: Iterable[str], *, with_ignored: bool = False) -> F
     # git goes on listing a tracked file when its folder has become a symlink.
     if behind := tuple(f"{link}/" for link in links):
         found.files = {name: status for name, status in found.files.items() if not name.startswith(behind)}
-    listed = {".", *found.files, *_folders_of(found.files)} if links else set()
+    listed = {".", *found.files, *folders_of(found.files)} if links else set()
     pending: list[tuple[str, tuple[Path, ...]]] = [
         (link, (real_root,)) for link in links if not link.startswith(behind)
     ]
@@ -200,7 +200,8 @@ def _add_files(found: FollowedPaths, root: Path, names: Iterable[str]) -> list[s
     return links
 
 
-def _folders_of(names: Iterable[str]) -> set[str]:
+def folders_of(names: Iterable[str]) -> set[str]:
+    """List every folder that one of the paths lies in, except the root."""
     folders: set[str] = set()
     for name in names:
         while (name := name.rpartition("/")[0]) and name not in folders:

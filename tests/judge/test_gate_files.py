@@ -243,3 +243,16 @@ def test_an_sdist_has_to_give_the_wheels_entry_points(release):
     pack(release)
     release.compat("run", status=0)
     assert "[plugins] demo=demo.core" in gate(release, 1)[0][f"sdist-build:{SDIST}"]
+
+
+@pytest.mark.parametrize(("table", "status"), [(b"1\r\n", 0), (b"2\n", 1)])
+def test_the_sdists_data_has_to_be_the_wheels(release, table, status):
+    backend = (release.root / "backend.py").read_text().replace('rglob("*.py")', 'rglob("*.*")')
+    backend = backend.replace("path.read_text() for", "path.read_bytes().decode() for")
+    release.write({"backend.py": backend, "demo/table.json": "1\n", "demo/core.c": "/* made here */"})
+    build = [sys.executable, "-B", "-c", "import backend; backend.build_wheel('dist')"]
+    subprocess.run(build, cwd=release.root, check=True)
+    pack(release, replace={"demo/table.json": table, "demo/core.c": b"/* made elsewhere */"})
+    release.compat("run", status=0)
+    refused = gate(release, status)[0]
+    assert list(refused.values()) == ["Its wheel has other data in demo/table.json."] * status

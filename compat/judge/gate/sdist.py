@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from packaging.version import Version
 
+from compat.evidence.release import ArchiveContents
 from compat.evidence.results import SdistBuild
 from compat.judge.gate.claims import Claim
 from compat.judge.gate.inputs import GateInputs
@@ -22,6 +23,8 @@ _FIELDS: dict[str, Callable[[Metadata], object]] = {
 }
 _READ_BY_INSTALLERS = ("Requires-Python", "Requires-Dist", "Provides-Extra")
 _MINORS = range(5, 20)
+# Cython writes these beside a module, with the paths of the machine in them.
+_TRANSLATED = (".c", ".cpp")
 _REBUILD = "Build the sdist and the wheels again, from one clean checkout."
 
 
@@ -121,10 +124,8 @@ def _builds_the_same(inputs: GateInputs, sdist: File) -> Claim:
         )
     if problems := list(_other_metadata(inputs, sdist, parse_metadata(decided[-1].metadata))):
         return claim.with_status("refuted", " ".join(problems), fix=_REBUILD)
-    verbatim = set(contents.python_files.values())
-    differences = (
-        _differences(decided[-1], inputs.dist.contents[w].python_files, verbatim) for w in inputs.dist.wheels
-    )
+    verbatim = {*contents.python_files.values(), *contents.data_files.values()}
+    differences = (_differences(decided[-1], inputs.dist.contents[w], verbatim) for w in inputs.dist.wheels)
     # Wheels for several platforms may hold different files, and the sdist was built for one.
     if closest := min(differences, key=len):
         return claim.with_status("refuted", " ".join(closest), fix=_REBUILD)
@@ -182,15 +183,17 @@ def _installed(metadata: Metadata) -> list[set[tuple[object, ...]]]:
     ]
 
 
-def _differences(build: SdistBuild, wheel: Mapping[str, str], verbatim: set[str]) -> list[str]:
+def _differences(build: SdistBuild, wheel: ArchiveContents, verbatim: set[str]) -> list[str]:
     """Compare the sdist's wheel with another. A file that the build writes, as for a version, only has to be there."""
-    built = build.python_files
-    changed = [
-        name for name in built if name in wheel and built[name] != wheel[name] and built[name] in verbatim
-    ]
+
+    def changed(built: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
+        return [name for name, own in built.items() if other.get(name, own) != own and own in verbatim]
+
+    data = changed(build.data_hashes, wheel.data_files)
     kinds = {
-        "Its wheel lacks": wheel.keys() - built.keys(),
-        "Only its wheel has": built.keys() - wheel.keys(),
-        "Its wheel has other code in": changed,
+        "Its wheel lacks": wheel.python_files.keys() - build.python_files.keys(),
+        "Only its wheel has": build.python_files.keys() - wheel.python_files.keys(),
+        "Its wheel has other code in": changed(build.python_files, wheel.python_files),
+        "Its wheel has other data in": [name for name in data if not name.endswith(_TRANSLATED)],
     }
     return [f"{words} {first_few(sorted(names))}." for words, names in kinds.items() if names]
