@@ -6,7 +6,8 @@ adoption.toml lists the projects, each with the packages and the commands that i
 Python of the matrix that init wrote, and their results are kept in the folder. A project agrees if on each Python
 both are green or both are red, and the same tests ran. Where both are red compat may run more, since pytest stops at
 a file that it cannot collect. A Python on which the project's own packages do not install has no peer, and there
-compat has to be green. The static check has no peer either, so its findings are only listed.
+compat has to be green. A `run` suite is the project's own command and has no result for each test, so there the totals
+that the runner prints are compared. The static check has no peer either, so its findings are only listed.
 
 A project that uses torch is always run as with --one-python, and takes torch's CPU build from PIP_FIND_LINKS.
 """
@@ -25,13 +26,15 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from compat.config.load import load_config
 from compat.environments import interpreters
 from compat.model.targets import Python
 from compat.util.redaction import redact
 
 SECONDS = 900
-UNSTABLE = re.compile(r"0x[0-9a-f]{8,}|(?<=[a-z_])\d+(?=[-\]])")
-"""What differs between two runs in a test's parameters: an address, or the position in a set."""
+UNSTABLE = re.compile(r"0x[0-9a-f]{8,}|(?<=[a-z_])\d+(?=[-\]])|\d\d:\d\d:\d\d(\.\d+)?")
+"""What differs between two runs in a test's parameters: an address, the position in a set, or the time."""
+TOTALS = re.compile(r"^(?:Ran:? (\d+) tests?|(\d+) tests? in \d+ items?)", re.MULTILINE)
 
 # These go into the plain venv, and write down each test that ran. They open the file before a test can patch anything.
 RECORDER = """
@@ -140,6 +143,7 @@ def own_result(work, pin, project, python):
             words += ["-p", "_adoption"] if uses_pytest else []
             statuses.append(call([scripts / program, *words], root / project.get("cwd", ""), log, env))
         result = {"green": not any(statuses), "tests": record.read_text("utf-8").splitlines()}
+        result["totals"] = TOTALS.findall(log.read_text("utf-8", "replace"))
     kept.write_text(json.dumps({"project": project, "result": result}), "utf-8")
     return result
 
@@ -152,6 +156,12 @@ def compat_result(work, pin, project, one_python):
     compat, evidence = [sys.executable, "-P", "-m", "compat"], root / ".compat/evidence"
     status = call([*compat, "init"], root, log, env) or call([*compat, "run"], root, log, env)
     cells = [json.loads(path.read_text("utf-8")) for path in sorted(evidence.glob("cells/*/cell.json"))]
+    suites = load_config(root / "matrix.yaml").settings.suites if cells else {}
+    for cell in cells if any(suite.run for suite in suites.values()) else ():
+        logs = (evidence / stage["log"] for stage in cell["stages"] if stage["kind"] == "suite")
+        cell["totals"] = [
+            total for log in logs for total in TOTALS.findall(log.read_text("utf-8", "replace"))
+        ]
     check = json.loads((evidence / "run.json").read_text("utf-8"))["check"] if cells else None
     return status, cells, check["findings"] if check else []
 
@@ -161,6 +171,11 @@ def differences(cell, own):
     is_green = cell["status"] == "passed"
     if is_green != (own["green"] if own else True):
         yield f"compat is {'green' if is_green else 'red'}, and the project's own run is not"
+    if "totals" in cell:
+        ours, theirs = ([int("".join(total)) for total in one["totals"]] for one in (cell, own or cell))
+        if not ours or sum(ours) != sum(theirs):
+            yield f"its commands ran {ours} tests beside {theirs}"
+        return
     ran = [
         test
         for stage in cell["stages"]

@@ -107,7 +107,13 @@ class Invocation:
         if not self._only_calls_main(script) or not set(arguments) <= {"-v"}:
             return self._command("run", ["python", script, *self._known(arguments)])
         folder, name = posixpath.split(script)
-        return self._command("unittest", ["discover", "-s", folder, "-p", name] if folder else [name])
+        top, text = script.partition("/")[0], self.project.text(posixpath.join(self.cwd, script))
+        # Discovery in its folder would put that first on the path, where a module may have the package's name.
+        imports_own_package = self._exists(f"{top}/__init__.py") and re.search(
+            rf"^\s*(from|import) +{re.escape(top)}\b", text, re.MULTILINE
+        )
+        by_path = imports_own_package or not folder
+        return self._command("unittest", [script] if by_path else ["discover", "-s", folder, "-p", name])
 
     def _only_calls_main(self, script: str) -> bool:
         body = syntax_tree(self.project.text(posixpath.join(self.cwd, script))).body

@@ -360,3 +360,13 @@ def test_what_changes_the_tests_and_cannot_be_followed_is_listed(learn, files, s
 def test_another_runner_can_import_tests_that_lie_in_src(learn):
     found = learn({"tox.ini": "[testenv]\ncommands = zope-testrunner --test-path=src"}, tests="src/tests.py")
     assert [command.variables for command in found.commands] == [{"PYTHONPATH": "src"}]
+
+
+@pytest.mark.parametrize(
+    ("imports", "command"),
+    [("from test.other import *", "test/test.py"), ("import other", "discover -s test -p test.py")],
+)
+def test_a_script_of_tests_finds_the_modules_that_it_imports(learn, imports, command):
+    files = {"test/__init__.py": "", "test/other.py": "", "test/test.py": f"{imports}\n{CASE}{MAIN}"}
+    setup = learn({**files, "Makefile": "test:\n\tpython ./test/test.py -v\n"}, tests=None)
+    assert commands(setup) == [f"python -m unittest {command}"]
