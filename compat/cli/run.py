@@ -151,7 +151,7 @@ def command(
                     static_check=None if no_check or narrowed else check,
                     build_sdists=None
                     if narrowed or (no_check and part)
-                    else lambda: sdists.build_all(loader, builder, locked.plan),
+                    else lambda: sdists.build_all(loader, config, builder, locked.plan),
                     folder=claimed,
                     options=how,
                 )

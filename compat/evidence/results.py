@@ -192,6 +192,10 @@ class SdistBuild(Record):
     metadata: str = ""
     """That wheel's core metadata, without its description."""
     failure: Failure | None = None
+    aids: tuple[str, ...] = ()
+    """The maintainer's settings that the build had, and that a user's installer does not."""
+    unaided_failure: Failure | None = None
+    """How the build failed without them, if that was tried."""
 
 
 class Narrowing(Record):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from compat.cache import entries
+from compat.config.config import Config
 from compat.evidence.plans import Plan
 from compat.evidence.results import Failure, SdistBuild
 from compat.index.archive import read_metadata
@@ -15,25 +16,38 @@ from compat.runner.builder import CellBuilder
 from compat.util.errors import BrokenError, Cancelled, CompatError, UsageError
 from compat.util.files import digest, sha256_of
 from compat.util.redaction import redact
+from compat.wheels import unaided
 from compat.wheels.contents import read_contents
 from compat.wheels.loader import PackageLoader
 
 
-def build_all(loader: PackageLoader, builder: CellBuilder, plan: Plan) -> tuple[SdistBuild, ...]:
+def build_all(
+    loader: PackageLoader, config: Config, builder: CellBuilder, plan: Plan
+) -> tuple[SdistBuild, ...]:
     """Build a wheel from each local sdist of the subject. For a source tree, a cell has done so already.
 
     A failure is recorded and shown, and it is for the gate to refuse it.
     """
-    builds = [_build(loader, file.path) for file in builder.subject.files if file.path and not file.is_wheel]
+    sdists = [file.path for file in builder.subject.files if file.path and not file.is_wheel]
+    builds = [_build_as_a_user(loader, config, sdist) for sdist in sdists]
     cell = next((cell for cell in plan.cells if cell.status == "ready"), None)
     if cell and not builder.subject.files:
         with contextlib.suppress(CompatError):  # the cell has said so
             built = builder.subject_wheel(cell)
             if built.sdist:
-                builds.append(
-                    _described(loader.index, built.sdist.archive, built.wheel, built.sdist.replaced)
-                )
+                made = _described(loader.index, built.sdist.archive, built.wheel, built.sdist.replaced)
+                builds.append(made.model_copy(update={"aids": unaided.aids(config, loader.index)}))
     return tuple(builds)
+
+
+def _build_as_a_user(loader: PackageLoader, config: Config, sdist: Path) -> SdistBuild:
+    """Build without the maintainer's settings, and with them only if that fails."""
+    if not (aids := unaided.aids(config, loader.index)):
+        return _build(loader, sdist)
+    plain = _build(unaided.loader(config, loader.index), sdist)
+    if not plain.failure:
+        return plain
+    return _build(loader, sdist).model_copy(update={"aids": aids, "unaided_failure": plain.failure})
 
 
 def _build(loader: PackageLoader, sdist: Path) -> SdistBuild:

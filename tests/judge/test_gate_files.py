@@ -212,6 +212,8 @@ def test_a_data_file_that_the_sdists_wheel_lacks_is_remarked_on(release):
     pack(release)
     release.compat("run", status=0)
     assert "lacks demo/table.json" in gate(release, 0)[1]
+    release.matrix(PUBLISH)
+    assert "lacks demo/table.json" in gate(release, 1)[0][f"sdist-build:{SDIST}"]
 
 
 def test_package_data_that_git_ignores_is_not_lost_in_silence(release):
@@ -255,4 +257,24 @@ def test_the_sdists_data_has_to_be_the_wheels(release, table, status):
     pack(release, replace={"demo/table.json": table, "demo/core.c": b"/* made elsewhere */"})
     release.compat("run", status=0)
     refused = gate(release, status)[0]
-    assert list(refused.values()) == ["Its wheel has other data in demo/table.json."] * status
+    assert list(refused.values()) == (["Its wheel has other data in demo/table.json."] if status else [])
+
+
+@pytest.mark.parametrize(
+    ("setting", "needs", "aid"),
+    [
+        ("build: {env: {CHANNEL: stable}}", "os.environ['CHANNEL']", "build.env"),
+        ("pass-env: [CHANNEL]", "os.environ['CHANNEL']", "pass-env"),
+        ("build: {requires: [tool]}", "import tool", "build.requires"),
+        ("build: {env: {CHANNEL: stable}}", "", None),
+    ],
+)
+def test_an_sdist_has_to_build_without_the_maintainers_settings(release, setting, needs, aid):
+    release.dependency("tool", "1.0")
+    backend = f"import os\n{needs}\n{(release.root / 'backend.py').read_text()}"
+    pack(release, replace={"backend.py": backend.encode()})
+    release.matrix(setting)
+    release.compat("run", env={"CHANNEL": "stable"}, status=0)
+    assert (f"built only with {aid}" in gate(release, 0)[1]) == bool(aid)
+    release.matrix(f"{setting}\n{PUBLISH}")
+    assert list(gate(release, 1 if aid else 0)[0]) == ([f"sdist-build:{SDIST}"] if aid else [])

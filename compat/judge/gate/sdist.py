@@ -49,15 +49,15 @@ def remarks(inputs: GateInputs) -> Iterator[str]:
     for sdist in (sdist for sdist in inputs.dist.sdists if not inputs.dist.contents[sdist].damage):
         built = _builds_the_same(inputs, sdist)
         if built.status == "unproven" and not inputs.settings.policy.publish:
-            yield f"{sdist.filename} is not shown to build. {built.reason} To show it: {built.command}"
-        everywhere = set.intersection(*(set(inputs.dist.contents[w].data_files) for w in inputs.dist.wheels))
+            advice = f" To show it: {built.command}" if built.command else ""
+            yield f"{sdist.filename} is not shown to build. {built.reason}{advice}"
         builds = [build for build in _builds_of(inputs, sdist) if not build.failure]
-        if builds and (lacking := sorted(everywhere.difference(builds[-1].data_files))):
+        if builds and (lacking := _lacking_data(inputs, builds[-1])):
             yield f"The wheel that {sdist.filename} builds lacks {first_few(lacking)}, which the other wheels have."
         anywhere = {name for w in inputs.dist.wheels for name in inputs.dist.contents[w].data_files}
         if builds and (extra := sorted(set(builds[-1].data_files) - anywhere)):
             yield f"The wheels lack {first_few(extra)}, which the wheel that {sdist.filename} builds has."
-        if builds and built.status == "proven" and (lacking := _lacking_modules(inputs, builds[-1])):
+        if builds and built.status != "refuted" and (lacking := _lacking_modules(inputs, builds[-1])):
             yield f"The wheel that {sdist.filename} builds lacks compiled modules: {first_few(lacking)}."
         ours = parse_metadata(inputs.dist.files[sdist])
         dynamic = [
@@ -140,9 +140,33 @@ def _builds_the_same(inputs: GateInputs, sdist: File) -> Claim:
     if lacking and inputs.settings.policy.publish and not has_source:
         reason = f"Its wheel lacks compiled modules: {first_few(lacking)}."
         return claim.with_status("refuted", reason, fix="Put all that they need into the sdist.")
+    if inputs.settings.policy.publish and (lacking := _lacking_data(inputs, decided[-1])):
+        reason = f"Its wheel lacks {first_few(lacking)}."
+        return claim.with_status("refuted", reason, fix="Put those files into the sdist.")
+    if all(build.aids for build in decided):
+        return _only_with_aids(inputs, claim, decided)
     return claim.with_status(
         "proven", f"Its wheel has the same {plural(len(decided[-1].python_files), 'Python file')}."
     )
+
+
+def _only_with_aids(inputs: GateInputs, claim: Claim, builds: list[SdistBuild]) -> Claim:
+    reason = f"It was built only with {listed(builds[-1].aids)}, which users will not have."
+    failure = next((build.unaided_failure for build in reversed(builds) if build.unaided_failure), None)
+    if not failure:
+        return claim.with_status("unproven", reason, command=inputs.command(claim))
+    refutes = inputs.settings.policy.publish and not failure.infrastructure
+    return claim.with_status(
+        "refuted" if refutes else "unproven",
+        f"{reason} Without: {failure.message}",
+        fix="Declare what the build needs in pyproject.toml, or waive the claim.",
+    )
+
+
+def _lacking_data(inputs: GateInputs, build: SdistBuild) -> list[str]:
+    """List the data files that every wheel has, and the sdist's wheel does not."""
+    everywhere = set.intersection(*(set(inputs.dist.contents[w].data_files) for w in inputs.dist.wheels))
+    return sorted(name for name in everywhere.difference(build.data_files) if not name.endswith(_TRANSLATED))
 
 
 def _lacking_modules(inputs: GateInputs, build: SdistBuild) -> list[str]:
