@@ -7,7 +7,8 @@ Python of the matrix that init wrote, and their results are kept in the folder. 
 both are green or both are red, and the same tests ran. Where both are red compat may run more, since pytest stops at
 a file that it cannot collect. A Python on which the project's own packages do not install has no peer, and there
 compat has to be green. A `run` suite is the project's own command and has no result for each test, so there the totals
-that the runner prints are compared. The static check has no peer either, so its findings are only listed.
+that the runner prints are compared. Parameters that differ between two of the project's own runs are only counted.
+The static check has no peer either, so its findings are only listed.
 
 A project that uses torch is always run as with --one-python, and takes torch's CPU build from PIP_FIND_LINKS.
 """
@@ -89,22 +90,26 @@ def unpack(work, pin, folder):
     return next(folder.iterdir())
 
 
-def comparable(tests):
-    """Count tests by the last two parts of their names, which pytest and unittest spell alike."""
+def comparable(tests, varying=()):
+    """Count tests by the last two parts of their names, which pytest and unittest spell alike.
+
+    The parameters of the `varying` functions are left out.
+    """
 
     def short(test):
         name, bracket, parameters = test.partition("[")
         parts = re.split(r"::|[/.]", re.sub(r"\.py(?=::)", "", name))
         is_document = re.search(r"_(rst|md|txt)$", name)  # unittest names its doctest by the file alone
-        return ".".join(parts[-1 if is_document else -2 :]) + bracket + UNSTABLE.sub("", parameters)
+        function = ".".join(parts[-1 if is_document else -2 :])
+        return function + bracket + ("" if function in varying else UNSTABLE.sub("", parameters))
 
     # compat masks a password in a URL, and numbers the tests that share an id.
     return Counter(map(short, {re.sub(r"\[#\d+\]$", "", redact(test)) for test in tests}))
 
 
-def own_result(work, pin, project, python):
+def own_result(work, pin, project, python, attempt=""):
     """Run the project's own commands. Returns None if its packages do not install."""
-    kept = work / "own" / f"{pin}-{python}.json"
+    kept = work / "own" / f"{pin}-{python}{attempt}.json"
     if kept.exists() and (stored := json.loads(kept.read_text("utf-8")))["project"] == project:
         return stored["result"]
     kept.parent.mkdir(exist_ok=True)
@@ -166,7 +171,13 @@ def compat_result(work, pin, project, one_python):
     return status, cells, check["findings"] if check else []
 
 
-def differences(cell, own):
+def varying_functions(own, again):
+    """Name the test functions whose parameters differ between two runs of the project's own command."""
+    first, second = comparable(own["tests"]), comparable(again["tests"])
+    return {test.partition("[")[0] for test in first.keys() ^ second.keys()}
+
+
+def differences(cell, own, varying=()):
     """Say how a cell differs from the project's own run on its Python."""
     is_green = cell["status"] == "passed"
     if is_green != (own["green"] if own else True):
@@ -182,7 +193,7 @@ def differences(cell, own):
         for test, (outcome, _) in stage["tests"].items()
         if stage["kind"] == "suite" and (outcome not in ("skipped", "not-run") or test in stage["xfailed"])
     ]
-    ours, theirs = comparable(ran), comparable(own["tests"] if own else ran)
+    ours, theirs = comparable(ran, varying), comparable(own["tests"] if own else ran, varying)
     added = Counter() if own and not own["green"] and not is_green else ours - theirs
     for words, tests in (("left out", theirs - ours), ("added", added)):
         if tests:
@@ -193,7 +204,12 @@ def compare(work, pin, project, one_python):
     """Print one project's outcome, and return whether it agrees."""
     status, cells, findings = compat_result(work, pin, project, one_python or project.get("torch"))
     own = {cell["python"]: own_result(work, pin, project, cell["python"]) for cell in cells}
-    found = [f"{c['python']}: {text}" for c in cells for text in differences(c, own[c["python"]])]
+    found = []
+    for cell in cells:
+        python, varying = cell["python"], ()
+        if own[python] and any(text.startswith("left out") for text in differences(cell, own[python])):
+            varying = varying_functions(own[python], own_result(work, pin, project, python, "-again"))
+        found += [f"{python}: {text}" for text in differences(cell, own[python], varying)]
     found += [] if any(own.values()) else ["nothing could be compared"]
     runs = ", ".join(
         f"{python} {'green' if one['green'] else 'red'} {len(set(one['tests']))}"

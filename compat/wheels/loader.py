@@ -26,7 +26,9 @@ from compat.model.targets import Platform, Python, Target
 from compat.util.cache_dir import cache_root
 from compat.util.errors import BrokenError, InconclusiveError
 from compat.util.files import digest
+from compat.util.text import one_line
 from compat.wheels import archives, locate, pyproject
+from compat.wheels.backend import BuildFailed
 from compat.wheels.builds import Builder, BuiltWheel
 from compat.wheels.options import BuildOptions
 from compat.wheels.snapshot import Snapshot
@@ -86,13 +88,45 @@ class PackageLoader:
             return BuiltWheel(wheel=self._fetch(wheel))
         if not (source := self.source_of(subject)):
             raise Unresolvable(f"{subject} has no wheel for {request.target}, and no sdist.")
-        return self._builder.wheel(source, request, str(subject))
+        try:
+            return self._builder.wheel(source, request, str(subject))
+        except (BuildFailed, Unresolvable) as failure:
+            if pure := self._pure_wheel(source, request, subject):
+                python = request.target.python
+                remark = f"{subject} does not build on Python {python}, so a newer one built it. {failure}"
+                return dataclasses.replace(pure, remarks=(*pure.remarks, one_line(remark, 1200)))
+            raise
 
     def wheels(self, subject: Subject) -> tuple[File, ...]:
         """List the subject's wheels. For source, build one for this machine."""
         if subject.source is None:
             return tuple(file for file in subject.files if file.is_wheel)
         return (self.wheel(subject, self._any_request(subject.source, subject.metadata)).wheel,)
+
+    def _pure_wheel(self, source: Source, request: Request, subject: Subject) -> BuiltWheel | None:
+        """Build on a newer Python. Users install a pure wheel wherever it was built."""
+        with contextlib.suppress(BrokenError):
+            if newer := self._on_newest_python(request):
+                built = self._builder.wheel(source, newer, str(subject))
+                return built if best_wheel([built.wheel], request.target) and not built.torch else None
+        return None
+
+    def _on_newest_python(self, request: Request) -> Request | None:
+        """Move a request to the matrix's newest Python, or else to our own, if that is a newer one."""
+        listed = filter(interpreters.installed, self._options.pythons)
+        newest = max(listed, default=Python(sys.version_info.minor))
+        target = dataclasses.replace(request.target, python=newest)
+        return dataclasses.replace(request, target=target) if newest > request.target.python else None
+
+    def _built_metadata(self, source: Source) -> str:
+        """Ask the backend. An old Python may get a backend that is too old for the project."""
+        request = self._any_request(source, None)
+        try:
+            return self._builder.metadata(source, request)
+        except (BuildFailed, Unresolvable):
+            if not (newer := self._on_newest_python(request)):
+                raise
+        return self._builder.metadata(source, newer)
 
     def _load(self, spec: str) -> Subject:
         found = locate.locate(self.index, spec, self._folder, self._members)
@@ -134,7 +168,7 @@ class PackageLoader:
 
     def _from_source(self, spec: str, source: Source, files: tuple[File, ...]) -> Subject:
         static = pyproject.static_metadata(source)
-        metadata = static or self._builder.metadata(source, self._any_request(source, None))
+        metadata = static or self._built_metadata(source)
         parsed = parse_metadata(metadata)
         try:
             name, version = canonicalize_name(parsed.name, validate=True), Version(parsed.version)

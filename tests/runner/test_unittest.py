@@ -153,3 +153,16 @@ def test_each_installed_python_records_the_same_results(project, minor):
     assert sorted(outcomes(stage).values()) == ["failed"] * 4 + ["passed"]
     assert {"AssertionError", "KeyError"} <= {failure.type for failure in stage.failures}
     assert len(stage.failures) == 4
+
+
+@pytest.mark.parametrize(("origin", "status"), [("wheel", 0), ("tree", 1)])
+def test_another_runner_that_discovers_tests_finds_those_that_the_wheel_ships(project, origin, status):
+    tests = {
+        "demo/tests/__init__.py": "",
+        "demo/tests/test_a.py": CASE.format(f"import demo; assert demo.ORIGIN == {origin!r}"),
+    }
+    project.subject({**WHEEL, **tests})
+    project.write({**WHEEL, **tests, "demo/core.py": "ORIGIN = 'tree'\n"})
+    run(project, "own: {run: [python, -m, unittest, discover, -s, demo/tests, -t, .]}", status)
+    (log,) = project.root.glob(".compat/evidence/cells/*/suite-own.log")
+    assert "Ran 1 test" in log.read_text()

@@ -1,11 +1,16 @@
 import json
 import os
+import re
 import subprocess
+import sys
 import tarfile
 
 import pytest
 from packaging_kit import make_wheel
-from project_kit import Project, failures, fake_torch
+from project_kit import PYTHON, Project, failures, fake_torch
+
+from compat.environments import interpreters
+from compat.model.targets import Python
 
 
 @pytest.fixture
@@ -201,3 +206,19 @@ def test_build_replaces_its_own_wheel_and_no_other(project):
     project.write({"demo/more.py": ""})
     project.compat("build", status=0)
     assert theirs.read_bytes() != first
+
+
+@pytest.mark.parametrize("version", ['version = "1.0"', 'dynamic = ["version"]'])
+def test_a_pure_wheel_serves_a_python_on_which_the_backend_does_not_run(project, version):
+    old = next((p for p in map(Python, range(8, sys.version_info.minor)) if interpreters.installed(p)), None)
+    if not old:
+        pytest.skip("no older Python is installed")
+    project.source()
+    settings = re.sub(r"(?m)^version = .*", version, (project.root / "pyproject.toml").read_text())
+    backend = (
+        f"import sys\nassert sys.version_info[1] > {old.minor}\n{(project.root / 'backend.py').read_text()}"
+    )
+    project.write({"pyproject.toml": settings, "VERSION": "1.0", "backend.py": backend})
+    project.matrix(f"matrix: {{python: ['{old}', '{PYTHON}']}}", subject=".")
+    done = project.compat("run", "--no-check", "--python", old, status=0)
+    assert f"does not build on Python {old}" in done.output

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import os
-import sys
 from os.path import abspath, isdir, isfile, join
 
 from _compat_tree import SITE, SourceTree, wheel_files
@@ -13,6 +12,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
+
+    from _compat_imports import ImportGuard
 
 _OURS = "compat.ini"
 _SETTINGS = """\
@@ -25,8 +26,10 @@ disable_warnings = no-data-collected, no-ctracer, include-ignored, already-impor
 """
 
 
-def activate(tree: SourceTree, settings: dict[str, Any]) -> None:
-    sys.meta_path.insert(0, _OnImport(tree, settings["root"], settings["own_coverage"]))
+def activate(guard: ImportGuard, settings: dict[str, Any]) -> None:
+    guard.after_import["coverage"] = _OwnCoverage(
+        guard.tree, settings["root"], settings["own_coverage"]
+    ).patch
     if settings["coverage"]:
         _measure(settings["coverage"])
 
@@ -80,36 +83,16 @@ def _ignore_termination() -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
-class _OnImport:
-    """Waits for coverage.py to be imported, and then has each of its objects look at the wheel too."""
+class _OwnCoverage:
+    """Has each of the project's own coverage.py objects look at the wheel too."""
 
     def __init__(self, tree: SourceTree, root: str, private: str) -> None:
         self._tree, self._root, self._private = tree, root, private
-        self._is_finding = False
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        """`python -m coverage` asks twice, and imports by the second answer."""
-        if name != "coverage" or self._is_finding:
-            return None
-        from importlib.util import find_spec
-
-        self._is_finding = True
-        try:
-            spec: Any = find_spec(name)
-        finally:
-            self._is_finding = False
-        execute = spec.loader.exec_module
-
-        def execute_and_patch(module: Any) -> None:
-            sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
-            execute(module)
-            if hasattr(module, "Coverage"):  # a project may have a module of this name
-                self._patch(module.Coverage)
-
-        spec.loader.exec_module = execute_and_patch
-        return spec
-
-    def _patch(self, kind: Any) -> None:
+    def patch(self, module: Any) -> None:
+        if not hasattr(module, "Coverage"):  # a project may have a module of this name
+            return
+        kind = module.Coverage
         initialise = kind.__init__
 
         def initialise_and_extend(cov: Any, *arguments: Any, **options: Any) -> None:

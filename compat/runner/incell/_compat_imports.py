@@ -34,12 +34,17 @@ class ImportGuard:
         self._subject = subject
         self._withheld: dict[str, str] = {}
         """The files of the tree that tests have imported and the wheel's code may not, by module name."""
+        self.after_import: dict[str, Callable[[Any], None]] = {}
+        """What to do with a module once it has been imported, by its name."""
         finder: Any = machinery.PathFinder
         self._find_spec, self._find_distributions = finder.find_spec, finder.find_distributions
 
     def install(self) -> None:
         def find_spec(_: type, name: str, path: Any = None, target: Any = None) -> Any:
-            return self._spec(name, path, target)
+            spec = self._spec(name, path, target)
+            if name in self.after_import and spec and spec.origin:
+                _call_after(spec.loader, self.after_import[name])
+            return spec
 
         finder: Any = machinery.PathFinder
         finder.find_spec, finder.find_distributions = (
@@ -151,6 +156,16 @@ class ImportGuard:
             name = os.path.splitext(basename(path))[0].partition("-")[0]
             if path.startswith(SITE) or name.lower().replace(".", "_") != self._subject:
                 yield found
+
+
+def _call_after(loader: Any, callback: Callable[[Any], None]) -> None:
+    execute = loader.exec_module
+
+    def execute_and_call(module: Any) -> None:
+        execute(module)
+        callback(module)
+
+    loader.exec_module = execute_and_call
 
 
 def _name_in_wheel(name: str, path: Any) -> str:

@@ -35,6 +35,9 @@ def activate(settings: dict[str, Any]) -> None:
     tree = SourceTree(settings["root"], settings["temporary"], settings["top_levels"])
     guard = ImportGuard(settings["subject"], settings["pins"], tree, appender(settings["unpackaged"]))
     guard.install()
+    guard.after_import["unittest.loader"] = _adapt_discovery
+    if "unittest.loader" in sys.modules:  # another .pth file has imported it
+        _adapt_discovery(sys.modules["unittest.loader"])
     _confine_bytecode()
     if settings["reads"]:
         _compat_audit.install(settings, ShadowWatch(tree, appender(settings["shadows"])))
@@ -42,7 +45,13 @@ def activate(settings: dict[str, Any]) -> None:
     if os.path.isdir(os.path.join(SITE, "coverage")):
         import _compat_coverage
 
-        _compat_coverage.activate(tree, settings)
+        _compat_coverage.activate(guard, settings)
+
+
+def _adapt_discovery(loader: Any) -> None:
+    import _compat_discovery
+
+    _compat_discovery.adapt(loader.TestLoader, guard.pins)
 
 
 def _dump_stacks_on_request(stacks_file: str) -> None:

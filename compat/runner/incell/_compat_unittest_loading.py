@@ -1,4 +1,4 @@
-"""Follows unittest's loader, to name each test by its file as pytest would, and to let it import the wheel."""
+"""Follows unittest's loader, to name each test by its file as pytest would."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 
 from _compat_events import Events
 from _compat_site import guard
-from _compat_tree import SITE, SOURCE_FOLDERS, is_in_wheel
+from _compat_tree import SITE, SOURCE_FOLDERS
 
 _loader: Any = unittest.loader
 
@@ -59,7 +59,6 @@ class Loading:
         with contextlib.ExitStack() as stack:
             for owner, name, wrapper in (
                 (unittest.TestLoader, "_find_test_path", self._from_path),
-                (unittest.TestLoader, "_get_name_from_path", _name_from_path),
                 (unittest.TestLoader, "loadTestsFromName", self._from_name),
                 (unittest.TestLoader, "loadTestsFromModule", self._from_module),
                 (_loader, "_make_failed_test", self._failed),
@@ -84,13 +83,7 @@ class Loading:
         if name in self._done:
             return None, False
         with self._importing(name):
-            try:
-                tests, recurse = original(loader, path, pattern, *rest)
-            except ImportError:  # the loader's complaint that the module came from another file
-                module = sys.modules[loader._get_name_from_path(path)]
-                if not is_in_wheel(str(module.__file__)) and not is_in_wheel(path):
-                    raise
-                tests, recurse = loader.loadTestsFromModule(module, pattern=pattern), False
+            tests, recurse = original(loader, path, pattern, *rest)
         self._assign(tests, name)
         return tests, recurse
 
@@ -190,13 +183,3 @@ def _relative(file: str) -> str:
     if os.path.splitdrive(file)[0] not in ("", os.path.splitdrive(root)[0]):
         return file
     return os.path.relpath(file, root).replace(os.sep, "/")
-
-
-def _name_from_path(original: Any, loader: Any, path: str) -> Any:
-    """Name a module of a package that is split between the wheel and the tests in the tree."""
-    if not join(path, "").startswith(join(loader._top_level_dir, "")):
-        for name, folder in guard.pins.items():
-            start = join(folder, name.rpartition(".")[2])
-            if join(path, "").startswith(join(start, "")):
-                return name + os.path.splitext(path[len(start) :])[0].replace(os.sep, ".")
-    return original(loader, path)
