@@ -195,7 +195,8 @@ def tabulate(observations):
         if member and (key not in observations.real or (module, f"{owner}.*") in observations.real):
             continue
         if (member and (module, owner) not in observations.stub) or (
-            name.startswith("__") and module != "builtins"
+            name.startswith("__")
+            and (module != "builtins" or name == "__builtins__")  # which every module has
         ):
             continue
         minors = observations.versions(key)

@@ -67,7 +67,8 @@ class Layout:
         """List the test files that lie where a command looks."""
         places = list(command.paths)
         if command.runner == "pytest":
-            places = places or self._project.pytest_config[1].get("testpaths", "").split()
+            usual = "" if command.cwd else self._project.pytest_config[1].get("testpaths", "")
+            places = places or usual.split()
         elif command.runner == "unittest":
             places = list(_unittest_places(command.arguments))
         patterns = [

@@ -22,7 +22,14 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _PYTHON = re.compile(r"(python|pypy|py)([\d.t]*|\{.*\})")
 _WRAPPERS = ("env", "sudo", "xvfb-run", "timeout", "nice", "dotenv", "catchsegv")
 _MANAGERS = ("poetry", "pdm", "pipenv", "rye", "flit")
-_WARNINGS, _DEV_MODE = "PYTHONWARNINGS", "PYTHONDEVMODE"
+_WARNINGS = "PYTHONWARNINGS"
+_X_VARIABLES = {
+    "dev": "PYTHONDEVMODE",
+    "utf8": "PYTHONUTF8",
+    "warn_default_encoding": "PYTHONWARNDEFAULTENCODING",
+    "tracemalloc": "PYTHONTRACEMALLOC",
+    "gil": "PYTHON_GIL",
+}
 _NOT_WORTH_A_WORD = re.compile(
     r"echo|printf|set|unset|\[\[?|test|fi|done|for|case|esac|\}|true|exit|ls|pwd|cat|tee|which|source|\.|rm|mkdir"
     r"|git|pip|uv|coverage|codecov|coveralls|diff-cover|venv|poetry|pdm|tail|head|grep|:|#.*"
@@ -116,22 +123,31 @@ class Walkthrough:
             self._plain([program, *words[1:]])
 
     def _python(self, words: list[str]) -> None:
-        """Follow the interpreter's options. Those for warnings become the variables that do the same."""
+        """Follow the interpreter's options. Those that change the tests become variables, or are said to be lost."""
         variables: dict[str, str] = {}
-        while words and (flags := re.fullmatch(r"-[bBdEIOqsSuvP]*(?:([WXm])(.*))?", words[0])):
+        lost: list[str] = []
+        while words and (flags := re.fullmatch(r"-([bBdEIOqsSuvP]*)(?:([WXm])(.*))?", words[0])):
+            plain, option = flags[1], flags[2]
             value, words = (
-                (flags[2], words[1:]) if flags[2] or not flags[1] else ("".join(words[1:2]), words[2:])
+                (flags[3], words[1:]) if flags[3] or not option else ("".join(words[1:2]), words[2:])
             )
-            if flags[1] == "m":
+            lost += [f"-{'b' * plain.count('b')}"] if "b" in plain else []
+            variables |= {"PYTHONOPTIMIZE": str(plain.count("O"))} if "O" in plain else {}
+            if option == "m":
                 words = ["-m", value, *words]
                 break
-            if flags[1] == "W":
+            if option == "W":
                 variables[_WARNINGS] = ",".join(filter(None, [variables.get(_WARNINGS), value]))
-            elif (flags[1], value) == ("X", "dev"):
-                variables[_DEV_MODE] = "1"
+            elif option == "X":
+                name, _, setting = value.partition("=")
+                variables |= {_X_VARIABLES[name]: setting or "1"} if name in _X_VARIABLES else {}
+                lost += [] if name in (*_X_VARIABLES, "faulthandler") else [f"-X {value}"]
+        before = len(self.recipe.commands)
         with self.within(self.origin, variables):
             if words[:1] != ["-m"] or not self._launcher(words[1], words[2:]):
                 self._plain(["python", *words])
+        if lost and len(self.recipe.commands) > before:
+            self.leave_out(f"Python's option {' '.join(lost)}, for which there is no variable")
 
     def _launcher(self, program: str, words: list[str]) -> bool:
         """Follow a program that installs, or that starts another. Returns False for any other."""
@@ -193,7 +209,9 @@ class Walkthrough:
             self.recipe.needs = dict(self._installed)  # what is installed later serves something else
             self.leave_out(*invocation.left_out)
         elif found:
-            self.leave_out(f"`{shlex.join(words)}`, which runs the same tests again")
+            first = next(other for other in self.recipe.commands if other.selection == found.selection)
+            other = [f"{k}={v}" for k, v in found.variables.items() if first.variables.get(k) != v]
+            self.leave_out(f"`{shlex.join([*other, *words])}`, which runs the same tests again")
         elif invocation.left_out:
             self.leave_out(*invocation.left_out)
         else:

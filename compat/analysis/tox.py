@@ -85,7 +85,11 @@ class ToxConfig:
                 deps=(*reader.lines("deps"), *(f"-c {file}" for file in reader.lines("constraints"))),
                 extras=words("extras"),
                 groups=words("dependency_groups"),
-                commands=(*reader.commands("commands_pre"), *reader.commands("commands")),
+                commands=tuple(
+                    words
+                    for key in ("commands_pre", "commands", "commands_post")
+                    for words in reader.commands(key)
+                ),
                 variables=reader.variables(),
                 cwd="".join(reader.lines("change_dir")),
                 is_locked="uv-venv-lock-runner" in reader.lines("runner"),

@@ -370,3 +370,33 @@ def test_a_script_of_tests_finds_the_modules_that_it_imports(learn, imports, com
     files = {"test/__init__.py": "", "test/other.py": "", "test/test.py": f"{imports}\n{CASE}{MAIN}"}
     setup = learn({**files, "Makefile": "test:\n\tpython ./test/test.py -v\n"}, tests=None)
     assert commands(setup) == [f"python -m unittest {command}"]
+
+
+MODES = """
+    on: push
+    jobs:
+      test:
+        strategy: {matrix: {python: ['3.9', '3.13'], mode: [a, b], label: [x, y]}}
+        steps: [{run: pytest tests, env: {MODE: "${{ matrix.mode }}"}}]
+"""
+PARAMETRIZED = "@nox.session\n@nox.parametrize('mode', 'ab')\ndef tests(session, mode): session.run('pytest')"
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({WORKFLOW: MODES}, "the run with mode: b"),
+        ({"noxfile.py": PARAMETRIZED}, "its run for each value of mode"),
+        ({"hatch.toml": "[envs.test]\nscripts.test = 'pytest'\nmatrix = [{mode = ['a']}]"}, "matrix of mode"),
+        ({"tox.ini": "[testenv]\ncommands = python -bb -m pytest"}, "option -bb"),
+        ({"Makefile": "test:\n\tpytest\n\tpython -OO -m pytest"}, "`PYTHONOPTIMIZE=2 python -m pytest`"),
+    ],
+)
+def test_another_way_in_which_the_project_runs_the_same_tests_is_said(learn, files, said):
+    (note,) = learn(files).left_out
+    assert said in note
+
+
+def test_toxs_last_commands_run_tests_too(learn):
+    settings = "[testenv]\ncommands = pytest\ncommands_post = python -m doctest x.txt"
+    assert commands(learn({"tox.ini": settings, "x.txt": ""})) == ["pytest", "python -m doctest x.txt"]

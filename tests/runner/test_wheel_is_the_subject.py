@@ -147,6 +147,19 @@ def test_pyargs_runs_the_tests_that_the_wheel_ships(project):
     project.run(status=0)
 
 
+def test_pyargs_loads_a_conftest_that_the_wheel_and_the_tree_both_have(project):
+    tests = {
+        "demo/__init__.py": "",
+        "demo/tests/__init__.py": "",
+        "demo/tests/conftest.py": "import pytest\n@pytest.fixture\ndef one(): return 1",
+        "demo/tests/test_it.py": "def test_it(one): assert one == 1",
+    }
+    project.subject(tests)
+    project.write(tests)
+    project.matrix("suites: {shipped: {pytest: [], args: [--pyargs, demo]}}")
+    assert project.run(status=0).json["cells"][0]["tests"]["passed"] == 1
+
+
 def test_doctests_never_pass_against_the_tree(project):
     repack(project.wheels, "pytest-xdist")
     module = "'''\n>>> ORIGIN\n'tree'\n'''\nORIGIN = {!r}\n"

@@ -8,6 +8,7 @@ from compat.adopt.project_files import ProjectFiles, strings, table
 from compat.adopt.recipe import ROOT
 from compat.adopt.sources.choice import by_promise, first_with_tests, is_special
 from compat.adopt.walkthrough import Walkthrough
+from compat.util.wording import listed
 
 _TEST = "hatch-test"
 _TEST_SCRIPT = re.compile(r"(.*[-_])?(tests?|pytest|cov|coverage|unit|run|all)([-_].*)?")
@@ -35,6 +36,11 @@ def follow(walk: Walkthrough, words: list[str]) -> bool:
                 *(arguments or strings(settings.get("default-args"))),
             ]
             _script(run, table(settings, "scripts"), script, given)
+            matrices = settings.get("matrix") if isinstance(settings.get("matrix"), list) else []
+            if axes := sorted(
+                {axis for matrix in matrices or () for axis in table(matrix)} - {"python", "py"}
+            ):
+                run.leave_out(f"its matrix of {listed(axes)}, and what that overrides")
 
     if operands[:1] == ["test"]:
         enter(walk, f"{_TEST}:run")

@@ -8,6 +8,7 @@ from compat.adopt.recipe import ROOT, UNKNOWN
 from compat.adopt.setup_py import syntax_tree
 from compat.adopt.sources.choice import by_promise, first_with_tests
 from compat.adopt.walkthrough import Walkthrough
+from compat.util.wording import listed
 
 _FILE = "noxfile.py"
 _DEEPEST_CALL = 4
@@ -63,6 +64,9 @@ class _Reading:
                 self._walk.install(self._walk.declared.groups(_words(given.get("uv_groups", []))))
                 self._walk.install(self._walk.declared.extras(_words(given.get("uv_extras", []))))
             self._call_function(function, [_SESSION], {})
+            parameters = [one.arg for one in function.args.args[1:] if one.arg != "python"]
+            if parameters and any(_last_name(call) == "parametrize" for call in function.decorator_list):
+                self._walk.leave_out(f"its run for each value of {listed(parameters)}")
 
     def _block(self, statements: list[ast.stmt], scope: Scope) -> bool:
         """Follow statements. Returns whether one of them returned, which leaves the value under `return`."""

@@ -14,6 +14,8 @@ _EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}", re.DOTALL)
 _VERSION_FROM_MATRIX = re.compile(r"(?<=[\w\]])\s?[=~]=\s?\$\{\{\s*matrix\.[^{}]*\}\}[\w.*+]*")
 _COMPARISON = re.compile(r"([\w.-]+)\s*([=!])=\s*'?([^']*)'?")
 _CALL = re.compile(r"(!?)\s*(?:startsWith|endsWith|contains)\(\s*([\w.-]+)\s*,\s*'([^']*)'\s*\)")
+_OUR_AXES = re.compile(r"os|platform|runner|runs-on|py(thon)?([-_]?version)?", re.IGNORECASE)
+_MOST_VALUES = 40
 
 Context = dict[str, str]
 
@@ -35,8 +37,17 @@ def follow(walk: Walkthrough, _: list[str]) -> bool:
         return not is_routine, is_special(own), is_special(file), "test" not in own, "strategy" not in job
 
     def enter(run: Walkthrough, name: str) -> None:
+        run_job(run, name, {})
+        taken = _as_suites(run)
+        for entry in _other_values(jobs[name][1]) if taken and run is walk else ():
+            run_job(trial := walk.trial(), name, entry)
+            if any(suite not in taken for suite in _as_suites(trial)):
+                values = ", ".join(f"{axis}: {value}" for axis, value in entry.items())
+                walk.recipe.left_out.append(f".github/workflows/{name}: the run with {values}")
+
+    def run_job(run: Walkthrough, name: str, entry: dict[str, Any]) -> None:
         workflow, job = jobs[name]
-        context = {"runner.os": "Linux", "github.workspace": ROOT, **_matrix_values(job)}
+        context = {"runner.os": "Linux", "github.workspace": ROOT, **_matrix_values(job, entry)}
         variables = _variables(table(workflow, "env") | table(job, "env"), context)
         context |= {f"env.{key}": value for key, value in variables.items()}
         folder = (table(workflow, "defaults", "run") | table(job, "defaults", "run")).get(
@@ -56,8 +67,23 @@ def _read(project: ProjectFiles, name: str) -> dict[str, Any]:
     return {}
 
 
-def _matrix_values(job: dict[str, Any]) -> Context:
-    """Pick one ordinary value of each axis: Linux, the last of several versions, or else the first."""
+def _as_suites(walk: Walkthrough) -> list[object]:
+    return [(str(command), command.cwd, command.variables) for command in walk.recipe.commands]
+
+
+def _other_values(job: dict[str, Any]) -> list[dict[str, Any]]:
+    """List each value of the job's matrix, and each entry that it includes. Pythons and systems are compat's axes."""
+    axes = {
+        name: values for name, values in table(job, "strategy", "matrix").items() if isinstance(values, list)
+    }
+    axes.pop("exclude", None)
+    entries = [*map(table, axes.pop("include", [])), *({name: v} for name in axes for v in axes[name])]
+    own = ({name: v for name, v in entry.items() if not _OUR_AXES.fullmatch(name)} for entry in entries)
+    return [entry for entry in own if entry][:_MOST_VALUES]
+
+
+def _matrix_values(job: dict[str, Any], given: dict[str, Any]) -> Context:
+    """Pick one ordinary value of each axis that is not given: Linux, the last of several versions, or the first."""
     matrix = table(job, "strategy", "matrix")
     axes = {name: values for name, values in matrix.items() if isinstance(values, list) and values}
     included = [table(entry) for entry in axes.pop("include", [])]
@@ -69,6 +95,7 @@ def _matrix_values(job: dict[str, Any]) -> Context:
         chosen[name] = [*versions[-1:], *(text for text in texts if not is_special(text)), values[0]][0]
         if any(re.match(r"[=~<>]=?\s*\d", text) for text in texts):
             chosen[name] = ""  # specifiers for a dependency, of which the first matrix takes the latest
+    chosen |= given
     flat = {f"{name}.{key}": item for name, value in chosen.items() for key, item in table(value).items()}
     absent = {key: "" for entry in included for key in entry}
     return {

@@ -11,13 +11,27 @@ import sys
 from typing import Any
 
 from _compat_site import guard
-from _compat_tree import SITE, is_in_wheel, read
+from _compat_tree import SITE, is_in_wheel, read, wheel_files
 
 
 def install() -> None:
     pathlib: Any = sys.modules["_pytest.pathlib"]
     _redirect_importlib_mode(pathlib)
     _accept_the_wheels_copy(pathlib)
+    _take_conftests_from_the_wheel(sys.modules["_pytest.config"].PytestPluginManager)
+
+
+def _take_conftests_from_the_wheel(manager: Any) -> None:
+    """Under `--pyargs`, pytest also looks for conftests in the package's source, and would load them twice."""
+    load = manager._importconftest
+
+    def load_the_wheels(self: Any, path: Any, *arguments: Any, **options: Any) -> Any:
+        place = str(path)[len(os.path.join(guard.tree.root, "")) :].replace(os.sep, "/")
+        if self._using_pyargs and guard.tree.holds(str(path)) and "/" in place and place in wheel_files():
+            path = type(path)(os.path.join(SITE, place))
+        return load(self, path, *arguments, **options)
+
+    manager._importconftest = load_the_wheels
 
 
 def _accept_the_wheels_copy(pathlib: Any) -> None:
