@@ -17,6 +17,16 @@ def tests(session):
 
 
 @nox.session(reuse_venv=True)
+def windows(session):
+    """Run the fast tests and an end-to-end core on Windows' Python, under Wine. `-- --all` runs every test."""
+    session.install("--quiet", "-e", ".")
+    chosen = [] if "--all" in session.posargs else ["-m", "not slow or core"]
+    more = [argument for argument in session.posargs if argument != "--all"]
+    pytest = ["python", "-m", "pytest", "-n", "auto", "--junitxml=build/windows.xml", *chosen, *more]
+    session.run("python", "scripts/wine", *pytest)
+
+
+@nox.session(reuse_venv=True)
 def lint(session):
     """Run ruff on all code, and mypy and the import contracts on the source."""
     session.install("--quiet", "-e", ".[dev]")
