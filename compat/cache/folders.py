@@ -12,7 +12,7 @@ import filelock
 from compat.cache import entries
 from compat.processes.session import scratch
 from compat.util.cache_dir import cache_area
-from compat.util.files import children, is_partial, remove, remove_files
+from compat.util.files import children, is_partial, long_path, remove, remove_files
 from compat.util.threads import stop_if_cancelled
 
 _MANIFEST = "manifest"
@@ -49,7 +49,7 @@ def stamp(status: os.stat_result) -> Stamp:
 def stamps(folder: Path) -> dict[str, Stamp]:
     """Return the stamp of every file below the folder. Links are not followed."""
     found = {}
-    pending = [(str(folder), "")]
+    pending = [(str(long_path(folder)), "")]
     while pending:
         path, prefix = pending.pop()
         with contextlib.suppress(OSError), os.scandir(path) as children:
@@ -57,7 +57,9 @@ def stamps(folder: Path) -> dict[str, Stamp]:
                 if child.is_dir(follow_symlinks=False):
                     pending.append((child.path, f"{prefix}{child.name}/"))
                 else:
-                    found[prefix + child.name] = stamp(child.stat(follow_symlinks=False))
+                    # Not `child.stat`. On Windows that is the folder's own record, which misses a write through
+                    # another hard link, and gives a program another mode.
+                    found[prefix + child.name] = stamp(os.lstat(child.path))
     return found
 
 
@@ -95,10 +97,10 @@ def find(area: str, key: str, known: Mapping[str, Stamp] | None = None) -> Folde
     manifest = manifest_of(path)
     if manifest is None:
         return None
-    files = path / "files"
+    files = f"{long_path(path / 'files')}{os.sep}"
     unknown = (item for item in manifest.items() if not known or known.get(item[0]) != item[1])
     try:
-        if any(stamp(os.lstat(f"{files}/{name}")) != sealed for name, sealed in unknown):
+        if any(stamp(os.lstat(files + name.replace("/", os.sep))) != sealed for name, sealed in unknown):
             return None
     except OSError:
         return None
@@ -115,7 +117,7 @@ def create(area: str, key: str, fill: Callable[[Path], object]) -> Folder:
         made = Folder(work / "entry", stamps(work / "entry/files"))
         made.seal()
         discard(path)
-        _move(made.path, path)
+        _move(long_path(made.path), long_path(path))
     return Folder(path, made.manifest)
 
 
@@ -132,6 +134,7 @@ def discard(entry: Path) -> None:
     """
     if entry.is_symlink() or (manifest := manifest_of(entry)) is None:
         return
+    entry = long_path(entry)
     files = entry / "files"
     present = {} if files.is_symlink() else stamps(files)
     ours = [name for name in present if name in manifest or name.endswith(".pyc")]

@@ -5,6 +5,7 @@ import errno
 import gc
 import importlib
 import io
+import os
 import signal
 import sys
 import time
@@ -99,9 +100,11 @@ def main(context: click.Context) -> None:
 
     Exit status: 0 shown to hold, 1 broken, 2 bad usage, 3 could not tell.
     """
+    # Into a pipe or a file, such as a CI's log, Python on Windows would write the system's code page.
+    encoding = "utf-8" if sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ else None
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     _interrupt_on_signals()
     if context.invoked_subcommand != "cache":
         from compat.cache import pruning

@@ -23,7 +23,8 @@ print(json.dumps({
     "implementation": sys.implementation.name,
     "minor": sys.version_info[1],
     "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
-    "machine": platform.machine(),
+    "machine": sysconfig.get_platform()[4:].upper() if sys.platform == "win32" else platform.machine(),
+    "is_64_bit": sys.maxsize > 2**32,
     "executable": getattr(sys, "_base_executable", sys.executable),
     "version": platform.python_version(),
     "build": sys.version,
@@ -114,7 +115,7 @@ def _downloaded(python: Python) -> Interpreter | InconclusiveError:
 
 def _inspect(python: Python, path: Path) -> Interpreter | None:
     """Query the executable, and describe it if it is the wanted CPython for this machine."""
-    key = digest(path, path.resolve(), folders.stamp(path.stat()))
+    key = digest(_QUERY, path, path.resolve(), folders.stamp(path.stat()))
     facts = entries.load_json("interpreters", key)
     if facts is None or not Path(facts["executable"]).exists():
         try:
@@ -124,7 +125,7 @@ def _inspect(python: Python, path: Path) -> Interpreter | None:
             return None
         entries.save_json("interpreters", key, facts)
     usable = (facts["implementation"], facts["machine"]) == ("cpython", Platform.current().native_machine)
-    if not usable or Python(facts["minor"], facts["free_threaded"]) != python:
+    if not (usable and facts["is_64_bit"]) or Python(facts["minor"], facts["free_threaded"]) != python:
         return None
     executable = Path(facts["executable"])
     return Interpreter(

@@ -27,7 +27,7 @@ from compat.processes import command, variables
 from compat.processes.session import scratch
 from compat.util.cache_dir import cache_area, cache_root
 from compat.util.errors import InconclusiveError, IndexFailure
-from compat.util.files import digest, write_atomically
+from compat.util.files import digest, long_path, write_atomically
 from compat.util.threads import thread_map
 
 AREA = "packages"
@@ -130,7 +130,7 @@ def add_bytecode(key: str, interpreter: Interpreter, wanted: Iterable[Bytecode])
     """
     kind = f"pyc-{interpreter.magic}"
     with folders.exclusive(key), scratch() as work:
-        path = cache_area(AREA) / key
+        path = long_path(cache_area(AREA) / key)
         if (manifest := folders.manifest_of(path)) is None:
             return
         entry = folders.Folder(path, manifest)
@@ -166,7 +166,7 @@ def _create(
         _install(index, _with_local_path(index, file), interpreter, entry, work, log)
         last = entries.load_json("hashes", lineage) if file.path else None
         if earlier := last and folders.find(AREA, last):
-            _inherit_bytecode(earlier, entry)
+            _inherit_bytecode(earlier, long_path(entry))
 
     made = folders.create(AREA, key, fill)
     if file.path:
@@ -176,15 +176,16 @@ def _create(
 
 def _inherit_bytecode(earlier: folders.Folder, entry: Path) -> None:
     """Give a rebuilt wheel the bytecode of the modules that are the same as in the last one."""
+    stored = long_path(earlier.files)
     for name in earlier.manifest:
         kind, _, pyc = name.partition("/")
         if kind.startswith("pyc-") and (match := BYTECODE.fullmatch(pyc)):
-            old, new = (top / "site" / f"{match[1]}{match[2]}.py" for top in (earlier.files, entry))
+            old, new = (top / "site" / f"{match[1]}{match[2]}.py" for top in (stored, entry))
             with contextlib.suppress(OSError):
                 if old.read_bytes() == new.read_bytes():
                     written = old.stat().st_mtime_ns  # bytecode holds its source's time
                     os.utime(new, ns=(written, written))
-                    write_atomically(entry / name, (earlier.files / name).read_bytes())
+                    write_atomically(entry / name, (stored / name).read_bytes())
 
 
 def _with_local_path(index: Index, file: File) -> File:

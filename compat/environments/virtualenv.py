@@ -12,6 +12,7 @@ from compat.environments import interpreters, store
 from compat.index.client import Index
 from compat.model.files import File
 from compat.processes import variables
+from compat.util.files import folders_of, long_path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,9 @@ class Environment:
         """For each linked path, the key of its entry in the store."""
         self._manifests: dict[str, dict[str, folders.Stamp]] = {}
         """Those of the linked entries, by key. `changes` checks their files, so the store need not."""
+        self._spellings = self._read_spellings()
+        """Each path by its lower case, on a file system that ignores case."""
+        self._has_respelled = False
         self.unmodified = False
         """Whether the last call of `changes` found nothing but new bytecode."""
 
@@ -68,12 +72,14 @@ class Environment:
 
     def reduce_to(self, files: Sequence[File]) -> None:
         """Remove every package but those of `files`, and what use has added: bytecode and empty folders."""
+        if self._has_respelled:
+            raise FileExistsError("Two of its packages spell one path in different cases.")
         keys = {store.key_of(file, self.interpreter.python) for file in files}
         for name in [name for name, key in self._owners.items() if key not in keys]:
             del self._expected[name], self._owners[name]
         self._manifests = {key: manifest for key, manifest in self._manifests.items() if key in keys}
-        self.unmodified = False
-        _keep_only(self._expected, str(self.folder), "", self.folder.stat().st_mode)
+        self._spellings, self.unmodified = self._read_spellings(), False
+        _keep_only(self._expected, str(long_path(self.folder)), "", self.folder.stat().st_mode)
 
     def add_file(self, name: str, text: str) -> None:
         """Write one of compat's own files into site-packages."""
@@ -120,12 +126,12 @@ class Environment:
     def _link(self, entry: folders.Folder) -> None:
         places = {"site": f"{self._site}/", f"pyc-{self.interpreter.magic}": f"{self._site}/", "root": ""}
         made: set[str] = set()
-        source_root, root, key = str(entry.files), str(self.folder), entry.path.name
+        source_root, root, key = str(long_path(entry.files)), str(long_path(self.folder)), entry.path.name
         for stored, stamp in entry.manifest.items():
             kind, _, rest = stored.partition("/")
             if kind not in places or (kind == "site" and "__pycache__/" in rest):
                 continue
-            name = places[kind] + rest
+            name = self._as_spelled(places[kind] + rest)
             if name in self._expected:
                 if (self._owners.get(name), self._expected[name]) == (key, stamp):
                     continue
@@ -133,8 +139,23 @@ class Environment:
             if (parent := name.rpartition("/")[0]) not in made:
                 made.add(parent)
                 Path(root, parent).mkdir(parents=True, exist_ok=True)
-            self._place(f"{source_root}/{stored}", f"{root}/{name}")
+            self._place(f"{source_root}/{stored}".replace("/", os.sep), f"{root}/{name}".replace("/", os.sep))
             self._expected[name], self._owners[name] = stamp, key
+
+    def _as_spelled(self, name: str) -> str:
+        """Spell a path as the disk does. Where that ignores case, the first wheel to have a name decides."""
+        if self._spellings is None or not name:
+            return name
+        if (folded := name.lower()) not in self._spellings:
+            parent, slash, last = name.rpartition("/")
+            self._spellings[folded] = self._as_spelled(parent) + slash + last
+        self._has_respelled |= self._spellings[folded] != name
+        return self._spellings[folded]
+
+    def _read_spellings(self) -> dict[str, str] | None:
+        if not (self.folder / "PYVENV.CFG").exists():
+            return None
+        return {name.lower(): name for name in (*self._expected, *folders_of(self._expected))}
 
     def _place(self, source: str, destination: str) -> None:
         if not self.private:

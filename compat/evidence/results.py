@@ -154,6 +154,8 @@ class CellResult(LockedCell):
     interpreter: str | None = None
     device: Literal["cpu", "cuda", "rocm", "xpu"] | None = None
     """Where it ran. A CUDA cell without a GPU says `cpu`."""
+    wine: str | None = None
+    """The version of Wine, for a Windows cell that ran under it."""
     stages: tuple[Stage, ...] = ()
 
     @property

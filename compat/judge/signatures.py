@@ -43,10 +43,10 @@ _REWRITES = (
     (r"[.?]? Did you (?:mean|forget)\b[^\n]*", ""),
     (r"^[\w.<>]+\.(\w+\(\) (?:got|missing|takes) )", r"\1"),
     (r" \([^()\n]*, line \d+\)$", ""),
-    # What Windows calls a signal.
-    (r"exited with status 3221225477", "was killed by SIGSEGV"),
-    (r"exited with status 3221225501", "was killed by SIGILL"),
-    (r"exited with status 3221226505", "was killed by SIGABRT"),
+    # What Windows calls a signal. Older evidence has only the number.
+    (r"exited with status 3221225477|crashed with [\w ]+ \(0xC0000005\)", "was killed by SIGSEGV"),
+    (r"exited with status 3221225501|crashed with [\w ]+ \(0xC000001D\)", "was killed by SIGILL"),
+    (r"exited with status 3221226505|crashed with [\w ]+ \(0xC0000409\)", "was killed by SIGABRT"),
     (r"\[(?:Errno|WinError) -?\d+\] ", ""),
     (r"\b(?:Posix|Windows)Path\(", "Path("),
     (rf"(['\"]){_ROOT}[^'\"\n]*\1", "<path>"),

@@ -4,6 +4,7 @@ import functools
 import platform as host
 import re
 import sys
+import sysconfig
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -85,7 +86,9 @@ class Platform:
 
     @classmethod
     def current(cls) -> Self:
-        machine = host.machine().lower()
+        """The platform of this interpreter. On Windows `platform.machine` names the hardware, whatever it runs."""
+        name = sysconfig.get_platform().removeprefix("win-") if sys.platform == "win32" else host.machine()
+        machine = name.lower()
         return cls(_SYSTEMS.get(sys.platform, sys.platform), _MACHINES.get(machine, machine))
 
     def __str__(self) -> str:

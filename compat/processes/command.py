@@ -15,11 +15,26 @@ from typing import Literal
 
 from compat.processes import session, variables
 from compat.processes.output import Output, append
-from compat.processes.trees import end_group, end_tree
+from compat.processes.trees import OWN_GROUP, end_group, end_tree
 from compat.util.threads import attached, cancelled, stop_if_cancelled
 
 Command = Sequence[str | Path]
 DISK_FULL = "No space left on device"
+_FIRST_WINDOWS_CRASH, _LAST_WINDOWS_CRASH = 0xC0000000, 0xEFFFFFFF  # beyond that is `exit(-1)`
+_WINDOWS_CRASHES = {
+    0xC0000005: "an access violation",
+    0xC0000017: "no memory left",
+    0xC000001D: "an illegal instruction",
+    0xC0000094: "a division by zero",
+    0xC00000FD: "a stack overflow",
+    0xC0000135: "a missing DLL",
+    0xC0000139: "a function missing from a DLL",
+    0xC0000374: "a corrupted heap",
+    0xC0000409: "an abort or a buffer overrun",
+    0xE06D7363: "an uncaught C++ exception",
+}
+# Into a pipe, Python on Windows would write the system's code page. `_compat_main` knows this value.
+_UTF8_OUTPUT = {"PYTHONIOENCODING": "utf-8:surrogateescape"} if sys.platform == "win32" else {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +55,8 @@ class Finished:
         """How it ended, as a phrase to follow "the process", such as `timed out`."""
         if self.stopped:
             return "timed out" if self.stopped == "timeout" else "was interrupted"
+        if _FIRST_WINDOWS_CRASH <= self.status <= _LAST_WINDOWS_CRASH:
+            return f"crashed with {_WINDOWS_CRASHES.get(self.status, 'an exception')} (0x{self.status:X})"
         if self.status >= 0:
             return f"exited with status {self.status}"
         name = next(
@@ -101,13 +118,13 @@ def supervise(
         append(log, f"$ {shlex.join(map(str, command))}\n")
     process = subprocess.Popen(
         command,
-        env={**env, marker: "1"},
+        env={**_UTF8_OUTPUT, **env, marker: "1"},
         cwd=cwd,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         bufsize=0,
-        start_new_session=True,
+        **OWN_GROUP,
     )
     assert process.stdout
     output = Output(process.stdout, log)

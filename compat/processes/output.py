@@ -46,7 +46,7 @@ class Output(threading.Thread):
 
     @property
     def tail(self) -> str:
-        return redact(self._last.decode(errors="replace"))
+        return redact(self._last.decode(errors="replace").replace("\r\n", "\n"))
 
     def _log_whole_lines(self) -> None:
         """Log the complete lines so far, so that no secret is cut in two before it is redacted."""

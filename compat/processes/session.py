@@ -17,7 +17,7 @@ from pathlib import Path
 
 import filelock
 
-from compat.processes.trees import MARKER, end_tree
+from compat.processes.trees import MARKER, OWN_GROUP, end_tree
 from compat.util.cache_dir import cache_area, cache_root
 from compat.util.files import remove
 
@@ -50,7 +50,7 @@ class Session:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             bufsize=0,
-            start_new_session=True,
+            **OWN_GROUP,
         )
         atexit.register(self._close)
         self._temporary.mkdir(mode=0o700)
@@ -136,7 +136,16 @@ def _registry() -> filelock.BaseFileLock:
 
 
 def _folders(token: str) -> tuple[Path, Path]:
-    return cache_area("scratch") / token, Path(tempfile.gettempdir(), f"compat-{token}")
+    return cache_area("scratch") / token, _system_temporary() / f"compat-{token}"
+
+
+def _system_temporary() -> Path:
+    """Find the temporary folder by its real path, which is the one that pytest and `os.getcwd` report.
+
+    macOS's own is so long that a socket of `multiprocessing` below it would pass the limit of 104 bytes.
+    """
+    folder = Path(tempfile.gettempdir()).resolve()
+    return Path("/private/tmp") if folder.is_relative_to("/private/var/folders") else folder
 
 
 def _is_held(lock: Path) -> bool:

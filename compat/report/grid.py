@@ -64,6 +64,8 @@ def caveats(cell: CellResult) -> list[str]:
     notes = []
     if cell.device and cell.wants_gpu:
         notes.append("on a GPU" if cell.ran_on_gpu else "on the CPU")
+    if cell.wine:
+        notes.append(f"under Wine {text.one_line(cell.wine, 20)}")
     if not cell.claimed:
         notes.append("unclaimed")
     if any(not stage.complete and not stage.part and stage.tests for stage in cell.stages):

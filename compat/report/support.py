@@ -67,7 +67,9 @@ def _verdict(cells: Sequence[CellResult | None]) -> str:
     )
     words = next(iter(counts)) if len(counts) == 1 else ", ".join(f"{n} {word}" for word, n in counts.items())
     on_cpu = any(cell and cell.wants_gpu and cell.device and not cell.ran_on_gpu for cell in cells)
-    return f"{icon} {words} (run without a GPU)" if on_cpu else f"{icon} {words}"
+    how = ["under Wine"] if any(cell and cell.wine for cell in cells) else []
+    how += ["without a GPU"] if on_cpu else []
+    return f"{icon} {words} (run {', '.join(how)})" if how else f"{icon} {words}"
 
 
 def _dependency(timeline: Timeline) -> str:

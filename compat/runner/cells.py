@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from compat.environments import interpreters
+from compat.environments import interpreters, wine
 from compat.environments.pool import EnvironmentPool
 from compat.evidence import store
 from compat.evidence.plans import PlannedCell
@@ -73,7 +73,7 @@ class CellRunner:
         )
         suites = self._suites_of(cell, only)
         stages: list[Stage] = []
-        facts: dict[str, Any] = {}
+        facts: dict[str, Any] = {"wine": wine.version()}
         doing: StageKind = "install"
         try:
             logs.mkdir(parents=True, exist_ok=True)

@@ -183,5 +183,5 @@ class EventReader:
 
 def _crash_output(finished: Finished) -> str:
     """Return the stack that a fatal signal printed, or else the end of the output."""
-    start = finished.output.rfind("Fatal Python error")
+    start = max(map(finished.output.rfind, ("Fatal Python error", "Windows fatal exception")))
     return finished.output[start : start + 4000] if start >= 0 else finished.last_lines(40)

@@ -33,6 +33,7 @@ class Probe:
             "bytecode_hashes": str(self._workspace.bytecode_hashes),
             "checks": self.results.remaining,
             "python": self._cell.python,
+            "machine": self._cell.target.platform.native_machine,
             "backend": self._cell.backend,
             "packages": env_spec.lock.versions
             | {wheel.name: str(wheel.version) for wheel in env_spec.wheels},

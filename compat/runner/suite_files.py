@@ -11,6 +11,7 @@ from pathlib import Path
 
 from compat.evidence.settings import SuiteFiles
 from compat.runner.tree_state import TreeState, is_leftover
+from compat.util.files import folders_of
 from compat.wheels import git, hashes, listing
 
 _PROSE = (".md", ".rst")
@@ -57,10 +58,10 @@ def record(
         if posixpath.basename(name) not in _SHARED_CONFIGURATION
     }
     found |= _links(root, read - changed)
-    with_data = listing.folders_of(name for name in found if not name.endswith(_PYTHON))
-    listings = _listings(project, (read & with_data) - listing.folders_of(changed))
+    with_data = folders_of(name for name in found if not name.endswith(_PYTHON))
+    listings = _listings(project, (read & with_data) - folders_of(changed))
     named = {*found, *(f"{folder}/{child}" for folder, children in listings.items() for child in children)}
-    untracked = named - tracked - listing.folders_of(tracked) if tracked else ()
+    untracked = named - tracked - folders_of(tracked) if tracked else ()
     return SuiteFiles(hashes=found, untracked=tuple(sorted(untracked)), listings=listings)
 
 

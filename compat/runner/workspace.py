@@ -139,6 +139,8 @@ class Workspace:
         located = command.resolve_program(words, chosen)
         if timeout is None:
             return command.attach(located, env=chosen, cwd=cwd)
+        if sys.platform == "win32":
+            chosen["COMPAT_DEADLINE"] = str(time.time() + timeout)
         return command.supervise(
             located, env=chosen, cwd=cwd, log=log, timeout=timeout, before_kill=_ask_for_stacks
         )
@@ -220,7 +222,8 @@ def _entries(path: Path) -> list[str]:
 
 
 def _ask_for_stacks(group: int) -> None:
-    if sys.platform != "win32":
-        with contextlib.suppress(OSError):
+    """Have the processes dump their stacks. On Windows they do so unasked, at their deadline."""
+    with contextlib.suppress(OSError):
+        if sys.platform != "win32":
             os.killpg(group, signal.SIGURG)
-            time.sleep(0.3)
+        time.sleep(0.3)

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
 
+_UNLIMITED = "\\\\?\\"
 _hashes: dict[tuple[Path, int, int, int], str] = {}
 _hashing: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
@@ -47,6 +48,16 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def long_path(path: Path) -> Path:
+    """Spell a path so that Windows' limit of 260 characters holds neither for it nor for what lies below it.
+
+    It is for compat's own file operations: many programs do not understand this form.
+    """
+    if os.name != "nt" or (text := os.path.abspath(path)).startswith(_UNLIMITED):  # noqa: PTH100 (removes `..`)
+        return path
+    return Path(_UNLIMITED + (f"UNC{text[1:]}" if text.startswith("\\") else text))
+
+
 def is_partial(path: Path) -> bool:
     """Whether this is what `write_atomically` leaves when it is killed."""
     return bool(re.fullmatch(r"\.[0-9a-f]{16}\.partial", path.name))
@@ -68,6 +79,15 @@ def children(folder: Path) -> list[Path]:
         return []
 
 
+def folders_of(names: Iterable[str]) -> set[str]:
+    """List every folder that one of the paths lies in, except the root."""
+    folders: set[str] = set()
+    for name in names:
+        while (name := name.rpartition("/")[0]) and name not in folders:
+            folders.add(name)
+    return folders
+
+
 def remove_files(paths: Iterable[Path], *, below: Path) -> None:
     """Remove these files in order, and the folders below `below` that this leaves empty."""
     for path in paths:
@@ -79,6 +99,7 @@ def remove_files(paths: Iterable[Path], *, below: Path) -> None:
 
 def remove(path: Path) -> None:
     """Remove a file or a tree, read-only parts included. What is gone already is fine."""
+    path = long_path(path)
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
@@ -95,9 +116,12 @@ def remove(path: Path) -> None:
 
 
 def local_path(url: str) -> Path | None:
-    """Return the path behind a `file:` URL, or None for any other."""
+    """Return the path behind a `file:` URL, or None for any other. A host in it is that of a network share."""
     if not url.startswith("file:"):
         return None
     from urllib.request import url2pathname  # slow to import
 
-    return Path(url2pathname(urlsplit(url).path))
+    _, host, path, *_ = urlsplit(url)
+    if host.endswith(":"):  # a drive, as in file://C:/wheels
+        return Path(url2pathname(f"/{host}{path}"))
+    return Path(("" if host.lower() in ("", "localhost") else f"//{host}") + url2pathname(path))

@@ -30,6 +30,9 @@ def _variables() -> dict[str, str]:
 
 def ask(folder: Path, *arguments: str | Path, stdin: str = "") -> str | None:
     """Run a quick, local git command and return its output, or None if it fails or there is no git."""
+    real = Path(os.path.realpath(folder))
+    if not any(os.path.lexists(one / ".git") for one in (real, *real.parents)):  # a process is slow to start
+        return None
     try:
         done = subprocess.run(
             ["git", *arguments], cwd=folder, env=_variables(), input=os.fsencode(stdin), capture_output=True

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from compat.evidence.ownership import RECORDS, is_record
 from compat.util.cache_dir import cache_root
+from compat.util.files import folders_of
 from compat.wheels import git
 
 _GENERATED = re.compile(
@@ -198,12 +199,3 @@ def _add_files(found: FollowedPaths, root: Path, names: Iterable[str]) -> list[s
             elif stat.S_ISLNK(status.st_mode):
                 links.append(name)
     return links
-
-
-def folders_of(names: Iterable[str]) -> set[str]:
-    """List every folder that one of the paths lies in, except the root."""
-    folders: set[str] = set()
-    for name in names:
-        while (name := name.rpartition("/")[0]) and name not in folders:
-            folders.add(name)
-    return folders

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from compat.util.files import digest
 from compat.util.redaction import split_credentials
 from compat.wheels import access, git
 
+EXECUTABLE, SYMLINK = "100755", "120000"
 _FILES = ("shallow", "info/exclude", "info/attributes", "info/grafts")
 # What changes git's answers. The rest is hooks, credentials, and the places of the original's files.
 _SETTINGS = (
@@ -70,11 +70,14 @@ class Repository:
     def tracked(self) -> set[str]:
         return {line.partition("\t")[2] for line in self.index.split("\0") if line}
 
-    def executables(self) -> set[str] | None:
-        """List the files that the index calls executable, or return None if the file system's word counts."""
-        if 'filemode = "false"' not in self.files["config"]:
-            return None
-        return set(re.findall(r"(?:^|\0)100755 [^\t]*\t([^\0]*)", self.index))
+    def modes(self) -> dict[str, str]:
+        """Give the mode that the index has for each tracked file."""
+        return {line.partition("\t")[2]: line[:6] for line in self.index.split("\0") if line}
+
+    @property
+    def has_modes_on_disk(self) -> bool:
+        """Whether the file system says which files are executable. If not, the index does."""
+        return os.name != "nt" and 'filemode = "false"' not in self.files["config"]
 
     def write(self, top: Path) -> set[str]:
         """Create `.git` in a copy of the work tree.

@@ -5,9 +5,10 @@ import functools
 import hashlib
 import heapq
 import os
+import posixpath
 import re
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -15,7 +16,7 @@ from typing import NamedTuple, Self
 from compat.util.errors import InconclusiveError
 from compat.util.files import digest
 from compat.wheels import git, hashes, listing
-from compat.wheels.repository import Repository
+from compat.wheels.repository import EXECUTABLE, SYMLINK, Repository
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _MAY_NAME_PATHS = (*BUILD_FILES, "CMakeLists.txt", "Cargo.toml", "meson.build", "hatch_build.py")
@@ -127,14 +128,29 @@ class Snapshot:
         return {name for name in changed | (self.files.keys() - tracked) if name.startswith(self.prefix)}
 
     def content(self, but: str | None = None) -> str:
-        """Hash the files other than `but` in a way that is the same for every clone, on any system."""
-        by_git = self.repositories["."].executables() if "." in self.repositories else None
+        """Hash the files other than `but` in a way that is the same for every clone, on any system.
+
+        Windows has no executable bit, so that counts only in git, which knows it there too.
+        """
+        modes = {_join(top, n): m for top, one in self.repositories.items() for n, m in one.modes().items()}
+        on_disk = "." in self.repositories and self.repositories["."].has_modes_on_disk
+        links = self._written_out(name for name in self.files if modes.get(name) == SYMLINK)
         files = [
-            f"{name}\0{e.unix_sha256 or e.sha256}{e.executable if by_git is None else name in by_git}"
+            f"{name}\0{e.unix_sha256 or e.sha256}{e.executable if on_disk else modes.get(name) == EXECUTABLE}"
             for name, e in self.files.items()
-            if name != but
+            if name != but and name not in links
         ]
-        return digest(self.prefix, files, self.links)
+        return digest(self.prefix, files, {**self.links, **links})
+
+    def _written_out(self, names: Iterable[str]) -> dict[str, str]:
+        """Read files as `links`. Where git makes no symlinks, it writes each one's target into a file."""
+        links = {}
+        for name in names:
+            folder = posixpath.dirname(name)
+            target = posixpath.normpath(posixpath.join(folder, os.fsdecode(self.read_file(name))))
+            if target in (".", *self.files) or any(file.startswith(f"{target}/") for file in self.files):
+                links[name] = posixpath.relpath(f"/{target}", f"/{folder}")
+        return links
 
     def read(self, name: str) -> bytes | None:
         """Read a file of the project's folder, or return None if it has none of that name."""

@@ -156,6 +156,23 @@ def test_content_is_the_same_in_every_clone_and_after_a_commit(repo, tmp_path):
 
 
 @posix
+def test_content_is_the_same_where_there_are_no_modes_and_no_symlinks(repo, tmp_path):
+    (repo / "pkg/a.py").chmod(0o755)
+    (repo / "pkg/link.py").symlink_to("../pkg/b.py")
+    (repo / "folder").symlink_to("pkg")
+    commit_all(repo)
+    git(tmp_path, "clone", "-c", "core.symlinks=false", repo, "clone")
+    git(tmp_path / "clone", "config", "core.filemode", "false")
+    (tmp_path / "clone/pkg/a.py").chmod(0o644)
+    assert Snapshot.take(tmp_path / "clone").content() == Snapshot.take(repo).content()
+
+    shutil.rmtree(repo / ".git")
+    unversioned = Snapshot.take(repo).content()
+    (repo / "pkg/a.py").chmod(0o644)
+    assert Snapshot.take(repo).content() == unversioned
+
+
+@posix
 def test_an_edit_that_keeps_the_size_and_the_time_is_seen(repo, monkeypatch):
     monkeypatch.setattr("compat.wheels.hashes._is_settled", lambda status: True)
     path = repo / "pkg/a.py"

@@ -288,6 +288,8 @@ class GateInputs:
                 if untested >= {*map(id, passing)}
                 else ""
             )
+            if all(cell.wine for cell in passing):
+                caveat += " That was under Wine, and not on Windows itself."
             return claim.with_status("proven", f"Passed in {first_few(cell.id for cell in passing)}.{caveat}")
         fitting = [
             one

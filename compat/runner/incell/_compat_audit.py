@@ -21,9 +21,14 @@ UNTRACED = "*"
 _IGNORED = (*PYTHON_PREFIXES, "/proc/", "/sys/", "/dev/")
 _LISTINGS = ("os.listdir", "os.scandir")
 _LINKS = ("os.link", "os.symlink")
-_PROGRAM_ARGUMENT = {"subprocess.Popen": 0, "os.exec": 0, "os.posix_spawn": 0, "os.spawn": 1, "os.system": 0}
+_SHELLS = ("os.system", "os.startfile")
+_PROGRAM_ARGUMENT = {
+    **dict.fromkeys(("subprocess.Popen", "os.exec", "os.posix_spawn", *_SHELLS), 0),
+    "os.spawn": 1,
+}
 _CHANGES = ("os.mkdir", "os.remove", "os.rmdir", "os.rename", "os.chmod", "os.utime", "sqlite3.connect")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
+_APPENDING = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 _open, _write, _close = os.open, os.write, os.close  # tests patch these
 
 
@@ -87,12 +92,13 @@ class _Recorder:
         self._changed(abspath(link))
 
     def see_program(self, event: str, arguments: tuple[Any, ...]) -> None:
-        program = arguments[_PROGRAM_ARGUMENT[event] :][:2]
-        if event == "os.system" or not _is_traced(*program):
+        given = arguments[_PROGRAM_ARGUMENT[event] :]
+        program = os.fsdecode(given[0] or _first_word(given[1]))
+        if event in _SHELLS or not _is_traced(program, given[1]):
             self._record(UNTRACED)
         caller = _caller_in_the_wheel()
         if caller and caller.f_code.co_name != "<module>":  # which only asks for a version or a path
-            self._record_state(f"whatever `{os.fsdecode(program[0])}` writes")
+            self._record_state(f"whatever `{program}` writes")
 
     def see_change(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not (path := self._path(arguments[1 if event == "os.rename" else 0])):
@@ -127,9 +133,13 @@ def _caller_in_the_wheel() -> Any:
     return None
 
 
-def _is_traced(program: Any, words: Any) -> bool:
+def _first_word(command_line: str) -> str:
+    """Find the program in a command line, which on Windows is all that `subprocess` reports."""
+    return command_line.split('"')[1] if command_line.startswith('"') else command_line.partition(" ")[0]
+
+
+def _is_traced(path: str, words: Any) -> bool:
     """Whether a child is this environment's Python, and runs the `.pth` file that records what it reads."""
-    path = os.fsdecode(program or "")
     if not (path.startswith(os.path.join(sys.prefix, "")) and os.path.basename(path).startswith("python")):
         return False
     words = words.split() if isinstance(words, str) else map(os.fsdecode, words)
@@ -143,8 +153,34 @@ def appender(list_file: str) -> Callable[[str], None]:
     def append(path: str) -> None:
         if path not in seen:
             seen.add(path)
-            file = _open(list_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-            _write(file, os.fsencode(path) + b"\0")
+            file = _open(list_file, _APPENDING)
+            _write_at_end(file, os.fsencode(path) + b"\0")
             _close(file)
 
     return append
+
+
+if sys.platform == "win32":
+    from msvcrt import LK_NBLCK, LK_UNLCK, locking
+    from os import lseek
+    from time import sleep
+
+    _BEYOND_THE_END = 2**30
+
+    def _write_at_end(file: int, data: bytes) -> None:
+        """Windows appends by a seek and a write, so processes take turns by locking a byte that nobody reads."""
+        lseek(file, _BEYOND_THE_END, os.SEEK_SET)
+        for _ in range(1000):  # not for ever: a signal's handler may have interrupted the holder
+            try:
+                locking(file, LK_NBLCK, 1)
+            except OSError:
+                sleep(0.005)
+                continue
+            _write(file, data)
+            lseek(file, _BEYOND_THE_END, os.SEEK_SET)
+            locking(file, LK_UNLCK, 1)
+            return
+        _write(file, data)
+
+else:
+    _write_at_end = _write

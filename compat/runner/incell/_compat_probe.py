@@ -26,7 +26,8 @@ def run(job: dict[str, Any], *, keep_clean: bool) -> bool:
     """Run the checks, and say whether this process is still fit to run a suite.
 
     With `keep_clean`, all that goes beyond importing torch and the subject happens in a fork, so that no
-    test passes only because the probe has loaded something for it.
+    test passes only because the probe has loaded something for it. Where it is not safe to fork, the suite gets
+    a new process instead.
     """
     events = Events(job["events"])
     events.emit("collected", tests=job["checks"])
@@ -42,7 +43,7 @@ def run(job: dict[str, Any], *, keep_clean: bool) -> bool:
         _finish(Events(job["events"]), job, rest)
         os._exit(0)
     _finish(events, job, rest)
-    return fit
+    return fit and not any(check.startswith(("import:", "native:")) for check in rest)
 
 
 def _finish(events: Events, job: dict[str, Any], checks: list[str]) -> None:
@@ -70,6 +71,13 @@ def _python(job: dict[str, Any], _: str) -> None:
     found = f"3.{sys.version_info[1]}{'t' if sysconfig.get_config_var('Py_GIL_DISABLED') else ''}"
     if found != job["python"]:
         raise LabelMismatch(f"this is Python {found}, not {job['python']}")
+    # On Windows, `platform.machine` would name the hardware, whatever this Python is built for.
+    machine = sysconfig.get_platform().rpartition("-")[2] if sys.platform == "win32" else os.uname().machine
+    if machine.lower() != job["machine"].lower() or sys.maxsize < 2**32:
+        bits = sys.maxsize.bit_length() + 1
+        raise LabelMismatch(
+            f"this is a {bits}-bit Python for {machine}, not a 64-bit one for {job['machine']}"
+        )
 
 
 def _packages(job: dict[str, Any], _: str) -> None:

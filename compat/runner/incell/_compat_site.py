@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 guard: ImportGuard
 compiled: dict[str, bytes] = {}
 """The bytecode that this process has written, by path."""
-stacks = -1
 
 
 def activate(settings: dict[str, Any]) -> None:
@@ -55,7 +54,6 @@ def _adapt_discovery(loader: Any) -> None:
 
 
 def _dump_stacks_on_request(stacks_file: str) -> None:
-    global stacks
     try:
         import faulthandler
     except ImportError:  # in an isolated subinterpreter, whose process has the handler already
@@ -65,6 +63,23 @@ def _dump_stacks_on_request(stacks_file: str) -> None:
         import signal
 
         faulthandler.register(signal.SIGURG, stacks)  # a signal that all other programs ignore
+    elif "COMPAT_DEADLINE" in os.environ:  # Windows has no signal to ask with
+        _dump_stacks_at(float(os.environ["COMPAT_DEADLINE"]), faulthandler, stacks)
+
+
+def _dump_stacks_at(deadline: float, faulthandler: Any, stacks: int) -> None:
+    """Set faulthandler's one timer, and again whenever it is cancelled, as pytest does after every failure."""
+    from time import time
+
+    cancel, start = faulthandler.cancel_dump_traceback_later, faulthandler.dump_traceback_later
+
+    def restart() -> None:
+        cancel()
+        if (left := deadline - time()) > 0:
+            start(left, file=stacks)
+
+    faulthandler.cancel_dump_traceback_later = restart
+    restart()
 
 
 def _confine_bytecode() -> None:

@@ -13,7 +13,8 @@ from os.path import basename, dirname, join
 from _compat_paths import abspath, isfile, realpath
 
 SITE = dirname(abspath(__file__))
-INSTALLED = tuple(join(folder, "") for folder in (sys.prefix, dirname(os.__file__)))
+_WINDOWS_EXTENSIONS = join(sys.base_exec_prefix, "DLLs")
+INSTALLED = tuple(join(folder, "") for folder in (sys.prefix, dirname(os.__file__), _WINDOWS_EXTENSIONS))
 SOURCE_FOLDERS = ("", "src", "lib", "python")
 _SAMPLE_FOLDERS = ("testing", "testdata", "fixtures", "data", "examples", "samples", "templates")
 _STATEMENTS = (b"def ", b"class ", b"import ", b"from ")
