@@ -107,14 +107,15 @@ class BenchRun:
             variant_envs=variant_envs,
             only=only,
             rng=random.Random(),
-            noisy_limit=self._pace.noisy_limit(len(only) if only else 1, _load()),
+            noisy_limit=self._pace.noisy_limit(len(only) if only else 1, _load() or 0),
             found=self._totals.found,
             should_continue=should_continue,
         )
         with contextlib.closing(current.run()) as outcomes:
             for number, (name, outcome) in enumerate(outcomes, 1):
                 self._totals.add(name, outcome)
-                self._loads.append(_load())
+                if (load := _load()) is not None:
+                    self._loads.append(load)
                 now = time.monotonic()
                 first = first or now
                 each = (now - first) / (number - 1) if number > 1 else self._pace.each
@@ -139,6 +140,9 @@ class BenchRun:
         )
 
 
-def _load() -> float:
-    """Return the load average per core."""
-    return psutil.getloadavg()[0] / capacity.cores()
+def _load() -> float | None:
+    """Return the load average per core. On Windows it comes from performance counters, which may be turned off."""
+    try:
+        return psutil.getloadavg()[0] / capacity.cores()
+    except RuntimeError:
+        return None

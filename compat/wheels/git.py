@@ -78,7 +78,8 @@ class Remote:
             if ask(folder, "rev-parse", "--verify", f"{commit}^{{commit}}") is None:
                 self._git("-C", folder, "fetch", "--quiet", "origin", ref)
             self._git("-C", folder, "checkout", "--quiet", "--detach", commit, "--")
-            self._git("-C", folder, "submodule", "--quiet", "update", "--init", "--recursive")
+            if (folder / ".gitmodules").exists():
+                self._git("-C", folder, "submodule", "--quiet", "update", "--init", "--recursive")
 
         return folders.obtain("sources", digest(bare, commit), fill).files / self.subdirectory
 

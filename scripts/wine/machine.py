@@ -8,6 +8,7 @@ import fcntl
 import hashlib
 import os
 import re
+import select
 import shutil
 import subprocess
 import sys
@@ -28,7 +29,7 @@ _DISABLED = (
 )
 _PASSED_ON = re.compile(r"PATH|HOME|USER|CI|COLUMNS|COMPAT_\w+|UV_\w*INDEX\w*|\w+_PROXY", re.IGNORECASE)
 _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
-_GIT_SETTINGS = Path(__file__).with_name("git.mak")
+_GIT_SETTINGS, _GIT_SHELL = (Path(__file__).with_name(name) for name in ("git.mak", "sh.c"))
 
 
 def windows_path(path: Path) -> str:
@@ -42,6 +43,7 @@ class Machine:
     def __init__(self, folder: Path) -> None:
         self.folder = folder = folder.resolve()
         self.python = folder / "venv/Scripts/python.exe"
+        programs = (self.python.parent, folder / "git/mingw64/bin", folder / "python/Library/bin")
         self.variables = {
             **{name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)},
             **{name: windows_path(Path(os.environ[name])) for name in _CERTIFICATES if name in os.environ},
@@ -51,7 +53,7 @@ class Machine:
             "WINEPREFIX": str(folder / "prefix"),
             "WINEDEBUG": "-all",
             "WINEDLLOVERRIDES": ",".join(_DISABLED) + "=",
-            "WINEPATH": ";".join(map(windows_path, (self.python.parent, folder / "git/mingw64/bin"))),
+            "WINEPATH": ";".join(map(windows_path, programs)),
         }
 
     def run(self, *command: str | Path, cwd: Path | None = None) -> int:
@@ -67,10 +69,14 @@ class Machine:
             bufsize=0,
         ) as process:
             assert process.stdout
-            while chunk := process.stdout.read(2**16):
-                sys.stdout.buffer.write(chunk.replace(b"\r\n", b"\n"))
-                sys.stdout.flush()
-        return process.returncode
+            while True:  # a service that Wine starts meanwhile holds the pipe open for good
+                has_ended = process.poll() is not None
+                ready = select.select([process.stdout], [], [], 0 if has_ended else 0.1)[0]
+                if ready and (chunk := process.stdout.read(2**16)):
+                    sys.stdout.buffer.write(chunk.replace(b"\r\n", b"\n"))
+                    sys.stdout.flush()
+                elif ready or has_ended:
+                    return process.wait()
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -92,7 +98,7 @@ class Machine:
     def _set_up(self) -> None:
         _install_debian_packages()
         self._make("python", _install_python, PYTHON)
-        self._make("git", _build_git, _GIT_SETTINGS.read_text("utf-8"))
+        self._make("git", _build_git, _GIT_SETTINGS.read_bytes(), _GIT_SHELL.read_bytes())
         self._make("prefix", self._create_prefix)
         # Left to start on demand, Wine's services would hold the first program's pipe open.
         self._quietly("wineserver", "--persistent", check=False)
@@ -200,7 +206,9 @@ def _build_git(folder: Path) -> None:
     _call("make", "--silent", jobs, "uname_S=MINGW", "uname_R=3", "MSYSTEM=MINGW64", "git.exe", cwd=source)
     (programs := folder / "mingw64/bin").mkdir(parents=True)
     (folder / "mingw64/share/git-core/templates").mkdir(parents=True)
-    for name in ("git.exe", "git-upload-pack.exe"):
-        os.link(source / "git.exe", programs / name)
+    (helpers := folder / "mingw64/libexec/git-core").mkdir(parents=True)
+    for program in (programs / "git.exe", helpers / "git-upload-pack.exe"):
+        os.link(source / "git.exe", program)
+    _call("x86_64-w64-mingw32-gcc", "-municode", "-o", helpers / "sh.exe", _GIT_SHELL)
     shutil.rmtree(work)
     shutil.rmtree(downloads)

@@ -73,7 +73,7 @@ def test_a_lock_stays_near_another_and_never_fails_for_it(index, tmp_path):
 
 def test_a_test_that_fails_in_two_ways_is_blamed_in_the_cell_that_is_named():
     cells = [
-        cell({"t": result}, dep=version)
+        cell({"t": result}, dep=version, os=str(Platform.current()))
         for version, result in {"1": "KeyError: a", "2": "passed", "3": "ValueError: b"}.items()
     ]
     for version, kind in (("1", "KeyError"), ("3", "ValueError")):

@@ -38,6 +38,7 @@ def windows_clone(project, linux, tools, tmp_path):
             "release.sh": "exit\n",
             "docs/index.md": "demo\n",
             "matrix.yaml": f"""
+                subject: .
                 index: {{find-links: [wheels]}}
                 install: dep
                 matrix:
@@ -54,7 +55,8 @@ def windows_clone(project, linux, tools, tmp_path):
     git(tmp_path, "clone", "-c", "core.autocrlf=true", "-c", "core.symlinks=false", project.root, "clone")
     assert (tmp_path / "clone/tests/data.txt").read_bytes() == b"one\r\ntwo\r\n"
     assert (tmp_path / "clone/README.md").read_bytes() == b"docs/index.md"
-    return tmp_path / "clone"
+    yield tmp_path / "clone"
+    (project.root / "README.md").unlink()  # Wine cannot remove a symlink once it dangles
 
 
 def claims(decision):
@@ -68,7 +70,7 @@ def test_a_plan_goes_through_both_systems_shards_to_the_gate(project, linux, win
     linux.compat("build", "--plan", "../plan", "--out", "../dist", **here)
     linux.compat("run", *shared, "--shard", shards["linux"], "--out", "../evidence/linux", **here)
     gate = ("gate", "../evidence", "--dist", "../dist")
-    assert claims(linux.compat(*gate, status=3, **here))["os:windows"]["status"] != "proven"
+    assert claims(linux.compat(*gate, status=1, **here))["os:windows"]["status"] != "proven"
 
     compat(
         "run",
