@@ -7,11 +7,11 @@ A family that reads dependencies goes like this:
             for dependency in context.dependencies(selected, target).values():
                 for file in context.candidates(dependency, target):
                     with context.recording_failed_reads():
-                        wheel = context.open(file)
-                        ...
+                        found = context.tasks.run(read, context.open(file))
                         context.mark_checked(file)
 
-Waivers, true ranges, and notes on releases without a wheel are worked out from what it returns and records.
+The families run at the same time, each in a thread. Waivers, true ranges, and notes on releases without
+a wheel are worked out from what it returns and records.
 """
 
 import contextlib
@@ -19,6 +19,7 @@ import functools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -26,16 +27,20 @@ from packaging.version import Version
 
 from compat.check.claims import Claims
 from compat.check.options import CheckOptions
+from compat.check.tally import Tally
 from compat.evidence.findings import Unknown
-from compat.index.archive import BadWheel, Wheel, open_wheel, read_metadata
+from compat.index.archive import BadWheel, Wheel, read_metadata
 from compat.index.client import Index
+from compat.index.tasks import WheelTasks
 from compat.model.files import File, best_wheel, by_release
 from compat.model.metadata import Dependency, Metadata
 from compat.model.targets import Python, Target
 from compat.util.errors import IndexFailure
+from compat.util.threads import Memo
 
 FEW_RELEASES = 5
-_OPEN_WHEELS = 12  # a listed torch wheel holds 4 MB
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -136,9 +141,12 @@ class CheckContext:
         options: CheckOptions,
         scope: ReleaseScope,
         imports: Sequence[str],
-        progress: Callable[[str], None],
+        tasks: WheelTasks,
+        tally: Tally,
     ) -> None:
         self.index = index
+        self.tasks = tasks
+        self.tally = tally
         self.claims = claims
         self.subject = claims.subject
         self.wheels = tuple(wheels)
@@ -146,17 +154,19 @@ class CheckContext:
         self.scope = scope
         self.imports = tuple(imports)
         """The matrix's `imports:`, each `module` or `module:name`."""
-        self.progress = progress
         self.log = CheckLog()
         self._lock = threading.Lock()
         self._releases: dict[tuple[str, SpecifierSet], dict[Version, list[File]]] = {}
-        self.open: Callable[[File], Wheel] = functools.lru_cache(_OPEN_WHEELS)(
-            functools.partial(open_wheel, index)
-        )
-        """A dependency's wheel. The most recent ones stay listed, so do not hold on to many."""
+        self._shared: Memo[Any] = Memo()
+        self.open = tasks.open
         self.metadata_of: Callable[[File], Metadata] = functools.lru_cache(1024)(
             lambda file: Metadata(read_metadata(index, file).replace("\r\n", "\n").partition("\n\n")[0])
         )
+
+    def shared(self, make: Callable[["CheckContext"], T]) -> T:
+        """Return what the function makes of this context, which it does once for all families."""
+        found: T = self._shared.get(make, lambda: make(self))
+        return found
 
     def of_dependency(self, selected: WheelTargets, deps: Iterable[Requirement]) -> "CheckContext":
         """Make a context that checks a dependency's own imports and calls, in these releases of what it uses."""
@@ -169,9 +179,10 @@ class CheckContext:
             options=options,
             scope=scope,
             imports=(),
-            progress=self.progress,
+            tasks=self.tasks,
+            tally=Tally(lambda _: None),
         )
-        inner.open, inner.metadata_of = self.open, self.metadata_of
+        inner.metadata_of = self.metadata_of
         return inner
 
     @property

@@ -1,17 +1,20 @@
 """Runs the families on the subject's wheels, and puts their findings together."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from compat.check import coverage, ranges, source_sites
 from compat.check.claims import Claims
 from compat.check.context import CheckContext, ReleaseScope
-from compat.check.families import FAMILY_TABLE, RuleFamily
+from compat.check.families import FAMILY_TABLE, CheckFunction, RuleFamily
 from compat.check.inputs import CheckInputs
+from compat.check.tally import Tally
 from compat.check.wheel_selection import select_wheels
 from compat.evidence.findings import FAMILIES, CheckResult, Finding
 from compat.index.archive import Wheel, open_wheel, read_metadata
 from compat.index.client import Index
+from compat.index.tasks import WheelTasks
 from compat.judge import waivers
 from compat.model.metadata import Metadata, parse_requirement
 from compat.util.threads import thread_map
@@ -25,8 +28,13 @@ def run_families(index: Index, inputs: CheckInputs, progress: Callable[[str], No
 
     Raises when one of the subject's own wheels cannot be listed. Any other failed read is in the result.
     """
+    progress(f"reading {inputs.subject}")
+    with contextlib.closing(WheelTasks(index)) as tasks:
+        return _run_families(index, inputs, tasks, Tally(progress))
+
+
+def _run_families(index: Index, inputs: CheckInputs, tasks: WheelTasks, tally: Tally) -> CheckResult:
     subject, options = inputs.subject, inputs.options
-    progress(f"reading {subject}")
     wheels = dict(
         thread_map(lambda file: _with_metadata(index, open_wheel(index, file)), inputs.wheels, _WORKERS)
     )
@@ -46,17 +54,27 @@ def run_families(index: Index, inputs: CheckInputs, progress: Callable[[str], No
 
     def new_context(scope: ReleaseScope) -> CheckContext:
         return CheckContext(
-            index, claims, selected, options=options, scope=scope, imports=inputs.imports, progress=progress
+            index,
+            claims,
+            selected,
+            options=options,
+            scope=scope,
+            imports=inputs.imports,
+            tasks=tasks,
+            tally=tally,
         )
 
     families = [family for name, family in FAMILY_TABLE.items() if name in options.families]
     by_release = [family for family in families if family.not_read]
     context = new_context(scope)
-    findings = waivers.apply(inputs.waivers, list(_run(context, families)))
+    if "contents" in options.families:  # which hashes their files
+        with context.recording_failed_reads():
+            tally.map("downloads", Wheel.download_if_small, [one.wheel for one in selected], _WORKERS)
+    findings = waivers.apply(inputs.waivers, _run(context, families))
     beyond = None
     if options.beyond:
         outer = new_context(dataclasses.replace(scope, beyond=True))
-        beyond = outer, waivers.apply(inputs.waivers, list(_run(outer, by_release)))
+        beyond = outer, waivers.apply(inputs.waivers, _run(outer, by_release))
         context.log.failed_reads |= outer.log.failed_reads
     true_ranges = tuple(ranges.true_ranges(context, findings, beyond)) if by_release else ()
     if not_read := next((family.not_read for family in by_release), None):
@@ -77,7 +95,12 @@ def run_families(index: Index, inputs: CheckInputs, progress: Callable[[str], No
         findings=tuple(sorted(findings, key=_position)),
         ranges=true_ranges,
         names=context.log.names,
-        unknowns=tuple(sorted(context.log.unknowns, key=lambda one: (one.dependency or "", one.symbol))),
+        unknowns=tuple(
+            sorted(
+                context.log.unknowns,
+                key=lambda one: (one.dependency or "", one.symbol, one.reason, one.sites),
+            )
+        ),
         failed_reads=tuple(sorted(context.log.failed_reads)),
     )
 
@@ -92,12 +115,19 @@ def _with_metadata(index: Index, wheel: Wheel) -> tuple[Wheel, Metadata]:
     return wheel, Metadata(read_metadata(index, wheel.file), path)
 
 
-def _run(context: CheckContext, families: Sequence[RuleFamily]) -> Iterator[Finding]:
-    for family in families:
-        if context.wheels or not family.reads_code:
-            for check in family.checks:
-                with context.recording_failed_reads():
-                    yield from check(context)
+def _run(context: CheckContext, families: Sequence[RuleFamily]) -> list[Finding]:
+    """Run all checks at once, so that some download while others compute."""
+
+    def run(check: CheckFunction) -> list[Finding]:
+        found: list[Finding] = []
+        with context.recording_failed_reads():
+            found.extend(check(context))
+        return found
+
+    checks = [
+        check for family in families if context.wheels or not family.reads_code for check in family.checks
+    ]
+    return [finding for found in context.tally.map("checks", run, checks, len(checks)) for finding in found]
 
 
 def _as_note(finding: Finding) -> Finding:

@@ -81,7 +81,7 @@ def look_up(
             if file := best_wheel(files, target):
                 try:
                     reader = Reader(open_wheel(index, file), likely[-1])
-                    answer = look_up_names(reader, {target: [need]})[target][need]
+                    answer = look_up_names(reader, [target], [need])[target][need]
                     likely.append(reader.used)
                     return answer
                 except (IndexFailure, BadWheel) as failure:

@@ -5,12 +5,12 @@ import hashlib
 import re
 import struct
 import threading
-import zlib
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, KeysView
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
+from zlib_ng import zlib_ng
 
 from compat.cache import entries
 from compat.index import directory
@@ -28,6 +28,7 @@ LARGEST_BATCH = 512 * 2**20
 
 _GAP = 32 * 2**10  # fetching this much unwanted data is cheaper than another request
 _LONGEST_RANGE = 8 * 2**20
+_LARGEST_WHOLE = 24 * 2**20
 _FIRST_RANGE = 256 * 2**10
 _PIECE = 2**18
 _STORED, _DEFLATED = 0, 8
@@ -100,6 +101,12 @@ class Wheel:
             raise BadWheel(f"{self.file.filename} is not a wheel: it has no .dist-info/METADATA.")
         return (own or found)[0]
 
+    def download_if_small(self) -> None:
+        """Fetch a small wheel in one request, for when most of it is going to be read."""
+        if self.file.sha256 and self._source.size <= _LARGEST_WHOLE:
+            with contextlib.suppress(OSError):  # without room in the cache, it is read by range
+                self._source.download()
+
     def identity(self, name: str) -> str:
         """Return a cache key for what is learned from a member, shared by the wheels that hold the same file."""
         member = self.members[name]
@@ -118,7 +125,8 @@ class Wheel:
         wanted = {name: self.members[name] for name in names}
         with self._as_bad_wheel():
             _check_sizes(wanted)
-            found = {name: data for name in wanted if (data := self._cached(name)) is not None}
+            is_cached = not self._source.is_local
+            found = {name: data for name in wanted if is_cached and (data := self._cached(name)) is not None}
             for run in _request_groups(
                 {name: member for name, member in wanted.items() if name not in found}
             ):
@@ -129,8 +137,10 @@ class Wheel:
                     at += _header_length(name, block[at : at + 30])
                     stored = bytes(block[at : at + member.stored_size])
                     found[name] = b"".join(_inflate(name, member, [stored]))
-                    if not self.file.path:
-                        packed = stored if member.method == _DEFLATED else zlib.compress(found[name], 1, -15)
+                    if is_cached:
+                        packed = (
+                            stored if member.method == _DEFLATED else zlib_ng.compress(found[name], 1, -15)
+                        )
                         entries.save_bytes("members", self.identity(name), packed)
         return {name: found[name] for name in wanted}
 
@@ -190,14 +200,14 @@ class Wheel:
         if self.file.path:
             return directory.fetch(self._source)
         if kept := entries.load_bytes("listings", self.key):
-            return int.from_bytes(kept[:8]), zlib.decompress(kept[8:])
+            return int.from_bytes(kept[:8]), zlib_ng.decompress(kept[8:])
         start, listing = directory.fetch(self._source)
         entries.save_bytes("listings", self.key, _packed(start, listing))
         return start, listing
 
     def _cached(self, name: str) -> bytes | None:
-        packed = None if self.file.path else entries.load_bytes("members", self.identity(name))
-        return None if packed is None else zlib.decompress(packed, -15)
+        packed = entries.load_bytes("members", self.identity(name))
+        return None if packed is None else zlib_ng.decompress(packed, -15)
 
     @contextlib.contextmanager
     def _as_bad_wheel(self) -> Iterator[None]:
@@ -252,7 +262,7 @@ def _cached_hash(path: Path) -> str:
 
 
 def _packed(start: int, listing: bytes) -> bytes:
-    return start.to_bytes(8) + zlib.compress(listing, 1)
+    return start.to_bytes(8) + zlib_ng.compress(listing, 1)
 
 
 def _check_sizes(wanted: dict[str, ZipMember]) -> None:
@@ -288,18 +298,18 @@ def _inflate(name: str, member: ZipMember, stored: Iterable[bytes]) -> Iterator[
     size = crc = 0
     try:
         for piece in stored if member.method == _STORED else _decompress(stored):
-            size, crc = size + len(piece), zlib.crc32(piece, crc)
+            size, crc = size + len(piece), zlib_ng.crc32(piece, crc)
             if size > member.size:
                 raise Damaged(f"looks like a zip bomb: {name!r} grows past its stated {member.size:,} bytes")
             yield piece
-    except zlib.error:
+    except zlib_ng.error:  # type: ignore[misc]
         raise Damaged(f"is damaged: {name!r} does not decompress") from None
     if (size, crc) != (member.size, member.crc):
         raise Damaged(f"is truncated or damaged: {name!r} does not match its checksum")
 
 
 def _decompress(stored: Iterable[bytes]) -> Iterator[bytes]:
-    inflater = zlib.decompressobj(-15)
+    inflater = zlib_ng.decompressobj(-15)
     for block in stored:
         for at in range(0, len(block), _FIRST_RANGE):  # short inputs keep `unconsumed_tail` cheap to copy
             rest = block[at : at + _FIRST_RANGE]

@@ -189,6 +189,13 @@ class Index:
         with self._locks[""]:
             self.downloaded[project] += count
 
+    def take_downloaded(self) -> Counter[str]:
+        """Return the bytes downloaded for each project, and count anew."""
+        with self._locks[""]:
+            taken = self.downloaded.copy()
+            self.downloaded.clear()
+        return taken
+
     def _state(self, url: str, missing: tuple[int, ...], name: str, remote: bool) -> list[object]:
         """List the rows of a page that may be the project's, with the time stamp of each local file."""
         prefix, as_of = name.replace("-", "_"), self.settings.as_of

@@ -72,7 +72,9 @@ def parse(start: int, directory: bytes) -> dict[str, ZipMember]:
                 f"looks like a zip bomb: {name[:200]!r} grows from {stored_size:,} to {size:,} bytes"
             )
         if not name.endswith("/"):
-            members[name] = ZipMember(size, crc, stored_size, method, offset, end)
+            members[name] = tuple.__new__(
+                ZipMember, (size, crc, stored_size, method, offset, end)
+            )  # twice as fast
     if sum(row[2] for row in rows) > LARGEST_TOTAL:
         raise Damaged(f"looks like a zip bomb: it unpacks to over {LARGEST_TOTAL >> 30} GB")
     return members

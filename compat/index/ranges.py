@@ -1,6 +1,7 @@
 """Reads a local or remote file by byte range."""
 
 import contextlib
+import functools
 import hashlib
 import re
 import secrets
@@ -41,16 +42,27 @@ class Ranges:
             self.read(0, 1)
         return self._path.stat().st_size if self._path else self._size or 0
 
+    @property
+    def is_local(self) -> bool:
+        """Whether the file, or a whole copy of it, is on this machine."""
+        if self._path is None and self._is_known() and self._copy.is_file():
+            entries.touch(self._copy)
+            self._path = self._copy
+        return self._path is not None
+
+    def download(self) -> None:
+        """Fetch the whole file into the cache, for when most of it is going to be read."""
+        if not self.is_local:
+            self._index.http.get(self._file.url, self._keep, headers={"Accept-Encoding": "identity"})
+            self._index.count_bytes(self._file.name, self.size)
+
     def read(self, start: int, end: int) -> bytes:
         """Read the bytes from start up to end. Returns fewer if the file ends early."""
         if end <= start:
             return b""
         # Until the server has shown that it serves ranges, each request may bring the whole file.
         with contextlib.nullcontext() if self._answered else self._first_request:
-            if self._path is None and self._is_known() and self._copy().is_file():
-                entries.touch(self._copy())
-                self._path = self._copy()
-            if self._path is None:
+            if not self.is_local:
                 content = self._request(start, end)
                 self._answered = True
                 if content is not None:
@@ -67,6 +79,7 @@ class Ranges:
         """
         return bool(self._file.sha256) or self._file.url in self._index.unhashed
 
+    @functools.cached_property
     def _copy(self) -> Path:
         return cache_root() / "unranged" / digest(self._file.sha256 or self._file.url)
 
@@ -114,6 +127,6 @@ class Ranges:
                 raise IndexFailure(
                     f"Hash mismatch: {self._file.filename} is not the file that its index lists."
                 )
-            self._path = partial.replace(self._copy())
+            self._path = partial.replace(self._copy)
         finally:
             partial.unlink(missing_ok=True)

@@ -6,9 +6,10 @@ after two made-up histories that differ in every byte: what comes out the same d
 """
 
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+from zlib_ng import zlib_ng
 
 from compat.index.chunks import Chunks
 
@@ -48,7 +49,7 @@ def inflate_tail(stored: bytes, size: int, limit: int) -> Tail | None:
         if _inflates(_aligned(stored[at : at + _LONGEST_HEADER], bit)):
             try:
                 return _inflate_twice(_aligned(stored[at:], bit), size, min(size, limit))
-            except zlib.error:  # it only looked like a block
+            except zlib_ng.error:  # type: ignore[misc]  # it only looked like a block
                 continue
     return None
 
@@ -94,14 +95,14 @@ def _aligned(data: bytes, bit: int) -> bytes:
 
 def _inflates(data: bytes) -> bool:
     try:
-        zlib.decompressobj(-15, bytes(_WINDOW)).decompress(data)
-    except zlib.error:
+        zlib_ng.decompressobj(-15, bytes(_WINDOW)).decompress(data)
+    except zlib_ng.error:  # type: ignore[misc]
         return False
     return True
 
 
 def _inflate_twice(data: bytes, size: int, limit: int) -> Tail | None:
-    first, second = (zlib.decompressobj(-15, bytes([value]) * _WINDOW) for value in (0, 255))
+    first, second = (zlib_ng.decompressobj(-15, bytes([value]) * _WINDOW) for value in (0, 255))
     content, uncertain, agreed = Chunks(), Chunks(), 0
     for at in range(0, len(data), _STEP):
         step = data[at : at + _STEP]
@@ -113,5 +114,5 @@ def _inflate_twice(data: bytes, size: int, limit: int) -> Tail | None:
             same = piece[-_WINDOW:] == other[-_WINDOW:]
             agreed = agreed + len(piece) if same else 0
     if not first.eof or first.unused_data:
-        raise zlib.error
+        raise zlib_ng.error
     return Tail(start=size - content.end, content=content, uncertain=uncertain)

@@ -1,11 +1,12 @@
 """The files of a project, as an index or a folder lists them."""
 
 import functools
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from packaging.markers import Marker
@@ -17,6 +18,8 @@ from packaging.version import Version
 from compat.model.targets import PLATFORMS, Python, Target
 from compat.util.files import local_path
 from compat.util.redaction import split_credentials
+
+T = TypeVar("T")
 
 _MINORS = range(7, 30)
 
@@ -123,15 +126,24 @@ def parse_filename(filename: str) -> tuple[str, Version, frozenset[Tag]]:
         raise ValueError(f"'{filename}' is a path")
     if filename.endswith(".whl"):
         name, version, _, tags = parse_wheel_filename(filename)
-        return name, version, tags
+        return sys.intern(name), _shared(str(version), version), _shared("", tags)
     return *parse_sdist_filename(filename), frozenset()
+
+
+@functools.lru_cache(4096)
+def _shared(spelling: str, value: T) -> T:
+    """Return an equal value that an earlier file has. A project's page lists thousands, mostly alike."""
+    return value
 
 
 def best_wheel(files: Iterable[File], target: Target, *, baseline: bool = False) -> File | None:
     """Choose, among one release's files, the wheel that an installer would take for the target."""
-    return best_ranked(
-        files, lambda file: target.rank(file.tags, baseline=baseline) if file.admits(target) else None
-    )
+
+    def rank(file: File) -> int | None:
+        found = target.rank(file.tags, baseline=baseline)
+        return found if found is not None and file.admits(target) else None
+
+    return best_ranked(files, rank)
 
 
 def best_ranked(files: Iterable[File], rank: Callable[[File], int | None]) -> File | None:

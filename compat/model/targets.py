@@ -64,7 +64,12 @@ class Python:
 
     def admitted_by(self, requires_python: SpecifierSet) -> bool:
         """Whether the range holds for this minor version's first or late patch releases."""
-        return self.full_version in requires_python or f"3.{self.minor}.0" in requires_python
+        return _admits(requires_python, self)
+
+
+@functools.cache
+def _admits(requires_python: SpecifierSet, python: Python) -> bool:
+    return python.full_version in requires_python or f"3.{python.minor}.0" in requires_python
 
 
 @dataclass(frozen=True, order=True)
@@ -126,8 +131,7 @@ class Target:
 
     def rank(self, wheel_tags: Iterable[tags.Tag], *, baseline: bool = False) -> int | None:
         """Rank how well a wheel fits, lower being better. Returns None when it does not fit."""
-        ranks = _ranks(self, baseline)
-        return min((ranks[tag] for tag in wheel_tags if tag in ranks), default=None)
+        return _rank(self, frozenset(wheel_tags), baseline)
 
     def markers(self, extra: str = "") -> dict[str, str]:
         """Return the environment in which to evaluate a requirement's marker."""
@@ -161,3 +165,9 @@ def supported_tags(python: Python, platforms: list[str]) -> list[tags.Tag]:
 def _ranks(target: Target, baseline: bool) -> dict[tags.Tag, int]:
     supported = supported_tags(target.python, target.platform.tags(baseline=baseline))
     return {tag: rank for rank, tag in enumerate(supported)}
+
+
+@functools.cache
+def _rank(target: Target, wheel_tags: frozenset[tags.Tag], baseline: bool) -> int | None:
+    ranks = _ranks(target, baseline)
+    return min((ranks[tag] for tag in wheel_tags if tag in ranks), default=None)

@@ -1,5 +1,6 @@
 """Locates the cache. Scratch folders and lock files live there too, so this is below `cache`."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -8,8 +9,12 @@ import platformdirs
 
 def cache_root() -> Path:
     """Return the cache's folder for the current cache format."""
-    chosen = os.environ.get("COMPAT_CACHE_DIR")
-    return (Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("compat")).resolve() / "v1"
+    return _resolved(os.environ.get("COMPAT_CACHE_DIR") or platformdirs.user_cache_dir("compat"))
+
+
+@functools.cache
+def _resolved(folder: str) -> Path:
+    return Path(folder).expanduser().resolve() / "v1"
 
 
 def cache_area(name: str) -> Path:

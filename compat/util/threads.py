@@ -1,9 +1,9 @@
 """Threads that Ctrl-C can stop."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from compat.util.errors import Cancelled
 
@@ -43,3 +43,21 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], workers: int) -> 
             cancelled.set()
     stop_if_cancelled()
     return [future.result() for future in futures]
+
+
+class Memo(Generic[R]):
+    """Computes the value of each key once. A thread that asks for it meanwhile waits."""
+
+    def __init__(self) -> None:
+        self._values: dict[Hashable, R] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._values
+
+    def get(self, key: Hashable, compute: Callable[[], R]) -> R:
+        if key not in self._values:
+            with self._locks.setdefault(key, threading.Lock()):
+                if key not in self._values:
+                    self._values[key] = compute()
+        return self._values[key]

@@ -6,10 +6,11 @@ import hashlib
 import json
 import struct
 import threading
-import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar
+
+from zlib_ng import zlib_ng
 
 from compat import __version__
 from compat.analysis.binaries import elf, macho, pe
@@ -97,7 +98,11 @@ def find_strings(wheel: Wheel, member: str, wanted: tuple[bytes, ...]) -> set[by
         found, before = set[bytes](), b""
         with contextlib.closing(wheel.stream(member)) as pieces:
             for piece in pieces:
-                found.update(one for one in wanted if one in piece or one in before + piece[: len(one)])
+                found.update(
+                    one
+                    for one in wanted
+                    if one not in found and (one in piece or one in before + piece[: len(one)])
+                )
                 before = (before + piece)[-max(map(len, wanted)) :]
                 if wanted[0] in found:
                     break
@@ -129,9 +134,9 @@ def _cached(key: str, read: Callable[[], bytes]) -> bytes:
         if (name := entries.load_bytes("symbols", key)) and (
             kept := entries.load_bytes("symbols", name.hex())
         ):
-            return zlib.decompress(kept)
+            return zlib_ng.decompress(kept)
         name = hashlib.sha256(content := read()).digest()
         if entries.load_bytes("symbols", name.hex()) is None:
-            entries.save_bytes("symbols", name.hex(), zlib.compress(content, 1))
+            entries.save_bytes("symbols", name.hex(), zlib_ng.compress(content, 1))
         entries.save_bytes("symbols", key, name)
         return content

@@ -16,13 +16,17 @@ from compat.analysis.interfaces.model import Class, Function, Instance, Object, 
 from compat.analysis.interfaces.objects import Objects
 from compat.analysis.interfaces.signatures import Signature
 from compat.analysis.names.reader import Reader
+from compat.analysis.names.resolver import Resolver
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.stdlib import table
 from compat.analysis.usage.program import Program, SourceFile
-from compat.analysis.usage.records import Arguments, Use
+from compat.analysis.usage.records import Arguments, Use, UseContext
 from compat.cache import entries
+from compat.index.archive import Wheel
+from compat.index.tasks import WheelTasks
 from compat.model.targets import Platform, Python, Target
 from compat.util.files import digest
+from compat.util.threads import stop_if_cancelled
 
 
 class Subclass(NamedTuple):
@@ -55,7 +59,7 @@ _STORED = TypeAdapter(dict[int, list[Demand]])
 """The demands of each use that has any, by its position."""
 
 
-def demands_of(program: Program, platform: Platform) -> dict[Demand, Sites]:
+def demands_of(tasks: WheelTasks, program: Program, platform: Platform) -> dict[Demand, Sites]:
     """Find what the library's code needs of other distributions, and where.
 
     The library's own names are followed as the newest Python would bind them, so that all Pythons share the work.
@@ -74,7 +78,15 @@ def demands_of(program: Program, platform: Platform) -> dict[Demand, Sites]:
     if stored := entries.load_bytes("interfaces", key):
         by_use = _STORED.validate_json(stored)
     else:
-        by_use = _by_use(program, [use for _, use in uses], Target(Python(max(table.minors())), platform))
+        alike: defaultdict[Use, list[int]] = defaultdict(list)
+        for number, (_, use) in enumerate(uses):
+            alike[use._replace(line=0, place=UseContext(), among=1)].append(number)
+        classes = [use.module for _, use in program.uses("class")]
+        target = Target(Python(max(table.minors())), platform)
+        each = zip(
+            alike.values(), tasks.run(_demands, program.wheel, target, classes, list(alike)), strict=True
+        )
+        by_use = dict(sorted((number, demands) for numbers, demands in each if demands for number in numbers))
         entries.save_bytes("interfaces", key, _STORED.dump_json(by_use))
     found: dict[Demand, Sites] = defaultdict(list)
     for number, demands in by_use.items():
@@ -83,18 +95,15 @@ def demands_of(program: Program, platform: Platform) -> dict[Demand, Sites]:
     return dict(found)
 
 
-def _by_use(program: Program, uses: list[Use], target: Target) -> dict[int, list[Demand]]:
-    finder = _DemandFinder(program, target)
-    known: dict[object, list[Demand]] = {}
-    found = {}
-    for number, use in enumerate(uses):
-        key = use.kind, use.module, use.attributes, use.detail, use.steps, use.arguments
-        if key not in known:
-            known[key] = []
+def _demands(wheel: Wheel, target: Target, classes: list[str], uses: list[Use]) -> list[list[Demand]]:
+    """List the demands of each use. `classes` are the wheel's classes that have bases."""
+    found: list[list[Demand]] = [[] for _ in uses]
+    with contextlib.closing(Reader(wheel)) as reader:
+        finder = _DemandFinder(reader.resolver(target), classes)
+        for use, demands in zip(uses, found, strict=True):
+            stop_if_cancelled()
             with contextlib.suppress(RecursionError):
-                known[key] = [one for one in finder.of(use) if _is_third_party(one.question.path)]
-        if known[key]:
-            found[number] = known[key]
+                demands += [one for one in finder.of(use) if _is_third_party(one.question.path)]
     return found
 
 
@@ -105,15 +114,15 @@ def _is_third_party(path: ImportPath) -> bool:
 class _DemandFinder:
     """Turns uses into demands."""
 
-    def __init__(self, program: Program, target: Target) -> None:
-        self._program = program
-        self._objects = Objects(Reader(program.wheel).resolver(target))
-        classes = (self._objects.start(use.module) for _, use in program.uses("class"))
-        self._own = [one for one in classes if isinstance(one, Class)]
-        self._bases = {base for one in self._own for base in self._objects.order(one)[1:]}
+    def __init__(self, resolver: Resolver, classes: list[str]) -> None:
+        self._layout = resolver.release.layout
+        self._objects = Objects(resolver)
+        own = [one for one in map(self._objects.start, classes) if isinstance(one, Class)]
+        self._bases = {base for one in own for base in self._objects.order(one)[1:]}
+        self._own_members = {name for one in own for name in one.syntax.members}
 
     def of(self, use: Use) -> Iterator[Demand]:
-        is_own = self._program.contains(use.module)
+        is_own = self._layout.contains(use.module)
         found: Object = self._objects.start(use.module) if is_own else Outside(ImportPath(use.module))
         steps = use.steps
         for at, step in enumerate(use.attributes):
@@ -132,7 +141,7 @@ class _DemandFinder:
 
     def _may_supply(self, member: Outside, name: str) -> bool:
         """Whether another base, or a subclass, may have the member that a class inherits from a dependency."""
-        return member.is_partial or any(name in one.syntax.members for one in self._own)
+        return member.is_partial or name in self._own_members
 
     def _call(self, target: Object, arguments: Arguments) -> Iterator[Demand]:
         callee = (

@@ -33,7 +33,6 @@ _MAX_DEPTH = 12
 _EMPTY_BASES = re.compile(r"builtins\.object|abc\.ABC|typing(?:_extensions)?\.(?:Generic|Protocol)")
 _PROPERTY = re.compile(r".*property|setter|getter|deleter", re.I)
 _KEEPS_RESULT = {"staticmethod", "classmethod", "overload", "lru_cache", "cache", "abstractmethod", "final"}
-_DYNAMIC = re.compile(r"setattr(?:__)?\(|__dict__|\bvars\(|\blocals\(|def __getattr|def __init_subclass__")
 _DELEGATES = re.compile(r"\bgetattr\(|\.__getattr__\(")
 
 
@@ -231,7 +230,7 @@ class Objects:
             if isinstance(base, Outside) and not table.is_module(base.path.module.partition(".")[0]):
                 rest = order[at + 1 :]
                 is_partial = any(not isinstance(one, Class) or name in one.syntax.members for one in rest)
-                is_partial |= any(_DYNAMIC.search(one.syntax.text) for one in classes)
+                is_partial |= any(one.syntax.is_dynamic for one in classes)
                 steps = [] if isinstance(owner, Class) else [CALL if isinstance(owner, Super) else INSTANCE]
                 return base.then(*steps, name, is_partial=is_partial)
             if not isinstance(base, Class):
@@ -265,7 +264,7 @@ class Objects:
                     return self.of_annotation(statement.annotation, base.namespace)
                 if not isinstance(statement, ast.Assign):
                     return DATA
-            for method, assignment in base.syntax.assignments.get(name, ()):
+            for method, assignment in base.syntax.assignments(name):
                 if isinstance(assignment, ast.AnnAssign):
                     return self.of_annotation(assignment.annotation, base.namespace)
                 if not isinstance(assignment.value, ast.Constant):
@@ -313,7 +312,7 @@ def _is_closed(cls: Class) -> bool:
     node = cls.syntax.node
     metaclasses = {syntax.last_name(keyword.value) for keyword in node.keywords} - {"ABCMeta"}
     decorators = syntax.decorator_names(node) - {"dataclass", "final", "total_ordering"}
-    return not (metaclasses or decorators or _DYNAMIC.search(cls.syntax.text))
+    return not (metaclasses or decorators or cls.syntax.is_dynamic)
 
 
 def _function(defined: Defined) -> Function | Data:

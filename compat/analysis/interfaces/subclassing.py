@@ -51,7 +51,7 @@ def contract_of(objects: Objects, cls: Class) -> Contract:
         name
         for name in cls.syntax.members
         if f"super().{name}(" in cls.syntax.text and not hasattr(type, name)
-        if any(call.caller.name == name for call in cls.syntax.calls.get(f"super().{name}", ()))
+        if any(call.caller.name == name for call in cls.syntax.calls("super()", name))
         if len(objects.defining(cls, name)) == 1
     ]
     return Contract(tuple(sorted(abstract)) if is_enforced else (), tuple(sorted(cooperative)), ancestors)
@@ -71,7 +71,7 @@ def hooks_of(objects: Objects, cls: Class, method: str) -> tuple[Hook, ...]:
     found = []
     for base in objects.order(cls):
         if isinstance(base, Class) and f"self.{method}(" in base.syntax.text:
-            for caller, arguments in base.syntax.calls.get(f"self.{method}", ()):
+            for caller, arguments in base.syntax.calls("self", method):
                 if is_reached(objects, cls, caller.name, base) and not _adapts(caller):
                     found.append(Hook(caller.name, arguments))
     return tuple(dict.fromkeys(found))
@@ -81,7 +81,7 @@ def is_reached(objects: Objects, cls: Class, method: str, base: Class | None = N
     """Whether each override of a method, down to this base or else of all, calls it on `super()`."""
     overriding = objects.defining(cls, method)
     earlier = overriding[: overriding.index(base)] if base in overriding else overriding
-    return all(f"super().{method}" in one.syntax.calls for one in earlier)
+    return all(one.syntax.calls("super()", method) for one in earlier)
 
 
 @functools.lru_cache(256)

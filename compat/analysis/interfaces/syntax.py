@@ -5,8 +5,9 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from compat.analysis.source.classes import may_hold, parse_class
 from compat.analysis.source.outline import Definition
 from compat.analysis.source.parsing import Unparsable, dotted_name, parse
 from compat.analysis.usage.records import Arguments
@@ -15,8 +16,9 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _BRANCHES = (ast.If, ast.IfExp, ast.Try, ast.Match, ast.BoolOp)
-_KEPT_CLASSES = 200
-_KEPT_FUNCTIONS = 2000
+_KEPT_CLASSES = 500
+_KEPT_FUNCTIONS = 1000
+_DYNAMIC = re.compile(r"setattr(?:__)?\(|__dict__|\bvars\(|\blocals\(|def __getattr|def __init_subclass__")
 _READS = ("get", "items", "keys", "values", "copy")
 
 
@@ -170,35 +172,34 @@ class ClassSyntax:
     @functools.cached_property
     def instance_names(self) -> frozenset[str]:
         """The attributes of `self` or `cls` that the class assigns."""
-        targets = re.findall(r"^[^=\n#]*\b(?:self|cls)\.\w[^=\n]*(?:=(?!=)|:$)", self.text, re.M)
-        chained = re.findall(r"\b(?:self|cls)\.(\w+) *=(?!=)", self.text)
+        text = "\n".join(line for line in self.text.split("\n") if "self." in line or "cls." in line)
+        targets = re.findall(r"^[^=\n#]*\b(?:self|cls)\.\w[^=\n]*(?:=(?!=)|:$)", text, re.M)
+        chained = re.findall(r"\b(?:self|cls)\.(\w+) *=(?!=)", text)
         plain = (line for line in targets if not re.match(r"\s*(?:if|elif|while|return|assert)\b", line))
         return frozenset([*chained, *re.findall(r"\b(?:self|cls)\.(\w+)\s*[,:)=]", "\n".join(plain))])
 
     @functools.cached_property
-    def assignments(self) -> dict[str, list[tuple[FunctionNode, ast.Assign | ast.AnnAssign]]]:
-        """The plain assignments to each attribute of `self`, with their methods."""
-        found = defaultdict(list)
-        for method in self.methods:
-            for node in _statements(method.body):
-                if isinstance(node, ast.Assign | ast.AnnAssign):
-                    for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                        if isinstance(target, ast.Attribute) and dotted_name(target.value) == "self":
-                            found[target.attr].append((method, node))
-        return dict(found)
+    def is_dynamic(self) -> bool:
+        """Whether it may make members whose names its statement does not show."""
+        return bool(_DYNAMIC.search(self.text))
 
-    @functools.cached_property
-    def calls(self) -> dict[str, list[SelfCall]]:
-        """The calls on `self` and `super()`, by their text up to the arguments, such as `self.step`."""
-        found = defaultdict(list)
+    def assignments(self, name: str) -> Iterator[tuple[FunctionNode, ast.Assign | ast.AnnAssign]]:
+        """Yield the plain assignments to an attribute of `self`, with their methods."""
         for method in self.methods:
-            for node in ast.walk(method):
-                match node:
-                    case ast.Call(ast.Attribute(ast.Name("self"), name)):
-                        found[f"self.{name}"].append(SelfCall(method, arguments_of(node)))
-                    case ast.Call(ast.Attribute(ast.Call(ast.Name("super")), name)):
-                        found[f"super().{name}"].append(SelfCall(method, arguments_of(node)))
-        return dict(found)
+            for node in _statements(method.body) if may_hold(method, f".{name}") else ():
+                if isinstance(node, ast.Assign | ast.AnnAssign):
+                    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+                    if f"self.{name}" in map(dotted_name, targets):
+                        yield method, node
+
+    def calls(self, receiver: Literal["self", "super()"], name: str) -> list[SelfCall]:
+        """List the calls of a method on `self` or on `super()`."""
+        return [
+            SelfCall(method, arguments)
+            for method in self.methods
+            if may_hold(method, f".{name}(")
+            for arguments in _own_calls(method).get((receiver, name), ())
+        ]
 
     @functools.cached_property
     def strings(self) -> frozenset[str]:
@@ -207,6 +208,18 @@ class ClassSyntax:
         parts += (one for one in self.node.body if not isinstance(one, FunctionNode) or "attr" in one.name)
         constants = (node for part in parts for node in ast.walk(part) if isinstance(node, ast.Constant))
         return frozenset(node.value for node in constants if isinstance(node.value, str))
+
+
+@functools.lru_cache(_KEPT_FUNCTIONS)
+def _own_calls(method: FunctionNode) -> dict[tuple[str, str], list[Arguments]]:
+    found = defaultdict(list)
+    for node in ast.walk(method):
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("self"), name)):
+                found["self", name].append(arguments_of(node))
+            case ast.Call(ast.Attribute(ast.Call(ast.Name("super")), name)):
+                found["super()", name].append(arguments_of(node))
+    return dict(found)
 
 
 def class_syntax(definition: ast.stmt) -> ClassSyntax | None:
@@ -218,7 +231,10 @@ def class_syntax(definition: ast.stmt) -> ClassSyntax | None:
 
 @functools.lru_cache(_KEPT_CLASSES)
 def _class_of_text(text: str) -> ClassSyntax | None:
-    node = _parsed(text)
+    try:
+        node = parse_class(text)
+    except Unparsable:
+        return None
     return ClassSyntax(node, text) if isinstance(node, ast.ClassDef) else None
 
 

@@ -7,5 +7,6 @@ A question is a `Need`, and its `Answer` is present, absent or unknown (`verdict
   `__getattr__`, which call back through the protocol in `lookup`. `compiled`, `export_scan` and `side_effects`
   search file contents where there is no code to follow, or too much.
 - `modules`, `statements`, `expressions`, `calls`, `containers` and `strings` are an abstract interpreter that
-  finds the namespace of a module. `execution` holds its state, and `values` its data.
+  finds the namespace of a module. `execution` holds its state, `values` its data, and `targets`
+  what it knows of the Python and the system.
 """

@@ -3,12 +3,13 @@
 Answers are cached by its hash, so a second check need not open it.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable
 
 from compat.analysis.code_version import code_hash
 from compat.analysis.names.dotted_paths import answer
 from compat.analysis.names.reader import Reader
 from compat.analysis.names.release import Release
+from compat.analysis.names.targets import Interpreter
 from compat.analysis.names.verdicts import Answer, ImportPath
 from compat.analysis.source.layout import with_parents
 from compat.cache import entries
@@ -16,35 +17,42 @@ from compat.model.targets import Target
 from compat.util.files import digest
 
 Answers = dict[Target, dict[ImportPath, Answer]]
+_Stored = dict[str, dict[str, list[object]]]
+"""By the targets for which they hold, the answers."""
 
 
-def look_up_names(reader: Reader, needs: Mapping[Target, Collection[ImportPath]]) -> Answers:
-    """Tell for each target whether the wheel has each needed name."""
+def look_up_names(reader: Reader, targets: Iterable[Target], needs: Iterable[ImportPath]) -> Answers:
+    """Tell for each target whether the wheel has each name. Targets that its code treats alike share the work."""
     key = digest(code_hash("names"), reader.wheel.key)
-    stored: dict[str, dict[str, list[object]]] = entries.load_json("names", key) or {}
+    stored: _Stored = entries.load_json("names", key) or {}
+    wanted = {_need_key(need): need for need in needs}
     is_changed = False
-    for target, wanted in needs.items():
-        kept = stored.setdefault(_target_key(target), {})
-        if missing := sorted(need for need in wanted if _need_key(need) not in kept):
-            _prefetch(reader.release, missing)
-            kept |= {_need_key(need): _packed(answer(reader.resolver(target), need)) for need in missing}
-            is_changed = True
+    found: Answers = {}
+    by_groups: dict[tuple[str, ...], dict[ImportPath, Answer]] = {}
+    for target in targets:
+        if (groups := _groups_of(stored, target)) not in by_groups:
+            kept = {text: row for group in groups for text, row in stored[group].items()}
+            if missing := sorted(need for text, need in wanted.items() if text not in kept):
+                _prefetch(reader.release, missing)
+                resolver = reader.resolver(target)
+                new = {_need_key(need): _packed(answer(resolver, need)) for need in missing}
+                stored.setdefault(" ".join(map(str, sorted(resolver.targets.members))), {}).update(new)
+                kept, groups, is_changed = kept | new, _groups_of(stored, target), True
+            by_groups[groups] = {need: _unpacked(kept[text]) for text, need in wanted.items()}
+        found[target] = by_groups[groups]
     if is_changed:
         entries.save_json("names", key, stored)
-    return {
-        target: {need: _unpacked(stored[_target_key(target)][_need_key(need)]) for need in wanted}
-        for target, wanted in needs.items()
-    }
+    return found
+
+
+def _groups_of(stored: _Stored, target: Target) -> tuple[str, ...]:
+    return tuple(group for group in stored if str(Interpreter.of(target)) in group.split())
 
 
 def _prefetch(release: Release, needs: Collection[ImportPath]) -> None:
     named = {release.layout.find(need.module).source for need in needs if need.attributes}
     small = {release.layout.find(name).source for need in needs for name in with_parents(need.module)}
     release.fetch({*filter(None, named), *(m for m in small if m and release.members[m].size < 4096)})
-
-
-def _target_key(target: Target) -> str:
-    return f"{target.python.minor} {target.platform.system}"
 
 
 def _need_key(need: ImportPath) -> str:

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 
-from compat.analysis.names import strings
+from compat.analysis.names import strings, targets
 from compat.analysis.names.containers import (
     MODULES,
     as_collection,
@@ -83,8 +83,8 @@ def call_method(
     """Return the value of `owner.method(...)`, and apply its effects."""
     if isinstance(owner, Attribute) and run.follows_all_calls:
         owner = run.resolve(owner)
-    if owner == External("sys.platform"):
-        owner = environment("sys.platform", run)
+    if owner == External("sys.platform") and (platform := targets.fact(owner)):
+        return run.on_target(lambda on: strings.call_method(str(platform(on)), method, arguments))
     if isinstance(owner, str):
         return strings.call_method(owner, method, arguments)
     if owner in (External("sys.meta_path"), External("sys.path_hooks")):
@@ -123,20 +123,6 @@ def set_attribute(owner: Value, name: Value, value: Value, run: Execution) -> No
         run.namespace.writes_to(owner.name).bind(UNKNOWN if name == "__class__" else name, value)
     elif isinstance(value, Globals):
         escape(value, run)
-
-
-def environment(dotted: str, run: Execution) -> Value:
-    """Return the target's value of a name such as `sys.platform`, noting that the namespace depends on it."""
-    target = run.import_system.target
-    known: dict[str, Value] = {
-        "sys.platform": target.markers()["sys_platform"],
-        "os.name": target.markers()["os_name"],
-        "sys.version_info": Collection.of([3, target.python.minor, 99]),
-        "sys.version_info.major": 3,
-        "sys.version_info.minor": target.python.minor,
-    }
-    run.namespace.for_any_target &= dotted not in known
-    return known.get(dotted, External(dotted))
 
 
 def _exposes_module(value: Value, run: Execution) -> bool:

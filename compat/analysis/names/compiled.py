@@ -2,8 +2,9 @@
 
 import contextlib
 import re
-import zlib
 from collections.abc import Collection
+
+from zlib_ng import zlib_ng
 
 from compat.analysis.names.release import Release
 from compat.analysis.source.parsing import LARGEST_SOURCE
@@ -21,20 +22,26 @@ def lacks(release: Release, member: str, name: str, declared: Collection[str]) -
     size = release.wheel.members[member]
     if size.stored_size > _LARGEST_DOWNLOAD or size.size > LARGEST_SOURCE or member.endswith(".pyc"):
         return False
-    content = release.content(member)
+    if member not in release.strings:
+        release.strings[member] = _strings(release.content(member), declared)
+    return (strings := release.strings[member]) is not None and name.encode() not in strings
+
+
+def _strings(content: bytes, declared: Collection[str]) -> bytes | None:
+    """Return bytes that hold every name of the module, or None if its names may be stored in another way."""
     if b"_cython_" in content or _CYTHON in content:
         content += b"" if _CYTHON_STRINGS in content else _inflated(content)
         readable = _CYTHON_STRINGS in content and b"LZSS" not in content and b"import-*" not in content
     else:
         readable = bool(declared) and all(word.encode() in content for word in declared)
-    return readable and name.encode() not in content
+    return content if readable else None
 
 
 def _inflated(content: bytes) -> bytes:
     for start in re.finditer(rb"x\xda", content):
-        with contextlib.suppress(zlib.error):
+        with contextlib.suppress(zlib_ng.error):  # type: ignore[arg-type]
             if _CYTHON_STRINGS in (
-                found := zlib.decompressobj().decompress(content[start.start() :], LARGEST_SOURCE)
+                found := zlib_ng.decompressobj().decompress(content[start.start() :], LARGEST_SOURCE)
             ):
                 return found
     return b""

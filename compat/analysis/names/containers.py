@@ -53,6 +53,10 @@ def contains(container: Value, key: Value, run: Execution) -> bool | None:
     if key in collection.entries:
         run.note_match(key)
         return None if collection.may_lack_entries else True
+    if UNKNOWN in collection.entries:
+        return None
+    if set(map(type, collection.entries)) <= {str}:  # as in a long `__all__`, and much faster to tell
+        return False
     return None if any(may_be(other, key, run) for other in collection.entries) else False
 
 

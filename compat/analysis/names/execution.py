@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from compat.analysis.names.targets import AlikeTargets, OnTarget
 from compat.analysis.names.values import UNKNOWN, Defined, Namespace, Value
-from compat.model.targets import Target
 
 
 class Raised(Exception):
@@ -20,7 +20,7 @@ class StepLimitExceeded(Exception):
 class ImportSystem(Protocol):
     """Gives the code that is being followed access to the release's other modules. `Resolver` implements it."""
 
-    target: Target
+    targets: AlikeTargets
 
     def owns(self, module: str) -> bool: ...
 
@@ -68,6 +68,11 @@ class Execution:
 
     def resolve(self, value: Value) -> Value:
         return self.import_system.resolve(value, self)
+
+    def on_target(self, expression: OnTarget) -> Value:
+        """Return the value of an expression that depends on the target, and note that the namespace does too."""
+        self.namespace.for_any_target = False
+        return self.import_system.targets.evaluate(expression)
 
     def fail(self, exception: str) -> Value:
         """Handle an operation that cannot succeed.

@@ -58,9 +58,9 @@ def _exports(release: Release, members: tuple[str, ...]) -> list[str]:
     key = digest(code_hash("names"), wheel.file.name, cache_root())
     identities = {member: wheel.identity(member)[:20] for member in members}
     with _lock:
-        if key not in _known:
-            _known[key] = entries.load_json("exports", key) or {}
-        known = _known[key]
+        known = _known.setdefault(key, {})
+        if not known.keys() >= set(identities.values()):  # another process may have read them
+            known |= entries.load_json("exports", key) or {}
         missing = [member for member in members if identities[member] not in known]
         for start in range(0, len(missing), _BATCH):
             for member, content in wheel.read_many(missing[start : start + _BATCH]).items():

@@ -5,9 +5,10 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from compat.analysis.names import calls, strings
+from compat.analysis.names import calls, strings, targets
 from compat.analysis.names.containers import as_collection, contains, extend, get_item, set_item
 from compat.analysis.names.execution import Execution
+from compat.analysis.names.targets import OnTarget
 from compat.analysis.names.values import (
     DELETED,
     UNKNOWN,
@@ -53,7 +54,8 @@ def evaluate(node: ast.expr, frame: Frame, run: Execution) -> Value:
         case ast.Dict():
             return _mapping(node, frame, run)
         case ast.Subscript():
-            return _subscript(node, frame, run)
+            found = _subscript(node, frame, run)
+            return run.on_target(found) if callable(found) else found
         case ast.JoinedStr():
             return strings.concatenate([evaluate(part, frame, run) for part in node.values])
         case ast.FormattedValue(conversion=-1, format_spec=None):
@@ -67,17 +69,14 @@ def evaluate(node: ast.expr, frame: Frame, run: Execution) -> Value:
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
             return -number
         case ast.Compare(ops=[op], comparators=[right]):
-            holds = _compare(
-                _evaluate_on_target(node.left, frame, run), op, _evaluate_on_target(right, frame, run), run
-            )
-            return UNKNOWN if holds is None else holds
+            return _comparison(_operand(node.left, frame, run), op, _operand(right, frame, run), run)
         case ast.IfExp():
             if (holds := decide(node.test, frame, run)) is None:
                 return either(evaluate(node.body, frame, run), evaluate(node.orelse, frame, run))
             return evaluate(node.body if holds else node.orelse, frame, run)
         case ast.NamedExpr():
-            assign(node.target, found := evaluate(node.value, frame, run), frame, run)
-            return found
+            assign(node.target, named := evaluate(node.value, frame, run), frame, run)
+            return named
         case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
             made = Collection(is_mapping=isinstance(node, ast.DictComp))
             _comprehend(
@@ -150,9 +149,21 @@ def _load(name: str, frame: Frame) -> Value:
     return Attribute(Module(frame.namespace.module), name)  # from a star import, or a submodule
 
 
-def _evaluate_on_target(node: ast.expr, frame: Frame, run: Execution) -> Value:
-    value = evaluate(node, frame, run)
-    return calls.environment(value.dotted, run) if isinstance(value, External) else value
+def _operand(node: ast.expr, frame: Frame, run: Execution) -> Value | OnTarget:
+    """Evaluate an operand. One that depends on the target stays open, since the result may depend on it less."""
+    found = _subscript(node, frame, run) if isinstance(node, ast.Subscript) else evaluate(node, frame, run)
+    return found if callable(found) else targets.fact(found) or found
+
+
+def _comparison(left: Value | OnTarget, op: ast.cmpop, right: Value | OnTarget, run: Execution) -> Value:
+    def result(one: Value, other: Value) -> Value:
+        return UNKNOWN if (holds := _compare(one, op, other, run)) is None else holds
+
+    if not callable(left) and not callable(right):
+        return result(left, right)
+    return run.on_target(
+        lambda on: result(left(on) if callable(left) else left, right(on) if callable(right) else right)
+    )
 
 
 def _sequence(nodes: Sequence[ast.expr], frame: Frame, run: Execution) -> Collection:
@@ -173,21 +184,29 @@ def _mapping(node: ast.Dict, frame: Frame, run: Execution) -> Collection:
     return made
 
 
-def _subscript(node: ast.Subscript, frame: Frame, run: Execution) -> Value:
-    owner = _evaluate_on_target(node.value, frame, run)
-    if not isinstance(node.slice, ast.Slice):
+def _subscript(node: ast.Subscript, frame: Frame, run: Execution) -> Value | OnTarget:
+    owner = _operand(node.value, frame, run)
+    key: Value | slice
+    if isinstance(node.slice, ast.Slice):
+        low, high = (
+            evaluate(part, frame, run) if part else None for part in (node.slice.lower, node.slice.upper)
+        )
+        key = slice(low, high, node.slice.step)
+    else:
         key = evaluate(node.slice, frame, run)
+    return (lambda on: _item(owner(on), key, run)) if callable(owner) else _item(owner, key, run)
+
+
+def _item(owner: Value, key: Value | slice, run: Execution) -> Value:
+    if not isinstance(key, slice):
         if isinstance(owner, str) and isinstance(key, int):
             return owner[key] if -len(owner) <= key < len(owner) else UNKNOWN
         return get_item(owner, key, run)
-    low, high = (
-        evaluate(part, frame, run) if part else None for part in (node.slice.lower, node.slice.upper)
-    )
-    if not node.slice.step and isinstance(low, int | None) and isinstance(high, int | None):
+    if not key.step and isinstance(key.start, int | None) and isinstance(key.stop, int | None):
         if isinstance(owner, str):
-            return owner[low:high]
+            return owner[key]
         if isinstance(owner, Collection) and owner.order is not None:
-            return Collection.of(owner.order[low:high])
+            return Collection.of(owner.order[key])
     return (
         Collection(dict(as_collection(owner, run).entries), may_lack_entries=True)
         if run.follows_all_calls

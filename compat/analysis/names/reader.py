@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from compat.analysis.names.release import Release
 from compat.analysis.names.resolver import Resolver
+from compat.analysis.names.targets import Interpreter
 from compat.index.archive import Wheel
 from compat.model.targets import Target
 
@@ -16,7 +17,7 @@ class Reader:
         """`likely` are members to fetch together at the start, because other releases needed them."""
         self.wheel = wheel
         self._likely = set(likely)
-        self._resolvers: dict[tuple[int, str], Resolver] = {}
+        self._resolvers: dict[Interpreter, Resolver] = {}
 
     @functools.cached_property
     def release(self) -> Release:
@@ -25,7 +26,7 @@ class Reader:
         return release
 
     def resolver(self, target: Target) -> Resolver:
-        key = target.python.minor, target.platform.system
+        key = Interpreter.of(target)
         if key not in self._resolvers:
             self._resolvers[key] = Resolver(self.release, target)
         return self._resolvers[key]
@@ -34,3 +35,7 @@ class Reader:
     def used(self) -> set[str]:
         """The members that were parsed or, if the cache had every answer, the likely ones."""
         return self.release.used if self._resolvers else self._likely
+
+    def close(self) -> None:
+        for resolver in self._resolvers.values():
+            resolver.close()

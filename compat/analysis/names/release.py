@@ -24,6 +24,8 @@ class Release:
         """The namespaces that are the same for every target, by member."""
         self.exports: dict[tuple[str, ...], str] = {}
         """What `export_scan` has found in each group of members."""
+        self.strings: dict[str, bytes | None] = {}
+        """What `compiled` has found in each binary."""
         self._searches: dict[tuple[str, str], bool] = {}
         self._contents: dict[str, bytes] = {}
         self._outlines: dict[str, tuple[list[ast.stmt], frozenset[str]]] = {}

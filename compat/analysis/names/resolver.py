@@ -7,6 +7,7 @@ from compat.analysis.names import compiled, lazy, modules, stars, statements
 from compat.analysis.names.containers import module_named
 from compat.analysis.names.execution import Execution
 from compat.analysis.names.release import Release
+from compat.analysis.names.targets import AlikeTargets
 from compat.analysis.names.values import (
     DELETED,
     UNKNOWN,
@@ -36,7 +37,7 @@ class Resolver:
 
     def __init__(self, release: Release, target: Target) -> None:
         self.release = release
-        self.target = target
+        self.targets = AlikeTargets(target)
         self._namespaces: dict[str, Namespace] = {}
         self._verdicts: dict[tuple[str, str, bool], Verdict] = {}
         self.modules_found: dict[str, Verdict] = {}
@@ -45,6 +46,12 @@ class Resolver:
         self._in_progress: set[tuple[str, str, bool]] = set()
         self._importing: list[Namespace] = []
         self._reads_binaries = False
+
+    def close(self) -> None:
+        """Free the namespaces now. They refer to themselves, so the collector would keep them for long."""
+        for namespace in self._namespaces.values():
+            namespace.names.clear()
+            namespace.definitions = ()
 
     def with_binaries(self, module: str, name: str) -> Verdict:
         """Look the name up again, now searching compiled modules too. They are large, so they come last."""

@@ -226,6 +226,8 @@ class Namespace:
     """The identities of its definitions whose calls were followed."""
     finished: bool = False
     for_any_target: bool = True
+    _adders: dict[str, set[int]] = field(default_factory=dict)
+    """For a global variable, the identities of the definitions that add to it."""
 
     def bind(self, key: Value, value: Value = UNKNOWN) -> None:
         """Record `globals()[key] = value`."""
@@ -252,8 +254,12 @@ class Namespace:
 
     def may_add_to(self, variable: str) -> bool:
         """Whether code that was not followed may add to the collection in this global variable."""
-        adds = rf"(?<![\w.]){re.escape(variable)}{MUTATION}"
-        return any(re.search(adds, text) for text in self.unfollowed_definitions(variable))
+        if variable not in self._adders:
+            adds = rf"(?<![\w.]){re.escape(variable)}{MUTATION}"
+            self._adders[variable] = {
+                id(one) for one in self.definitions if variable in one.text and re.search(adds, one.text)
+            }
+        return not self._adders[variable] <= self.followed
 
     def writes_to(self, module: str) -> "Namespace":
         """Return the namespace that records this module's writes to that module."""

@@ -33,6 +33,7 @@ class ModuleLayout:
         """`installed` maps each path in site-packages to its member name in the wheel."""
         self._installed = installed
         self._found: dict[str, ModuleFiles] = {}
+        self._contained: dict[str, bool] = {}
         self._compiled: dict[str, str] = {}
         self._folders = {path.rpartition("/")[0] for path in installed}
         for folder in list(self._folders):
@@ -52,6 +53,19 @@ class ModuleLayout:
                 plain = ModuleFiles(source=plain.source, compiled=plain.compiled, stub=package.stub)
             self._found[module] = package if is_package else plain
         return self._found[module]
+
+    def contains(self, module: str) -> bool:
+        """Whether the module is in this wheel or would be, which a namespace package leaves open."""
+        if module not in self._contained:
+            self._contained[module] = not self.roots.isdisjoint(with_parents(module)) or (
+                module.partition(".")[0] in self.tops and self.find(module).exists
+            )
+        return self._contained[module]
+
+    @functools.cached_property
+    def tops(self) -> frozenset[str]:
+        """The top-level names under which the wheel installs a module."""
+        return frozenset(root.partition(".")[0] for root in self.roots)
 
     @property
     def compiled(self) -> list[str]:

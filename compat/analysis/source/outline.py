@@ -8,17 +8,16 @@ import functools
 import re
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 
 from compat.analysis.source.parsing import Unparsable, parse
 
-_KEPT_CHARACTERS = 1_500_000  # their trees take about 60 MB
-
-_STRING = "|".join(
+STRING = "|".join(
     [rf"{q * 3}(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+{q * 3}" for q in "\"'"]
     + [rf"{q}(?:[^{q}\\\n]++|\\.)*+{q}" for q in "\"'"]
 )
 # Up to the next line that starts a statement in the first column.
-_REST = rf"""(?:[^"'\#\\\n]++|\n(?=[\s\#)\]}}]|(?:else|elif|except|finally)\b)|{_STRING}|\#[^\n]*+|\\.)*+(?:\n|\Z)"""
+_REST = rf"""(?:[^"'\#\\\n]++|\n(?=[\s\#)\]}}]|(?:else|elif|except|finally)\b)|{STRING}|\#[^\n]*+|\\.)*+(?:\n|\Z)"""
 _STATEMENT = re.compile(
     rf"(?P<decorators>(?:@{_REST})*+)(?:(?P<kind>def|class|async[ \t]+def)[ \t]+(?P<name>\w+))?{_REST}", re.S
 )
@@ -42,27 +41,24 @@ class Definition(ast.stmt):
             return None
 
 
-class _ParseCache:
-    """An LRU cache of parsed statements. Consecutive releases share most of theirs."""
+class _TextCache:
+    """An LRU cache of the statements in texts. Consecutive releases share most of theirs."""
 
-    def __init__(self) -> None:
+    def __init__(self, read: Callable[[str], list[ast.stmt]], characters: int) -> None:
+        self._read, self._room = read, characters
         self._trees: OrderedDict[str, list[ast.stmt]] = OrderedDict()
-        self._characters = 0
         self._lock = threading.Lock()
 
     def of(self, text: str) -> list[ast.stmt]:
         with self._lock:
             if text not in self._trees:
-                self._trees[text] = parse(text).body
-                self._characters += len(text)
+                self._trees[text] = self._read(text)
+                self._room -= len(text)
             self._trees.move_to_end(text)
             found = self._trees[text]
-            while self._characters > _KEPT_CHARACTERS:
-                self._characters -= len(self._trees.popitem(last=False)[0])
+            while self._room < 0:
+                self._room += len(self._trees.popitem(last=False)[0])
             return found
-
-
-_parse_cache = _ParseCache()
 
 
 def outline(text: str) -> list[ast.stmt]:
@@ -70,6 +66,10 @@ def outline(text: str) -> list[ast.stmt]:
 
     The trees are shared, and must not be changed. Their line numbers mean nothing.
     """
+    return _outlines.of(text)
+
+
+def _outline(text: str) -> list[ast.stmt]:
     statements: list[ast.stmt] = []
     at = 0
     while at < len(text):
@@ -82,7 +82,11 @@ def outline(text: str) -> list[ast.stmt]:
             statements.append(Definition(name, match[0], is_class=is_class, decorators=match["decorators"]))
             continue
         try:
-            statements += _parse_cache.of(match[0])
+            statements += _statements.of(match[0])
         except Unparsable:  # most likely cut in two at a line that starts in the first column inside brackets
             return parse(text).body
     return statements
+
+
+_statements = _TextCache(lambda text: parse(text).body, 1_500_000)  # their trees take about 60 MB
+_outlines = _TextCache(_outline, 8_000_000)

@@ -62,6 +62,9 @@ class Conditions:
     _calling: set[Term] = field(default_factory=set)
     _asked: set[str] = field(default_factory=set)
     """The facts about the target that have mattered."""
+    _varying: set[Term] = field(default_factory=set)
+    _reads: int = 0
+    """How often a fact about the target was read, or a value that depends on one."""
 
     def also_hold_on(self, other: Target) -> bool:
         """Whether every guard evaluated so far would have the same result on the other target."""
@@ -70,13 +73,27 @@ class Conditions:
     def _fact(self, name: str) -> GuardValue:
         if name in _facts(self.target):
             self._asked.add(name)
+            self._reads += 1
         return _facts(self.target).get(name)
 
     def holds(self, term: Term) -> bool | GuardKind:
         """Return whether the guard holds, or what kind of test it is when that cannot be decided."""
+        return truth(self._cached(term))
+
+    def varies(self, term: Term) -> bool:
+        """Whether the guard may have another result on another target."""
+        self._cached(term)
+        return term in self._varying
+
+    def _cached(self, term: Term) -> GuardValue:
         if term not in self._known:
+            reads, self._known[term] = self._reads, guard_kinds.ORDINARY  # in case it is defined by itself
             self._known[term] = self._value(term, {})
-        return truth(self._known[term])
+            if self._reads > reads:
+                self._varying.add(term)
+        elif term in self._varying:
+            self._reads += 1
+        return self._known[term]
 
     def _value(self, term: Term, given: Mapping[str, GuardValue]) -> GuardValue:
         if self._depth > _MAX_DEPTH:
@@ -126,10 +143,7 @@ class Conditions:
         if last == "__name__" and self.program.owns(root):
             return "__main__" if dotted.endswith(".__main__.__name__") else dotted.removesuffix(".__name__")
         if found := self.program.value_of(dotted):
-            if found not in self._known:
-                self._known[found] = guard_kinds.ORDINARY  # in case it is defined by itself
-                self._known[found] = self._value(found, {})
-            value = self._known[found]
+            value = self._cached(found)
             return value | guard_kinds.guess([last]) if isinstance(value, GuardKind) else value
         if self.installed and versions.spelling(root) in self.installed.names:
             if rest and all(part in _VERSION_NAMES for part in rest.split(".")):
@@ -150,6 +164,7 @@ class Conditions:
             if key[0] == "builtins" and not table.feature("builtins", key[1].partition(".")[0]):
                 return GuardKind.PRESENCE
             self._asked |= {"sys.version_info", "sys.platform"}
+            self._reads += 1
             return _has_feature(key, self.target)
         if self.installed and versions.spelling(root) in self.installed.names:
             found = self.installed.has(need)

@@ -51,7 +51,7 @@ class ExpressionScanner:
         """Record a call of each of these objects or, without arguments, that their last steps are read."""
         kind: UseKind = "call" if arguments else "attribute"
         for path, guards, among in found:
-            if not contradict(guards, place.guards):
+            if not guards or not contradict(guards, place.guards):
                 at = guarded(place, *guards)
                 self.scan.uses.append(Use(kind, node.lineno, at, *path, "", steps, arguments, among))
 

@@ -1,28 +1,20 @@
-"""Scans the Python files of a wheel, and works out how they import one another."""
+"""Works out how the scanned Python files of a wheel import and use one another."""
 
 import functools
-import hashlib
-import io
 import itertools
-import pickle
 import re
-import weakref
+import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from compat.analysis.code_version import code_hash
 from compat.analysis.source.layout import ModuleLayout, with_parents
-from compat.analysis.source.parsing import LARGEST_SOURCE
-from compat.analysis.usage import records, scanner
+from compat.analysis.usage import records
 from compat.analysis.usage.records import FALSE, Scan, Term, Use, UseContext
-from compat.cache import entries
+from compat.analysis.usage.scans import loaded_scans, scans_of
 from compat.index.archive import Wheel
-from compat.util.files import digest
-from compat.util.threads import stop_if_cancelled
+from compat.index.tasks import WheelTasks
 
-_BATCH = 32 * 2**20
 _AUXILIARY = re.compile(
     r"tests?|test_\w*|\w*_tests?|conftest|setup|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|templates?"
 )
@@ -46,12 +38,16 @@ class Program:
     """The scanned Python code of a wheel. It also stands for other wheels with the same Python files."""
 
     def __init__(
-        self, wheel: Wheel, sources: dict[str, str], layout: ModuleLayout, imported: Collection[str] = ()
+        self,
+        wheel: Wheel,
+        sources: dict[str, str],
+        scans: dict[str, Scan],
+        layout: ModuleLayout,
+        imported: Collection[str] = (),
     ) -> None:
         """With `imported`, it holds only the modules that importing those can load, and they stand for it."""
         self.wheel = wheel
         self.layout = layout
-        scans = _loaded_scans(wheel, sources, imported) if imported else _scans(wheel, sources)
         self.files = {
             module: SourceFile(module=module, member=m, scan=scans[module])
             for module, m in sources.items()
@@ -60,22 +56,27 @@ class Program:
         self._imported = {name for dotted in imported for name in with_parents(dotted) if name in scans}
         self._imports: dict[SourceFile, list[tuple[UseContext, frozenset[str]]]] = {}
         self._values: dict[str, Term | None] = {}
-        self._tops = {root.partition(".")[0] for root in layout.roots}
+        self._evaluating = threading.RLock()
+        self._uses: dict[tuple[str, ...], list[tuple[SourceFile, Use]]] = {}
 
-    def uses(self, *kinds: records.UseKind) -> Iterator[tuple[SourceFile, Use]]:
-        """Yield the uses of these kinds in every file, except those that only a type checker sees."""
-        for file in self.files.values():
-            yield from ((file, u) for u in file.scan.uses if u.kind in kinds and FALSE not in u.place.guards)
+    def uses(self, *kinds: records.UseKind) -> Sequence[tuple[SourceFile, Use]]:
+        """List the uses of these kinds in every file, except those that only a type checker sees."""
+        if kinds not in self._uses:
+            self._uses[kinds] = [
+                (file, use)
+                for file in self.files.values()
+                for use in file.scan.uses
+                if use.kind in kinds and FALSE not in use.place.guards
+            ]
+        return self._uses[kinds]
 
     def owns(self, top: str) -> bool:
         """Whether the wheel installs something under this top-level name."""
-        return top in self._tops
+        return top in self.layout.tops
 
     def contains(self, module: str) -> bool:
         """Whether the module is in this wheel or would be, which a namespace package leaves open."""
-        return not self.layout.roots.isdisjoint(with_parents(module)) or (
-            self.owns(module.partition(".")[0]) and self.layout.find(module).exists
-        )
+        return self.layout.contains(module)
 
     def assigns(self, dotted: str) -> bool:
         """Whether it writes this name of another package itself, or computed names into the same module."""
@@ -102,10 +103,11 @@ class Program:
 
     def value_of(self, dotted: str, depth: int = 0) -> Term | None:
         """Find what a global name is bound to, through any re-exports. `name()` gives a function's term."""
-        if dotted not in self._values:
-            self._values[dotted] = None  # modules may take names from one another
-            self._values[dotted] = self._value_of(dotted, depth)
-        return self._values[dotted]
+        with self._evaluating:
+            if dotted not in self._values:
+                self._values[dotted] = None  # modules may take names from one another
+                self._values[dotted] = self._value_of(dotted, depth)
+            return self._values[dotted]
 
     def _value_of(self, dotted: str, depth: int) -> Term | None:
         module, _, name = dotted.rpartition(".")
@@ -155,6 +157,10 @@ class Program:
                 for module in modules:
                     found[module].append((file, place))
         return dict(found)
+
+    def library_importers(self, module: str) -> list[tuple[SourceFile, UseContext]]:
+        """List where the module is imported, outside tests and examples."""
+        return [edge for edge in self.importers.get(module, ()) if edge[0].module not in self._auxiliary]
 
     @functools.cached_property
     def mentions(self) -> dict[str, list[tuple[SourceFile, UseContext]]]:
@@ -224,71 +230,23 @@ class Program:
         return not any(use.kind == "import" and use.module.partition(".")[0] == parts[0] for use in uses)
 
 
-def _loaded_scans(wheel: Wheel, sources: dict[str, str], imported: Collection[str]) -> dict[str, Scan]:
-    """Scan these modules, and those that they import outside functions."""
-    found: dict[str, Scan] = {}
-    while wave := {
-        m: sources[m] for dotted in imported for m in with_parents(dotted) if m in sources and m not in found
-    }:
-        found |= (scans := _scans(wheel, wave))
-        imported = {
-            str(use.need)
-            for scan in scans.values()
-            for use in scan.uses
-            if use.kind == "import" and not use.place.within and FALSE not in use.place.guards
-        }
-    return found
+def scan_program(
+    tasks: WheelTasks,
+    wheel: Wheel,
+    sources: dict[str, str],
+    layout: ModuleLayout,
+    imported: Collection[str],
+    *,
+    with_objects: bool,
+) -> Program:
+    """Scan the wheel's modules or, with `imported`, those that importing these can load.
 
-
-def _scans(wheel: Wheel, sources: dict[str, str]) -> dict[str, Scan]:
-    """Scan each module, or load its scan from the cache.
-
-    A file is scanned once, whichever wheel it is in and whichever line endings it has there.
+    `with_objects` also records attributes and calls, which costs a third more, so it leaves out tests and examples.
     """
-    keys = {module: digest(code_hash("usage"), module, wheel.identity(m)) for module, m in sources.items()}
-    found = {module: scan for module, key in keys.items() if (scan := _load(key))}
-    waiting = [module for module in sources if module not in found]
-    for module in [module for module in waiting if wheel.members[sources[module]].size > LARGEST_SOURCE]:
-        found[module] = Scan(problem=(1, f"it is larger than {LARGEST_SOURCE >> 20} MB"))
-        waiting.remove(module)
-    for module, content in read_in_batches(wheel, {module: sources[module] for module in waiting}):
-        is_package = sources[module].endswith("/__init__.py")
-        same = (module, is_package, hashlib.sha256(content.replace(b"\r\n", b"\n")).digest())
-        found[module] = _scanned.get(same) or scanner.scan(content, module, is_package=is_package)
-        _scanned[same] = found[module]
-        entries.save_bytes("scans", keys[module], pickle.dumps(found[module]))
-    return found
-
-
-_scanned: weakref.WeakValueDictionary[tuple[str, bool, bytes], Scan] = weakref.WeakValueDictionary()
-
-
-def read_in_batches(wheel: Wheel, members: dict[str, str]) -> Iterator[tuple[str, bytes]]:
-    """Yield each key with the content of its member, holding only one batch in memory at a time."""
-    waiting = sorted(members, key=lambda key: wheel.members[members[key]].start, reverse=True)
-    while waiting:
-        stop_if_cancelled()
-        batch, size = [], 0
-        while waiting and size < _BATCH:
-            batch.append(waiting.pop())
-            size += wheel.members[members[batch[-1]]].size
-        contents = wheel.read_many(members[key] for key in batch)
-        yield from ((key, contents[members[key]]) for key in batch)
-
-
-class _Unpickler(pickle.Unpickler):
-    """Makes nothing but a scan's own records, so a cache from elsewhere cannot run code."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        if module != records.__name__ or name not in ("Scan", "Use", "UseContext", "Term", "Arguments"):
-            raise pickle.UnpicklingError(name)
-        return getattr(records, name)
-
-
-def _load(key: str) -> Scan | None:
-    content = entries.load_bytes("scans", key)
-    try:
-        found = content and _Unpickler(io.BytesIO(content)).load()
-    except (pickle.UnpicklingError, EOFError, TypeError):
-        return None
-    return found if isinstance(found, Scan) else None
+    if imported:
+        return Program(wheel, sources, loaded_scans(tasks, wheel, sources, imported), layout, imported)
+    library = {m for m in sources if with_objects and not any(map(_AUXILIARY.fullmatch, m.split(".")))}
+    program = Program(wheel, sources, scans_of(tasks, wheel, sources, library), layout)
+    if with_objects and (used := {m for m in sources.keys() - library if not program.is_auxiliary(m)}):
+        return Program(wheel, sources, scans_of(tasks, wheel, sources, library | used), layout)
+    return program

@@ -51,6 +51,7 @@ class Reach:
         self._program = conditions.program
         self._failure = failure
         self._modules: dict[str, Level] = {}
+        self._edges: dict[str, tuple[set[str], bool]] = {}
         self._callers: dict[str, Level] = {}
         self._started: dict[frozenset[str], set[str]] = {}
 
@@ -124,27 +125,35 @@ class Reach:
         seen, waiting, blocked = {module}, [module], False
         while waiting:
             current = waiting.pop()
-            edges = [
-                edge
-                for edge in program.importers.get(current, ())
-                if not program.is_auxiliary(edge[0].module)
-            ]
             if (
                 current in program.entries
                 or current in program.scripts
                 or self._modules.get(current) is Level.CERTAIN
             ):
                 return True
-            if not edges and self._stands_alone(current):
+            passing, is_barred = self._importers(current)
+            is_imported = bool(passing) or is_barred
+            if not is_imported and self._stands_alone(current):
                 return True
-            passing = [file.module for file, place in edges if self._passes(place)]
-            blocked |= not edges or len(passing) < len(edges)
-            waiting += set(passing) - seen
-            seen.update(passing)
+            blocked |= is_barred or not is_imported
+            waiting += passing - seen
+            seen |= passing
         return not blocked  # modules that only import one another
 
+    def _importers(self, module: str) -> tuple[set[str], bool]:
+        """Find the library's modules that may import this one, and whether some import of it is guarded."""
+        if module not in self._edges:
+            edges = [
+                (file.module, self._passes(place)) for file, place in self._program.library_importers(module)
+            ]
+            self._edges[module] = (
+                {name for name, passes in edges if passes},
+                not all(passes for _, passes in edges),
+            )
+        return self._edges[module]
+
     def _passes(self, place: UseContext) -> bool:
-        return self.of_guards(place.guards) >= Level.BRANCH
+        return not place.guards or self.of_guards(place.guards) >= Level.BRANCH
 
     def _stands_alone(self, module: str) -> bool:
         """Whether a module that nothing imports is meant for every target."""

@@ -18,6 +18,8 @@ _MOST_ALTERNATIVES = 4
 
 def objects_of(node: ast.expr, scope: Scope, *, in_type: bool = False) -> list[Reference]:
     """List what the expression may stand for. With `in_type`, imports for type checkers count too."""
+    if not scope.follows_objects:
+        return []
     match node:
         case ast.Name(id=name):
             return _named(name, scope, in_type)
@@ -53,20 +55,20 @@ def _named(name: str, scope: Scope, in_type: bool) -> list[Reference]:
 def extended(references: Iterable[Reference], *steps: str) -> list[Reference]:
     """Add steps to each path."""
     return [
-        one._replace(path=ImportPath(one.path.module, (*one.path.attributes, *steps)))
-        for one in references
-        if len(one.path.attributes) < _LONGEST_PATH
+        Reference(ImportPath(module, attributes + steps), guards, among)
+        for (module, attributes), guards, among in references
+        if len(attributes) < _LONGEST_PATH
     ]
 
 
 def under(references: Iterable[Reference], guards: Iterable[Term]) -> list[Reference]:
     """Add guards to each reference."""
-    return [one._replace(guards=(*one.guards, *guards)) for one in references]
+    return [Reference(path, (*own, *guards), among) for path, own, among in references]
 
 
 def annotated(binding: Binding, annotation: ast.expr | None, scope: Scope) -> Binding:
     """Add what an annotation says of a variable, and of its items."""
-    types = alternatives(annotation)
+    types = alternatives(annotation) if scope.follows_objects else []
     items = [item for one in types for item in item_types(one) or [one]]
     return Binding(
         value=binding.value,

@@ -39,10 +39,13 @@ _EVALUATING_BASES = {"pydantic.BaseModel", "pydantic_settings.BaseSettings", "sq
 _WITHOUT_BACKPORT = Term("not", parts=(Term("declared", "eval-type-backport"),))
 
 
-def scan(content: bytes, module: str, *, is_package: bool) -> Scan:
-    """Scan one file. If it does not parse, the result holds only the problem."""
+def scan(content: bytes, module: str, *, is_package: bool, with_objects: bool) -> Scan:
+    """Scan one file, `with_objects` for its attributes and calls too.
+
+    If it does not parse, the result holds only the problem.
+    """
     try:
-        scanner, tree = _Scanner(module, is_package), parse(decode(content))
+        scanner, tree = _Scanner(module, is_package, with_objects), parse(decode(content))
         found = scanner.run(tree)
         if data_paths.STARTS.search(content):
             file = module.replace(".", "/") + ("/__init__.py" if is_package else ".py")
@@ -57,10 +60,10 @@ def scan(content: bytes, module: str, *, is_package: bool) -> Scan:
 class _Scanner(ExpressionScanner):
     """Walks the statements of one module, and tracks the guards and the names in scope."""
 
-    def __init__(self, module: str, is_package: bool) -> None:
+    def __init__(self, module: str, is_package: bool, with_objects: bool) -> None:
         super().__init__(module)
         self._package = module if is_package else module.rpartition(".")[0]
-        self._globals = Scope(module=module, probes=self.scan.probes)
+        self._globals = Scope(module=module, probes=self.scan.probes, follows_objects=with_objects)
         self._postponed = False
         self._bodies: list[tuple[Function, Scope, UseContext]] = []
         self._returns: list[tuple[tuple[Term, ...], Term]] = []

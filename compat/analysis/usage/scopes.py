@@ -62,11 +62,18 @@ class Scope:
     """Its dotted name, if it is a top-level class with bases."""
     bindings: dict[str, Binding] = field(default_factory=dict)
     probes: set[str] = field(default_factory=set)
+    follows_objects: bool = True
 
     def inner(self, *, is_class: bool = False) -> "Scope":
         """Return a scope nested in this one. As in Python, it does not see the names of a class around it."""
         outer = self.outer if self.is_class and self.outer else self
-        return Scope(module=self.module, outer=outer, is_class=is_class, probes=self.probes)
+        return Scope(
+            module=self.module,
+            outer=outer,
+            is_class=is_class,
+            probes=self.probes,
+            follows_objects=self.follows_objects,
+        )
 
     def defining_scope(self, name: str) -> "Scope | None":
         scope: Scope | None = self
@@ -208,7 +215,10 @@ class Scope:
 
 
 def size(term: Term) -> int:
-    return 1 + sum(map(size, term.parts))
+    terms = [term]
+    for one in terms:
+        terms += one.parts
+    return len(terms)
 
 
 def words(term: Term) -> list[str]:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from compat.analysis.source.parsing import LARGEST_SOURCE, TOO_DEEP, Unparsable, decode
-from compat.analysis.usage.program import Program, read_in_batches
+from compat.analysis.usage.program import Program
+from compat.analysis.usage.scans import read_in_batches
 from compat.cache import entries
 from compat.util.errors import InconclusiveError
 from compat.util.files import digest

@@ -19,6 +19,7 @@ from compat.check.shared.programs import (
 from compat.check.shared.providers import providers
 from compat.model.metadata import Dependency
 from compat.model.targets import Target
+from compat.util.threads import stop_if_cancelled
 
 Key = TypeVar("Key")
 
@@ -56,10 +57,18 @@ def needed_names(context: CheckContext, program: Program) -> Iterator[NeededName
     probes = {parse_import_path(text) for file in program.files.values() for text in file.scan.probes}
     groups = target_groups(context, program)
     platform = min((group.target.platform for group in groups), key=lambda one: one.system)
-    all_demands = demands_of(program, platform) if "api" in context.options.families else {}
+    all_demands = demands_of(context.tasks, program, platform) if "api" in context.options.families else {}
+    all_demands = {
+        d: own for d, own in all_demands.items() if is_third_party(program, d.question.path.module)
+    }
+    fixed_demands, varying_demands = _split(all_demands, Conditions(program=program, target=groups[0].target))
     for group in groups:
+        stop_if_cancelled()
         conditions = Conditions(program=program, target=group.target)
-        sites, demands = _reached(uses, conditions), _reached_demands(all_demands, conditions)
+        sites, demands = (
+            _reached(uses, conditions),
+            fixed_demands | _reached_demands(varying_demands, conditions),
+        )
         if (only := group.selected.sites) is not None:
             sites, demands = _at(sites, only), _at(demands, only)
         declared = context.dependencies(group.selected, group.target)
@@ -101,13 +110,23 @@ def _reached(uses: list[tuple[SourceFile, Use]], conditions: Conditions) -> Site
     return sites
 
 
+def _split(demands: Demands, conditions: Conditions) -> tuple[Demands, Demands]:
+    """Find the reached uses of the demands that are the same on every target, and the other demands."""
+    varying = {
+        demand: sites
+        for demand, sites in demands.items()
+        if any(conditions.varies(guard) for _, use in sites for guard in use.place.guards)
+    }
+    fixed = {demand: sites for demand, sites in demands.items() if demand not in varying}
+    return _reached_demands(fixed, conditions), varying
+
+
 def _reached_demands(demands: Demands, conditions: Conditions) -> Demands:
-    """Keep the uses of other distributions that the target can reach."""
+    """Keep the uses that the target can reach."""
     reach = Reach(conditions, FailingUse(Exception, DEPENDENCY_TESTS))
     reached = {
         demand: [(file, use) for file, use in sites if reach.of_guards(use.place.guards) > Level.NEVER]
         for demand, sites in demands.items()
-        if is_third_party(conditions.program, demand.question.path.module)
     }
     return {demand: sites for demand, sites in reached.items() if sites}
 

@@ -1,19 +1,17 @@
 """Scans the Python code of the subject's wheels once, for the families that read it."""
 
-import weakref
 from collections.abc import Container
 from dataclasses import dataclass, field
 
 from compat.analysis.source.layout import ModuleLayout
 from compat.analysis.stdlib import table
-from compat.analysis.usage.program import Program
+from compat.analysis.usage.program import Program, scan_program
 from compat.check.context import CheckContext, WheelTargets
 from compat.model.metadata import Dependency
 from compat.model.targets import Platform, Target
 from compat.util.files import digest
 
 _Programs = dict[Program, list[WheelTargets]]
-_programs: weakref.WeakKeyDictionary[CheckContext, _Programs] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -41,20 +39,30 @@ class TargetGroup:
 
 def programs(context: CheckContext) -> _Programs:
     """Scan each distinct set of modules among the subject's wheels, and map it to the wheels that hold it."""
-    if context not in _programs:
-        by_content: dict[str, Program] = {}
-        found: _Programs = {}
-        for selected in context.wheels:
-            with context.recording_failed_reads():
-                wheel, layout = selected.wheel, ModuleLayout(selected.wheel.installed)
-                sources = dict(sorted(layout.sources(), key=lambda pair: pair[1].endswith("/__init__.py")))
-                key = digest(sorted(map(wheel.identity, sources.values())), layout.compiled)
-                if key not in by_content:
-                    context.progress(f"Reading {wheel.file.filename}")
-                    by_content[key] = Program(wheel, sources, layout, selected.imported)
-                found.setdefault(by_content[key], []).append(selected)
-        _programs[context] = found
-    return _programs[context]
+    return context.shared(_scan)
+
+
+def _scan(context: CheckContext) -> _Programs:
+    by_content: dict[str, Program] = {}
+    found: _Programs = {}
+    for selected in context.wheels:
+        with context.recording_failed_reads():
+            wheel, layout = selected.wheel, ModuleLayout(selected.wheel.installed)
+            sources = dict(sorted(layout.sources(), key=lambda pair: pair[1].endswith("/__init__.py")))
+            key = digest(
+                sorted((name, *wheel.members[name][:2]) for name in sources.values()), layout.compiled
+            )
+            if key not in by_content:
+                by_content[key] = scan_program(
+                    context.tasks,
+                    wheel,
+                    sources,
+                    layout,
+                    selected.imported,
+                    with_objects="api" in context.options.families,
+                )
+            found.setdefault(by_content[key], []).append(selected)
+    return found
 
 
 def target_groups(context: CheckContext, program: Program) -> list[TargetGroup]:

@@ -17,7 +17,7 @@ from compat.model.files import File, best_wheel
 from compat.model.metadata import Dependency
 from compat.model.targets import Target
 from compat.util.files import digest
-from compat.util.threads import thread_map
+from compat.util.threads import Memo, thread_map
 
 _WORKERS = 8
 # setuptools supplies this one through a start-up hook, with no file of that name.
@@ -34,9 +34,11 @@ class TopModules:
 
     def covers(self, dotted: str) -> bool:
         """Whether the wheel provides this dotted path. A namespace package counts if the path ends at it."""
-        return not self.roots.isdisjoint(with_parents(dotted)) or any(
-            r.startswith(dotted + ".") for r in self.roots
-        )
+        return dotted in self._namespaces or not self.roots.isdisjoint(with_parents(dotted))
+
+    @functools.cached_property
+    def _namespaces(self) -> set[str]:
+        return {name for root in self.roots for name in with_parents(root)}
 
     def has_child(self, dotted: str) -> bool:
         return not self.children.isdisjoint(with_parents(dotted))
@@ -50,9 +52,11 @@ class Providers:
 
     def __init__(self, context: CheckContext) -> None:
         self._context: CheckContext = weakref.proxy(context)
-        self._modules: dict[tuple[str, object], TopModules | None] = {}
-        self._wheels: dict[tuple[str, object, Target], File | None] = {}
-        self._metadata_files: dict[tuple[str, object, str], File] = {}
+        self._modules: Memo[TopModules] = Memo()
+        self._known: Memo[TopModules | None] = Memo()
+        self._targets = sorted(
+            context.targets, key=lambda one: (one.platform.system != "linux", -one.python.minor)
+        )
         self._releases = functools.cache(self._admitted)
 
     def owners(
@@ -109,17 +113,21 @@ class Providers:
         self, dependency: Dependency, target: Target, *, oldest: bool = False
     ) -> TopModules | None:
         """Read the modules of a dependency's newest admitted release, or of its oldest."""
-        with self._context.recording_failed_reads():
-            if file := self._wheel_to_read(dependency, target, oldest):
-                if (file.name, file.version) not in self._modules:
-                    self._modules[file.name, file.version] = self._read(file)
-                return self._modules[file.name, file.version]
-        return None
+
+        def read() -> TopModules | None:
+            with self._context.recording_failed_reads():
+                if file := self._wheel_to_read(dependency, target, self._targets, oldest=oldest):
+                    return self._modules.get(file, lambda: self._read(file))
+            return None
+
+        return self._known.get((dependency, target, oldest), read)
 
     def _modules_of_all(
         self, dependencies: list[Dependency], target: Target, *, oldest: bool = False
     ) -> list[tuple[Dependency, TopModules]]:
-        known = thread_map(lambda one: self.modules_of(one, target, oldest=oldest), dependencies, _WORKERS)
+        if new := [one for one in dependencies if (one, target, oldest) not in self._known]:
+            thread_map(lambda one: self.modules_of(one, target, oldest=oldest), new, _WORKERS)
+        known = (self.modules_of(one, target, oldest=oldest) for one in dependencies)
         return [
             (one, top_modules) for one, top_modules in zip(dependencies, known, strict=True) if top_modules
         ]
@@ -127,21 +135,23 @@ class Providers:
     def _admitted(self, name: str, dependency: Dependency) -> list[list[File]]:
         return list(ReleaseScope().releases(dependency, self._context.index.files(name)).values())
 
-    def _wheel_to_read(self, dependency: Dependency, target: Target, oldest: bool) -> File | None:
-        """Choose the newest or oldest wheel. If none fits the target, another still gives the module names."""
-        key = (dependency.name, (dependency.specifier, oldest), target)
-        if key not in self._wheels:
-            releases = self._releases(dependency.name, dependency)[:: 1 if oldest else -1]
-            fitting = next(filter(None, (best_wheel(files, target) for files in releases)), None)
-            self._wheels[key] = fitting or next((f for files in releases for f in files if f.is_wheel), None)
-        return self._wheels[key]
+    def _wheel_to_read(
+        self, dependency: Dependency, target: Target, preferred: list[Target], *, oldest: bool = False
+    ) -> File | None:
+        """Choose a wheel of the newest or oldest release that has one for the target.
+
+        It is that of the first preferred target, so that targets share it. If no release has one, any wheel will do.
+        """
+        releases = self._releases(dependency.name, dependency)[:: 1 if oldest else -1]
+        for files in releases:
+            if own := best_wheel(files, target):
+                return next(filter(None, (best_wheel(files, one) for one in preferred)), own)
+        return next((file for files in releases for file in files if file.is_wheel), None)
 
     def _requirements(self, dependency: Dependency, target: Target) -> list[Dependency]:
+        alike = [one for one in self._targets if one.platform.system == target.platform.system]
         with self._context.recording_failed_reads():
-            if file := self._wheel_to_read(dependency, target, False):
-                file = self._metadata_files.setdefault(
-                    (file.name, file.version, target.platform.system), file
-                )
+            if file := self._wheel_to_read(dependency, target, alike):
                 return self._context.requirements_of(file, target, dependency.with_extras)
         return []
 
@@ -176,11 +186,6 @@ def resembles(project: str, module: str) -> bool:
     return plain == wanted or (len(wanted) > 2 and (plain.startswith(wanted) or plain.endswith(wanted)))
 
 
-_providers: weakref.WeakKeyDictionary[CheckContext, Providers] = weakref.WeakKeyDictionary()
-
-
 def providers(context: CheckContext) -> Providers:
     """Get the context's one `Providers`, so that the families share what has been read."""
-    if context not in _providers:
-        _providers[context] = Providers(context)
-    return _providers[context]
+    return context.shared(Providers)

@@ -24,8 +24,8 @@ _NOUNS = {
 class LinkFailures:
     """What could not be linked, over all binaries, targets and releases."""
 
-    def __init__(self, context: CheckContext) -> None:
-        self._context = context
+    def __init__(self, context: CheckContext, read: set[File]) -> None:
+        self._context, self._read = context, read
         self._missing: UseGrouper[tuple[Rule, str]] = UseGrouper(per_site=False)
         self._unknown: defaultdict[tuple[str, str | None, str], UseGroup] = defaultdict(UseGroup)
         self._unprovided = UseGroup()
@@ -69,7 +69,7 @@ class LinkFailures:
             yield _finding(registry.ABI_OUTSIDE_LIBRARY, "note", self._unprovided, message)
 
     def _missing_finding(self, rule: Rule, name: str, group: UseGroup) -> Finding:
-        read = [version for project, version in self._context.log.checked if project == name]
+        read = list({file.version for file in self._read if file.name == name})
         # One function has a symbol on each system, so only one system's are shown.
         shown = {symbol for symbol in group.symbols if not symbol.startswith("?")} or group.symbols
         names = sorted(set(map(short_name, shown)), key=lambda text: (len(text), text))

@@ -63,7 +63,8 @@ def libraries_of(context: CheckContext, file: File, platform: Platform) -> set[s
     """List the names of the shared libraries in a wheel."""
     if all(tag.platform == "any" for tag in file.tags):
         return set()
-    return {tables.library_name(name, platform) for name in tables.binaries(context.open(file), platform)}
+    members = context.tasks.run(tables.binaries, context.open(file), platform)
+    return {tables.library_name(name, platform) for name in members}
 
 
 def transitive_libraries(
@@ -105,7 +106,7 @@ def _has_unlinked_symbols(
     """Whether a dependency has C++ symbols for binaries that link no library and expect one to be loaded."""
     for file in _newest_and_oldest(context, dependency, target) if unlinked else ():
         if any(name.startswith("lib") for name in libraries_of(context, file, target.platform)):
-            links = link(unlinked, context.open(file), target.platform)
+            links = context.tasks.run(link, context.open(file), unlinked, target.platform)
             if any(is_cpp(symbol) for one in links for symbol in one.absent + one.uncertain):
                 return True
     return False

@@ -36,7 +36,7 @@ class Link:
     """Only in a library that the binary does not link, or perhaps in one that could not be searched."""
 
 
-def link(needs: Sequence[SymbolNeed], wheel: Wheel, platform: Platform) -> list[Link]:
+def link(wheel: Wheel, needs: Sequence[SymbolNeed], platform: Platform) -> list[Link]:
     """Link each binary with a dependency's wheel, or load the results from the cache."""
     asked = [(need.scope, need.symbols) for need in needs]
     key = digest(wheel.key, platform, asked, rules_version())

@@ -10,13 +10,14 @@ from compat.check import registry
 from compat.check.context import CheckContext, WheelTargets
 from compat.check.shared.grouping import UseGrouper
 from compat.evidence.findings import Finding
+from compat.index.archive import Wheel
 from compat.model.files import File
 from compat.model.metadata import Dependency
-from compat.model.targets import Target
+from compat.model.targets import Platform, Target
 from compat.util.threads import thread_map
 from compat.util.wording import spans
 
-_WORKERS = 5
+_WORKERS = 3
 _FOR_TWO = b"numpy._core"
 """Whatever was built with NumPy 2's headers, or with bindings that know both, looks for this module."""
 _IMPORT_ARRAY = {b"module compiled against ABI version", b"_ARRAY_API"}
@@ -73,13 +74,7 @@ def _old_binaries(
             else []
         )
         if numpy and names and any(version.major >= 2 for version in context.releases(numpy)):
-            strings = {
-                name: tables.find_strings(wheel, name, _STRINGS)
-                for name in names
-                if any(
-                    "PyImport_" in one for one in tables.read_imports(wheel, name, target.platform).symbols
-                )
-            }
+            strings = context.tasks.run(_strings, wheel, names, target.platform)
             old = {
                 name: is_refused
                 for name, found in strings.items()
@@ -88,3 +83,12 @@ def _old_binaries(
             }
             if old or _FOR_TWO in set().union(*strings.values()):
                 yield target, numpy, old
+
+
+def _strings(wheel: Wheel, names: list[str], platform: Platform) -> dict[str, set[bytes]]:
+    """Search the binaries that import Python modules."""
+    return {
+        name: tables.find_strings(wheel, name, _STRINGS)
+        for name in names
+        if any("PyImport_" in one for one in tables.read_imports(wheel, name, platform).symbols)
+    }

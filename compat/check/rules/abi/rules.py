@@ -17,8 +17,6 @@ from compat.model.metadata import Dependency
 from compat.model.targets import Target
 from compat.util.threads import thread_map
 
-_WORKERS = 5  # they mostly wait for the network, and each may hold 100 MB of a library
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _LinkJob:
@@ -42,7 +40,8 @@ def check(context: CheckContext) -> Iterator[Finding]:
         if target.rank(tag for tag in selected.wheel.file.tags if tag.platform != "any") is not None
         or _is_mislabelled(selected)
     ]
-    jobs = [job for job in thread_map(lambda pair: _prepare(context, *pair), pairs, _WORKERS) if job]
+    threads = context.tasks.width // 2  # each may hold 100 MB of a library
+    jobs = [job for job in thread_map(lambda pair: _prepare(context, *pair), pairs, threads) if job]
     work = [
         (job, d, file)
         for job in jobs
@@ -51,15 +50,16 @@ def check(context: CheckContext) -> Iterator[Finding]:
     ]
     links: dict[tuple[_LinkJob, Dependency], _Links] = {(job, d): {} for job in jobs for d in job.providers}
 
-    def read(number: int) -> None:
-        job, dependency, file = work[number]
-        context.progress(f"abi: {file.name} {file.version}, wheel {number + 1} of {len(work)}")
+    def read(item: tuple[_LinkJob, Dependency, File]) -> None:
+        job, dependency, file = item
         with context.recording_failed_reads():
-            links[job, dependency][file] = link(job.needs, context.open(file), job.target.platform)
+            links[job, dependency][file] = context.tasks.run(
+                link, context.open(file), job.needs, job.target.platform
+            )
             context.mark_checked(file)
 
-    thread_map(read, range(len(work)), _WORKERS)
-    failures = LinkFailures(context)
+    context.tally.map("links", read, work, threads)
+    failures = LinkFailures(context, {file for own in links.values() for file in own})
     for job in jobs:
         by_provider = {dependency: links[job, dependency] for dependency in job.providers}
         for number, need in enumerate(job.needs):
@@ -76,9 +76,8 @@ def _is_mislabelled(selected: WheelTargets) -> bool:
 
 
 def _prepare(context: CheckContext, selected: WheelTargets, target: Target) -> _LinkJob | None:
-    context.progress(f"abi: reading {selected.wheel.file.filename}")
     with context.recording_failed_reads():
-        if needs := needs_of(selected.wheel, target.platform):
+        if needs := context.tasks.run(needs_of, selected.wheel, target.platform):
             found = linked_dependencies(context, selected, target, needs)
             return _LinkJob(selected=selected, target=target, needs=needs, providers=found)
     return None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from compat.analysis.interfaces.demands import Demand
+from compat.analysis.interfaces.demands import Demand, Sites
 from compat.analysis.interfaces.descriptions import Description
 from compat.analysis.interfaces.faults import Fault, faults_of, is_witness, questions_of
 from compat.check.shared.lookups import ReleaseLookup
@@ -36,11 +36,13 @@ def real_faults(
 
 def _judged(found: Sequence[ReleaseLookup]) -> dict[Demand, dict[Version, _Judged]]:
     judged: defaultdict[Demand, dict[Version, _Judged]] = defaultdict(dict)
+    demands: defaultdict[Version, dict[Demand, Sites]] = defaultdict(dict)
     for lookup in found:
-        answers = lookup.descriptions
-        for demand in lookup.needed.demands:
-            if lookup.release not in judged[demand] and all(one in answers for one in questions_of(demand)):
-                judged[demand][lookup.release] = _Judged(answers[demand.question], faults_of(demand, answers))
+        demands[lookup.release] |= lookup.needed.demands
+    for release, answers in {lookup.release: lookup.descriptions for lookup in found}.items():
+        for demand in demands[release]:
+            if all(one in answers for one in questions_of(demand)):
+                judged[demand][release] = _Judged(answers[demand.question], faults_of(demand, answers))
     return judged
 
 

@@ -19,7 +19,7 @@ from compat.check.registry import Rule
 from compat.check.rules.api.faults import real_faults
 from compat.check.shared.grouping import UseGroup, UseGrouper, in_order
 from compat.check.shared.lookups import ReleaseLookup, lookups
-from compat.check.shared.needed_names import NeededNames
+from compat.check.shared.needed_names import Demands, NeededNames
 from compat.check.shared.release_guards import FailingReleases, ReleaseGuards
 from compat.evidence.findings import Finding, Unknown
 from compat.model.metadata import Dependency
@@ -75,7 +75,11 @@ def _record_unknowns(context: CheckContext, name: str, found: Sequence[ReleaseLo
     unknown: defaultdict[str, UseGroup] = defaultdict(UseGroup)
     reasons: dict[str, str] = {}
     looked_up = set()
+    last: dict[Version, Demands] = {}
     for lookup in found:
+        if last.get(lookup.release) == lookup.needed.demands:  # as for most targets
+            continue
+        last[lookup.release] = lookup.needed.demands
         for demand, sites in lookup.needed.demands.items():
             described = lookup.descriptions.get(demand.question)
             if described is None or described.state == "unfollowed" or described.remaining >= demand.steps:

@@ -53,7 +53,6 @@ def _outcome(context: CheckContext, claims: Claims, target: Target, *, exact: bo
 
     Where only a system is claimed, a solution on either of its machines will do.
     """
-    context.progress(f"classifier: resolving for {target}")
     with context.recording_failed_reads():
         outcome = _solve(context, claims, target)
         if outcome.reason and not exact and (claims.is_pure or not claims.wheels):

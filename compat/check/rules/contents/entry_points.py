@@ -80,7 +80,7 @@ def _faults(program: Program, entry_points: list[_EntryPoint], target: Target) -
             yield _REFUSED if one.group in _SCRIPTS else _UNLOADABLE, one.value, one.site
         elif program.contains(found[1]):
             own[one] = ImportPath(found[1], tuple(found[2].split(".")) if found[2] else ())
-    answers = look_up_names(Reader(program.wheel), {target: set(own.values())})[target]
+    answers = look_up_names(Reader(program.wheel), [target], own.values())[target]
     for one, need in own.items():
         has_module = program.layout.find(need.module).exists
         if answers[need].state == "absent" and (

@@ -1,10 +1,11 @@
 """Checks that every module which the subject imports is in its wheel or in a declared dependency."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 
 from compat.analysis.names.answers import look_up_names
 from compat.analysis.names.reader import Reader
-from compat.analysis.names.verdicts import ImportPath
+from compat.analysis.names.verdicts import Answer, ImportPath
 from compat.analysis.source.layout import with_parents
 from compat.analysis.usage import guard_kinds
 from compat.analysis.usage.conditions import Conditions
@@ -24,7 +25,9 @@ from compat.check.shared.programs import (
 )
 from compat.check.shared.providers import providers, resembles
 from compat.evidence.findings import Finding
+from compat.index.archive import Wheel
 from compat.model.metadata import Dependency
+from compat.model.targets import Target
 from compat.util.wording import listed
 
 _OPTIONAL_PARTS = {"contrib", "ext", "extras", "integration", "integrations", "plugin", "plugins", "testing"}
@@ -76,12 +79,17 @@ def _may_be_left_out(program: Program, use: Use) -> bool:
     return program.contains(use.module) and bool(below or not files.exists)
 
 
+def _own_names(wheel: Wheel, target: Target, needs: set[ImportPath]) -> dict[ImportPath, Answer]:
+    with contextlib.closing(Reader(wheel)) as reader:
+        return look_up_names(reader, [target], needs)[target]
+
+
 class _ImportCheck:
     """Finds the imports that nothing provides on one group of targets."""
 
     def __init__(self, context: CheckContext, group: TargetGroup) -> None:
         self._program, self._target = group.program, group.target
-        self._providers = providers(context)
+        self._providers, self._tasks = providers(context), context.tasks
         self._declared, self._required = group.dependencies, group.required
         self._conditions = Conditions(program=group.program, target=group.target)
         self._reach = Reach(self._conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
@@ -198,9 +206,8 @@ class _ImportCheck:
         scripts = {
             ImportPath(module): site for module, site in program.scripts.items() if program.contains(module)
         }
-        answers = look_up_names(Reader(program.wheel), {target: {*scripts, *(use.need for _, use in uses)}})[
-            target
-        ]
+        needs = {*scripts, *(use.need for _, use in uses)}
+        answers = self._tasks.run(_own_names, program.wheel, target, needs)
         absent = {need: answer for need, answer in answers.items() if answer.state == "absent"}
         absent = {
             need: answer

@@ -34,7 +34,6 @@ def check(context: CheckContext) -> Iterator[Finding]:
     hashes: dict[tuple[str, str], str] = {}
 
     def compare(wheel: Wheel) -> dict[str, list[str]]:
-        context.progress(f"contents: RECORD of {wheel.file.filename}")
         with context.recording_failed_reads():
             return _compare(wheel, hashes)
         return {}

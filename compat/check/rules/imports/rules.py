@@ -151,7 +151,7 @@ def _check_listed(context: CheckContext, needs: Sequence[ImportPath]) -> Iterato
     for program in programs(context) if needs else ():
         own = [need for need in needs if program.contains(need.module)]
         for targets in (alike.targets for alike in target_groups(context, program)):
-            answers = look_up_names(Reader(program.wheel), {targets[0]: own})[targets[0]]
+            answers = look_up_names(Reader(program.wheel), targets[:1], own)[targets[0]]
             for need in needs:
                 answer = answers.get(
                     need, Answer("unknown", reason="no dependency that was read provides it")

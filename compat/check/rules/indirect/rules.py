@@ -1,25 +1,29 @@
 """Reports where a dependency, as installed today, does not work with the newest release of one of its own."""
 
 import dataclasses
+import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from packaging.requirements import Requirement
 from packaging.version import Version
 
 from compat.analysis.usage.program import Program
+from compat.cache import entries
 from compat.check import registry
 from compat.check.context import CheckContext, ReleaseScope, WheelTargets, undeclared
 from compat.check.rules.abi import numpy
 from compat.check.rules.api import rules as api
 from compat.check.rules.imports import rules as imports
-from compat.check.rules.indirect.walk import Visit, Walk
+from compat.check.rules.indirect.walk import Visit, Walk, note_failed_reads
 from compat.check.shared.grouping import in_order
 from compat.check.shared.programs import programs
 from compat.check.shared.solver import solve
+from compat.check.version import rules_version
 from compat.evidence.findings import Finding
 from compat.model.files import File
 from compat.model.targets import Python, Target
+from compat.util.files import digest
 from compat.util.wording import listed
 
 _SERIES = 8
@@ -27,10 +31,17 @@ _SERIES = 8
 
 def check(context: CheckContext) -> Iterator[Finding]:
     pythons: defaultdict[Finding, list[Python]] = defaultdict(list)
-    for python, (program, selected, target) in sorted(_one_target_each(context).items()):
+    chosen = dict(sorted(_one_target_each(context).items()))
+
+    def on_target(python: Python) -> list[Finding]:
         with context.recording_failed_reads():
-            for finding in _on_target(context, program, selected, target):
-                pythons[finding].append(python)
+            return _on_target(context, *chosen[python])
+        return []
+
+    # One at a time, since each finds most of its work done by the one before.
+    for python, found in zip(chosen, context.tally.map("installs", on_target, chosen, 1), strict=True):
+        for finding in found:
+            pythons[finding].append(python)
     for finding, own in pythons.items():
         yield finding.model_copy(update={"pythons": tuple(map(str, own))})
 
@@ -49,13 +60,47 @@ def _one_target_each(context: CheckContext) -> dict[Python, tuple[Program, Wheel
 
 def _on_target(
     context: CheckContext, program: Program, selected: WheelTargets, target: Target
-) -> Iterator[Finding]:
-    context.progress(f"indirect: resolving for {target}")
+) -> list[Finding]:
+    """Check the installed projects. An edit to the subject that enters them as before finds the result cached."""
     required = [
         one for one in selected.metadata.requirements(target) if one.name not in context.claims.supplied
     ]
     installed = {file.name: file for file in solve(context, target, required).files}
-    for visit in Walk(context, target, installed).visits(program):
+    walk = Walk(context, target, installed)
+    starts = walk.starts(program)
+    key = digest(
+        rules_version(),
+        repr(context.index.settings),
+        (target, context.scope.pre),
+        [
+            (context.open(file).key if file.is_wheel else file.url, context.shared(_fingerprints)(name))
+            for name, file in installed.items()
+        ],
+        sorted(starts),
+        sorted({top for one in programs(context) for top in one.layout.tops}),
+    )
+    if not context.scope.deps and (kept := entries.load_json("indirect", key)) is not None:
+        found = list(map(Finding.model_validate, kept))
+    else:
+        found = list(_of_visits(context, walk.visits(starts), installed))
+        if not context.scope.deps and not context.log.failed_reads:
+            entries.save_json("indirect", key, [finding.model_dump() for finding in found])
+    sites = {str(entry): own for entry, own in starts.items()}
+    return [
+        one.model_copy(update={"sites": in_order({site for entry in one.sites for site in sites[entry]})})
+        for one in found
+    ]
+
+
+def _fingerprints(context: CheckContext) -> Callable[[str], str]:
+    return functools.cache(context.index.fingerprint)
+
+
+def _of_visits(
+    context: CheckContext, visits: Iterable[Visit], installed: Mapping[str, File]
+) -> Iterator[Finding]:
+    """Yield the findings, which have the subject's entries in place of its sites."""
+    for visit in visits:
         found = list(_loud(visit.context, suspects=not context.scope.deps))
         if context.scope.deps:
             context.log.checked |= visit.context.log.checked
@@ -97,6 +142,7 @@ def _bounded(
             yield finding.model_copy(
                 update={"fix": f"Require {newest.name}<{later[0].public}" if later else ""}
             )
+    note_failed_reads(context, inner)
 
 
 def _as_indirect(context: CheckContext, visit: Visit, finding: Finding) -> Finding:
@@ -122,7 +168,7 @@ def _as_indirect(context: CheckContext, visit: Visit, finding: Finding) -> Findi
         if bound
         else f"Require another {visit.file.name}.",
         symbols=finding.symbols,
-        sites=in_order(visit.route.sites),
+        sites=tuple(map(str, visit.route.starts)),
         dependency=finding.dependency,
         releases=finding.releases,
     )
@@ -144,7 +190,7 @@ def _for_numpy_one(context: CheckContext, visit: Visit) -> Iterator[Finding]:
                 message=f"{finding.message} They are those of {_chain(visit)}.",
                 fix=f"Require numpy<2, or a newer {visit.file.name}.",
                 symbols=finding.symbols,
-                sites=in_order(visit.route.sites),
+                sites=tuple(map(str, visit.route.starts)),
                 dependency=finding.dependency,
                 releases=finding.releases,
             )
@@ -161,7 +207,7 @@ def _unprovided(visit: Visit, found: Iterable[Finding]) -> Iterator[Finding]:
             message=f"Nothing installs {module}. {_chain(visit)} imports it at {listed(in_order(sites[module]), 2)}.",
             fix=f"Require what provides {module}, or another {visit.file.name}.",
             symbols=(module,),
-            sites=in_order(visit.route.sites),
+            sites=tuple(map(str, visit.route.starts)),
         )
 
 

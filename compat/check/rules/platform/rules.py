@@ -18,7 +18,7 @@ from compat.model.claims import tagged_platforms
 from compat.model.targets import Platform
 from compat.util.threads import thread_map
 
-_WORKERS = 5
+_WORKERS = 3
 _SMALLEST_PROGRAM = 4096
 _DATA_SUFFIX = re.compile(r"\.(?!exe$|bin$)[A-Za-z]\w*")
 _FIRST_MACOS = {"aarch64": (11, 0), "x86_64": (10, 0)}
@@ -29,15 +29,18 @@ def check(context: CheckContext) -> Iterator[Finding]:
         wheel = selected.wheel
         asked = context.options.platforms
         platforms = [one for one in tagged_platforms(wheel.file.tags) if not asked or one in asked]
-        context.progress(f"platform: reading {wheel.file.filename}")
         with context.recording_failed_reads():
             if all(tag.platform == "any" for tag in wheel.file.tags):
                 return list(any_tag.breaches(context, selected))
-            headers = _headers(wheel) if platforms else {}
-            return [(breach, one) for one in platforms for breach in _breaches(wheel, headers, one)]
+            return context.tasks.run(_wheel_breaches, wheel, platforms) if platforms else []
         return []
 
     return findings_of(zip(context.wheels, thread_map(read, context.wheels, _WORKERS), strict=True))
+
+
+def _wheel_breaches(wheel: Wheel, platforms: list[Platform]) -> list[tuple[Breach, Platform]]:
+    headers = _headers(wheel)
+    return [(breach, one) for one in platforms for breach in _breaches(wheel, headers, one)]
 
 
 def _headers(wheel: Wheel) -> dict[str, Header]:
