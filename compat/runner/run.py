@@ -62,7 +62,7 @@ def run_plan(
     folder: Path,
     options: RunOptions,
 ) -> Evidence:
-    """Run the ready cells and the static check.
+    """Run the ready cells, and the static check as soon as they leave a slot idle.
 
     An interrupt ends the run early, and the evidence so far is returned.
     """
@@ -84,20 +84,29 @@ def run_plan(
     )
     store.write_locks(folder, locked.plan, locked.locks)
     store.write_record(folder / "run.json", run)
-    with contextlib.suppress(Cancelled, KeyboardInterrupt):
+    slots = slots_for(options, sum(cell.status == "ready" for cell in locked.plan.cells))
+
+    def test() -> dict[str, object]:
         try:
-            used = _run_cells(builder, settings, locked, suites, folder, options)
+            used = _run_cells(builder, settings, locked, suites, folder, slots, options)
         finally:
+            slots.end_cells()
             options.cells_ended(store.read(folder))
-        recorded = _with_edits(recorded, record_again()).model_copy(update={"suite_files": used})
-        run = run.model_copy(update={"settings": recorded})
-        if build_sdists:
-            run = run.model_copy(update={"sdists": build_sdists()})
-        if static_check:
-            faults = known.of_subject(settings.known, run.subject.version)
-            check, stale = known.mark_findings(faults, static_check(locked.plan))
-            run = run.model_copy(update={"check": check, "problems": tuple(stale)})
-        store.write_record(folder / "run.json", run.model_copy(update={"finished": datetime.now(UTC)}))
+        edited = _with_edits(recorded, record_again()).model_copy(update={"suite_files": used})
+        return {"settings": edited, "sdists": build_sdists() if build_sdists else ()}
+
+    def check() -> dict[str, object]:
+        if not static_check:
+            return {}
+        with slots.idle_slot():
+            result = static_check(locked.plan)
+        marked, stale = known.mark_findings(known.of_subject(settings.known, run.subject.version), result)
+        return {"check": marked, "problems": tuple(stale)}
+
+    with contextlib.suppress(Cancelled, KeyboardInterrupt):
+        tested, checked = thread_map(lambda step: step(), (test, check), 2)
+        ended = run.model_copy(update={**tested, **checked, "finished": datetime.now(UTC)})
+        store.write_record(folder / "run.json", ended)
     return store.read(folder)
 
 
@@ -122,11 +131,12 @@ def _run_cells(
     locked: LockedPlan,
     suites: Sequence[LocatedSuite],
     folder: Path,
+    slots: Slots,
     options: RunOptions,
 ) -> dict[str, SuiteFiles]:
     """Run the ready cells, and return the project's files that each suite used."""
     ready = [cell for cell in locked.plan.cells if cell.status == "ready"]
-    slots, pool = slots_for(options, len(ready)), EnvironmentPool()
+    pool = EnvironmentPool()
     runner = CellRunner(
         builder=builder,
         settings=settings,

@@ -1,8 +1,10 @@
-"""Shares the cores among cells, and lends the idle ones to long suites."""
+"""Shares the cores among cells, and lends the idle ones to long suites and the static check."""
 
 import contextlib
 import threading
 from collections.abc import Iterator
+
+from compat.util.threads import stop_if_cancelled
 
 
 class Slots:
@@ -12,7 +14,7 @@ class Slots:
         self.count = count
         self._unfinished = cells
         self._lent = 0
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
 
     @contextlib.contextmanager
     def cell(self) -> Iterator[None]:
@@ -22,6 +24,24 @@ class Slots:
         finally:
             with self._lock:
                 self._unfinished -= 1
+                self._lock.notify_all()
+
+    def end_cells(self) -> None:
+        """Free the slots of any cells that never started."""
+        with self._lock:
+            self._unfinished = 0
+            self._lock.notify_all()
+
+    @contextlib.contextmanager
+    def idle_slot(self) -> Iterator[None]:
+        """Wait for a slot that no cell needs, and hold it."""
+        with self._lock:
+            self._lock.wait_for(self.borrow)
+        try:
+            stop_if_cancelled()
+            yield
+        finally:
+            self.give_back()
 
     def borrow(self) -> bool:
         """Take a slot that no cell has or is waiting for."""
@@ -34,3 +54,4 @@ class Slots:
     def give_back(self) -> None:
         with self._lock:
             self._lent -= 1
+            self._lock.notify_all()

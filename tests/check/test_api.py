@@ -292,3 +292,12 @@ def test_what_native_or_computed_code_may_supply_is_not_reported(tmp_path, use, 
     for version, text in (("1.0", old), ("2.0", new)):
         app.release("dep", version, {f"dep/{path}": text for path, text in {**shared, name: text}.items()})
     assert loud(app.check("api", f"{CALL} {use}")) == []
+
+
+def test_a_module_that_is_named_like_a_test_counts_if_the_library_imports_it(tmp_path):
+    app = App(tmp_path)
+    app.release("dep", "1.0", NEW_F)
+    files = {"app/examples.py": CALL + " dep.f(1, old=2)"}
+    assert loud(app.check("api", files)) == []
+    (found,) = loud(app.check("api", {**files, "app/__init__.py": "from app.examples import use"}))
+    assert found.sites == ("app/examples.py:3",) and not app.works_with(*(tmp_path / "wheels").iterdir())

@@ -87,3 +87,20 @@ def test_a_function_that_was_released_after_the_break_is_a_note(app, index):
     index.details[mid.name] = {"upload-time": "2021-01-01T00:00:00Z"}
     found = app.check("indirect", USE, requires=["mid"], server=index).findings
     assert [(f.rule, f.severity) for f in found] == [("indirect/api", "note")]
+
+
+def test_after_an_edit_the_finding_has_the_new_sites_and_follows_new_releases(app):
+    files = {"mid/__init__.py": "from low import X\nuse = other = 1", "mid/more.py": "from low import Y"}
+    app.release("mid", "1.0", files, requires=["low"])
+    assert [f.sites for f in check(app, "from mid import use")] == [("app/__init__.py:1",)]
+    assert [f.sites for f in check(app, "\n\nfrom mid import other")] == [("app/__init__.py:3",)]
+    assert {s for f in check(app, "from mid import more") for s in f.symbols} == {"low.X", "low.Y"}
+    app.release("low", "4.0", "X = 1")
+    assert check(app, "from mid import use") == []
+
+
+def test_an_earlier_release_that_cannot_be_read_is_said(app):
+    app.release("mid", "1.0", "from low import X", requires=["low"])
+    app.lows["1.1"].write_bytes(b"not a wheel")
+    with pytest.raises(AssertionError, match=r"low-1\.1"):
+        check(app)

@@ -38,7 +38,7 @@ class App:
         index = Index(IndexSettings(default=server.url) if server else local)
         subject = Subject(spec="app", name="app", version=file.version, files=(file,))
         result = run_check(index, subject, [file], config=None, options=options)
-        assert not result.failed_reads
+        assert not result.failed_reads, result.failed_reads
         return result
 
     def works_with(self, *wheels, code="import app; app.use()"):
