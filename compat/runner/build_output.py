@@ -10,7 +10,7 @@ from compat.judge import verdict
 from compat.runner.builder import CellBuilder
 from compat.util import text
 from compat.util.errors import BrokenError, Cancelled, InconclusiveError, UsageError
-from compat.util.files import sha256_of
+from compat.util.files import replace, sha256_of
 from compat.util.redaction import redact
 from compat.util.wording import first_few
 from compat.wheels.backend import BuildFailed
@@ -114,5 +114,5 @@ def _copy(built: BuiltWheel, folder: Path, cells: list[str]) -> OutputWheel:
         folder.mkdir(parents=True, exist_ok=True)
         with manifest.open("a", encoding="utf-8") as file:
             file.write(f"{wheel.sha256}\n")
-        shutil.copyfile(wheel.path, folder / f".{wheel.sha256}.partial").replace(path)
+        replace(shutil.copyfile(wheel.path, folder / f".{wheel.sha256}.partial"), path)
     return OutputWheel(path=path, sha256=wheel.sha256, cells=cells)

@@ -1,6 +1,7 @@
 """Hashing, writing and removing files, safely against a kill at any moment."""
 
 import contextlib
+import filecmp
 import hashlib
 import json
 import os
@@ -9,12 +10,14 @@ import secrets
 import shutil
 import stat
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
 
 _UNLIMITED = "\\\\?\\"
+_SECONDS_FOR_READERS = 3
 _hashes: dict[tuple[Path, int, int, int], str] = {}
 _hashing: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
@@ -43,9 +46,26 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         partial.write_bytes(
             content.encode(errors="backslashreplace") if isinstance(content, str) else content
         )
-        partial.replace(path)
+        replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def replace(new: Path, path: Path) -> None:
+    """Move a file onto another. Windows refuses while that is open, so wait for its readers, unless it is the same."""
+    deadline = time.monotonic() + _SECONDS_FOR_READERS
+    while True:
+        try:
+            new.replace(path)
+            return
+        except PermissionError:
+            if os.name != "nt" or time.monotonic() > deadline:
+                raise
+        with contextlib.suppress(OSError):
+            if filecmp.cmp(new, path, shallow=False):
+                new.unlink()
+                return
+        time.sleep(0.02)
 
 
 def long_path(path: Path) -> Path:

@@ -27,6 +27,7 @@ _DISABLED = (
     *("mountmgr.sys", "winebus.sys", "wineusb.sys"),
     *("mscoree", "mshtml", "winemenubuilder.exe", "winedbg.exe"),
 )
+_OWN_C_RUNTIME = "ucrtbase=n,b"  # the one beside Python. Wine 8's lacks `crealf`, which NumPy calls
 _PASSED_ON = re.compile(r"PATH|HOME|USER|CI|COLUMNS|COMPAT_\w+|UV_\w*INDEX\w*|\w+_PROXY", re.IGNORECASE)
 _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
 _GIT_SETTINGS, _GIT_SHELL = (Path(__file__).with_name(name) for name in ("git.mak", "sh.c"))
@@ -52,7 +53,7 @@ class Machine:
             "LC_ALL": "C.UTF-8",  # for file names. Windows programs still get code page 1252
             "WINEPREFIX": str(folder / "prefix"),
             "WINEDEBUG": "-all",
-            "WINEDLLOVERRIDES": ",".join(_DISABLED) + "=",
+            "WINEDLLOVERRIDES": f"{','.join(_DISABLED)}=;{_OWN_C_RUNTIME}",
             "WINEPATH": ";".join(map(windows_path, programs)),
         }
 

@@ -3,11 +3,15 @@
 import base64
 import hashlib
 import importlib.metadata
+import re
 import zipfile
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+
+# Colours for other languages are over half of the files that each cell of a test would link, check and remove.
+_UNUSED = re.compile(r"pygments/(lexers|styles)/(?!(__init__|_mapping|python|diff|special|default)\.py).*")
 
 
 def make_wheel(
@@ -43,6 +47,7 @@ def repack(folder, *names):
     for name in names:
         found = importlib.metadata.distribution(name)
         own = [file for file in found.files if file.parts[0] != ".." and file.suffix != ".pyc"]
+        own = [file for file in own if not _UNUSED.fullmatch(str(file))]
         wanted = ("entry_points.txt",)
         files = {str(f): f.read_binary() for f in own if ".dist-info" not in f.parts[0] or f.name in wanted}
         needs = [

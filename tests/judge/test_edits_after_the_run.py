@@ -1,5 +1,6 @@
 """The gate refuses a result whose suite would now read other files, and takes one from any clone of the commit."""
 
+import os
 import shutil
 import subprocess
 
@@ -13,7 +14,7 @@ def test_cases():
     for case in (here.parent / "cases").iterdir():
         assert json.loads(case.read_text()) == support.numbers.ONE
 def test_link():
-    assert (here / "link.json").read_text().strip() == "1"
+    assert (here / "link.json").read_text().strip() in ("1", "../cases/a.json")
 def test_optional():
     path = here.parent / "downloads" / "big.txt"
     assert not path.exists() or path.read_text()
@@ -42,16 +43,20 @@ def git(project, *words):
 def prepare(project, matrix="suites: {unit: tests}"):
     project.subject()
     project.write(FILES)
-    (project.root / "tests/link.json").symlink_to("../cases/a.json")
+    link(project.root / "tests/link.json", "../cases/a.json")
     project.matrix(matrix)
     git(project, "init", "-q")
     git(project, "add", ".")
     git(project, "commit", "-qm", "first")
 
 
-def relink(path):
-    path.unlink()
-    path.symlink_to("../cases/b.json")
+def link(path, target):
+    """Make a symlink as git does. On Windows that is a file that holds the target."""
+    path.unlink(missing_ok=True)
+    if os.name == "nt":
+        path.write_text(target)
+    else:
+        path.symlink_to(target)
 
 
 @pytest.mark.parametrize("reused", [False, True])
@@ -67,7 +72,7 @@ def test_an_edit_to_what_the_suite_used_is_named(project, reused):
         "cases/b.json": lambda path: path.unlink(),
         "cases/c.json": lambda path: path.write_text("2"),
         "tests/native.h5": lambda path: path.write_text("other"),
-        "tests/link.json": relink,
+        "tests/link.json": lambda path: link(path, "../cases/b.json"),
         "downloads/big.txt": lambda path: path.write_text(""),
     }
     for name, edit in edits.items():

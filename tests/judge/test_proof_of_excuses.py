@@ -1,5 +1,7 @@
 """Differences that a failure's message, or the project's hash, does not show."""
 
+import os
+
 import pytest
 from git_kit import commit_all
 
@@ -41,7 +43,10 @@ def test_ignored_data_that_changed_is_no_drift(project):
     assert project.run("--base", ".compat/base", status=1).json["failures"][0]["class"] == "new"
 
 
-@pytest.mark.parametrize("link", ["symlink", "link"])
+@pytest.mark.parametrize(
+    "link",
+    [pytest.param("symlink", marks=pytest.mark.skipif(os.name == "nt", reason="uses symlinks")), "link"],
+)
 def test_a_file_that_is_read_through_a_link_in_the_temporary_folder_counts(project, link):
     project.write({"examples/show.py": "A = 1"})
     project.suite(f"""

@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from project_kit import failures
 from compat.model.targets import Platform
 from compat.processes import session
 from compat.processes.command import Finished
-from compat.util.files import local_path
+from compat.util.files import local_path, write_atomically
 
 pytestmark = pytest.mark.core
 windows = pytest.mark.skipif(os.name != "nt", reason="only Windows does this")
@@ -234,3 +235,12 @@ def test_a_cell_works_without_proc(project):
 )
 def test_a_file_url_keeps_its_host(url, path):
     assert local_path(url) == Path(path)
+
+
+def test_a_file_that_is_being_read_is_replaced(tmp_path):
+    (path := tmp_path / "entry").write_text("old")
+    with path.open() as reader:
+        write_atomically(path, "old")
+        threading.Timer(0.2, reader.close).start()
+        write_atomically(path, "new")
+    assert (path.read_text(), list(tmp_path.glob(".*"))) == ("new", [])
