@@ -11,6 +11,7 @@ from compat.util.redaction import redact
 HEAD_BYTES = 4 * 2**20
 TAIL_BYTES = 2**20
 _LONGEST_LINE = 2**16
+_appending = threading.Lock()  # on Windows, appends at once overwrite each other
 
 
 listeners: list[Callable[[Path, str], None]] = []
@@ -68,5 +69,6 @@ def append(log: Path, text: str) -> None:
 
     No verdict rests on a log, so a full disk is left for the evidence to report.
     """
-    with contextlib.suppress(OSError), log.open("a", encoding="utf-8", errors="replace", newline="") as file:
-        file.write(redact(text))
+    redacted = redact(text).encode(errors="replace")
+    with _appending, contextlib.suppress(OSError), log.open("ab") as file:
+        file.write(redacted)

@@ -179,10 +179,8 @@ class Workspace:
 
     def stacks(self) -> str:
         """Read the stack traces that the processes here dumped when they were last stopped."""
-        try:
-            return self._stacks.read_text("utf-8", "replace")[-20_000:]
-        except FileNotFoundError:
-            return ""
+        files = sorted(self.folder.glob(f"{self._stacks.name}*"), key=lambda path: path.stat().st_mtime_ns)
+        return "".join(path.read_text("utf-8", "replace") for path in files)[-20_000:]
 
 
 @contextlib.contextmanager

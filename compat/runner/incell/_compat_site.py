@@ -58,7 +58,8 @@ def _dump_stacks_on_request(stacks_file: str) -> None:
         import faulthandler
     except ImportError:  # in an isolated subinterpreter, whose process has the handler already
         return
-    stacks = os.open(stacks_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    own = f".{os.getpid()}" if sys.platform == "win32" else ""  # where appends at once overwrite each other
+    stacks = os.open(stacks_file + own, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     if sys.platform != "win32":
         import signal
 
