@@ -27,7 +27,8 @@ _DISABLED = (
     *("mountmgr.sys", "winebus.sys", "wineusb.sys"),
     *("mscoree", "mshtml", "winemenubuilder.exe", "winedbg.exe"),
 )
-_OWN_C_RUNTIME = "ucrtbase=n,b"  # the one beside Python. Wine 8's lacks `crealf`, which NumPy calls
+# Microsoft's C and C++ runtimes, which lie beside Python. NumPy and torch extensions crash in those of Wine 8.
+_NATIVE = ("ucrtbase", "vcruntime140", "vcruntime140_1", "msvcp140", "msvcp140_atomic_wait")
 _PASSED_ON = re.compile(r"PATH|HOME|USER|CI|COLUMNS|COMPAT_\w+|UV_\w*INDEX\w*|\w+_PROXY", re.IGNORECASE)
 _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
 _GIT_SETTINGS, _GIT_SHELL = (Path(__file__).with_name(name) for name in ("git.mak", "sh.c"))
@@ -53,7 +54,7 @@ class Machine:
             "LC_ALL": "C.UTF-8",  # for file names. Windows programs still get code page 1252
             "WINEPREFIX": str(folder / "prefix"),
             "WINEDEBUG": "-all",
-            "WINEDLLOVERRIDES": f"{','.join(_DISABLED)}=;{_OWN_C_RUNTIME}",
+            "WINEDLLOVERRIDES": f"{','.join(_DISABLED)}=;{','.join(_NATIVE)}=n,b",
             "WINEPATH": ";".join(map(windows_path, programs)),
         }
 

@@ -12,7 +12,7 @@ import pytest
 from packaging_kit import make_wheel
 from project_kit import wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.core]
 
 RELEASES = [f"1.{minor}" for minor in range(12)]
 LAUNCH = """
