@@ -55,8 +55,8 @@ class Demand(NamedTuple):
 
 Sites = list[tuple[SourceFile, Use]]
 
-_STORED = TypeAdapter(dict[int, list[Demand]])
-"""The demands of each use that has any, by its position."""
+_STORED = TypeAdapter(list[list[Demand]])
+"""The demands of each distinct use."""
 
 
 def demands_of(tasks: WheelTasks, program: Program, platform: Platform) -> dict[Demand, Sites]:
@@ -64,34 +64,36 @@ def demands_of(tasks: WheelTasks, program: Program, platform: Platform) -> dict[
 
     The library's own names are followed as the newest Python would bind them, so that all Pythons share the work.
     """
-    uses = [
-        pair
-        for pair in program.uses("attribute", "call", "class", "method")
-        if not program.is_auxiliary(pair[0].module)
-    ]
+    alike: defaultdict[tuple[object, ...], Sites] = defaultdict(list)
+    for pair in program.uses("attribute", "call", "class", "method"):
+        file, use = pair
+        if not program.is_auxiliary(file.module):
+            alike[use.kind, use.module, use.attributes, use.detail, use.steps, use.arguments].append(pair)
     code = sorted(
-        program.wheel.identity(name) for name in program.wheel.names if name.endswith((".py", ".pyi"))
+        (name, *member[:2])
+        for name, member in program.wheel.members.items()
+        if name.endswith((".py", ".pyi"))
     )
     key = digest(
-        code_hash("names", "interfaces", "usage"), code, [file.member for file, _ in uses], platform.system
+        code_hash("names", "interfaces", "usage"),
+        code,
+        [name for name in program.files if not program.is_auxiliary(name)],
+        list(program.files),
+        platform.system,
     )
     if stored := entries.load_bytes("interfaces", key):
-        by_use = _STORED.validate_json(stored)
+        each = _STORED.validate_json(stored)
     else:
-        alike: defaultdict[Use, list[int]] = defaultdict(list)
-        for number, (_, use) in enumerate(uses):
-            alike[use._replace(line=0, place=UseContext(), among=1)].append(number)
+        uses = [sites[0][1]._replace(place=UseContext()) for sites in alike.values()]
         classes = [use.module for _, use in program.uses("class")]
-        target = Target(Python(max(table.minors())), platform)
-        each = zip(
-            alike.values(), tasks.run(_demands, program.wheel, target, classes, list(alike)), strict=True
+        each = tasks.run(
+            _demands, program.wheel, Target(Python(max(table.minors())), platform), classes, uses
         )
-        by_use = dict(sorted((number, demands) for numbers, demands in each if demands for number in numbers))
-        entries.save_bytes("interfaces", key, _STORED.dump_json(by_use))
+        entries.save_bytes("interfaces", key, _STORED.dump_json(each))
     found: dict[Demand, Sites] = defaultdict(list)
-    for number, demands in by_use.items():
+    for sites, demands in zip(alike.values(), each, strict=True):
         for demand in demands:
-            found[demand].append(uses[number])
+            found[demand] += sites
     return dict(found)
 
 
@@ -119,6 +121,7 @@ class _DemandFinder:
         self._objects = Objects(resolver)
         own = [one for one in map(self._objects.start, classes) if isinstance(one, Class)]
         self._bases = {base for one in own for base in self._objects.order(one)[1:]}
+        self._replaced: dict[Class, frozenset[str]] = {}
         self._own_members = {name for one in own for name in one.syntax.members}
 
     def of(self, use: Use) -> Iterator[Demand]:
@@ -168,10 +171,11 @@ class _DemandFinder:
         method = self._objects.step(Instance(cls), name) if bases and not name.endswith("__") else None
         callee = callee_of(self._objects, method) if isinstance(method, Function) else None
         if isinstance(callee, Callee) and callee.wrapping.is_transparent:
-            replaces = (
-                one for one in self._members(cls) if not subclassing.is_reached(self._objects, cls, one)
-            )
-            subclass = Subclass(cls.name, signature=callee.signatures[0], replaces=frozenset(replaces))
+            if cls not in self._replaced:
+                self._replaced[cls] = frozenset(
+                    one for one in self._members(cls) if not subclassing.is_reached(self._objects, cls, one)
+                )
+            subclass = Subclass(cls.name, signature=callee.signatures[0], replaces=self._replaced[cls])
             for base in bases:
                 yield Demand(Question("hooks", base.then(name).path), subclass=subclass)
 

@@ -167,6 +167,7 @@ class ClassSyntax:
             for name in filter(None, map(_bound_name, own_nodes([statement]))):
                 self.members[name].append(statement)
         self.members = dict(self.members)
+        self._calls: dict[tuple[str, str], list[SelfCall]] = {}
         self.methods = [one for one in own_nodes(node.body) if isinstance(one, FunctionNode)]
 
     @functools.cached_property
@@ -185,8 +186,9 @@ class ClassSyntax:
 
     def assignments(self, name: str) -> Iterator[tuple[FunctionNode, ast.Assign | ast.AnnAssign]]:
         """Yield the plain assignments to an attribute of `self`, with their methods."""
+        words = [f".{name}{sign}" for sign in (" =", "=", ":", "  ", " :")]
         for method in self.methods:
-            for node in _statements(method.body) if may_hold(method, f".{name}") else ():
+            for node in _statements(method.body) if may_hold(method, *words) else ():
                 if isinstance(node, ast.Assign | ast.AnnAssign):
                     targets = node.targets if isinstance(node, ast.Assign) else [node.target]
                     if f"self.{name}" in map(dotted_name, targets):
@@ -194,12 +196,15 @@ class ClassSyntax:
 
     def calls(self, receiver: Literal["self", "super()"], name: str) -> list[SelfCall]:
         """List the calls of a method on `self` or on `super()`."""
-        return [
-            SelfCall(method, arguments)
-            for method in self.methods
-            if may_hold(method, f".{name}(")
-            for arguments in _own_calls(method).get((receiver, name), ())
-        ]
+        if (receiver, name) not in self._calls:
+            text = f".{name}("
+            self._calls[receiver, name] = [
+                SelfCall(method, arguments)
+                for method in (self.methods if text in self.text else ())
+                if may_hold(method, text)
+                for arguments in _own_calls(method).get((receiver, name), ())
+            ]
+        return self._calls[receiver, name]
 
     @functools.cached_property
     def strings(self) -> frozenset[str]:

@@ -35,6 +35,8 @@ def look_up_names(reader: Reader, targets: Iterable[Target], needs: Iterable[Imp
             if missing := sorted(need for text, need in wanted.items() if text not in kept):
                 _prefetch(reader.release, missing)
                 resolver = reader.resolver(target)
+                # The answers for their modules come free, and an edit may well ask for one.
+                missing += {ImportPath(name) for need in missing for name in with_parents(need.module)}
                 new = {_need_key(need): _packed(answer(resolver, need)) for need in missing}
                 stored.setdefault(" ".join(map(str, sorted(resolver.targets.members))), {}).update(new)
                 kept, groups, is_changed = kept | new, _groups_of(stored, target), True

@@ -33,9 +33,9 @@ class FunctionDef(ast.FunctionDef):
         return []
 
 
-def may_hold(method: ast.AST, word: str) -> bool:
-    """Whether the word may be in the method. That is told without parsing its body."""
-    return not isinstance(method, FunctionDef) or word in method.text
+def may_hold(method: ast.AST, *words: str) -> bool:
+    """Whether one of the words may be in the method. That is told without parsing its body."""
+    return not isinstance(method, FunctionDef) or any(map(method.text.__contains__, words))
 
 
 def parse_class(text: str) -> ast.stmt:

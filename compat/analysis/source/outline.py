@@ -89,4 +89,4 @@ def _outline(text: str) -> list[ast.stmt]:
 
 
 _statements = _TextCache(lambda text: parse(text).body, 1_500_000)  # their trees take about 60 MB
-_outlines = _TextCache(_outline, 8_000_000)
+_outlines = _TextCache(_outline, 5_000_000)

@@ -59,6 +59,16 @@ class Program:
         self._evaluating = threading.RLock()
         self._uses: dict[tuple[str, ...], list[tuple[SourceFile, Use]]] = {}
 
+    def is_like(self, other: "Program") -> bool:
+        """Whether it has the same modules, as a wheel has that differs in its line endings alone."""
+        return (self.layout.compiled, self.files.keys()) == (
+            other.layout.compiled,
+            other.files.keys(),
+        ) and all(
+            file.scan is other.files[module].scan and file.member == other.files[module].member
+            for module, file in self.files.items()
+        )
+
     def uses(self, *kinds: records.UseKind) -> Sequence[tuple[SourceFile, Use]]:
         """List the uses of these kinds in every file, except those that only a type checker sees."""
         if kinds not in self._uses:

@@ -53,7 +53,7 @@ def _scan(context: CheckContext) -> _Programs:
                 sorted((name, *wheel.members[name][:2]) for name in sources.values()), layout.compiled
             )
             if key not in by_content:
-                by_content[key] = scan_program(
+                new = scan_program(
                     context.tasks,
                     wheel,
                     sources,
@@ -61,6 +61,7 @@ def _scan(context: CheckContext) -> _Programs:
                     selected.imported,
                     with_objects="api" in context.options.families,
                 )
+                by_content[key] = next((one for one in found if one.is_like(new)), new)
             found.setdefault(by_content[key], []).append(selected)
     return found
 

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from compat.analysis.code_version import code_hash
-from compat.analysis.source.layout import ModuleLayout
+from compat.analysis.source.layout import ModuleLayout, with_parents
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import ANY_TESTS, FailingUse, Level, Reach
@@ -76,13 +76,17 @@ class Walk:
         self._is_all_read = not providers(context).unread(self._pinned.values(), target)
 
     def starts(self, subject: Program) -> dict[Entry, set[str]]:
-        """Find where the subject enters the installed projects, and the sites of each entry."""
+        """Find where the subject enters the installed projects, and the sites of each entry.
+
+        An import enters the module's packages too, so that importing one of those as well changes nothing.
+        """
         reach, found = self._reach(subject), defaultdict(set)
         for file, use in self._imports(subject):
             if reach.level(file, use.place) > Level.GUARDED:
                 is_certain = reach.on_import(file, use.place, {*subject.entries, *subject.scripts})
                 for project in self._owners(use):
-                    found[Entry(project, self._module(project, use), is_certain)].add(file.site(use))
+                    for module in with_parents(self._module(project, use)):
+                        found[Entry(project, module, is_certain)].add(file.site(use))
         return dict(found)
 
     def _module(self, project: str, use: Use) -> str:
