@@ -210,6 +210,7 @@ def compare(work, pin, project, one_python):
         if own[python] and any(text.startswith("left out") for text in differences(cell, own[python])):
             varying = varying_functions(own[python], own_result(work, pin, project, python, "-again"))
         found += [f"{python}: {text}" for text in differences(cell, own[python], varying)]
+    found += [] if status in (0, 1) else ["compat gave no verdict"]
     found += [] if any(own.values()) else ["nothing could be compared"]
     runs = ", ".join(
         f"{python} {'green' if one['green'] else 'red'} {len(set(one['tests']))}"
