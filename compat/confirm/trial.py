@@ -7,6 +7,7 @@ from typing import Literal
 
 from compat.analysis.wheel_members import extension_name
 from compat.check import registry
+from compat.environments import wine
 from compat.environments.environment import environment
 from compat.evidence.findings import Finding
 from compat.index.archive import open_wheel, read_metadata
@@ -37,6 +38,8 @@ def observe(
     for outcome in ("fails", "unknown"):
         if details := [detail for answer, detail in answers if answer == outcome]:
             return outcome, details[0][:1000]
+    if wine.version() and any(map(is_native, findings)):
+        return "unknown", "Wine loads a binary whatever symbols it lacks."
     return "works", ""
 
 

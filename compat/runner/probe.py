@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from compat.environments import wine
 from compat.evidence.plans import PlannedCell
+from compat.index.archive import open_wheel
 from compat.runner.events import EventReader
 from compat.runner.stage_results import StageResults
 from compat.runner.workspace import Workspace
@@ -38,8 +40,20 @@ class Probe:
             "packages": env_spec.lock.versions
             | {wheel.name: str(wheel.version) for wheel in env_spec.wheels},
             "natives": env_spec.layout.natives,
+            "unchecked_symbols": self._imported_symbols() if wine.version() else {},
         }
         return job, reader
+
+    def _imported_symbols(self) -> dict[str, dict[str, str | None]]:
+        """Read what each native file takes from which library."""
+        from compat.analysis.binaries.tables import read_imports  # slow to import
+
+        env_spec, platform = self._workspace.env_spec, self._cell.target.platform
+        wheel = open_wheel(env_spec.index, env_spec.wheels[-1])
+        return {
+            name: read_imports(wheel, wheel.installed[path], platform).symbols
+            for name, path in env_spec.layout.natives.items()
+        }
 
     def finish(self, log: Path) -> None:
         """Run the remaining checks in new processes, so that a check that crashes does not stop the others."""

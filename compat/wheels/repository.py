@@ -91,17 +91,21 @@ class Repository:
         for name, text in {**self.files, "objects/info/alternates": f"{self.objects.as_posix()}\n"}.items():
             (top / ".git" / name).parent.mkdir(parents=True, exist_ok=True)
             (top / ".git" / name).write_bytes(os.fsencode(text))
-        if git.ask(top, "update-index", "-z", "--index-info", stdin=self.index) is None:
-            raise InconclusiveError(f"git cannot copy the index of {self.objects.parent}. Try `git fsck`.")
+        self._in_copy(top, "update-index", "-z", "--index-info", stdin=self.index)
         git.ask(top, "update-index", "-q", "--unmerged", "--refresh")
-        differing = set((git.ask(top, "diff-files", "-z", "--name-only") or "").split("\0")) - {""}
+        differing = set(self._in_copy(top, "diff-files", "-z", "--name-only").split("\0")) - {""}
         if hidden := "".join(f"{name}\0" for name in differing - self.modified()):
-            git.ask(top, "update-index", "-z", "--assume-unchanged", "--stdin", stdin=hidden)
+            self._in_copy(top, "update-index", "-z", "--assume-unchanged", "--stdin", stdin=hidden)
         with contextlib.suppress(
             FileNotFoundError
         ):  # git does not trust the status of a file newer than this
             os.utime(top / ".git/index", ns=(access.LONG_AGO, access.LONG_AGO))
         return differing
+
+    def _in_copy(self, top: Path, *arguments: str, stdin: str = "") -> str:
+        if (answer := git.ask(top, *arguments, stdin=stdin)) is None:
+            raise InconclusiveError(f"git cannot copy the index of {self.objects.parent}. Try `git fsck`.")
+        return answer
 
 
 def _refs(top: Path) -> dict[str, str]:

@@ -1,6 +1,9 @@
 """Runs git in test repositories."""
 
 import subprocess
+from pathlib import Path
+
+import pytest
 
 SETTINGS = (
     "user.name=t",
@@ -11,9 +14,15 @@ SETTINGS = (
 
 
 def git(folder, *arguments, check=True):
+    if arguments[0] == "submodule" and check and not has_submodules():
+        pytest.skip("this git has no `submodule`, which is a shell script")
     settings = [word for setting in SETTINGS for word in ("-c", setting)]
     command = ["git", *settings, *map(str, arguments)]
     return subprocess.run(command, cwd=folder, check=check, capture_output=True, text=True).stdout.strip()
+
+
+def has_submodules():
+    return any(Path(git(None, "--exec-path")).glob("git-submodule*"))
 
 
 def commit_all(folder, tag=None):

@@ -31,9 +31,10 @@ def authority(tmp_path_factory):
         pytest.skip("needs openssl")
     folder = tmp_path_factory.mktemp("authority")
     (folder / "trusted").mkdir()
-    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
+    new = f"openssl req -config {os.devnull} -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
     for words in (
-        "-subj /CN=authority -keyout ca.key -out trusted/ca.crt -addext keyUsage=critical,keyCertSign",
+        "-subj /CN=authority -keyout ca.key -out trusted/ca.crt -addext keyUsage=critical,keyCertSign"
+        " -addext basicConstraints=critical,CA:TRUE",
         "-subj /CN=server -keyout server.key -out server.crt -CA trusted/ca.crt -CAkey ca.key"
         " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
     ):

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import select
 import subprocess
 import sys
 import threading
@@ -148,6 +149,17 @@ def test_the_probe_loads_nothing_for_the_suite_and_no_standard_module_counts_as_
     project.subject({"demo/__init__.py": "", "demo/lazy.py": ""})
     project.suite("import demo\ndef test_it(): assert not hasattr(demo, 'lazy')", more="imports: demo.lazy")
     assert project.run(status=0).json["remarks"] == []
+
+
+@windows
+def test_an_extension_that_lacks_a_symbol_fails_the_probe_though_wine_would_load_it(project):
+    whole = Path(select.__file__).read_bytes()
+    lacking = whole.replace(b"PyErr_CheckSignals", b"PyErr_CheckNothing")
+    project.subject({"demo/__init__.py": "", "demo/good/select.pyd": whole, "demo/bad/select.pyd": lacking})
+    project.matrix()
+    ((check, error),) = failures(project.run(status=1).json["cells"][0]).items()
+    assert check == "native:demo.bad.select"
+    assert "undefined symbol: PyErr_CheckNothing" in error or "DLL load failed" in error
 
 
 def test_the_probe_refuses_a_python_for_another_machine(project):

@@ -143,6 +143,10 @@ def _native(job: dict[str, Any], name: str) -> None:
     import ctypes
 
     ctypes.CDLL(path, getattr(os, "RTLD_NOW", 0))
+    if name in job["unchecked_symbols"]:
+        from _compat_wine import check_symbols
+
+        check_symbols(job["unchecked_symbols"][name])
 
 
 def _try_torch() -> bool:
