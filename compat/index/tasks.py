@@ -23,6 +23,7 @@ SECONDS_BEFORE_WORKERS = 1.0
 """The processor time that tasks take in compat's own process first. A worker takes half of that to start."""
 
 _WORKER_MEMORY = 500 * 2**20
+_KEPT_MEMORY = 380 * 2**20
 _TASKS_EACH = 4  # so that some compute while others download
 _FEWEST_TASKS = 8
 _OPEN_WHEELS = 12  # a listed torch wheel holds 4 MB
@@ -41,7 +42,7 @@ class WheelTasks:
         )
         """Opens a wheel in this process. The most recent ones stay listed, so do not hold on to many."""
         self._running = threading.Semaphore(self.width)
-        self._pool = WorkerPool(self._size)
+        self._pool = WorkerPool(self._size, _KEPT_MEMORY)
         self._seconds = 0.0
 
     def run(

@@ -10,12 +10,12 @@ import threading
 import traceback
 from typing import BinaryIO
 
+import psutil
+
 _replying = threading.Lock()
 
 
 def main() -> None:
-    import psutil
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches compat too, which ends its workers
     with contextlib.suppress(psutil.Error):  # so that tests, which may be timed, come first
         own = psutil.Process()
@@ -38,7 +38,7 @@ def _answer(number: int, request: bytes, replies: BinaryIO) -> None:
     except BaseException:
         reply = pickle.dumps((False, traceback.format_exc()))
     with _replying:
-        pickle.dump((number, reply), replies)
+        pickle.dump((number, reply, psutil.Process().memory_info().rss), replies)
         replies.flush()
 
 

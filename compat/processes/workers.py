@@ -12,7 +12,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from compat.util.errors import InconclusiveError
 from compat.util.threads import stop_if_cancelled
@@ -28,10 +28,13 @@ class WorkerDied(InconclusiveError):
 
 
 class WorkerPool:
-    """Starts up to `size` workers, as they are needed. Safe to share between threads."""
+    """Starts up to `size` workers, as they are needed. Safe to share between threads.
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    Python keeps much of the memory that it once needed, so a worker that holds over `memory` bytes is replaced.
+    """
+
+    def __init__(self, size: int, memory: int) -> None:
+        self._size, self._memory = size, memory
         self._workers: list[_Worker] = []
         self._lock = threading.Lock()
 
@@ -41,13 +44,18 @@ class WorkerPool:
         with self._lock:
             stop_if_cancelled()
             self._workers = [worker for worker in self._workers if worker.is_alive]
-            if len(self._workers) < self._size and all(worker.waiting for worker in self._workers):
-                self._workers.append(_Worker())
-            worker = min(self._workers, key=lambda one: len(one.waiting))
+            usable = [worker for worker in self._workers if not worker.is_spent]
+            if len(usable) < self._size and all(worker.waiting for worker in usable):
+                usable.append(_Worker(self._memory))
+                self._workers.append(usable[-1])
+            worker = min(usable, key=lambda one: len(one.waiting))
             number, reply = worker.expect()
         worker.send(number, request)
         while not wait([reply], timeout=0.1).done:
             stop_if_cancelled()
+        with self._lock:
+            if worker.is_spent and not worker.waiting:
+                worker.end()
         is_result, value = pickle.loads(reply.result())
         if not is_result:
             raise RuntimeError(f"A worker failed:\n{value}")
@@ -64,7 +72,9 @@ class WorkerPool:
 class _Worker:
     """One process, and the calls that it has yet to answer."""
 
-    def __init__(self) -> None:
+    def __init__(self, memory: int) -> None:
+        self._memory = memory
+        self.is_spent = False
         self.waiting: dict[int, Future[bytes]] = {}
         self.is_alive = True
         self._numbers = itertools.count()
@@ -102,8 +112,9 @@ class _Worker:
         assert self._process.stdin and self._process.stdout
         with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
             while True:
-                message: Any = pickle.load(self._process.stdout)
-                self.waiting.pop(message[0]).set_result(message[1])
+                number, reply, memory = pickle.load(self._process.stdout)
+                self.is_spent |= memory > self._memory
+                self.waiting.pop(number).set_result(reply)
         self._process.kill()
         self._process.wait()
         for pipe in (self._process.stdin, self._process.stdout):

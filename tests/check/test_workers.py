@@ -1,5 +1,6 @@
 """The check's worker processes change no answer, and end with it."""
 
+import contextlib
 import json
 import os
 import signal
@@ -11,6 +12,8 @@ import psutil
 import pytest
 from packaging_kit import make_wheel
 from project_kit import wait_for
+
+from compat.processes.workers import WorkerPool
 
 pytestmark = [pytest.mark.slow, pytest.mark.core]
 
@@ -167,3 +170,12 @@ def test_the_check_of_a_run_takes_a_slot_that_the_cells_leave_idle(project):
         """
     )
     project.compat("run", "--jobs", "2", status=0)
+
+
+def test_a_worker_that_holds_too_much_memory_is_replaced():
+    with contextlib.closing(WorkerPool(1, 2**40)) as pool:
+        assert pool.call(os.getpid) == pool.call(os.getpid) != os.getpid()
+    with contextlib.closing(WorkerPool(1, 1)) as pool:
+        first = pool.call(os.getpid)
+        assert pool.call(os.getpid) != first
+        wait_for(lambda: not psutil.pid_exists(first), 30)

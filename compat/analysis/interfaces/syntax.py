@@ -16,7 +16,7 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _BRANCHES = (ast.If, ast.IfExp, ast.Try, ast.Match, ast.BoolOp)
-_KEPT_CLASSES = 500
+_KEPT_CLASSES = 300
 _KEPT_FUNCTIONS = 1000
 _DYNAMIC = re.compile(r"setattr(?:__)?\(|__dict__|\bvars\(|\blocals\(|def __getattr|def __init_subclass__")
 _READS = ("get", "items", "keys", "values", "copy")
