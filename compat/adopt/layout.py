@@ -27,17 +27,17 @@ class Layout:
     """The Python files of a project that look like tests."""
 
     def __init__(self, project: ProjectFiles) -> None:
-        self._project = project
+        self.project = project
         self._patterns = project.pytest_config[1].get("python_files", _PYTESTS_PATTERNS).split()
         self._trees: dict[str, ast.Module] = {}
 
     @functools.cached_property
     def python_files(self) -> list[str]:
         found = []
-        for folder, folders, files in os.walk(self._project.folder):
-            is_other = folder != str(self._project.folder) and "pyvenv.cfg" in files
+        for folder, folders, files in os.walk(self.project.folder):
+            is_other = folder != str(self.project.folder) and "pyvenv.cfg" in files
             folders[:] = [] if is_other else [name for name in folders if not _NEVER_SEARCHED.fullmatch(name)]
-            start = Path(folder).relative_to(self._project.folder)
+            start = Path(folder).relative_to(self.project.folder)
             found += [(start / name).as_posix() for name in files if name.endswith(".py") and not is_other]
         return sorted(found)
 
@@ -50,24 +50,24 @@ class Layout:
             if self._is_pytests(f) or re.search(r"(^|/)test[^/]*$|_tests\.py$", f)
         )
         defines_tests = re.compile(r"^\s*(async )?def (test|load_tests)|TestCase", re.MULTILINE)
-        return [f for f in named if self._is_pytests(f) or defines_tests.search(self._project.text(f))]
+        return [f for f in named if self._is_pytests(f) or defines_tests.search(self.project.text(f))]
 
     @functools.cached_property
     def _collects_other_files(self) -> bool:
         """Whether the root's conftest.py finds tests in other kinds of file."""
-        return "pytest_collect_file" in self._project.text("conftest.py")
+        return "pytest_collect_file" in self.project.text("conftest.py")
 
     def syntax_tree(self, file: str) -> ast.Module:
         if file not in self._trees:
             is_room = len(self._trees) < _MOST_FILES_READ
-            self._trees[file] = setup_py.syntax_tree(self._project.text(file) if is_room else "")
+            self._trees[file] = setup_py.syntax_tree(self.project.text(file) if is_room else "")
         return self._trees[file]
 
     def reach(self, command: SuiteCommand) -> list[str]:
         """List the test files that lie where a command looks."""
         places = list(command.paths)
         if command.runner == "pytest":
-            usual = "" if command.cwd else self._project.pytest_config[1].get("testpaths", "")
+            usual = "" if command.cwd else self.project.pytest_config[1].get("testpaths", "")
             places = places or usual.split()
         elif command.runner == "unittest":
             places = list(_unittest_places(command.arguments))
@@ -78,7 +78,7 @@ class Layout:
 
     def has_tests(self, command: SuiteCommand) -> bool:
         """Whether the command can find anything to run. An sdist often keeps the settings and drops the tests."""
-        words = " ".join([*command.arguments, self._project.pytest_config[1].get("addopts", "")])
+        words = " ".join([*command.arguments, self.project.pytest_config[1].get("addopts", "")])
         names_files = any(Path(path).suffix for path in command.paths)
         return bool(
             self.test_files
@@ -90,21 +90,19 @@ class Layout:
 
     def guess(self, *, declares_pytest: bool) -> SuiteCommand | None:
         """Choose a command from pytest's configuration, setup.py's `test_suite`, or else the files alone."""
-        config, options = self._project.pytest_config
+        config, options = self.project.pytest_config
         if config and (options.get("testpaths") or "doctest" in options.get("addopts", "")):
             return SuiteCommand(runner="pytest", origin=f"pytest's settings in {config}")
         if self._collects_other_files:
             return SuiteCommand(runner="pytest", origin="pytest_collect_file in conftest.py")
-        if (suite := setup_py.setting(self._project, "test_suite")) and self._project.exists(
-            f"{suite[0]}.py"
-        ):
+        if (suite := setup_py.setting(self.project, "test_suite")) and self.project.exists(f"{suite[0]}.py"):
             return SuiteCommand(runner="unittest", arguments=(suite[0],), origin="test_suite in setup.py")
         own = [f for f in self.test_files if not self._is_anothers(f)]
         places = _outermost(map(_place_of, own))
         if not own:
             return None
         uses_pytest = config or declares_pytest or any(map(self._needs_pytest, own))
-        has_load_tests = any("def load_tests(" in self._project.text(file) for file in own)
+        has_load_tests = any("def load_tests(" in self.project.text(file) for file in own)
         is_unittests = not uses_pytest or (has_load_tests and not any(map(self._needs_pytest, own)))
         if is_unittests and (found := self._by_unittest(places, own)):
             return found
@@ -135,7 +133,7 @@ class Layout:
             top = posixpath.dirname(top)
         arguments = [*(["-s", start] if start else []), *(["-t", top or "."] if top != start else [])]
         arguments += [] if pattern == "test*.py" else ["-p", pattern]
-        origin = "test_suite in setup.py" if setup_py.setting(self._project, "test_suite") else _BY_LAYOUT
+        origin = "test_suite in setup.py" if setup_py.setting(self.project, "test_suite") else _BY_LAYOUT
         return SuiteCommand(
             runner="unittest", arguments=("discover", *arguments) if arguments else (), origin=origin
         )
@@ -144,7 +142,7 @@ class Layout:
         """Whether the file uses pytest, or has tests that only pytest would find."""
         body = self.syntax_tree(file).body
         classes = [node for node in body if isinstance(node, ast.ClassDef)]
-        text = self._project.text(file)
+        text = self.project.text(file)
         has_functions = any(
             isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef) and re.match("test(?!_suite$)", n.name)
             for n in body
@@ -156,7 +154,7 @@ class Layout:
             and (node.bases or any(getattr(member, "name", "").startswith("test") for member in node.body))
             for node in classes
         )
-        has_conftest = self._project.exists(posixpath.join(posixpath.dirname(file), "conftest.py"))
+        has_conftest = self.project.exists(posixpath.join(posixpath.dirname(file), "conftest.py"))
         return (
             has_functions
             or has_plain_classes
@@ -187,7 +185,7 @@ class Layout:
         return any(map(PurePosixPath(file).match, self._patterns))
 
     def _is_package(self, folder: str) -> bool:
-        return self._project.exists(f"{folder}/__init__.py")
+        return self.project.exists(f"{folder}/__init__.py")
 
     def _is_helper(self, file: str, files: list[str]) -> bool:
         """Whether a file that pytest passes over lies among files that it collects."""
@@ -198,14 +196,14 @@ class Layout:
         path = PurePosixPath(file)
         outside = [up for up in path.parents[:-1] if not any(map(_TEST_FOLDER.fullmatch, up.parts))]
         in_project = any(
-            self._project.exists(f"{up}/{name}") for up in outside for name in ("pyproject.toml", "setup.py")
+            self.project.exists(f"{up}/{name}") for up in outside for name in ("pyproject.toml", "setup.py")
         )
         if in_project or any(_NOT_THE_TESTS.fullmatch(up.name) for up in outside):
             return True
         is_in_library = (
             len(outside) == len(path.parents) - 1 and outside and self._is_package(str(path.parent))
         )
-        defines_none = not re.search(r"def test", self._project.text(file))
+        defines_none = not re.search(r"def test", self.project.text(file))
         return bool(is_in_library and (defines_none or path.stem in ("testing", "testutils", "testcase")))
 
 

@@ -45,6 +45,10 @@ class SuiteCommand:
         start = {"pytest": ("pytest",), "unittest": ("python", "-m", "unittest"), "run": ()}[self.runner]
         return shlex.join((*start, *self.paths, *self.arguments))
 
+    def is_like(self, other: "SuiteCommand") -> bool:
+        """Whether it runs the same tests, with no variable that the other lacks."""
+        return self.selection == other.selection and self.variables.keys() <= other.variables.keys()
+
     @property
     def selection(self) -> tuple[object, ...]:
         """What decides which tests it runs, leaving aside how it reports on them."""

@@ -30,7 +30,7 @@ _WRITES_FILES = re.compile(
     r"--(basetemp|junit-?xml|html|report-log|result-?log|alluredir)[= ].*"
     r"|--cov-report[= ](html|xml|json|lcov|annotate).*"
 )
-_NOT_FOR_TESTS = re.compile(
+NOT_FOR_TESTS = re.compile(
     r"(PIP|UV|TOX|NOX|PDM|POETRY|HATCH|COVERAGE|COVERALLS|CODECOV|GITHUB|CIBW|CARGO|SETUPTOOLS|_)_?.*|.*COLORS?"
     r"|PATH|VIRTUAL_ENV|OS|PYTHON(_?VERSION|UNBUFFERED|DONTWRITEBYTECODE)?|.*(TOKEN|SECRET|PASSWORD|API_KEY).*"
 )
@@ -126,7 +126,7 @@ class Invocation:
         for name, written in self.variables.items():
             value = self._relative(written)
             if (
-                _NOT_FOR_TESTS.fullmatch(name)
+                NOT_FOR_TESTS.fullmatch(name)
                 or not value
                 or (name == "PYTHONPATH" and value.strip("./") == "src")
             ):

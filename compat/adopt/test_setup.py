@@ -1,12 +1,13 @@
 """Learns a project's test command and what it needs, from all the places where projects keep them."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from packaging.utils import canonicalize_name
 
-from compat.adopt import setup_py
+from compat.adopt import setup_py, switches
 from compat.adopt.declared import FOR_DEVELOPMENT, FOR_TESTS, Declared
 from compat.adopt.implied import Implied
 from compat.adopt.layout import Layout
@@ -73,6 +74,8 @@ def find(project: ProjectFiles) -> TestSetup:
         file for file in layout.test_files if file not in reached and "--pyargs" not in str(commands)
     ]:
         left_out.append(f"test files that lie in no suite: {first_few(beyond)}")
+    left_out += workflows.unreadable(project)
+    left_out += list(switches.unused(layout, commands, left_out))
     if not commands:
         return TestSetup(left_out=tuple(dict.fromkeys(left_out)))
     implied = Implied(declared, layout, commands)
@@ -109,6 +112,10 @@ def _other_commands(recipes: list[Recipe], chosen: list[SuiteCommand]) -> Iterat
         if command.selection not in seen:
             seen.add(command.selection)
             yield f"{command.origin}: `{command}`, another way to run the tests"
+        elif not any(map(command.is_like, chosen)) and (
+            variables := shlex.join(map("=".join, command.variables.items()))
+        ):
+            yield f"{command.origin}: `{variables} {command}`, another way to run the tests"
 
 
 def _with_root_on_path(command: SuiteCommand, declared: Declared, layout: Layout) -> SuiteCommand:

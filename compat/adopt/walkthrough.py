@@ -31,7 +31,7 @@ _X_VARIABLES = {
     "gil": "PYTHON_GIL",
 }
 _NOT_WORTH_A_WORD = re.compile(
-    r"echo|printf|set|unset|\[\[?|test|fi|done|for|case|esac|\}|true|exit|ls|pwd|cat|tee|which|source|\.|rm|mkdir"
+    r"echo|printf|set|unset|\[\[?|test|fi|done|for|case|esac|\}|true|exit|ls|pwd|cat|tee|which|rm|mkdir"
     r"|git|pip|uv|coverage|codecov|coveralls|diff-cover|venv|poetry|pdm|tail|head|grep|:|#.*"
 )
 
@@ -110,6 +110,11 @@ class Walkthrough:
                 self.command(words[1:])
         elif program == "export":
             self.variables |= {m[1]: m[2] for m in map(_ASSIGNMENT.fullmatch, words) if m}
+        elif program in ("source", ".") and words[1:]:
+            text = self.project.text(posixpath.join(self.cwd, words[1].removeprefix(f"{ROOT}/")))
+            self._depth += 1
+            self.script("" if words[1].endswith("activate") else text)
+            self._depth -= 1
         elif program in ("cd", "pushd", "popd"):
             self.change_folder(words[-1] if words[1:] else ROOT)
         elif program in _WRAPPERS:

@@ -6,7 +6,7 @@ import itertools
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -73,10 +73,11 @@ class ToxConfig:
             return list(dict.fromkeys([*self.env_list, *map(str, defined)]))
         return []
 
-    def settings(self, name: str) -> ToxSettings:
+    def settings(self, name: str, arguments: Sequence[str] = ()) -> ToxSettings:
         """Read what an environment does. The settings are only a hint, so they are empty if they cannot be read."""
         with contextlib.suppress(*_UNREADABLE):
             reader = _Toml(self._data, name) if isinstance(self._data, dict) else _Ini(self._data, name)
+            reader.arguments = arguments
 
             def words(key: str) -> tuple[str, ...]:
                 return tuple(word for line in reader.lines(key) for word in re.findall(r"[^,\s]+", line))
@@ -121,7 +122,7 @@ def find(folder: Path) -> ToxConfig:
     found = []
     for path in config_files(folder):
         with contextlib.suppress(*_UNREADABLE):
-            text = path.read_text("utf-8-sig")
+            text = path.read_text("utf-8-sig", "replace")
             if "[testenv" in text:
                 return parse(path.name, text)
             if path.suffix == ".toml":
@@ -174,10 +175,11 @@ def _names_of_section(section: str) -> list[str]:
 
 
 class _Environment:
-    """Substitutes what tox's braces stand for, as they would be with no arguments and no variables set."""
+    """Substitutes what tox's braces stand for, as they would be with no variables set."""
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.arguments: Sequence[str] = ()
         self._depth = 0
 
     def substituted(self, text: str) -> str:
@@ -198,12 +200,19 @@ class _Environment:
             return self.substituted(
                 self._written_variables().get(variable, default).replace(match[0], default)
             )
+        if kind == "posargs" and self.arguments:
+            return shlex.join(self.arguments)
         if kind in ("posargs", "tty"):
             return self.substituted(rest if kind == "posargs" else rest.partition(":")[2])
         return self.name if kind in ("envname", "env_name") else _CONSTANTS.get(match[1], match[0])
 
     def variables(self) -> dict[str, str]:
-        return {name: self.substituted(value) for name, value in self._written_variables().items()}
+        return {
+            name: self.substituted(
+                re.sub(rf"\{{env:{re.escape(name)}(?::([^{{}}]*))?\}}", r"\1", value)
+            ).strip()
+            for name, value in self._written_variables().items()
+        }
 
     def _written_variables(self) -> dict[str, str]:
         raise NotImplementedError
@@ -319,6 +328,8 @@ class _Toml(_Environment):
             return items
         if not isinstance(value, dict) or depth > _DEEPEST_REFERENCE:
             return None
+        if value.get("replace") == "posargs" and self.arguments:
+            return list(self.arguments)
         if value.get("replace") == "ref":
             target = self._at(value["of"]) if "of" in value else self._of(value["env"]).get(value["key"])
         else:

@@ -1,5 +1,6 @@
 """`compat init`."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def command(preset: str | None, stdout: bool) -> None:
         click.echo(text, nl=False)
         return
     _create("matrix.yaml", text)
-    if (folder / "noxfile.py").exists():
+    if os.path.lexists(folder / "noxfile.py"):
         click.echo(
             "For `nox -s matrix`, add to noxfile.py:\n    import compat.nox\n    compat.nox.add_sessions()"
         )

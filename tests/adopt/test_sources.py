@@ -400,3 +400,78 @@ def test_another_way_in_which_the_project_runs_the_same_tests_is_said(learn, fil
 def test_toxs_last_commands_run_tests_too(learn):
     settings = "[testenv]\ncommands = pytest\ncommands_post = python -m doctest x.txt"
     assert commands(learn({"tox.ini": settings, "x.txt": ""})) == ["pytest", "python -m doctest x.txt"]
+
+
+SESSION = "import nox, os\n@nox.session\ndef tests(session):\n    "
+STEPS = "on: push\njobs:\n  test:\n    steps:\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {WORKFLOW: STEPS + """    - run: echo "SLOW=1" >> "$GITHUB_ENV"\n    - run: pytest"""},
+        {WORKFLOW: STEPS + "    - run: source ci/env.sh && pytest", "ci/env.sh": "export SLOW=1"},
+        {"Makefile": "test: export SLOW=1\ntest:\n\tpytest"},
+        {"Makefile": "include a.mk\ntest: unit\nunit:\n\tpytest", "a.mk": "ONE = 1\nexport SLOW := $(ONE)"},
+        {"noxfile.py": SESSION + "os.environ.update({'SLOW': '1'}); session.run('pytest')"},
+        {"noxfile.py": SESSION + "env = dict(); env.setdefault('SLOW', '1'); session.run('pytest', env=env)"},
+        {"tox.ini": b"# caf\xe9\n[testenv]\nsetenv = SLOW={env:SLOW:} 1\ncommands = pytest"},
+    ],
+)
+def test_a_variable_reaches_the_suite(learn, files):
+    assert [command.variables for command in learn(files).commands] == [{"SLOW": "1"}]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"Makefile": "A = -x\nA += -q\ntest: A += -s\ntest:\n\tpytest $(A)"}, ["pytest -x -q -s"]),
+        ({"Makefile": "test::\n\tpython -m unittest\ntest::\n\tpytest"}, ["python -m unittest", "pytest"]),
+        (
+            {"noxfile.py": SESSION + "a = ['pytest', '-q']; a.insert(1, '-x'); session.run(*a)"},
+            ["pytest -x -q"],
+        ),
+    ],
+)
+def test_commands_that_are_put_together_in_steps(learn, files, expected):
+    assert commands(learn(files)) == expected
+
+
+READS = {"tests/test_a.py": "import os\nSLOW = os.getenv('SLOW')\n" + TEST}
+TOX = "[tox]\nenvlist = py311, py313\n[testenv]\ncommands =\n  pytest {posargs}\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"tox.ini": TOX + "  py311: python -m unittest"}, "(py311): `python -m unittest`"),
+        ({"tox.ini": TOX, WORKFLOW: STEPS + "    - run: tox -- -m slow"}, "`pytest -m slow`"),
+        ({"tox.ini": TOX, WORKFLOW: STEPS + "    - {run: pytest, env: {SLOW: '1'}}"}, "`SLOW=1 pytest`"),
+        ({"noxfile.py": SESSION + "session.run('pytest', *(['-m', 'a'] if x() else []))"}, "`pytest -m a`"),
+        (
+            {"hatch.toml": "[envs.test]\nscripts.test = 'pytest'\noverrides.platform.linux.x = 1"},
+            "by platform",
+        ),
+        ({"tox.ini": TOX, WORKFLOW: "jobs: ["}, "does not parse"),
+        (
+            {**READS, "tox.ini": TOX + "setenv = file|test.env", "test.env": "SLOW=1"},
+            "test.env: the variable SLOW",
+        ),
+        (
+            {"tox.ini": TOX, "azure.yml": "script: pytest --doctest-modules"},
+            "azure.yml: the option --doctest-modules",
+        ),
+        (
+            {"tox.ini": TOX, "conftest.py": "def f(p): p.addoption('--all')", "ci/all.sh": "$RUN --all"},
+            "ci/all.sh: the option --all",
+        ),
+    ],
+)
+def test_what_changes_the_tests_and_is_not_taken_is_said(learn, files, said):
+    (note,) = learn(files).left_out
+    assert said in note
+
+
+def test_a_switch_that_is_taken_or_that_nothing_sets_is_not_said(learn):
+    assert not learn({**READS, "tox.ini": TOX + "passenv = SLOW\n# SLOW=1"}).left_out
+    assert not learn({**READS, "tox.ini": TOX + "setenv = SLOW=1"}).left_out

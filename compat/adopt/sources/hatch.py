@@ -41,6 +41,8 @@ def follow(walk: Walkthrough, words: list[str]) -> bool:
                 {axis for matrix in matrices or () for axis in table(matrix)} - {"python", "py"}
             ):
                 run.leave_out(f"its matrix of {listed(axes)}, and what that overrides")
+            if others := sorted(table(settings, "overrides").keys() - {"matrix"}):
+                run.leave_out(f"its overrides by {listed(others)}")
 
     if operands[:1] == ["test"]:
         enter(walk, f"{_TEST}:run")

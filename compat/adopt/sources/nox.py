@@ -24,9 +24,15 @@ def follow(walk: Walkthrough, _: list[str]) -> bool:
     sessions = {node.name: node for node in functions if any(map(_is_session, node.decorator_list))}
 
     def enter(run: Walkthrough, name: str) -> None:
-        trial = run.trial()
-        _Reading(trial, module, guess=False).session(sessions[name])
-        _Reading(run, module, guess=not trial.recipe.commands).session(sessions[name])
+        cautious, bold = run.trial(), run.trial()
+        _Reading(cautious, module, guess=False).session(sessions[name])
+        _Reading(bold, module, guess=True).session(sessions[name])
+        _Reading(run, module, guess=not cautious.recipe.commands).session(sessions[name])
+        run.recipe.left_out += [
+            f"{command.origin}: `{command}`, which runs under a condition that init cannot decide"
+            for command in bold.recipe.commands
+            if not any(map(command.is_like, run.recipe.commands))
+        ]
 
     return first_with_tests(walk, by_promise(sessions), enter, f"{_FILE}: the other sessions with tests")
 
@@ -139,6 +145,8 @@ class _Reading:
                 return UNKNOWN if value == UNKNOWN else not value
             case ast.IfExp(test=test, body=body, orelse=orelse):
                 return self._value(body if self._holds(test, scope) else orelse, scope)
+            case ast.Attribute(value=ast.Name(id="os"), attr="environ"):
+                return self._walk.variables
             case ast.Attribute(value=owner, attr=name):
                 return self._attribute(self._value(owner, scope), name)
             case ast.Call():
@@ -173,6 +181,15 @@ class _Reading:
             return self._call_function(owner, arguments, keywords)
         elif isinstance(owner, list) and name in ("append", "extend"):
             owner += _words(arguments)[: _LONGEST_VALUE - len(owner)]
+        elif isinstance(owner, list) and name == "insert" and arguments[1:]:
+            owner.insert(arguments[0] if isinstance(arguments[0], int) else len(owner), arguments[1])
+        elif isinstance(owner, dict) and name in ("update", "setdefault"):
+            given = arguments[0] if arguments and isinstance(arguments[0], dict) else {}
+            if name == "setdefault" and arguments[1:] and str(arguments[0]) not in owner:
+                given = {str(arguments[0]): arguments[1]}
+            owner |= {key: "".join(_words(value)) for key, value in (given | keywords).items()}
+        elif name == "dict" and not isinstance(call.func, ast.Attribute):
+            return {**(arguments[0] if arguments and isinstance(arguments[0], dict) else {}), **keywords}
         elif name == "dependency_groups":
             return [f"--group={group}" for group in _words(arguments[1:])]
         elif name in ("str", "list", "tuple", "Path", "fspath", "abspath") and len(arguments) == 1:

@@ -14,7 +14,7 @@ from compat.analysis import tox
 from compat.model.targets import Python
 
 
-def follow(walk: Walkthrough, _: list[str]) -> bool:
+def follow(walk: Walkthrough, arguments: list[str]) -> bool:
     config = tox.find(walk.project.folder)
     newest, listed = walk.project.pythons[-1], config.environments
     by_python = [name for name in listed if _is_for_a_python(name)]
@@ -23,9 +23,22 @@ def follow(walk: Walkthrough, _: list[str]) -> bool:
     for name in sorted(by_python, key=lambda name: _rank(name, newest), reverse=True):
         variants.setdefault(_variant(name), []).append(name)
     families = {_name_for(newest, family): family for family in variants.values()}
+    said: set[str] = set()
 
     def enter(run: Walkthrough, name: str) -> None:
-        settings = config.settings(name)
+        run_environment(run, name)
+        for python in walk.project.pythons[:-1] if name in families and run is walk else ():
+            run_environment(trial := walk.trial(), other := _name_for(python, families[name]))
+            walk.recipe.left_out += [
+                f"{config.file} ({other}): `{command}`, as only some Pythons run it"
+                for command in trial.recipe.commands
+                if str(command) not in said
+                and not any(command.is_like(taken) for taken in walk.recipe.commands)
+            ]
+            said.update(map(str, trial.recipe.commands))
+
+    def run_environment(run: Walkthrough, name: str) -> None:
+        settings = config.settings(name, arguments[arguments.index("--") + 1 :] if "--" in arguments else [])
         with run.within(f"{config.file} ({name})", settings.variables):
             run.recipe.is_complete = True
             run.install(_marked(run, config, families[name]) if name in families else _needs(run, settings))

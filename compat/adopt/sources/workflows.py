@@ -15,6 +15,7 @@ _VERSION_FROM_MATRIX = re.compile(r"(?<=[\w\]])\s?[=~]=\s?\$\{\{\s*matrix\.[^{}]
 _COMPARISON = re.compile(r"([\w.-]+)\s*([=!])=\s*'?([^']*)'?")
 _CALL = re.compile(r"(!?)\s*(?:startsWith|endsWith|contains)\(\s*([\w.-]+)\s*,\s*'([^']*)'\s*\)")
 _OUR_AXES = re.compile(r"os|platform|runner|runs-on|py(thon)?([-_]?version)?", re.IGNORECASE)
+_EXPORTED = re.compile(r"""^ *echo +["']?(\w+)=([^\n"']*?)["']? *>> *"?\$\{?GITHUB_ENV""", re.MULTILINE)
 _MOST_VALUES = 40
 
 Context = dict[str, str]
@@ -65,6 +66,16 @@ def _read(project: ProjectFiles, name: str) -> dict[str, Any]:
     with contextlib.suppress(ValueError):
         return table(ci.parse_workflow(project.text(name)))
     return {}
+
+
+def unreadable(project: ProjectFiles) -> list[str]:
+    """Write a note for each workflow that does not parse."""
+    names = (f".github/workflows/{path.name}" for path in ci.workflow_files(project.folder))
+    return [
+        f"{name}: all of it, since it does not parse"
+        for name in names
+        if "jobs:" in project.text(name) and not _read(project, name)
+    ]
 
 
 def _as_suites(walk: Walkthrough) -> list[object]:
@@ -130,6 +141,8 @@ def _steps(walk: Walkthrough, steps: Any, context: Context, folder: str) -> None
                     f"inputs.{k}": v for k, v in _variables(inputs | table(step, "with"), context).items()
                 }
                 _steps(walk, table(action, "runs").get("steps"), context | given, "")
+        exported = _EXPORTED.findall(_filled(script, context)) if isinstance(script, str) else ()
+        walk.variables |= {name: UNKNOWN if "$" in value else value for name, value in exported}
 
 
 def _variables(written: dict[str, Any], context: Context) -> dict[str, str]:
