@@ -65,13 +65,13 @@ class WheelTasks:
 
     def _in_worker(self, call: Callable[[Wheel], Any], wheel: Wheel) -> Any:
         request = (_task, self._settings, wheel.file, wheel.key, call)
-        try:
+        for tries_left in (2, 1, 0):  # another task may end its worker, and the next may be ending too
             try:
                 result, downloaded = self._pool.call(*request)
-            except WorkerDied:  # perhaps by another task's doing
-                result, downloaded = self._pool.call(*request)
-        except WorkerDied as death:
-            raise BadWheel(f"{wheel.file.filename} was not read: {death}.") from None
+                break
+            except WorkerDied as death:
+                if not tries_left:
+                    raise BadWheel(f"{wheel.file.filename} was not read: {death}.") from None
         for project, count in downloaded.items():
             self._index.count_bytes(project, count)
         if isinstance(result, IndexFailure | BadWheel):

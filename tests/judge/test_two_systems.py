@@ -7,7 +7,7 @@ from git_kit import git
 from project_kit import PYTHON
 from wine_kit import Linux, under_wine
 
-pytestmark = [under_wine, pytest.mark.core]
+pytestmark = under_wine
 TEST = """
     import pathlib, sys, demo, dep
     def test_it():
@@ -63,6 +63,7 @@ def claims(decision):
     return {claim["id"]: claim for claim in decision["claims"]}
 
 
+@pytest.mark.core
 def test_a_plan_goes_through_both_systems_shards_to_the_gate(project, linux, windows_clone, compat, tmp_path):
     here, shared = {"cwd": project.root}, ("--plan", "../plan", "--dist", "../dist")
     jobs = linux.compat("plan", "--out", "../plan", "--shards", 2, **here)["jobs"]

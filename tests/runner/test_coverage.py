@@ -38,6 +38,8 @@ def test_it():
     subprocess.run([sys.executable, "-c", "import demo; demo.in_child()"], check=True)
     with multiprocessing.Pool(1) as pool:
         pool.map(demo.in_worker, [0])
+        if sys.platform == "win32":  # where a worker that is terminated can save nothing
+            pool.close(), pool.join()
 """
 
 

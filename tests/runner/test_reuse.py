@@ -70,6 +70,7 @@ def test_a_new_wheel_lock_or_variable_reruns_and_so_does_asking(project, tmp_pat
     assert reran(project, "--rerun", env=env) == "unit"
 
 
+@pytest.mark.core
 def test_a_failure_is_never_reused_and_displaces_an_older_pass(project, tmp_path):
     switch = tmp_path / "switch"
     project.suite(f"import os\ndef test_it(): assert not os.path.exists({str(switch)!r})", "retries: 0")

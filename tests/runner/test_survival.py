@@ -80,6 +80,7 @@ def test_a_process_that_cannot_exit_fails_before_its_timeout(project):
     assert "keeps Python from exiting" in failures(cell)["unit"]
 
 
+@pytest.mark.core
 def test_a_kill_leaves_no_process_and_no_folder(project, hanging, tmp_path):
     code, token, mark = hanging
     project.suite(code)
@@ -109,6 +110,7 @@ def test_several_runs_at_once_share_one_project_and_one_empty_cache(project, tmp
     assert (tmp_path / "diary").read_text() == "py3-none-any\n"
 
 
+@pytest.mark.core
 def test_a_write_into_site_packages_reaches_no_other_cell_and_no_later_run(project, tmp_path):
     project.dependency("shared", "1", {"shared.py": "VALUE = 'clean'\n"})
     for version in "12":
