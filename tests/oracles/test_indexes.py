@@ -197,6 +197,7 @@ def origins(site):
     return {path.stem: path.read_text() for path in site.glob("pkg?.txt")}
 
 
+@pytest.mark.slow
 def test_compat_takes_the_file_that_the_tool_installs(round_seed, tmp_path, monkeypatch):
     rng, tool = random.Random(round_seed), "pip" if round_seed % 3 == 2 else "uv"
     with contextlib.ExitStack() as servers:

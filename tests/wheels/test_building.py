@@ -31,6 +31,7 @@ def snapshot(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
+@pytest.mark.core
 def test_a_pure_wheel_is_built_once_and_the_tree_is_untouched(project, diary, tmp_path):
     for version in "12":
         project.dependency("dep", version)

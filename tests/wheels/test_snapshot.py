@@ -47,6 +47,7 @@ def answers(folder):
     return {line: git(folder, *line.split(), check=False) for line in QUESTIONS}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [
@@ -71,6 +72,7 @@ def test_git_says_the_same_in_the_copy(repo, tmp_path, steps):
 
 @pytest.mark.parametrize("dirty", [False, True])
 @pytest.mark.parametrize("form", ["shallow", "worktree", "submodule", "subfolder", "no commit", "deleted"])
+@pytest.mark.slow
 def test_git_says_the_same_for_every_form_of_checkout(repo, tmp_path, form, dirty):
     project, edited = tmp_path / "project", "pkg/a.py"
     match form:
