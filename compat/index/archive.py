@@ -81,6 +81,8 @@ class Wheel:
     @property
     def installed(self) -> dict[str, str]:
         """Member names by their path in site-packages, for those that are installed there."""
+        if self._installed is None and ".data" not in "".join(self.names):
+            self._installed = dict(zip(self.names, self.names, strict=True))
         if self._installed is None:
             moved = {name: ".data/" in name and _LIBRARY.match(name) for name in self.names}
             self._installed = {

@@ -1,5 +1,7 @@
 """Reads a zip file's central directory from its last bytes, and validates it."""
 
+import itertools
+import operator
 import re
 import struct
 from typing import NamedTuple
@@ -60,24 +62,32 @@ def parse(start: int, directory: bytes) -> dict[str, ZipMember]:
         rows = sorted(_rows(directory))
     except (struct.error, UnicodeDecodeError):
         raise Damaged("is damaged: its directory does not parse") from None
-    members = {}
-    ends = [*(row[0] for row in rows[1:]), start]
-    for (offset, name, size, crc, stored_size, method), end in zip(rows, ends, strict=False):
-        if (".." in name or ":" in name or "\0" in name or name[:1] in "/\\") and _ESCAPING.search(name):
-            raise Damaged(f"has a member whose path leaves the wheel: {name[:200]!r}")
-        if offset + 30 + stored_size > end:
-            raise Damaged(f"is damaged or a zip bomb: {name[:200]!r} overlaps what follows it")
-        if size > BOMB_SIZE and (size > LARGEST_MEMBER or size > stored_size * BOMB_RATIO):
-            raise Damaged(
-                f"looks like a zip bomb: {name[:200]!r} grows from {stored_size:,} to {size:,} bytes"
-            )
-        if not name.endswith("/"):
-            members[name] = tuple.__new__(
-                ZipMember, (size, crc, stored_size, method, offset, end)
-            )  # twice as fast
-    if sum(row[2] for row in rows) > LARGEST_TOTAL:
+    if not rows:
+        return {}
+    # Whole columns are checked first, since a loop over torch's 13,000 members takes twice as long.
+    offsets, names, sizes, crcs, stored_sizes, methods = zip(*rows, strict=True)
+    ends = (*offsets[1:], start)
+    room = min(map(operator.sub, ends, map(operator.add, offsets, stored_sizes)))
+    joined = "\n" + "\n".join(names)
+    is_odd = room < 30 or any(sign in joined for sign in ("..", ":", "\0", "\n/", "\n\\"))
+    for at in itertools.compress(range(len(rows)), map((-1 if is_odd else BOMB_SIZE).__lt__, sizes)):
+        _check(names[at], sizes[at], stored_sizes[at], ends[at] - offsets[at])
+    if sum(sizes) > LARGEST_TOTAL:
         raise Damaged(f"looks like a zip bomb: it unpacks to over {LARGEST_TOTAL >> 30} GB")
+    columns = zip(sizes, crcs, stored_sizes, methods, offsets, ends, strict=True)
+    members = dict(zip(names, map(tuple.__new__, itertools.repeat(ZipMember), columns), strict=True))
+    if "/\n" in f"{joined}\n":
+        return {name: member for name, member in members.items() if not name.endswith("/")}
     return members
+
+
+def _check(name: str, size: int, stored_size: int, room: int) -> None:
+    if (".." in name or ":" in name or "\0" in name or name[:1] in "/\\") and _ESCAPING.search(name):
+        raise Damaged(f"has a member whose path leaves the wheel: {name[:200]!r}")
+    if 30 + stored_size > room:
+        raise Damaged(f"is damaged or a zip bomb: {name[:200]!r} overlaps what follows it")
+    if size > BOMB_SIZE and (size > LARGEST_MEMBER or size > stored_size * BOMB_RATIO):
+        raise Damaged(f"looks like a zip bomb: {name[:200]!r} grows from {stored_size:,} to {size:,} bytes")
 
 
 def _rows(directory: bytes) -> list[tuple[int, str, int, int, int, int]]:

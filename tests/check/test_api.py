@@ -301,3 +301,17 @@ def test_a_module_that_is_named_like_a_test_counts_if_the_library_imports_it(tmp
     assert loud(app.check("api", files)) == []
     (found,) = loud(app.check("api", {**files, "app/__init__.py": "from app.examples import use"}))
     assert found.sites == ("app/examples.py:3",) and not app.works_with(*(tmp_path / "wheels").iterdir())
+
+
+def test_a_keyword_that_a_stub_omits_and_the_release_documents_is_not_reported(tmp_path):
+    app = App(tmp_path)
+    for version, extra in (("1.0", ""), ("2.0", ", shown: int = ..., added: int = ...")):
+        files = {
+            "dep/__init__.py": "from dep._c import f\nimport dep.docs",
+            "dep/docs.py": "DOC = 'f(a, shown=0) -> int'",
+            "dep/_c.so": b"f",
+            "dep/_c.pyi": f"def f(a: int{extra}): ...",
+        }
+        app.release("dep", version, files)
+    found = loud(app.check("api", CALL + " dep.f(1, shown=2)\n dep.f(1, added=3)"))
+    assert [(f.argument, f.releases) for f in found] == [("added", ("1.0",))]

@@ -91,6 +91,9 @@ def _describe(objects: Objects, question: Question) -> Description:
         callee = callee_of(objects, found)
         if not isinstance(callee, Callee):
             return description
+        if callee.in_stub:
+            shown = objects.keywords_shown(question.path.module, description.symbol.rpartition(".")[2])
+            callee = callee._replace(signatures=tuple(one.accepting(shown) for one in callee.signatures))
         wrapped = None if callee.wrapping.is_transparent else tuple(sorted(callee.wrapping.words))
         return description._replace(
             signatures=callee.signatures,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from compat.analysis.interfaces import syntax
+from compat.analysis.interfaces import documented, syntax
 from compat.analysis.interfaces.model import (
     DATA,
     Base,
@@ -46,6 +46,7 @@ class Objects:
         self._orders: dict[Class, list[Base]] = {}
         self._steps: dict[tuple[Object, str], Object] = {}
         self._starts: dict[str, Object] = {}
+        self._shown: dict[str, dict[str, list[str]]] = {}
         self._depth = 0
 
     def start(self, dotted: str) -> Object:
@@ -60,6 +61,13 @@ class Objects:
                 found = Outside(ImportPath(str(found.path)))
             self._starts[dotted] = found
         return self._starts[dotted]
+
+    def keywords_shown(self, module: str, name: str) -> set[str]:
+        """Find the keywords that the module's top package passes to functions of this name, or documents."""
+        top = module.partition(".")[0]
+        if top not in self._shown:
+            self._shown[top] = documented.keywords_shown(self.resolver, top)
+        return set(self._shown[top].get(name, ()))
 
     def step(self, owner: Object, step: str) -> Object:
         """Take one step of a path. `Missing` stays as it is."""

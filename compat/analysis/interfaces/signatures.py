@@ -1,7 +1,7 @@
 """Binds the arguments of a call to a signature, as Python does."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Literal, NamedTuple, Self
 
 from compat.analysis.usage.records import Arguments
@@ -36,6 +36,12 @@ class Signature(NamedTuple):
         filled = positional[:1] if is_bound else []
         parts = (tuple(n for n in names if n not in filled) for names in (positional, keywords, required))
         return cls(next(parts), next(parts), next(parts), bool(declared.vararg), bool(declared.kwarg))
+
+    def accepting(self, keywords: Set[str]) -> Self:
+        """Add keywords that the function is known to take. A parameter that is positional only stays so."""
+        return self._replace(
+            keywords=(*self.keywords, *sorted(keywords - {*self.keywords, *self.positional}))
+        )
 
     def mismatches(self, arguments: Arguments) -> Iterator[Mismatch]:
         """Yield each reason why a call with these arguments cannot be bound."""

@@ -9,7 +9,7 @@ from compat.analysis.code_version import code_hash
 from compat.analysis.names.dotted_paths import answer
 from compat.analysis.names.reader import Reader
 from compat.analysis.names.release import Release
-from compat.analysis.names.targets import Interpreter
+from compat.analysis.names.targets import TargetFacts
 from compat.analysis.names.verdicts import Answer, ImportPath
 from compat.analysis.source.layout import with_parents
 from compat.cache import entries
@@ -48,7 +48,7 @@ def look_up_names(reader: Reader, targets: Iterable[Target], needs: Iterable[Imp
 
 
 def _groups_of(stored: _Stored, target: Target) -> tuple[str, ...]:
-    return tuple(group for group in stored if str(Interpreter.of(target)) in group.split())
+    return tuple(group for group in stored if str(TargetFacts.of(target)) in group.split())
 
 
 def _prefetch(release: Release, needs: Collection[ImportPath]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from compat.analysis.names.release import Release
 from compat.analysis.names.resolver import Resolver
-from compat.analysis.names.targets import Interpreter
+from compat.analysis.names.targets import TargetFacts
 from compat.index.archive import Wheel
 from compat.model.targets import Target
 
@@ -17,7 +17,7 @@ class Reader:
         """`likely` are members to fetch together at the start, because other releases needed them."""
         self.wheel = wheel
         self._likely = set(likely)
-        self._resolvers: dict[Interpreter, Resolver] = {}
+        self._resolvers: dict[TargetFacts, Resolver] = {}
 
     @functools.cached_property
     def release(self) -> Release:
@@ -26,7 +26,7 @@ class Reader:
         return release
 
     def resolver(self, target: Target) -> Resolver:
-        key = Interpreter.of(target)
+        key = TargetFacts.of(target)
         if key not in self._resolvers:
             self._resolvers[key] = Resolver(self.release, target)
         return self._resolvers[key]

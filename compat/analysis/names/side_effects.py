@@ -42,7 +42,7 @@ def may_set(release: Release, importers: Sequence[Namespace], module: str, name:
 
 def may_register(release: Release, importers: Sequence[Namespace], module: str) -> Verdict:
     """Return unknown if a module that the `importers` import may make `module` importable, else absent."""
-    word, members = module.rpartition(".")[2], _sources(_imported_files(release, importers))
+    word, members = module.rpartition(".")[2], imported_sources(release, importers)
     effect = "may make it importable"
     if (
         found := _search(release, members, (b"meta_path",), r"meta_path\.(?:append|insert)\(", effect)
@@ -51,6 +51,11 @@ def may_register(release: Release, importers: Sequence[Namespace], module: str) 
     registers = r"sys\.modules(?:\[[^\n=]+\] *=[^=]|\.setdefault\(|\.update\()"
     writers = [member for member in members if release.matches(member, (b"sys.modules",), registers)]
     return _search(release, writers, (word.encode(),), rf"""[."']{re.escape(word)}["']""", effect)
+
+
+def imported_sources(release: Release, importers: Sequence[Namespace]) -> list[str]:
+    """List the source files of the modules that the `importers` import."""
+    return _sources(_imported_files(release, importers))
 
 
 def _imported_files(release: Release, importers: Sequence[Namespace]) -> list[ModuleFiles]:

@@ -10,7 +10,7 @@ _MINORS = range(7, 20)
 _MARKERS = {system: Target(Python(_MINORS[0]), Platform.parse(system)).markers() for system in SYSTEM_NAMES}
 
 
-class Interpreter(NamedTuple):
+class TargetFacts(NamedTuple):
     """What module code can learn of a target."""
 
     minor: int
@@ -24,7 +24,7 @@ class Interpreter(NamedTuple):
         return f"{self.minor}-{self.system}"
 
 
-OnTarget = Callable[[Interpreter], Value]
+OnTarget = Callable[[TargetFacts], Value]
 
 _FACTS: dict[str, OnTarget] = {
     "sys.platform": lambda on: _MARKERS[on.system]["sys_platform"],
@@ -44,10 +44,10 @@ class AlikeTargets:
     """One target, and all those on which the code that was followed so far would have done the same."""
 
     def __init__(self, target: Target) -> None:
-        self._own = Interpreter.of(target)
+        self._own = TargetFacts.of(target)
         self.members = {
             self._own,
-            *(Interpreter(minor, system) for minor in _MINORS for system in SYSTEM_NAMES),
+            *(TargetFacts(minor, system) for minor in _MINORS for system in SYSTEM_NAMES),
         }
 
     def evaluate(self, expression: OnTarget) -> Value:
