@@ -72,5 +72,7 @@ class Recipe:
     needs: Needs = field(default_factory=dict)
     is_complete: bool = False
     """Whether the tool makes an environment of its own, so that the tests can need nothing else."""
+    may_test_otherwise: bool = False
+    """Whether it has a command that looks like a test, and that no suite can stand for."""
     left_out: list[str] = field(default_factory=list)
     """What was seen and not taken, each with the reason."""

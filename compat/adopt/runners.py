@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from compat.adopt.project_files import ProjectFiles
-from compat.adopt.recipe import ROOT, SITE_PACKAGES, Runner, SuiteCommand, is_unknown
+from compat.adopt.recipe import ROOT, SITE_PACKAGES, UNKNOWN, Runner, SuiteCommand, is_unknown
 from compat.adopt.setup_py import syntax_tree
 
 _PYTEST = ("pytest", "py.test", "pytest-3")
@@ -62,6 +62,8 @@ class Invocation:
         if is_test_module and self._only_calls_main(module.replace(".", "/") + ".py") and set(rest) <= {"-v"}:
             return self._command("unittest", [module])
         if is_test_module or _OTHER_RUNNERS.match(" ".join(words)):
+            if module == "doctest" and all(word.startswith("-") or is_unknown(word) for word in rest):
+                return None
             operands = [word for word in rest if re.fullmatch(r"[\w./-]+\.(py|rst|md|txt)", word)]
             return (
                 self._command("run", list(self._known(words))) if all(map(self._exists, operands)) else None
@@ -148,9 +150,11 @@ class Invocation:
         """Drop the words that hold a placeholder, each with the option before it, and expand patterns of files."""
         for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
             if is_unknown(word):
-                self.left_out.append(f"the argument {word}, whose value is not written out")
+                self.left_out.append(
+                    f"the argument {word.replace(UNKNOWN, '...')}, whose value is not written out"
+                )
             elif not (word.startswith("-") and is_unknown(after) and not after.startswith("-")):
-                is_pattern = "*" in word and "/" in word and before not in ("-p", "--pattern")
+                is_pattern = "*" in word and before not in ("-p", "--pattern", "-k")
                 yield from (self._matches(word) if is_pattern else None) or [word]
 
     def _matches(self, word: str) -> list[str]:

@@ -21,7 +21,7 @@ _DOCTESTS = (
     "--doctest-plus",
     "--doctest-rst",
     "--xdoctest",
-    "-m doctest",
+    "doctest",
 )
 _FOLDERS = (
     "",
@@ -50,13 +50,13 @@ def unused(layout: Layout, commands: Iterable[SuiteCommand], said: Iterable[str]
     for name, pattern in _switches(layout).items():
         file = next((file for file, text in settings.items() if re.search(pattern, text)), None)
         if file and not re.search(_word(name), known):
-            kind = "option" if name.startswith("-") else "variable"
+            kind = "option" if name.startswith("-") else "word" if name in _DOCTESTS else "variable"
             yield f"{file}: the {kind} {name}, which may change the tests and which no suite has"
 
 
 def _switches(layout: Layout) -> dict[str, str]:
     """Map each switch to a pattern for the places that set it."""
-    found = {name: _word(name).replace(" ", """["', ]+""") for name in _DOCTESTS}
+    found = {name: _word(name) for name in _DOCTESTS}
     for file in layout.python_files:
         if re.match(r"(setup|noxfile|tasks)\.py|docs?/conf\.py", file):
             continue
@@ -76,4 +76,4 @@ def _settings(project: ProjectFiles) -> dict[str, str]:
 
 
 def _word(name: str) -> str:
-    return rf"(?<![\w-]){name}(?![\w-])"
+    return rf"(?<![\w.-]){name}(?![\w-])"

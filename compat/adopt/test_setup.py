@@ -15,6 +15,7 @@ from compat.adopt.project_files import ProjectFiles
 from compat.adopt.recipe import Need, Needs, Recipe, SuiteCommand
 from compat.adopt.sources import hatch, make, nox, tasks, tox, workflows
 from compat.adopt.walkthrough import Tool, Walkthrough
+from compat.analysis import tox as tox_config
 from compat.util.wording import first_few
 
 _TOOLS: dict[str, Tool] = {
@@ -54,7 +55,8 @@ class TestSetup:
 def find(project: ProjectFiles) -> TestSetup:
     """Take the first source that runs tests, and fill in what it leaves open."""
     declared, layout = Declared(project), Layout(project)
-    recipe, *others = [*_recipes(declared), Recipe()]
+    recipes = list(_recipes(declared))
+    recipe, *others = [*(one for one in recipes if one.commands), Recipe()]
     named = declared.named(FOR_TESTS) or declared.named(FOR_DEVELOPMENT)
     stated = list(recipe.commands)
     if not stated:
@@ -64,6 +66,7 @@ def find(project: ProjectFiles) -> TestSetup:
         stated = list(filter(None, [layout.guess(declares_pytest=declares_pytest)]))
     commands = list(filter(layout.has_tests, stated))
     left_out = [*recipe.left_out, *_other_commands(others, stated)]
+    left_out += [note for one in recipes if not one.commands for note in one.left_out]
     left_out += [
         f"{c.origin}: `{c}`, since the project has no test files" for c in stated if c not in commands
     ]
@@ -74,7 +77,7 @@ def find(project: ProjectFiles) -> TestSetup:
         file for file in layout.test_files if file not in reached and "--pyargs" not in str(commands)
     ]:
         left_out.append(f"test files that lie in no suite: {first_few(beyond)}")
-    left_out += workflows.unreadable(project)
+    left_out += [f"{name}: all of it, since it does not parse" for name in _unreadable(project)]
     left_out += list(switches.unused(layout, commands, left_out))
     if not commands:
         return TestSetup(left_out=tuple(dict.fromkeys(left_out)))
@@ -104,6 +107,16 @@ def _recipes(declared: Declared) -> Iterator[Recipe]:
             if walk.recipe.commands:
                 yield walk.recipe
                 break
+            if walk.recipe.may_test_otherwise:
+                yield walk.recipe
+
+
+def _unreadable(project: ProjectFiles) -> Iterator[str]:
+    if "[testenv" in project.text("tox.ini") and not tox_config.find(project.folder).file.endswith(".ini"):
+        yield "tox.ini"
+    if "def " in (text := project.text("noxfile.py")) and not setup_py.syntax_tree(text).body:
+        yield "noxfile.py"
+    yield from workflows.unreadable(project)
 
 
 def _other_commands(recipes: list[Recipe], chosen: list[SuiteCommand]) -> Iterator[str]:

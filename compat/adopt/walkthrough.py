@@ -35,6 +35,11 @@ _NOT_WORTH_A_WORD = re.compile(
     r"|git|pip|uv|coverage|codecov|coveralls|diff-cover|venv|poetry|pdm|tail|head|grep|:|#.*"
 )
 
+_ONLY_PRINTS = re.compile(r".* (--version|-V)( .*)?|python -c (import [\w., ]+; *)*print\([\w.]+\)")
+_MAY_TEST = re.compile(
+    r"doctest|unittest|pytest|nbval|^(python (-m )?)?\S*test|^\S+ (-C \S+ |run )?tests?$|^python -c"
+)
+
 
 class Walkthrough:
     """The state of one imagined run. The tools' modules feed it scripts and commands."""
@@ -108,6 +113,8 @@ class Walkthrough:
             self._shell_variables |= {} if words[1:] else {assignment[1]: assignment[2]}
             with self.within(self.origin, {assignment[1]: assignment[2]}):
                 self.command(words[1:])
+        elif program == "for" and words[2:3] == ["in"] and re.fullmatch(r"\S*\*\S*", " ".join(words[3:])):
+            self._shell_variables[words[1]] = words[3]  # one command on all the files stands for one on each
         elif program == "export":
             self.variables |= {m[1]: m[2] for m in map(_ASSIGNMENT.fullmatch, words) if m}
         elif program in ("source", ".") and words[1:]:
@@ -216,13 +223,15 @@ class Walkthrough:
         elif found:
             first = next(other for other in self.recipe.commands if other.selection == found.selection)
             other = [f"{k}={v}" for k, v in found.variables.items() if first.variables.get(k) != v]
-            self.leave_out(f"`{shlex.join([*other, *words])}`, which runs the same tests again")
+            self.leave_out(f"`{shlex.join([*other, *words])}`, another run of the same tests")
         elif invocation.left_out:
             self.leave_out(*invocation.left_out)
         else:
             program = words[2] if words[1:2] == ["-m"] and words[2:] else words[0]
-            if not _NOT_WORTH_A_WORD.fullmatch(program) and not {"--version", "-V", "-c"} & {*words}:
-                self.leave_out(f"`{' '.join(words)}`, which is no test runner that init knows")
+            text = " ".join(words)
+            if not _NOT_WORTH_A_WORD.fullmatch(program) and not _ONLY_PRINTS.fullmatch(text):
+                self.leave_out(f"`{text}`, which is no test runner that init knows")
+                self.recipe.may_test_otherwise |= bool(_MAY_TEST.search(text))
 
 
 def _is_program(word: str, before: str) -> bool:

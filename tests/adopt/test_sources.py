@@ -425,6 +425,11 @@ def test_a_variable_reaches_the_suite(learn, files):
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
+        ({"Makefile": "test:\n\tpython -m doctest *.rst", "a.rst": ""}, ["python -m doctest a.rst"]),
+        (
+            {"Makefile": "test:\n\tfor f in *.rst; do python -m doctest $$f; done", "a.rst": "", "b.rst": ""},
+            ["python -m doctest a.rst b.rst"],
+        ),
         ({"Makefile": "A = -x\nA += -q\ntest: A += -s\ntest:\n\tpytest $(A)"}, ["pytest -x -q -s"]),
         ({"Makefile": "test::\n\tpython -m unittest\ntest::\n\tpytest"}, ["python -m unittest", "pytest"]),
         (
@@ -453,6 +458,12 @@ TOX = "[tox]\nenvlist = py311, py313\n[testenv]\ncommands =\n  pytest {posargs}\
             "by platform",
         ),
         ({"tox.ini": TOX, WORKFLOW: "jobs: ["}, "does not parse"),
+        ({"tox.ini": "[tox\n[testenv]"}, "tox.ini: all of it"),
+        ({"noxfile.py": "def tests(:"}, "noxfile.py: all of it"),
+        ({"tox.ini": TOX + "  python -c 'import demo; assert demo.x'"}, "assert demo.x`"),
+        ({"tox.ini": TOX + "[testenv:c]\ncommands = ctest"}, "other environments with tests: c"),
+        ({"tox.ini": TOX, "Makefile": "test:\n\tcargo test"}, "Makefile (test): `cargo test`"),
+        ({"tox.ini": TOX, "azure.yml": "script: sphinx-build -b doctest a b"}, "the word doctest"),
         (
             {**READS, "tox.ini": TOX + "setenv = file|test.env", "test.env": "SLOW=1"},
             "test.env: the variable SLOW",

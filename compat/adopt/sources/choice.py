@@ -32,12 +32,14 @@ def first_with_tests(
     walk: Walkthrough, names: list[str], enter: Callable[[Walkthrough, str], None], others: str
 ) -> bool:
     """Enter the first of these that runs tests, and note the rest of those that do under the heading `others`."""
-    with_tests = []
+    with_tests, maybe = [], []
     for name in names[:_MOST_TRIED] if not walk.is_lost else ():
         enter(trial := walk.trial(), name)
         with_tests += [name] if trial.recipe.commands else []
+        maybe += [name] if trial.recipe.may_test_otherwise and not trial.recipe.commands else []
     if with_tests:
         enter(walk, with_tests[0])
-    if with_tests[1:]:
-        walk.recipe.left_out.append(f"{others}: {first_few(with_tests[1:], 8)}")
+    walk.recipe.may_test_otherwise |= bool(maybe)
+    if rest := [*with_tests[1:], *maybe]:
+        walk.recipe.left_out.append(f"{others}: {first_few(rest, 8)}")
     return bool(with_tests)

@@ -69,13 +69,9 @@ def _read(project: ProjectFiles, name: str) -> dict[str, Any]:
 
 
 def unreadable(project: ProjectFiles) -> list[str]:
-    """Write a note for each workflow that does not parse."""
+    """List the workflows that do not parse."""
     names = (f".github/workflows/{path.name}" for path in ci.workflow_files(project.folder))
-    return [
-        f"{name}: all of it, since it does not parse"
-        for name in names
-        if "jobs:" in project.text(name) and not _read(project, name)
-    ]
+    return [name for name in names if "jobs:" in project.text(name) and not _read(project, name)]
 
 
 def _as_suites(walk: Walkthrough) -> list[object]:
