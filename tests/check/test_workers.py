@@ -13,6 +13,8 @@ import pytest
 from packaging_kit import make_wheel
 from project_kit import wait_for
 
+from compat.environments import wine
+
 from compat.processes.workers import WorkerPool
 
 pytestmark = [pytest.mark.slow, pytest.mark.core]
@@ -126,6 +128,8 @@ def test_a_read_that_fails_in_a_worker_is_a_failed_read(checks):
 
 @pytest.mark.parametrize("ending", ["kill", "interrupt"])
 def test_an_ended_check_leaves_no_worker_and_no_wrong_entry(checks, ending):
+    if ending == "interrupt" and wine.version():
+        pytest.skip("Wine cannot send Ctrl-Break to another process")
     process, workers = checks.start_and_hold()
     if ending == "kill":
         kill([process])

@@ -110,7 +110,6 @@ def test_several_runs_at_once_share_one_project_and_one_empty_cache(project, tmp
     assert (tmp_path / "diary").read_text() == "py3-none-any\n"
 
 
-@pytest.mark.core
 def test_a_write_into_site_packages_reaches_no_other_cell_and_no_later_run(project, tmp_path):
     project.dependency("shared", "1", {"shared.py": "VALUE = 'clean'\n"})
     for version in "12":

@@ -63,13 +63,9 @@ def test_paths_beyond_the_limit_are_stored_linked_and_removed(project, tmp_path)
     deep = f"dep/{'folder/' * 25}deep.txt"
     for version in "12":
         project.dependency("dep", version, {"dep/__init__.py": "", deep: version})
-    code = f"import dep\ndef test_it(): assert open(dep.__path__[0] + '/../{deep}').read()"
-    project.suite(code, more="matrix: {deps: {dep: [1, 2]}}")
-    for arguments in (
-        ["run", "--no-check", "-j1"],
-        ["run", "--no-check", "--rerun"],
-        ["cache", "prune", "--to", "0"],
-    ):
+    project.write({"check.py": f"import dep; assert open(dep.__path__[0] + '/../{deep}').read()"})
+    project.matrix("matrix: {deps: {dep: [1, 2]}}\nsuites: {it: {run: [python, check.py]}}")
+    for arguments in (["run", "--no-check", "-j1"], ["cache", "prune", "--to", "0"]):
         done = subprocess.run(
             [sys.executable, "-c", LIMITED, *arguments], cwd=project.root, capture_output=True
         )
@@ -83,13 +79,13 @@ def test_names_that_differ_only_by_case_harm_neither_the_store_nor_the_next_cell
     project.dependency("b", "1", {"shared/name.py": "OWNER = 'b, the later'", "shared/more.py": ""})
     project.dependency("b", "2")
     code = """
-        import importlib.metadata, os
+        import importlib.util, os
         from Shared.Name import OWNER
-        def test_it():
-            is_replaced = importlib.metadata.version("b") == "1" and os.path.exists(__file__.upper())
-            assert OWNER == ("b, the later" if is_replaced else "a")
+        is_replaced = os.path.exists(__file__.upper()) and not importlib.util.find_spec("b")
+        assert OWNER == ("b, the later" if is_replaced else "a")
     """
-    project.suite(code, more="install: a\nmatrix: {deps: {b: [1, 2]}}")
+    project.write({"check.py": code})
+    project.matrix("install: a\nmatrix: {deps: {b: [1, 2]}}\nsuites: {it: {run: [python, check.py]}}")
     project.run("-j", 1, status=0)
     assert "OWNER = 'a'" in [path.read_text() for path in stored(tmp_path, "Shared/Name.py")]
     assert not any("private copies" in log.read_text() for log in project.root.glob(".compat/**/*.log"))

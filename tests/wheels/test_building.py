@@ -31,7 +31,6 @@ def snapshot(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-@pytest.mark.core
 def test_a_pure_wheel_is_built_once_and_the_tree_is_untouched(project, diary, tmp_path):
     for version in "12":
         project.dependency("dep", version)
@@ -113,6 +112,7 @@ def test_the_build_goes_through_the_sdist_when_there_is_one(project):
     project.run(status=0)
 
 
+@pytest.mark.core
 def test_what_git_ignores_stays_out_and_uncommitted_work_goes_in(project):
     project.source()
     project.write({".gitignore": "ignored.py"})
