@@ -14,7 +14,6 @@ from packaging_kit import make_wheel
 from project_kit import wait_for
 
 from compat.environments import wine
-
 from compat.processes.workers import WorkerPool
 
 pytestmark = [pytest.mark.slow, pytest.mark.core]
