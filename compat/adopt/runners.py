@@ -90,7 +90,7 @@ class Invocation:
                     if _WRITES_FILES.fullmatch(text)
                     else "whose value is not written out"
                 )
-                self.left_out.append(f"pytest's argument {text}, {why}")
+                self.left_out.append(f"pytest's argument {text.replace(UNKNOWN, '...')}, {why}")
             elif not is_operand or by_import:
                 arguments += group
             elif found := self._matches(text):

@@ -430,6 +430,10 @@ def test_a_variable_reaches_the_suite(learn, files):
             {"Makefile": "test:\n\tfor f in *.rst; do python -m doctest $$f; done", "a.rst": "", "b.rst": ""},
             ["python -m doctest a.rst b.rst"],
         ),
+        (
+            {"Makefile": "test: a.ok\n\tpytest\n%.ok: %.rst\n\tpython -m doctest $<", "a.rst": ""},
+            ["python -m doctest a.rst", "pytest"],
+        ),
         ({"Makefile": "A = -x\nA += -q\ntest: A += -s\ntest:\n\tpytest $(A)"}, ["pytest -x -q -s"]),
         ({"Makefile": "test::\n\tpython -m unittest\ntest::\n\tpytest"}, ["python -m unittest", "pytest"]),
         (

@@ -2,16 +2,17 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from compat.adopt.recipe import ROOT, UNKNOWN
 from compat.adopt.walkthrough import Walkthrough
 
 _ASSIGNMENT = re.compile(r"(export\s+)?([\w.-]+)\s*([:?+]|::)?=\s*([^#]*)")
 _INCLUDE = re.compile(r"^-?include +([^#\n]+)", re.MULTILINE)
-_RULE = re.compile(r"@?([\w.-][^:#]*)::?(?!=)([^#;]*)")
-_REFERENCE = re.compile(r"\$\$|\$\(([^()]*)\)|\$\{([^{}]*)\}|\{\{\s*(.*?)\s*\}\}")
+_RULE = re.compile(r"@?([\w.%-][^:#]*)::?(?!=)([^#;]*)")
+_REFERENCE = re.compile(r"\$\$|\$\(([^()]*)\)|\$\{([^{}]*)\}|\{\{\s*(.*?)\s*\}\}|\$([<^?])")
 _DEEPEST_REFERENCE = 5
+_MOST_TARGETS = 200
 _LONGEST_LINE = 10_000
 
 
@@ -41,14 +42,18 @@ def _follow(walk: Walkthrough, files: tuple[str, ...], words: list[str]) -> bool
     done = set()
 
     def make(target: str, inherited: dict[str, str], exports: set[str]) -> None:
-        if target in rules and target not in done:
+        if (
+            target not in done
+            and len(done) < _MOST_TARGETS
+            and (rule := rules.get(target) or _by_pattern(rules, target))
+        ):
             done.add(target)
-            rule = rules[target]
             own, exports = dict(inherited), exports | {one[2] for one in rule.assignments if one[1]}
             for assignment in rule.assignments:
                 _assign(own, assignment[2], "+" if assignment[3] == "+" else "!", assignment[4])
             for prerequisite in rule.prerequisites:
                 make(prerequisite, own, exports)
+            own |= {"<": "".join(rule.prerequisites[:1]), **dict.fromkeys("^?", " ".join(rule.prerequisites))}
             for line in rule.lines:
                 with walk.within(
                     f"{file} ({target})", {name: _expanded(own[name], own) for name in sorted(exports)}
@@ -59,6 +64,18 @@ def _follow(walk: Walkthrough, files: tuple[str, ...], words: list[str]) -> bool
         for word in words:
             make(word, variables, exported)
     return bool(done)
+
+
+def _by_pattern(rules: dict[str, _Rule], target: str) -> _Rule | None:
+    for name, rule in rules.items():
+        start, mark, end = name.partition("%")
+        if (
+            mark
+            and (start or end)
+            and (stem := re.fullmatch(f"{re.escape(start)}(.+){re.escape(end)}", target))
+        ):
+            return replace(rule, prerequisites=[one.replace("%", stem[1]) for one in rule.prerequisites])
+    return None
 
 
 def _parse(text: str, *, is_just: bool) -> tuple[dict[str, _Rule], dict[str, str], set[str]]:
@@ -103,10 +120,10 @@ def _assign(variables: dict[str, str], name: str, kind: str | None, value: str) 
 
 def _expanded(text: str, variables: dict[str, str], depth: int = 0) -> str:
     def value(match: re.Match[str]) -> str:
-        name = match[1] or match[2] or match[3]
+        name = match[1] or match[2] or match[3] or match[4]
         if not name:
             return "$"
-        if depth > _DEEPEST_REFERENCE or not re.fullmatch(r"[\w.-]+", name):
+        if depth > _DEEPEST_REFERENCE or not (name in variables or re.fullmatch(r"[\w.-]+", name)):
             return "python" if "python" in name else UNKNOWN
         return _expanded(variables.get(name, "python" if name == "PYTHON" else ""), variables, depth + 1)
 
