@@ -69,7 +69,7 @@ def _run_families(index: Index, inputs: CheckInputs, tasks: WheelTasks, tally: T
     context = new_context(scope)
     if "contents" in options.families:  # which hashes their files
         with context.recording_failed_reads():
-            tally.map("downloads", Wheel.download_if_small, [one.wheel for one in selected], _WORKERS)
+            thread_map(Wheel.download_if_small, [one.wheel for one in selected], _WORKERS)
     findings = waivers.apply(inputs.waivers, _run(context, families))
     beyond = None
     if options.beyond:

@@ -54,6 +54,8 @@ class Wheel:
         self._members: dict[str, ZipMember] | None = None
         self._installed: dict[str, str] | None = None
         self._key = file.sha256
+        self._is_file = file.path is not None
+        self._identities: dict[str, str] = {}
         self._data_starts: dict[str, int] = {}
 
     @property
@@ -110,10 +112,17 @@ class Wheel:
                 self._source.download()
 
     def identity(self, name: str) -> str:
-        """Return a cache key for what is learned from a member, shared by the wheels that hold the same file."""
-        member = self.members[name]
-        text = f"{self.file.name}\0{name}\0{member.size}\0{member.crc}"
-        return hashlib.sha256(text.encode()).hexdigest()[:40]
+        """Return a cache key for what is learned from a member, shared by the wheels that hold the same file.
+
+        A CRC can be forged, so in a local wheel, which may be built from anyone's change, the bytes count too.
+        """
+        if name not in self._identities:
+            member = self.members[name]
+            found = hashlib.sha256(f"{self.file.name}\0{name}\0{member.size}\0{member.crc}".encode())
+            if self._is_file and member.stored_size <= _LONGEST_RANGE:
+                found.update(self.stored(name, 0, member.stored_size))
+            self._identities[name] = found.hexdigest()[:40]
+        return self._identities[name]
 
     def read(self, name: str) -> bytes:
         """Read one member. Raises KeyError when there is none of that name."""

@@ -1,5 +1,7 @@
 """The `api` family. Each case is also run for real, against each release."""
 
+import zlib
+
 import pytest
 from check_kit import loud
 from usage_kit import App
@@ -315,3 +317,14 @@ def test_a_keyword_that_a_stub_omits_and_the_release_documents_is_not_reported(t
         app.release("dep", version, files)
     found = loud(app.check("api", CALL + " dep.f(1, shown=2)\n dep.f(1, added=3)"))
     assert [(f.argument, f.releases) for f in found] == [("added", ("1.0",))]
+
+
+def test_an_edit_that_keeps_the_size_and_the_crc_is_seen(tmp_path):
+    app = App(tmp_path)
+    app.release("dep", "1.0", "def Client(proxy): pass")
+    code = 'import dep\ndef f():\n    return dep.Client({}="x")\n# {}\n'
+    before = code.format("proxy", "b" * 48)
+    after = code.format("prxoy", "bbcccbbbcbbcbbcccbccbbbbcccbbcbbbbbbbbbbbbbbbbbb")
+    assert zlib.crc32(before.encode()) == zlib.crc32(after.encode())
+    assert loud(app.check("api", before)) == []
+    assert [found.argument for found in loud(app.check("api", after))] == ["prxoy"]

@@ -39,7 +39,7 @@ def _follow(walk: Walkthrough, files: tuple[str, ...], words: list[str]) -> bool
     )
     rules, variables, exported = _parse(text, is_just="just" in file.lower())
     variables |= {name: value for name, equals, value in (word.partition("=") for word in words) if equals}
-    done = set()
+    done: set[str] = set()
 
     def make(target: str, inherited: dict[str, str], exports: set[str]) -> None:
         if (

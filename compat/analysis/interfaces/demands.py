@@ -70,9 +70,7 @@ def demands_of(tasks: WheelTasks, program: Program, platform: Platform) -> dict[
         if not program.is_auxiliary(file.module):
             alike[use.kind, use.module, use.attributes, use.detail, use.steps, use.arguments].append(pair)
     code = sorted(
-        (name, *member[:2])
-        for name, member in program.wheel.members.items()
-        if name.endswith((".py", ".pyi"))
+        program.wheel.identity(name) for name in program.wheel.names if name.endswith((".py", ".pyi"))
     )
     key = digest(
         code_hash("names", "interfaces", "usage"),

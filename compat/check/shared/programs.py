@@ -49,9 +49,7 @@ def _scan(context: CheckContext) -> _Programs:
         with context.recording_failed_reads():
             wheel, layout = selected.wheel, ModuleLayout(selected.wheel.installed)
             sources = dict(sorted(layout.sources(), key=lambda pair: pair[1].endswith("/__init__.py")))
-            key = digest(
-                sorted((name, *wheel.members[name][:2]) for name in sources.values()), layout.compiled
-            )
+            key = digest(sorted(map(wheel.identity, sources.values())), layout.compiled)
             if key not in by_content:
                 new = scan_program(
                     context.tasks,
