@@ -168,7 +168,8 @@ def test_a_crash_or_a_hang_takes_only_its_own_benchmark(pair):
     assert by_name(result["skipped"], "reason") == {"test_a": "it could not be collected on the base"}
     assert by_name(result["benchmarks"], "pairs") == {"test_last": 1}
     assert by_name(result["benchmarks"], "verdict") == {"test_last": "inconclusive"}
-    assert "test_hang" in (pair.root / ".compat/bench/bench-logs/base.log").read_text(encoding="utf-8")
+    if os.name != "nt":  # which has no signal to ask for the stacks
+        assert "test_hang" in (pair.root / ".compat/bench/bench-logs/base.log").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

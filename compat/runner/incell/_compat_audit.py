@@ -82,6 +82,9 @@ class _Recorder:
             self._record(UNTRACED)
 
     def see_listing(self, event: str, arguments: tuple[Any, ...]) -> None:
+        # On Windows, the coverage.py that compat starts lists every folder above a file, to learn how it is spelled.
+        if sys.platform == "win32" and sys._getframe(2).f_globals.get("__name__") == "coverage.files":
+            return
         if path := self._path(arguments[0]):
             self._record(path)
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+_LONGEST_TIMER = 2**21  # seconds; Windows counts milliseconds in 32 bits
+
 guard: ImportGuard
 compiled: dict[str, bytes] = {}
 """The bytecode that this process has written, by path."""
@@ -76,7 +78,7 @@ def _dump_stacks_at(deadline: float, faulthandler: Any, stacks: int) -> None:
 
     def restart() -> None:
         cancel()
-        if (left := deadline - time()) > 0:
+        if 0 < (left := deadline - time()) < _LONGEST_TIMER:
             start(left, file=stacks)
 
     faulthandler.cancel_dump_traceback_later = restart
