@@ -279,6 +279,15 @@ def test_what_a_python_lacks(check, text, rule, pythons):
     assert (loud(result, "pythons"), result.findings[0].rule) == ([("error", pythons)], rule)
 
 
+@pytest.mark.parametrize("pragma", [">=3.10 cover", "<3.10 no cover"])
+def test_a_function_that_a_pragma_keeps_for_newer_pythons_is_a_note_on_the_others(check, pragma):
+    result = check("python", f"def f():  # pragma: {pragma}\n    import tomllib", pythons=ALL)
+    assert [(f.severity, f.pythons) for f in result.findings] == [
+        ("error", ("3.10",)),
+        ("note", ("3.8", "3.9")),
+    ]
+
+
 def test_what_looks_too_new_and_is_not(check):
     text = """
         import re, sys, typing

@@ -1,4 +1,4 @@
-"""Recognises guards other than `if`: handlers, context managers, checking calls, decorators and docstrings."""
+"""Recognises guards other than `if`: handlers, context managers, checking calls, decorators, docstrings and pragmas."""
 
 import ast
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.stdlib import table
-from compat.analysis.usage.records import Term
+from compat.analysis.usage.records import Term, negated
 from compat.analysis.usage.scopes import Scope
 
 _EXITING_CALLS = {"exit", "_exit", "quit", "skip", "skipTest", "SkipTest", "fail", "abort"}
@@ -18,6 +18,7 @@ _CHECKS = re.compile(
 _OPTIONAL_BLOCK = re.compile(r"import|raises|optional", re.I)
 _GATING = re.compile(r"require|skip|avail|depend|version|only|needs|optional", re.I)
 _STATED = re.compile(r"Python[ >=]+3\.\d+(?:\+| or | and )|(?:[Rr]equires|[Nn]eeds) [\w .>=-]{1,30}\d\.\d")
+_PRAGMA = re.compile(r"# pragma: (>=|<)3\.(\d+) (no )?cover\b")
 _VERSION = re.compile(r"\d+\.\d+")
 
 
@@ -97,6 +98,21 @@ def of_decorator(decorator: ast.expr, scope: Scope) -> list[Term]:
 def of_docstring(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[Term]:
     """Return a guard if the docstring says which version the function needs: it is for callers who have it."""
     return [Term("local")] if _STATED.search(ast.get_docstring(function, clean=False) or "") else []
+
+
+def of_pragmas(source: str) -> dict[int, Term]:
+    """Map each line with a coverage pragma such as `>=3.14 cover` to a guard.
+
+    It holds on the Pythons that the pragma names. On the others it is undecided, since nothing enforces a comment.
+    """
+    found = {}
+    for match in _PRAGMA.finditer(source):
+        version = Term("tuple", parts=(Term("literal", "3"), Term("literal", match[2])))
+        test = Term("compare", "GtE", (Term("name", "sys.version_info"), version))
+        is_newer = (match[1] == ">=") != bool(match[3])
+        choices = test if is_newer else negated(test), Term("probe", "python version")
+        found[source.count("\n", 0, match.start()) + 1] = Term("or", parts=choices)
+    return found
 
 
 def _last_name(node: ast.expr) -> str:

@@ -45,7 +45,8 @@ def scan(content: bytes, module: str, *, is_package: bool, with_objects: bool) -
     If it does not parse, the result holds only the problem.
     """
     try:
-        scanner, tree = _Scanner(module, is_package, with_objects), parse(decode(content))
+        source = decode(content)
+        scanner, tree = _Scanner(module, is_package, with_objects, guards.of_pragmas(source)), parse(source)
         found = scanner.run(tree)
         if data_paths.STARTS.search(content):
             file = module.replace(".", "/") + ("/__init__.py" if is_package else ".py")
@@ -60,8 +61,9 @@ def scan(content: bytes, module: str, *, is_package: bool, with_objects: bool) -
 class _Scanner(ExpressionScanner):
     """Walks the statements of one module, and tracks the guards and the names in scope."""
 
-    def __init__(self, module: str, is_package: bool, with_objects: bool) -> None:
+    def __init__(self, module: str, is_package: bool, with_objects: bool, pragmas: dict[int, Term]) -> None:
         super().__init__(module)
+        self._pragmas = pragmas
         self._package = module if is_package else module.rpartition(".")[0]
         self._globals = Scope(module=module, probes=self.scan.probes, follows_objects=with_objects)
         self._postponed = False
@@ -317,6 +319,7 @@ class _Scanner(ExpressionScanner):
             ):
                 self.annotation(annotation, scope, place)
         gates = [term for decorator in node.decorator_list for term in guards.of_decorator(decorator, scope)]
+        gates += [term for line, term in self._pragmas.items() if node.lineno <= line < node.body[0].lineno]
         # A handler around a definition does not cover its calls.
         kept = [guard for guard in place.guards if guard.kind not in ("caught", "explained")]
         within = place.within or ((scope.name,) if scope.is_class else ())
