@@ -4,6 +4,7 @@ It needs Debian on x86-64, micromamba and uv. Each part is made once.
 """
 
 import contextlib
+import ctypes
 import fcntl
 import hashlib
 import os
@@ -21,6 +22,7 @@ from uv import find_uv_bin
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PYTHON = "3.11"  # from 3.12, `shutil.copy2` and `platform` call functions in which Wine 8 aborts
+_ADDR_NO_RANDOMIZE = 0x40000
 _DEBIAN_PACKAGES = ("wine", "wine64", "gcc-mingw-w64-x86-64-win32", "libz-mingw-w64-dev", "make")
 # Without the mount manager, which is another process that each `stat` would ask, Python starts twice as fast.
 _DISABLED = (
@@ -83,6 +85,9 @@ class Machine:
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         """Set up what is missing and start Wine. The last command to leave ends every process of this machine."""
+        # Debian's Wine has no preloader, so a heap that Linux places at random can cover the page that Windows
+        # programs need at 0x7ffe0000. Then the process does not start. Children inherit this setting.
+        ctypes.CDLL(None).personality(_ADDR_NO_RANDOMIZE)
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "in-use").open("w") as in_use:
             fcntl.flock(in_use, fcntl.LOCK_SH)

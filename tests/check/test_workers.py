@@ -16,7 +16,7 @@ from project_kit import wait_for
 from compat.environments import wine
 from compat.processes.workers import WorkerPool
 
-pytestmark = [pytest.mark.slow, pytest.mark.core]
+pytestmark = pytest.mark.slow
 
 RELEASES = [f"1.{minor}" for minor in range(12)]
 LAUNCH = """
@@ -126,6 +126,7 @@ def test_a_read_that_fails_in_a_worker_is_a_failed_read(checks):
 
 
 @pytest.mark.parametrize("ending", ["kill", "interrupt"])
+@pytest.mark.core
 def test_an_ended_check_leaves_no_worker_and_no_wrong_entry(checks, ending):
     if ending == "interrupt" and wine.version():
         pytest.skip("Wine cannot send Ctrl-Break to another process")
@@ -144,6 +145,7 @@ def test_an_ended_check_leaves_no_worker_and_no_wrong_entry(checks, ending):
     checks.assert_right(checks.finish(checks.start()))
 
 
+@pytest.mark.core
 def test_the_tasks_of_a_crashed_worker_are_run_again(checks):
     process, workers = checks.start_and_hold()
     kill(workers)
@@ -175,6 +177,7 @@ def test_the_check_of_a_run_takes_a_slot_that_the_cells_leave_idle(project):
     project.compat("run", "--jobs", "2", status=0)
 
 
+@pytest.mark.core
 def test_a_worker_that_holds_too_much_memory_is_replaced():
     with contextlib.closing(WorkerPool(1, 2**40)) as pool:
         assert pool.call(os.getpid) == pool.call(os.getpid) != os.getpid()
