@@ -64,7 +64,7 @@ def parse(start: int, directory: bytes) -> dict[str, ZipMember]:
         raise Damaged("is damaged: its directory does not parse") from None
     if not rows:
         return {}
-    # Whole columns are checked first, since a loop over torch's 13,000 members takes twice as long.
+    # Whole columns are checked first, since a loop over torch's 13,000 members is slow.
     offsets, names, sizes, crcs, stored_sizes, methods = zip(*rows, strict=True)
     ends = (*offsets[1:], start)
     room = min(map(operator.sub, ends, map(operator.add, offsets, stored_sizes)))

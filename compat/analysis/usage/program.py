@@ -251,7 +251,7 @@ def scan_program(
 ) -> Program:
     """Scan the wheel's modules or, with `imported`, those that importing these can load.
 
-    `with_objects` also records attributes and calls, which costs a third more, so it leaves out tests and examples.
+    `with_objects` also records attributes and calls, except in tests and examples, where none is looked up.
     """
     if imported:
         return Program(wheel, sources, loaded_scans(tasks, wheel, sources, imported), layout, imported)

@@ -58,6 +58,7 @@ class Providers:
             context.targets, key=lambda one: (one.platform.system != "linux", -one.python.minor)
         )
         self._releases = functools.cache(self._admitted)
+        self._metadata_file = functools.cache(self._wheel_for_metadata)
 
     def owners(
         self, modules: Iterable[str], dependencies: Mapping[str, Dependency], target: Target
@@ -148,10 +149,13 @@ class Providers:
                 return next(filter(None, (best_wheel(files, one) for one in preferred)), own)
         return next((file for files in releases for file in files if file.is_wheel), None)
 
-    def _requirements(self, dependency: Dependency, target: Target) -> list[Dependency]:
+    def _wheel_for_metadata(self, dependency: Dependency, target: Target) -> File | None:
         alike = [one for one in self._targets if one.platform.system == target.platform.system]
+        return self._wheel_to_read(dependency, target, alike)
+
+    def _requirements(self, dependency: Dependency, target: Target) -> list[Dependency]:
         with self._context.recording_failed_reads():
-            if file := self._wheel_to_read(dependency, target, alike):
+            if file := self._metadata_file(dependency, target):
                 return self._context.requirements_of(file, target, dependency.with_extras)
         return []
 
