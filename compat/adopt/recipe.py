@@ -46,8 +46,12 @@ class SuiteCommand:
         return shlex.join((*start, *self.paths, *self.arguments))
 
     def is_like(self, other: "SuiteCommand") -> bool:
-        """Whether it runs the same tests, with no variable that the other lacks."""
-        return self.selection == other.selection and self.variables.keys() <= other.variables.keys()
+        """Whether it runs the same tests, with no variable that the other lacks or sets otherwise."""
+        return self.selection == other.selection and not self.settings_beyond(other)
+
+    def settings_beyond(self, other: "SuiteCommand") -> list[str]:
+        """List its variables, as `NAME=value`, that the other does not set to the same value."""
+        return [f"{k}={v}" for k, v in self.variables.items() if other.variables.get(k) != v]
 
     @property
     def selection(self) -> tuple[object, ...]:

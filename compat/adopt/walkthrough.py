@@ -222,8 +222,9 @@ class Walkthrough:
             self.leave_out(*invocation.left_out)
         elif found:
             first = next(other for other in self.recipe.commands if other.selection == found.selection)
-            other = [f"{k}={v}" for k, v in found.variables.items() if first.variables.get(k) != v]
-            self.leave_out(f"`{shlex.join([*other, *words])}`, another run of the same tests")
+            self.leave_out(
+                f"`{shlex.join([*found.settings_beyond(first), *words])}`, another run of the same tests"
+            )
         elif invocation.left_out:
             self.leave_out(*invocation.left_out)
         else:

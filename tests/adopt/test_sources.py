@@ -390,6 +390,13 @@ PARAMETRIZED = "@nox.session\n@nox.parametrize('mode', 'ab')\ndef tests(session,
         ({"hatch.toml": "[envs.test]\nscripts.test = 'pytest'\nmatrix = [{mode = ['a']}]"}, "matrix of mode"),
         ({"tox.ini": "[testenv]\ncommands = python -bb -m pytest"}, "option -bb"),
         ({"Makefile": "test:\n\tpytest\n\tpython -OO -m pytest"}, "`PYTHONOPTIMIZE=2 python -m pytest`"),
+        (
+            {
+                "tox.ini": "[testenv]\nsetenv = SLOW=0\ncommands = pytest",
+                "Makefile": "test:\n\tSLOW=1 pytest",
+            },
+            "`SLOW=1 pytest`",
+        ),
     ],
 )
 def test_another_way_in_which_the_project_runs_the_same_tests_is_said(learn, files, said):
