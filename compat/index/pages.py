@@ -2,10 +2,13 @@
 
 import contextlib
 import hashlib
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import unquote, urldefrag, urlsplit
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+
+from packaging.version import Version
 
 from compat.util.errors import IndexFailure
 from compat.util.redaction import redact, split_credentials
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
     from compat.index.http import Http
 
 _LARGEST_PAGE = 256 * 2**20
+_PLAIN_URL = re.compile(r"https?://[\w.:-]+/[\w%+./-]*", re.ASCII)
 
 
 class PageLink(NamedTuple):
@@ -65,26 +69,26 @@ def read_remote(
 
 
 def _parse_json(content: bytes, url: str) -> list[PageLink]:
-    import json
-
-    import pypi_simple
+    from pypi_simple import SUPPORTED_REPOSITORY_VERSION, pep691  # `ProjectPage` takes three times as long
 
     try:
-        page = pypi_simple.ProjectPage.from_json_data(json.loads(content), url)
-    except (ValueError, pypi_simple.UnsupportedRepoVersionError):
+        page = pep691.Project.model_validate_json(content)
+        if Version(page.meta.api_version).major > Version(SUPPORTED_REPOSITORY_VERSION).major:
+            raise ValueError
+    except ValueError:
         raise IndexFailure(redact(f"{url} sent JSON that is not a project page.")) from None
     return [
         PageLink(
             file.filename,
-            _bare(file.url),
-            file.digests.get("sha256"),
+            file.url if _PLAIN_URL.fullmatch(file.url) else _bare(urljoin(url, file.url)),
+            file.hashes.get("sha256"),
             file.size,
             file.requires_python,
             file.upload_time.timestamp() if file.upload_time else None,
             file.is_yanked,
             bool(file.has_metadata),
         )
-        for file in page.packages
+        for file in page.files
     ]
 
 

@@ -15,7 +15,7 @@ from packaging.tags import Tag
 from packaging.utils import BuildTag, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from compat.model.targets import PLATFORMS, Python, Target
+from compat.model.targets import PLATFORMS, Python, Target, ranking
 from compat.util.files import local_path
 from compat.util.redaction import split_credentials
 
@@ -138,9 +138,10 @@ def _shared(spelling: str, value: T) -> T:
 
 def best_wheel(files: Iterable[File], target: Target, *, baseline: bool = False) -> File | None:
     """Choose, among one release's files, the wheel that an installer would take for the target."""
+    of_tags = ranking(target, baseline)
 
     def rank(file: File) -> int | None:
-        found = target.rank(file.tags, baseline=baseline)
+        found = of_tags(file.tags)
         return found if found is not None and file.admits(target) else None
 
     return best_ranked(files, rank)

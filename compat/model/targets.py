@@ -5,7 +5,7 @@ import platform as host
 import re
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -131,7 +131,7 @@ class Target:
 
     def rank(self, wheel_tags: Iterable[tags.Tag], *, baseline: bool = False) -> int | None:
         """Rank how well a wheel fits, lower being better. Returns None when it does not fit."""
-        return _rank(self, frozenset(wheel_tags), baseline)
+        return ranking(self, baseline)(frozenset(wheel_tags))
 
     def markers(self, extra: str = "") -> dict[str, str]:
         """Return the environment in which to evaluate a requirement's marker."""
@@ -162,12 +162,8 @@ def supported_tags(python: Python, platforms: list[str]) -> list[tags.Tag]:
 
 
 @functools.cache
-def _ranks(target: Target, baseline: bool) -> dict[tags.Tag, int]:
+def ranking(target: Target, baseline: bool) -> Callable[[frozenset[tags.Tag]], int | None]:
+    """Return `Target.rank` for one target, which is quicker for many wheels."""
     supported = supported_tags(target.python, target.platform.tags(baseline=baseline))
-    return {tag: rank for rank, tag in enumerate(supported)}
-
-
-@functools.cache
-def _rank(target: Target, wheel_tags: frozenset[tags.Tag], baseline: bool) -> int | None:
-    ranks = _ranks(target, baseline)
-    return min((ranks[tag] for tag in wheel_tags if tag in ranks), default=None)
+    ranks = {tag: rank for rank, tag in enumerate(supported)}
+    return functools.cache(lambda own: min((ranks[tag] for tag in own if tag in ranks), default=None))

@@ -43,6 +43,15 @@ def test_what_the_subject_may_never_call_is_a_warning(app):
     assert [(f.rule, f.severity, f.argument) for f in check(app)] == [("indirect/api", "warning", "old")]
 
 
+def test_a_call_through_a_dependencys_own_re_export(app):
+    files = {
+        "mid/__init__.py": "from mid.shim import f\ndef use(): f(old=1)",
+        "mid/shim.py": "from low import f",
+    }
+    app.release("mid", "1.0", files, requires=["low"])
+    assert [(f.rule, f.argument) for f in check(app)] == [("indirect/api", "old")]
+
+
 def test_only_what_is_reached_and_installed_today_counts(app):
     app.release("mid", "1.0", "from low import X", requires=["low"])
     guarded = "try: from low import X\nexcept ImportError: pass"

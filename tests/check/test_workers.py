@@ -119,6 +119,19 @@ def test_workers_give_the_result_of_one_process(checks, monkeypatch):
     assert checks.finish(checks.start()) == alone
 
 
+def test_one_process_downloads_several_releases_at_once(checks):
+    together, met = threading.Barrier(2), []
+
+    def meet(path):
+        if not met and ("dep-1.4-" in path or "dep-1.5-" in path):
+            with contextlib.suppress(threading.BrokenBarrierError):
+                met.append(together.wait(20))
+
+    checks.index.fault = meet
+    checks.assert_right(checks.finish(checks.start(workers=1)))
+    assert met
+
+
 def test_a_read_that_fails_in_a_worker_is_a_failed_read(checks):
     checks.index.fault = lambda path: 404 if "dep-1.5-" in path else None
     (failure,) = checks.finish(checks.start())["failed_reads"]

@@ -65,17 +65,20 @@ def demands_of(tasks: WheelTasks, program: Program, platform: Platform) -> dict[
     The library's own names are followed as the newest Python would bind them, so that all Pythons share the work.
     """
     alike: defaultdict[tuple[object, ...], Sites] = defaultdict(list)
+    followed = _followed_files(program)
     for pair in program.uses("attribute", "call", "class", "method"):
         file, use = pair
-        if not program.is_auxiliary(file.module):
+        if file in followed:
             alike[use.kind, use.module, use.attributes, use.detail, use.steps, use.arguments].append(pair)
+    if not alike:
+        return {}
     code = sorted(
         program.wheel.identity(name) for name in program.wheel.names if name.endswith((".py", ".pyi"))
     )
     key = digest(
         code_hash("names", "interfaces", "usage"),
         code,
-        [name for name in program.files if not program.is_auxiliary(name)],
+        [name for name, file in program.files.items() if file in followed],
         list(program.files),
         platform.system,
     )
@@ -93,6 +96,25 @@ def demands_of(tasks: WheelTasks, program: Program, platform: Platform) -> dict[
         for demand in demands:
             found[demand] += sites
     return dict(found)
+
+
+def _followed_files(program: Program) -> set[SourceFile]:
+    """Choose the library's files. Of a dependency, only those that import a name of another distribution."""
+
+    def is_foreign(dotted: str) -> bool:
+        top = dotted.partition(".")[0]
+        return not program.owns(top) and not table.is_module(top)
+
+    def imports_foreign(use: Use) -> bool:
+        bound = program.value_of(str(use.need))
+        return is_foreign(use.module) or bool(bound and bound.kind == "name" and is_foreign(bound.text))
+
+    files = (
+        {file for file, use in program.uses("import") if imports_foreign(use)}
+        if program.is_dependency
+        else program.files.values()
+    )
+    return {file for file in files if not program.is_auxiliary(file.module)}
 
 
 def _demands(wheel: Wheel, target: Target, classes: list[str], uses: list[Use]) -> list[list[Demand]]:

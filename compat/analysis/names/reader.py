@@ -1,6 +1,5 @@
 """Opens a wheel's modules when a question first needs them, so that all questions about it share the work."""
 
-import functools
 from collections.abc import Iterable
 
 from compat.analysis.names.release import Release
@@ -18,12 +17,15 @@ class Reader:
         self.wheel = wheel
         self._likely = set(likely)
         self._resolvers: dict[TargetFacts, Resolver] = {}
+        self._release: Release | None = None
 
-    @functools.cached_property
+    # In Python 3.11 a `cached_property` has one lock for all instances, so one wheel would download at a time.
+    @property
     def release(self) -> Release:
-        release = Release(self.wheel)
-        release.fetch(self._likely)
-        return release
+        if self._release is None:
+            self._release = Release(self.wheel)
+            self._release.fetch(self._likely)
+        return self._release
 
     def resolver(self, target: Target) -> Resolver:
         key = TargetFacts.of(target)

@@ -2,6 +2,8 @@
 
 import ast
 import enum
+import itertools
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from compat.analysis.names import calls
@@ -255,10 +257,15 @@ def _merge_branches(branches: Sequence[Callable[[], Flow]], frame: Frame, run: E
     going = [state for flow, state in ends if flow is not Flow.RETURN] or [start]
     variables.update(going[0])
     for state in going[1:]:
-        for name, value in state.items():
-            if variables.setdefault(name, value) is not value:
-                variables[name] = either(variables[name], value)
+        _merge(state, variables)
     return max(flow for flow, _ in ends)
+
+
+def _merge(state: dict[str, Value], variables: dict[str, Value]) -> None:
+    """Let each variable stand for its value in that state too."""
+    differs = map(operator.is_not, state.values(), map(variables.setdefault, state, state.values()))
+    for name in itertools.compress(state, differs):  # a module has hundreds, and a branch changes few
+        variables[name] = either(variables[name], state[name])
 
 
 def _if(node: ast.If, frame: Frame, run: Execution) -> Flow:
@@ -291,9 +298,7 @@ def _try(node: ast.Try | ast.TryStar, frame: Frame, run: Execution) -> Flow:
         def branch() -> Flow:
             if certain and len(frame.returned) == returned and not _catches(handler, certain[0]):
                 raise Raised(certain[0])
-            for name, value in reached.items():
-                if frame.variables.setdefault(name, value) is not value:
-                    frame.variables[name] = either(frame.variables[name], value)
+            _merge(reached, frame.variables)
             return execute(handler.body, frame, run)
 
         return branch

@@ -5,6 +5,7 @@ since a function is a value that holds its frame.
 """
 
 import ast
+import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ MUTATION = r"(?:\[[^\n=]+\] *=[^=]|\.(?:append|extend|update|add|setdefault|inse
 """Matches the source text after an expression that adds something to it."""
 
 _MOST_ITEMS = 50_000
+_unparsed = functools.lru_cache(256)(ast.unparse)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -135,7 +137,7 @@ class Defined:
     @property
     def text(self) -> str:
         found = self.definition
-        return found.text if isinstance(found, Definition) else ast.unparse(found)
+        return found.text if isinstance(found, Definition) else _unparsed(found)
 
     @property
     def members(self) -> "Collection | None":

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 _TOKEN = re.compile(
     r"""(?P<blank>[ \t\f]+|\#[^\n]*|\\\n)|(?P<prefix>[A-Za-z]{0,2})(?P<quote>'''|\"\"\"|'|")|\w+|.""", re.S
 )
+_IN_STRING = re.compile(r"""[\\{'"]""")
+_NOTABLE = {"type", "def", "class", "lazy", "except", "(", "[", "{"}
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _PREFIXES = {"", "r", "u", "b", "br", "rb", "f", "fr", "rf", "t", "tr", "rt"}
 
@@ -23,7 +25,7 @@ def lower(text: str) -> str:
         lines = "".join(tokens[code[first] : code[last] + 1]).count("\n")
         tokens[code[first] : code[last] + 1] = [""] * (code[last] - code[first]) + [" \\\n" * lines]
 
-    for at, word in enumerate(words[:-3]):
+    for at, word in [pair for pair in enumerate(words) if pair[1] in _NOTABLE]:
         starts = words[at - 1] in ("\n", ";", ":")
         alias = word == "type" and starts and words[at + 1].isidentifier() and words[at + 2] in ("=", "[")
         if alias or word in ("def", "class"):
@@ -69,6 +71,10 @@ def _tokens(text: str) -> Iterator[str]:
     """Split into words, single characters, blanks and strings. An f-string or t-string loses its content."""
     at = 0
     while match := _TOKEN.match(text, at):
+        if match.lastgroup != "quote":
+            at = match.end()
+            yield match[0]
+            continue
         at = _token_end(text, match)
         token = text[match.start() : at]
         yield 'f"""{0}' + "\n" * token.count("\n") + '"""' if _is_formatted(match) else token
@@ -89,7 +95,7 @@ def _token_end(text: str, match: re.Match[str]) -> int:
         elif formatted and text[at] == "{":
             at = at + 2 if text.startswith("{{", at) else _field_end(text, at + 1)
         else:
-            at += 1
+            at = special.start() if (special := _IN_STRING.search(text, at + 1)) else len(text)
     return at + len(quote)
 
 

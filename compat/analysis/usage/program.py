@@ -54,6 +54,7 @@ class Program:
             if module in scans
         }
         self._imported = {name for dotted in imported for name in with_parents(dotted) if name in scans}
+        self.is_dependency = bool(imported)
         self._imports: dict[SourceFile, list[tuple[UseContext, frozenset[str]]]] = {}
         self._values: dict[str, Term | None] = {}
         self._evaluating = threading.RLock()
