@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from compat.cache import entries
+from compat.cache import entries, folders
 from compat.index.settings import IndexSettings, closest
 from compat.util import redaction
 from compat.util.cache_dir import cache_area
@@ -53,8 +53,9 @@ def certificate_bundle(settings: IndexSettings) -> str | None:
     if not (found := _certificates(settings.certificates)):
         return None
     path = cache_area("certificates") / f"{digest(found.decode('latin-1'))}.pem"
-    if not path.is_file() or path.read_bytes() != found:
-        write_atomically(path, found)
+    with folders.exclusive("certificates"):  # Windows lets nobody read a file while it is being replaced
+        if not path.is_file() or path.read_bytes() != found:
+            write_atomically(path, found)
     entries.touch(path)
     return str(path)
 

@@ -14,7 +14,7 @@ from compat.index.client import Index
 from compat.model.files import File
 from compat.util.cache_dir import cache_area, cache_root
 from compat.util.errors import IndexFailure
-from compat.util.files import digest
+from compat.util.files import digest, replace
 
 if TYPE_CHECKING:
     import requests
@@ -127,6 +127,7 @@ class Ranges:
                 raise IndexFailure(
                     f"Hash mismatch: {self._file.filename} is not the file that its index lists."
                 )
-            self._path = partial.replace(self._copy)
+            replace(partial, self._copy)
+            self._path = self._copy
         finally:
             partial.unlink(missing_ok=True)

@@ -11,6 +11,7 @@ import psutil
 from packaging_kit import make_wheel
 
 PYTHON = f"3.{sys.version_info.minor}"
+SYSTEM = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
 BACKEND = Path(__file__).with_name("backend.py")
 
 

@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from project_kit import PYTHON
+from project_kit import PYTHON, SYSTEM
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_a_run_with_set_can_be_repeated_and_counts_for_nothing_at_the_gate(gym):
     assert "1 failed" in gym.compat(*words[1:], status=1).stdout
     gym.run("--set", "gym[atari]=1", status=0)
     claims = {claim["id"]: claim["status"] for claim in gym.compat("gate", "--json").json["claims"]}
-    assert claims[f"cell:py{PYTHON}-linux-gym@1"] == claims["evidence"] == "unproven"
+    assert claims[f"cell:py{PYTHON}-{SYSTEM}-gym@1"] == claims["evidence"] == "unproven"
 
 
 def test_the_gate_refuses_a_result_from_before_a_cell_got_other_variables(gym):

@@ -1,7 +1,7 @@
 """Several profiles in one run."""
 
 import pytest
-from project_kit import PYTHON
+from project_kit import PYTHON, SYSTEM
 
 MATRIX = """
 profiles:
@@ -50,8 +50,8 @@ def test_a_profiles_packages_and_variables_reach_its_own_cells_alone(profiles):
     profiles.matrix(MATRIX.replace("[1, 2]", "2").replace(", unit: {pytest: tests, args: -k it}", ""))
     cells = profiles.run("-p", "a", "-p", "optional", status=0).json["cells"]
     assert [(cell["id"], "more" in cell["packages"], cell["tests"]["passed"]) for cell in cells] == [
-        (f"py{PYTHON}-linux-dep@2-profile@a", False, 1),
-        (f"py{PYTHON}-linux-dep@2-profile@optional", True, 1),
+        (f"py{PYTHON}-{SYSTEM}-dep@2-profile@a", False, 1),
+        (f"py{PYTHON}-{SYSTEM}-dep@2-profile@optional", True, 1),
     ]
 
     def judged():

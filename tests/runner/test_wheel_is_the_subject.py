@@ -1,5 +1,6 @@
 """No copy of the subject in the source tree is run, and the wheel's code imports nothing from the tree."""
 
+import os
 import sys
 
 import pytest
@@ -45,8 +46,10 @@ def test_any_name_leads_to_the_wheel(project):
     assert project.run(status=0).json["cells"][0]["tests"]["passed"] == 4
 
 
-def test_a_package_that_the_build_renames_is_known_by_its_code(project):
-    project.subject(WHEEL)
+def test_a_package_that_the_build_renames_is_known_by_its_code_whatever_its_line_endings(project):
+    project.subject(
+        {name: text if os.name == "nt" else text.replace("\n", "\r\n") for name, text in WHEEL.items()}
+    )
     project.suite(
         "import code_folder, sys\ndef test_it(): assert code_folder.__file__.startswith(sys.prefix)"
     )

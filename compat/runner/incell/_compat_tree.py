@@ -141,8 +141,9 @@ class SourceTree:
 
 
 def _same_code(file: str, path_in_wheel: str) -> bool:
+    """Whether they hold the same code. A checkout on Windows may have other line endings than the wheel."""
     content = read(file)
-    return _has_code(content) and content == read(join(SITE, path_in_wheel))
+    return _has_code(content) and content.splitlines() == read(join(SITE, path_in_wheel)).splitlines()
 
 
 def _has_code(source: bytes) -> bool:
