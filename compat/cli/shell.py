@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Collection
+from pathlib import Path
 
 import click
 
@@ -60,7 +61,7 @@ def command(config: Config, suite: str | None, cell_id: str, words: tuple[str, .
             words = (os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh",)
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
         try:
-            status = subprocess.run(resolve_program(words, env), env=env).returncode
+            status = subprocess.run(resolve_program(words, env, Path.cwd()), env=env).returncode
         except OSError as error:
             raise UsageError(f"Cannot start '{words[0]}' in {cell.id}: {error.strerror}.") from None
     raise click.exceptions.Exit(status)

@@ -1,6 +1,8 @@
 """Runs a command, and ends every process that it started."""
 
 import contextlib
+import errno
+import os
 import re
 import shlex
 import shutil
@@ -76,10 +78,17 @@ class Finished:
         return (compiler[:1] or raised[-1:] or lines[-1:] or ["it printed nothing"])[0].strip()
 
 
-def resolve_program(words: Sequence[str], env: Mapping[str, str]) -> list[str]:
-    """Look the command's program up on the PATH in `env`, which Windows would not do by itself."""
-    program = None if Path(words[0]).name != words[0] else shutil.which(words[0], path=env.get("PATH"))
-    return [program or words[0], *words[1:]]
+def resolve_program(words: Sequence[str], env: Mapping[str, str], cwd: Path) -> list[str]:
+    """Look the command's program up from `cwd`, on the PATH in `env`. Raises FileNotFoundError.
+
+    Windows would go by compat's own folder and PATH.
+    """
+    if Path(words[0]).name != words[0]:
+        return [str(cwd.absolute() / words[0]), *words[1:]]
+    folders = (str(cwd.absolute() / folder) for folder in os.get_exec_path(env))
+    if not (program := shutil.which(words[0], path=os.pathsep.join(folders))):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), words[0])
+    return [program, *words[1:]]
 
 
 def run(

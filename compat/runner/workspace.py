@@ -136,7 +136,7 @@ class Workspace:
         One with no `timeout` gets the terminal.
         """
         chosen = self.variables(env)
-        located = command.resolve_program(words, chosen)
+        located = command.resolve_program(words, chosen, cwd)
         if timeout is None:
             return command.attach(located, env=chosen, cwd=cwd)
         if sys.platform == "win32":

@@ -176,7 +176,7 @@ class BuildBackend:
             chosen = env.variables({**ours, **self.options.variables(), **more})
             try:
                 finished = command.supervise(
-                    command.resolve_program(words, chosen),
+                    command.resolve_program(words, chosen, cwd),
                     env=chosen,
                     cwd=cwd,
                     log=self.log,

@@ -40,7 +40,8 @@ def _accept_the_wheels_copy(pathlib: Any) -> None:
 
     def is_same_or_the_wheels(asked: str, loaded: str) -> bool:
         is_its_copy = is_in_wheel(loaded) and (
-            _in_wheel(asked) == loaded or (guard.tree.holds(asked) and read(asked) == read(loaded))
+            _in_wheel(asked) == loaded
+            or (guard.tree.holds(asked) and read(asked).splitlines() == read(loaded).splitlines())
         )
         return is_its_copy or bool(is_same(asked, loaded))
 
