@@ -166,6 +166,18 @@ LOOK_ALIKES = {
     ),
     "set in __init__": (OLD_M, "class C:\n def __init__(self): self.m = dict", CALL + " dep.C().m()"),
     "own member": (OLD_M, NEW_M, "import dep\nclass Own(dep.C):\n def m(self): pass\ndef use(): Own().m()"),
+    "left to subclasses": (
+        "class C:\n def m(self, a=0): raise NotImplementedError\nclass D(C):\n def m(self, a=0): pass",
+        "class C:\n def m(self, a): raise NotImplementedError\nclass D(C):\n def m(self, a=0): pass",
+        "import dep\ndef g(c: dep.C): c.m()\ndef use(): g(dep.D())",
+    ),
+    "helper that returns nothing": (
+        OLD_F + "\nclass Old: pass",
+        NEW_F,
+        "import dep\ntry:\n from dep import Old\n USE = True\nexcept ImportError: USE = False\n"
+        "def default():\n if USE: return Old()\n"
+        "def use():\n kw = {}\n one = default()\n if one: kw['old'] = one\n dep.f(1, **kw)",
+    ),
     "subclass at run time": (
         "class C: pass\nclass D(C):\n def m(self): pass",
         "class C: pass\nclass D(C):\n def m(self): pass",

@@ -79,6 +79,15 @@ def test_a_subpackage_that_only_a_function_imports(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("test", "count"), [("os.name == 'java'", 0), ("os.getenv('A')", 1)])
+def test_a_module_that_only_another_system_imports_may_lack_its_parts(tmp_path, test, count):
+    files = {
+        "app/__init__.py": f"import os\nif {test}: import app.other",
+        "app/other.py": "import app._native",
+    }
+    assert len(found(tmp_path, files)) == count
+
+
 def test_an_sdist_does_not_excuse_pkg_resources(tmp_path):
     app = App(tmp_path)
     (tmp_path / "wheels/old-1.0.tar.gz").write_bytes(b"")

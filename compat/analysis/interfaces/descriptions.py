@@ -89,7 +89,8 @@ def _describe(objects: Objects, question: Question) -> Description:
         return description
     if question.aspect == "call":
         callee = callee_of(objects, found)
-        if not isinstance(callee, Callee):
+        is_left_open = isinstance(found, Function) and found.is_bound and subclassing.is_placeholder(found)
+        if not isinstance(callee, Callee) or is_left_open:
             return description
         if callee.in_stub:
             shown = objects.keywords_shown(question.path.module, description.symbol.rpartition(".")[2])

@@ -6,9 +6,10 @@ import re
 from typing import NamedTuple
 
 from compat.analysis.interfaces import syntax
-from compat.analysis.interfaces.model import Class
+from compat.analysis.interfaces.model import Class, Function
 from compat.analysis.interfaces.objects import Objects
 from compat.analysis.interfaces.syntax import FunctionNode
+from compat.analysis.source.classes import may_hold
 from compat.analysis.usage.records import Arguments
 
 _ADAPTS = re.compile(r"signature|argspec|co_varnames|_accepts|has_?arg|except \(?TypeError")
@@ -61,6 +62,19 @@ def is_abstract(node: ast.AST) -> bool:
     return isinstance(node, FunctionNode) and any(
         n.startswith("abstract") for n in syntax.decorator_names(node)
     )
+
+
+def is_placeholder(method: Function) -> bool:
+    """Whether a method does nothing but leave itself to subclasses, whose signatures may differ."""
+    node = method.nodes[0]
+    if method.namespace.is_stub or not (is_abstract(node) or may_hold(node, "NotImplementedError")):
+        return False
+    match node.body[bool(ast.get_docstring(node)) :]:
+        case [ast.Raise(exc=ast.expr() as raised)]:
+            return syntax.last_name(raised) == "NotImplementedError"
+        case [] | [ast.Pass() | ast.Expr(ast.Constant())]:
+            return is_abstract(node)
+    return False
 
 
 def hooks_of(objects: Objects, cls: Class, method: str) -> tuple[Hook, ...]:

@@ -353,11 +353,12 @@ class _Scanner(ExpressionScanner):
         self._block(node.body, scope, place)
         if outer is self._globals and 0 < len(self._returns) < 5:
             result = NONE
+            may_end = isinstance(node.body[-1], ast.If) and not guards.always_exits(node.body)
             for conditions, value in reversed(self._returns):
                 own = _binding_conditions(UseContext(conditions[len(place.guards) :]))
                 result = (
                     Term("choice", parts=(conjunction(own), value, result))
-                    if own and result != NONE
+                    if own and (result != NONE or may_end)
                     else value
                 )
             if size(result) < 80 and result.kind != "other":

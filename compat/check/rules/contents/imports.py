@@ -218,13 +218,21 @@ class _ImportCheck:
         for file, use in uses:
             if answer := absent.get(use.need):
                 level = (self._reach if answer.is_module else names).level(file, use.place)
-                if answer.is_module and not program.is_auxiliary(file.module):  # however the file is reached
+                if answer.is_module and self._is_for_this_target(file):  # however the file is reached
                     level = max(level, min(Level.BRANCH, self._reach.of_guards(use.place.guards)))
                 if level > Level.NEVER and not (answer.is_module and program.layout.find(answer.at).exists):
                     yield _missing(level, answer.is_module), answer.at, file.site(use)
         for need, site in scripts.items():
             if need in absent:
                 yield _missing(Level.CERTAIN, True), absent[need].at, site
+
+    def _is_for_this_target(self, file: SourceFile) -> bool:
+        """Whether it is a part of the library, and not one that only other systems or Pythons import."""
+        places = [place for _, place in self._program.library_importers(file.module)]
+        is_barred = (
+            any(self._conditions.holds(guard) is False for guard in place.guards) for place in places
+        )
+        return not self._program.is_auxiliary(file.module) and not (places and all(is_barred))
 
     def _comes_from(self, dependencies: Iterable[Dependency], module: str) -> bool:
         """Whether a dependency installs this module into the subject's own package."""
