@@ -20,6 +20,7 @@ from compat.model.axes import (
 
 T = TypeVar("T")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(\\.|[^"\\])*\"""", re.DOTALL)
+_PATH_STEP = re.compile(r"\A\\[\w.]\Z")
 _SHELL_SYNTAX = re.compile(r"&&|\|\||;(?!\S)|(?<!\S)(\||&(?!\S)|[12&]?>(?!=)|<(?!=))|\n+(?=[^\s-])")
 
 
@@ -28,7 +29,10 @@ def _as_list(value: object) -> object:
 
 
 def _as_words(value: object) -> object:
-    return shlex.split(value) if isinstance(value, str) else value
+    """Split a line as a POSIX shell does, but keep the backslashes of a Windows path such as `tools\\run.py`."""
+    if not isinstance(value, str):
+        return value
+    return shlex.split(_QUOTED.sub(lambda part: _PATH_STEP.sub(r"\\\g<0>", part[0]), value))
 
 
 def _as_command(value: object) -> object:

@@ -36,6 +36,7 @@ _WINDOWS_CRASHES = {
     0xE06D7363: "an uncaught C++ exception",
 }
 # Into a pipe, Python on Windows would write the system's code page. `_compat_main` knows this value.
+_CMD_SYNTAX = re.compile(r'[&|<>^%"\n]')
 _UTF8_OUTPUT = {"PYTHONIOENCODING": "utf-8:surrogateescape"} if sys.platform == "win32" else {}
 
 
@@ -79,15 +80,17 @@ class Finished:
 
 
 def resolve_program(words: Sequence[str], env: Mapping[str, str], cwd: Path) -> list[str]:
-    """Look the command's program up from `cwd`, on the PATH in `env`. Raises FileNotFoundError.
+    """Look the command's program up from `cwd`, on the PATH in `env`. Raises OSError.
 
     Windows would go by compat's own folder and PATH.
     """
-    if Path(words[0]).name != words[0]:
-        return [str(cwd.absolute() / words[0]), *words[1:]]
-    folders = (str(cwd.absolute() / folder) for folder in os.get_exec_path(env))
-    if not (program := shutil.which(words[0], path=os.pathsep.join(folders))):
+    folders = os.pathsep.join(str(cwd.absolute() / folder) for folder in os.get_exec_path(env))
+    is_path = Path(words[0]).name != words[0]
+    if not (program := str(cwd.absolute() / words[0]) if is_path else shutil.which(words[0], path=folders)):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), words[0])
+    if os.name == "nt" and program.lower().endswith((".bat", ".cmd")):
+        for word in filter(_CMD_SYNTAX.search, words[1:]):
+            raise OSError(errno.EINVAL, f"cmd runs a batch file, and would take {word!r} for its own syntax")
     return [program, *words[1:]]
 
 

@@ -78,7 +78,11 @@ def record_now(config: Config, source: Path | None, earlier: Collection[RunSetti
     for name, folder in folders.items():
         used = [one.suite_files[name] for one in earlier if name in one.suite_files]
         # Without the suite's own code, this is no checkout that it could run in.
-        if CODE in now.suites[name] or not any(CODE in one.suites.get(name, ()) for one in earlier):
+        # The files that were used count too, since Windows lets the matrix file name them in another case.
+        has_code = CODE in now.suites[name] or any(
+            (folder / file).is_file() for one in used for file in one.hashes if file.endswith(".py")
+        )
+        if has_code or not any(CODE in one.suites.get(name, ()) for one in earlier):
             files[name] = suite_files.as_they_are(folder, used)
     return now.model_copy(update={"suite_files": files})
 

@@ -194,3 +194,10 @@ def test_a_line_that_needs_a_shell_is_refused(tmp_path, key, line, is_refused):
     (tmp_path / "m.yaml").write_text(f"subject: .\nsuites: {{s: {{{key.format(json.dumps(line))}}}}}")
     with pytest.raises(UsageError, match="needs a shell") if is_refused else contextlib.nullcontext():
         load_config(tmp_path / "m.yaml")
+
+
+def test_a_line_keeps_the_backslashes_of_windows_paths(tmp_path):
+    line = r"""python ..\tools\_a.py a\ b \; 'c\d' "e\f" g\\h"""
+    (tmp_path / "m.yaml").write_text(f"subject: .\nsuites: {{s: {{run: {json.dumps(line)}}}}}")
+    words = load_config(tmp_path / "m.yaml").settings.suites["s"].run
+    assert list(words) == ["python", r"..\tools\_a.py", "a b", ";", r"c\d", r"e\f", r"g\h"]

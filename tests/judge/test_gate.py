@@ -4,6 +4,7 @@ import io
 import json
 import shlex
 import shutil
+import sys
 import tarfile
 from datetime import UTC, datetime, timedelta
 
@@ -385,6 +386,17 @@ def test_evidence_answers_only_the_question_that_it_was_asked(honest, matrix, fi
     honest.matrix(matrix)
     honest.write(files)
     assert f"a change to {changed}" in gate()[claim_of(honest, "lowest")]["reason"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="a link imitates a file system that ignores case")
+def test_an_edit_counts_if_only_the_cells_system_finds_the_suite_by_its_spelling(project):
+    project.suite("def test_it(): pass")
+    project.matrix("suites: {unit: Tests}")
+    (project.root / "Tests").symlink_to("tests")
+    project.compat("run", status=0)
+    (project.root / "Tests").unlink()
+    project.write({"tests/test_it.py": "raise SystemError"})
+    assert "tests/test_it.py" in project.compat("gate", status=1).stdout
 
 
 def test_edits_that_ask_nothing_new_keep_the_evidence(honest):

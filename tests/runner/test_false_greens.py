@@ -235,6 +235,16 @@ def test_a_command_fails_by_its_status_and_never_comes_from_our_own_environment(
     assert why in failures(cell)["docs"]
 
 
+@pytest.mark.skipif(os.name != "nt", reason="only Windows runs batch files")
+@pytest.mark.core
+def test_a_batch_file_starts_in_its_folder_and_gets_no_argument_that_cmd_would_read(project):
+    project.write({"sub/ok.bat": "@exit /b 0", "sub/2": "mine"})
+    project.matrix("suites: {ok: {run: ./ok.bat, cwd: sub}, bad: {run: [./ok.bat, 'numpy>=2'], cwd: sub}}")
+    (cell,) = project.run(status=1).json["cells"]
+    assert list(failures(cell)) == ["bad"] and "numpy>=2" in failures(cell)["bad"]
+    assert (project.root / "sub/2").read_text() == "mine"
+
+
 def test_an_old_pkg_info_in_the_users_folder_does_not_set_the_range(project):
     for version in ("1.0", "2.0"):
         project.dependency("dep", version)
