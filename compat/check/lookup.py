@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from compat.analysis.names.answers import look_up_names
+from compat.analysis.interfaces.members import look_up_path
 from compat.analysis.names.reader import Reader
 from compat.analysis.names.verdicts import Answer, ImportPath, State
 from compat.analysis.stdlib import table
@@ -81,7 +81,7 @@ def look_up(
             if file := best_wheel(files, target):
                 try:
                     reader = Reader(open_wheel(index, file), likely[-1])
-                    answer = look_up_names(reader, [target], [need])[target][need]
+                    answer = look_up_path(reader, target, need)
                     likely.append(reader.used)
                     return answer
                 except (IndexFailure, BadWheel) as failure:

@@ -22,13 +22,15 @@ def found(tmp_path, files, **more):
         ("console_scripts", "app.gone:main", [("error", "contents/missing-module", "app.gone")]),
         ("console_scripts", "gone.cli:main", [("error", "contents/entry-point", "gone.cli:main")]),
         ("console_scripts", "json.tool:main", []),
+        ("console_scripts", "app:Tool.run", []),
+        ("console_scripts", "app:Tool.rnu", [("error", "contents/entry-point", "app:Tool.rnu")]),
         ("pytest11", "app", []),
         ("pytest11", "app.gone", [("warning", "contents/entry-point", "app.gone")]),
     ],
 )
 def test_entry_points(tmp_path, group, value, expected):
     files = {
-        "app/__init__.py": "def main(): pass",
+        "app/__init__.py": "def main(): pass\nclass Tool:\n def run(): pass",
         "app-1.0.dist-info/entry_points.txt": f"[{group}]\nx = {value}\n",
     }
     assert found(tmp_path, files) == expected
@@ -86,6 +88,11 @@ def test_a_module_that_only_another_system_imports_may_lack_its_parts(tmp_path, 
         "app/other.py": "import app._native",
     }
     assert len(found(tmp_path, files)) == count
+
+
+@pytest.mark.parametrize("code", ["from . import sub", "from app import sub", "from . import sub as other"])
+def test_a_subpackage_that_its_own_package_imports(tmp_path, code):
+    assert found(tmp_path, code) == [("error", "contents/missing-module", "app.sub")]
 
 
 def test_an_sdist_does_not_excuse_pkg_resources(tmp_path):

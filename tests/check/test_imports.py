@@ -495,6 +495,17 @@ def test_a_file_that_does_not_parse_is_no_pass(check, content):
     assert result.failed_reads[0].startswith("app/bad.py:1 does not parse")
 
 
+def test_lookup_follows_the_members_of_a_class(index, compat):
+    for version, code in {
+        "1.0": "class C: pass",
+        "2.0": "class C:\n def m(self): pass",
+        "3.0": "C = id(0)",
+    }.items():
+        make_wheel(index.folder, "dep", version, {"dep.py": code})
+    printed = " ".join(compat("lookup", "dep:C.m").stdout.split())
+    assert all(line in printed for line in ("absent 1.0", "present 2.0", "unknown 3.0"))
+
+
 def test_lookup(index, compat):
     for version, text in RELEASES.items():
         make_wheel(index.folder, "dep-name", version, {"dep/__init__.py": text})

@@ -52,6 +52,17 @@ def test_a_call_through_a_dependencys_own_re_export(app):
     assert [(f.rule, f.argument) for f in check(app)] == [("indirect/api", "old")]
 
 
+def test_the_subjects_own_use_of_a_package_that_only_comes_along(app):
+    mid = app.release("mid", "1.0", "use = dict", requires=["low"])
+    (found,) = check(app, "from low import X\n" + USE)
+    assert (found.rule, found.severity, found.symbols) == ("indirect/import", "error", ("low.X",))
+    assert found.sites == ("app/__init__.py:1",) and found.fix.startswith("Require low<2.0,")
+    assert set(found.releases) == {v for v, low in app.lows.items() if not app.works_with(mid, low)}
+    assert [f.rule for f in check(app, "import low\ndef use(): low.f(old=1)")] == ["indirect/api"]
+    assert check(app, "import low\ndef use(): low.f()") == []
+    assert check(app, "from low import X", requires=["mid", "low"]) == []  # the `import` family has it
+
+
 def test_only_what_is_reached_and_installed_today_counts(app):
     app.release("mid", "1.0", "from low import X", requires=["low"])
     guarded = "try: from low import X\nexcept ImportError: pass"

@@ -198,7 +198,9 @@ def _import_from(node: ast.ImportFrom, frame: Frame, run: Execution) -> None:
         elif module == Module(frame.namespace.module) and run.import_system.has_file(f"{name}.{alias.name}"):
             found = frame.namespace.names.get(alias.name, Module(f"{name}.{alias.name}"))
             store(alias.asname or alias.name, found, frame)
-        else:
+        elif (
+            alias.asname or frame.outer or module != Module(frame.namespace.module)
+        ):  # else it needs what it binds
             store(alias.asname or alias.name, calls.attribute(module, alias.name), frame)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from compat.analysis.names.answers import look_up_names
+from compat.analysis.interfaces.members import look_up_path
 from compat.analysis.names.reader import Reader
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.usage.program import Program
@@ -80,12 +80,11 @@ def _faults(program: Program, entry_points: list[_EntryPoint], target: Target) -
             yield _REFUSED if one.group in _SCRIPTS else _UNLOADABLE, one.value, one.site
         elif program.contains(found[1]):
             own[one] = ImportPath(found[1], tuple(found[2].split(".")) if found[2] else ())
-    answers = look_up_names(Reader(program.wheel), [target], own.values())[target]
+    reader = Reader(program.wheel)
     for one, need in own.items():
         has_module = program.layout.find(need.module).exists
-        if answers[need].state == "absent" and (
-            has_module or one.group not in _SCRIPTS
-        ):  # else a missing module
+        is_absent = look_up_path(reader, target, need).state == "absent"
+        if is_absent and (has_module or one.group not in _SCRIPTS):  # else a missing module
             level = Level.CERTAIN if one.group in _SCRIPTS else Level.BRANCH
             yield _ABSENT._replace(level=level), one.value.partition("[")[0].replace(" ", ""), one.site
 

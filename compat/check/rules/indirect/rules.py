@@ -1,21 +1,19 @@
 """Reports where a dependency, as installed today, does not work with the newest release of one of its own."""
 
-import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from packaging.requirements import Requirement
 from packaging.version import Version
 
 from compat.analysis.usage.program import Program
 from compat.cache import entries
 from compat.check import registry
-from compat.check.context import CheckContext, ReleaseScope, WheelTargets, undeclared
+from compat.check.context import CheckContext, WheelTargets
 from compat.check.rules.abi import numpy
-from compat.check.rules.api import rules as api
-from compat.check.rules.imports import rules as imports
-from compat.check.rules.indirect.walk import Visit, Walk, note_failed_reads
+from compat.check.rules.indirect.bounds import bounded_faults, loud, rule_of
+from compat.check.rules.indirect.undeclared import UndeclaredUses
+from compat.check.rules.indirect.walk import Visit, Walk
 from compat.check.shared.grouping import in_order
 from compat.check.shared.programs import programs
 from compat.check.shared.solver import solve
@@ -26,16 +24,16 @@ from compat.model.targets import Python, Target
 from compat.util.files import digest
 from compat.util.wording import listed
 
-_SERIES = 8
-
 
 def check(context: CheckContext) -> Iterator[Finding]:
     pythons: defaultdict[Finding, list[Python]] = defaultdict(list)
     chosen = dict(sorted(_one_target_each(context).items()))
 
+    undeclared = UndeclaredUses(context)
+
     def on_target(python: Python) -> list[Finding]:
         with context.recording_failed_reads():
-            return _on_target(context, *chosen[python])
+            return _on_target(context, undeclared, *chosen[python])
         return []
 
     # One at a time, since each finds most of its work done by the one before.
@@ -44,6 +42,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
             pythons[finding].append(python)
     for finding, own in pythons.items():
         yield finding.model_copy(update={"pythons": tuple(map(str, own))})
+    yield from undeclared.findings()
 
 
 def _one_target_each(context: CheckContext) -> dict[Python, tuple[Program, WheelTargets, Target]]:
@@ -59,7 +58,11 @@ def _one_target_each(context: CheckContext) -> dict[Python, tuple[Program, Wheel
 
 
 def _on_target(
-    context: CheckContext, program: Program, selected: WheelTargets, target: Target
+    context: CheckContext,
+    undeclared: UndeclaredUses,
+    program: Program,
+    selected: WheelTargets,
+    target: Target,
 ) -> list[Finding]:
     """Check the installed projects. An edit to the subject that enters them as before finds the result cached."""
     required = [
@@ -68,6 +71,7 @@ def _on_target(
     installed = {file.name: file for file in solve(context, target, required).files}
     walk = Walk(context, target, installed)
     starts = walk.starts(program)
+    undeclared.add(selected, target, {installed[entry.project] for entry in starts})
     key = digest(
         rules_version(),
         repr(context.index.settings),
@@ -101,48 +105,15 @@ def _of_visits(
 ) -> Iterator[Finding]:
     """Yield the findings, which have the subject's entries in place of its sites."""
     for visit in visits:
-        found = list(_loud(visit.context, suspects=not context.scope.deps))
         if context.scope.deps:
+            found = list(loud(visit.context))
             context.log.checked |= visit.context.log.checked
         else:
-            found = [
-                one
-                for name in {f.dependency for f in found}
-                for one in _bounded(context, visit, installed[name or ""], found)
-            ]
+            found = list(bounded_faults(context, visit.context, installed))
         yield from (_as_indirect(context, visit, finding) for finding in found)
         yield from _for_numpy_one(context, visit)
         if not context.scope.deps:
             yield from _unprovided(visit, found)
-
-
-def _loud(inner: CheckContext, *, suspects: bool = False) -> Iterator[Finding]:
-    found = (*imports.check(inner), *api.check(inner, suspects=suspects))
-    return (finding for finding in found if finding.severity != "note")
-
-
-def _bounded(
-    context: CheckContext, visit: Visit, newest: File, found: Iterable[Finding]
-) -> Iterator[Finding]:
-    """Look the failing uses up in earlier releases, which show whether the fault is real, and where it starts."""
-    sites = frozenset(site for one in found if one.dependency == newest.name for site in one.sites)
-    releases = ReleaseScope().releases(undeclared(newest.name), context.index.files(newest.name))
-    series: defaultdict[tuple[int, ...], list[Version]] = defaultdict(list)
-    for version in (version for version in releases if version <= newest.version):
-        series[version.release[: 1 if version.major > 20 else 2]].append(version)
-    ends = {newest.version, *(end for own in list(series.values())[-_SERIES:] for end in (own[0], own[-1]))}
-    selected = dataclasses.replace(visit.context.wheels[0], sites=sites)
-    inner = context.of_dependency(selected, (Requirement(f"{newest.name}=={version}") for version in ends))
-    for finding in _loud(inner):
-        if str(newest.version) in finding.releases:
-            working = [
-                v for name, v in inner.log.checked if str(v) not in finding.releases and name == newest.name
-            ]
-            later = [version for version in releases if working and version > max(working)]
-            yield finding.model_copy(
-                update={"fix": f"Require {newest.name}<{later[0].public}" if later else ""}
-            )
-    note_failed_reads(context, inner)
 
 
 def _as_indirect(context: CheckContext, visit: Visit, finding: Finding) -> Finding:
@@ -160,8 +131,7 @@ def _as_indirect(context: CheckContext, visit: Visit, finding: Finding) -> Findi
         context, visit.file, finding.dependency or "", lambda v: str(v) in finding.releases
     )
     bound = finding.fix.partition(", or guard")[0] if finding.fix.startswith("Require") else ""
-    rule = registry.INDIRECT_IMPORT if finding.rule.startswith("import/") else registry.INDIRECT_API
-    made = rule.finding(
+    made = rule_of(finding).finding(
         severity="error" if is_certain else "note" if was_known else "warning",
         message=f"{finding.message} {_chain(visit)} uses it at {listed(finding.sites, 2)}.",
         fix=f"{bound}, or a {visit.file.name} that works with the newer ones."
