@@ -35,8 +35,8 @@ _WINDOWS_CRASHES = {
     0xC0000409: "an abort or a buffer overrun",
     0xE06D7363: "an uncaught C++ exception",
 }
-# Into a pipe, Python on Windows would write the system's code page. `_compat_main` knows this value.
 _CMD_SYNTAX = re.compile(r'[&|<>^%"\n]')
+# Into a pipe, Python on Windows would write the system's code page. `_compat_site` knows this value.
 _UTF8_OUTPUT = {"PYTHONIOENCODING": "utf-8:surrogateescape"} if sys.platform == "win32" else {}
 
 

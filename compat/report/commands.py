@@ -1,6 +1,5 @@
 """The commands that a report offers: to run failures again, and to blame them on a release."""
 
-import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from compat.judge.causes import Cause
 from compat.judge.classes import Classified
 from compat.judge.signatures import is_vague
 from compat.judge.triage import Triage
+from compat.util.text import command_line
 
 _MOST_NAMED = 10
 
@@ -27,7 +27,7 @@ def rerun(triage: Triage, cell: CellResult, cause: Cause | None = None) -> str:
         words += [word for name in suites for word in ("--suite", name)]
         words += _tests(failures) or (run.narrowing.tests if run.narrowing else ())
     arguments = run.narrowing.arguments if run.narrowing else ()
-    return shlex.join([*words, *(("--", *arguments) if arguments else ())])
+    return command_line([*words, *(("--", *arguments) if arguments else ())])
 
 
 def _tests(failures: Sequence[Classified]) -> list[str]:
@@ -68,7 +68,7 @@ def blame(triage: Triage, cause: Cause) -> str | None:
         words += ["--base", _short(before)]
     # Which tests share a vague cause, and so its id, depends on the cells that are read.
     name = str(cause.example.place) if is_vague(cause.signature) else cause.id
-    return shlex.join(["compat", "blame", name, *words])
+    return command_line(["compat", "blame", name, *words])
 
 
 def _short(folder: Path) -> str:

@@ -1,6 +1,7 @@
 """Suites that a plain pytest run would pass, and that compat must not."""
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -233,6 +234,18 @@ def test_a_command_fails_by_its_status_and_never_comes_from_our_own_environment(
     path = os.path.dirname(sys.executable)  # noqa: PTH120
     (cell,) = project.run(status=1, env={"PATH": path}).json["cells"]
     assert why in failures(cell)["docs"]
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows writes a code page into a pipe")
+def test_what_a_command_starts_writes_the_code_page_as_in_a_plain_run(project):
+    project.write(
+        {
+            "go.py": "import subprocess, sys\nsubprocess.check_output([sys.executable, '-c', 'print(chr(10003))'])"
+        }
+    )
+    plain = subprocess.run([sys.executable, "go.py"], cwd=project.root, capture_output=True)
+    project.matrix("suites: {go: {run: python go.py}}")
+    project.run(status=plain.returncode)
 
 
 @pytest.mark.skipif(os.name != "nt", reason="only Windows runs batch files")

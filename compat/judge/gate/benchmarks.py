@@ -1,12 +1,12 @@
 """The claim about benchmarks, when the policy asks for one."""
 
-import shlex
 from collections.abc import Iterator
 
 from compat.evidence.benchmarks import Comparison
 from compat.judge.benchmarks import judge
 from compat.judge.gate.claims import Claim
 from compat.judge.gate.inputs import MORE_EVIDENCE, GateInputs
+from compat.util.text import command_line
 from compat.util.wording import first_few
 
 _NO_COMPARISON = "None of these wheels was compared with an earlier one on all benchmarks."
@@ -57,4 +57,4 @@ def _command(inputs: GateInputs) -> str:
     first, folder = inputs.dist.wheels[0], inputs.dist.folder
     words = ["compat", "bench", *inputs.options, "--base", f"{first.name}<{first.version.public}"]
     words += ["--subject", f"{folder.as_posix()}/" if len(folder.parts) < 2 else folder.as_posix()]
-    return shlex.join([*words, "--out", f"{MORE_EVIDENCE}/bench"])
+    return command_line([*words, "--out", f"{MORE_EVIDENCE}/bench"])

@@ -1,7 +1,6 @@
 """The gate's inputs, with the evidence pooled into one result for each planned cell."""
 
 import functools
-import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,6 +21,7 @@ from compat.judge.staleness import differences, newest_settings
 from compat.model.axes import is_location
 from compat.model.backends import CHANNELS
 from compat.model.files import File
+from compat.util.text import command_line
 from compat.util.wording import first_few
 
 MORE_EVIDENCE = ".compat/more"
@@ -336,7 +336,7 @@ class GateInputs:
         words = ["compat", "run", *self.options, *(("-p", profile) if profile else ())]
         words += ["--dist", self.dist.folder.as_posix()]
         words += ["--cell", planned.cell.id, "--no-check"] if planned else []
-        return shlex.join([*words, *more, "--out", f"{MORE_EVIDENCE}/{name}"])
+        return command_line([*words, *more, "--out", f"{MORE_EVIDENCE}/{name}"])
 
 
 def _require(cells: dict[str, RequiredCell], one: RequiredCell) -> None:

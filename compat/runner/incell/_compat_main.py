@@ -21,10 +21,6 @@ def main() -> int:
     with open(sys.argv[1], encoding="utf-8") as file:
         job = json.load(file)
     faulthandler.enable()
-    if sys.platform == "win32" and os.environ.get("PYTHONIOENCODING") == "utf-8:surrogateescape":
-        del os.environ[
-            "PYTHONIOENCODING"
-        ]  # compat's, for this process. A test reads its children in the code page
     if job["probe"]:
         import _compat_probe
 

@@ -33,6 +33,8 @@ def activate(settings: dict[str, Any]) -> None:
     global guard
     if "guard" in globals():  # a .pth file can be run twice
         return
+    if sys.platform == "win32" and os.environ.get("PYTHONIOENCODING") == "utf-8:surrogateescape":
+        del os.environ["PYTHONIOENCODING"]  # compat's, for this process. Its children write the code page
     tree = SourceTree(settings["root"], settings["temporary"], settings["top_levels"])
     guard = ImportGuard(settings["subject"], settings["pins"], tree, appender(settings["unpackaged"]))
     guard.install()
