@@ -42,6 +42,10 @@ def test_entry_points(tmp_path, group, value, expected):
         ("(HERE / 'data' / 'x.txt').read_text()", "error"),
         ("open(os.path.join(os.path.dirname(os.path.abspath(__file__)), 'data', 'x.txt'))", "error"),
         ("pkgutil.get_data(__name__, 'data/x.txt')", "error"),
+        ("from pkgutil import get_data as read\nread('app.data', 'x.txt')", "error"),
+        ("import importlib.resources as r\nr.read_text('app.data', 'x.txt')", "error"),
+        ("import app\nresources.files(app).joinpath('data/x.txt').read_text()", "error"),
+        ("open(f'{HERE}/data/x.txt')", "error"),
         ("def f(): return resources.files('app').joinpath('data/x.txt').read_bytes()", "error"),
         ("def f(): return Path(__file__).parents[0] / 'data/x.txt'", "warning"),
         ("def f(x):\n if x: open(HERE / 'data/x.txt')", "warning"),
@@ -90,9 +94,32 @@ def test_a_module_that_only_another_system_imports_may_lack_its_parts(tmp_path, 
     assert len(found(tmp_path, files)) == count
 
 
-@pytest.mark.parametrize("code", ["from . import sub", "from app import sub", "from . import sub as other"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from . import sub",
+        "from app import sub",
+        "from . import sub as other",
+        "import importlib\nimportlib.import_module('.sub', __package__)",
+    ],
+)
 def test_a_subpackage_that_its_own_package_imports(tmp_path, code):
     assert found(tmp_path, code) == [("error", "contents/missing-module", "app.sub")]
+
+
+def test_resources_of_a_plain_module_lie_beside_it(tmp_path):
+    code = START + "pkgutil.get_data('app.core', 'x.txt')"
+    assert found(tmp_path, {"app/__init__.py": code, "app/core.py": "", "app/x.txt": ""}) == []
+
+
+@pytest.mark.parametrize(("name", "count"), [("main", 0), ("renamed", 1)])
+def test_an_entry_point_is_followed_through_re_exports(tmp_path, name, count):
+    files = {
+        "app/__init__.py": "from .cli import main",
+        "app/cli.py": f"def {name}(): pass",
+        "app-1.0.dist-info/entry_points.txt": "[console_scripts]\nx = app:main\n",
+    }
+    assert found(tmp_path, files) == [("error", "contents/entry-point", "app:main")] * count
 
 
 def test_an_sdist_does_not_excuse_pkg_resources(tmp_path):

@@ -435,7 +435,8 @@ def test_an_import_by_a_call_counts(check):
         except ImportError:
             pass
     """
-    assert loud(check("contents", text), "symbols") == [("error", "first"), ("error", "second")]
+    expected = [("error", name) for name in ("app.relative", "first", "second")]
+    assert loud(check("contents", text), "symbols") == expected
 
 
 def test_modules_from_the_search_path_are_provided(check):

@@ -6,10 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from compat.analysis.source.layout import resolve_relative, with_parents
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.usage.records import Use, UseContext, UseKind
 
-STARTS = re.compile(rb"__file__|resources|get_data\(")
+STARTS = re.compile(rb"__file__|resources|get_data\b")
 """A file without any of these builds no such path."""
 
 _SAME = {"str", "fspath", "abspath", "realpath", "normpath", "resolve", "absolute", "as_posix"}
@@ -112,8 +113,19 @@ class _Paths:
         self._bound: defaultdict[tuple[ast.AST, str], list[ast.expr | None]] = defaultdict(list)
         self._known: dict[ast.expr, str | None] = {}
         self._handles: dict[ast.AST, list[ast.AST]] = {}
+        self._imported: dict[str, str] = {}
+        self._modules: set[str] = set()
+        """Those of plain `import` statements. What `from` imports may be a string."""
+        package = posixpath.dirname(file).replace("/", ".")
         for node, parent in self._parents.items():
-            if isinstance(node, ast.arg) or (
+            if isinstance(node, ast.alias) and isinstance(parent, ast.ImportFrom):
+                module = resolve_relative(parent.module, parent.level, package)
+                self._imported[node.asname or node.name] = f"{module}.{node.name}"
+            elif isinstance(node, ast.alias):
+                top = node.name.partition(".")[0]
+                self._imported[node.asname or top] = node.name if node.asname else top
+                self._modules.update(with_parents(node.name))
+            elif isinstance(node, ast.arg) or (
                 isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
             ):
                 value = parent.value if isinstance(parent, ast.Assign | ast.AnnAssign) else None
@@ -182,6 +194,8 @@ class _Paths:
                 return self._joined(left, [name])
             case ast.BinOp(left, ast.Add(), ast.Constant(str(text))):
                 return (start := self.of(left)) and start + text
+            case ast.JoinedStr([ast.FormattedValue(first), ast.Constant(str(text))]):
+                return (start := self.of(first)) and start + text
             case ast.Call():
                 return self._call(node)
         return None
@@ -201,21 +215,23 @@ class _Paths:
 
     def resource(self, node: ast.Call) -> str | None:
         """Find the file that a call such as `pkgutil.get_data(__name__, "a.txt")` reads."""
-        is_known = (
-            re.search(r"resources|pkgutil", dotted_name(node.func) or "") and _name(node.func) in _RESOURCES
-        )
+        module, _, name = self._origin(node.func).rpartition(".")
+        is_known = re.search(r"resources|pkgutil", module) and name in _RESOURCES
         if is_known and len(node.args) > 1 and (rest := _texts(node.args[1:2])):
             return (folder := self._package(node.args[0])) and posixpath.normpath(f"{folder}/{rest[0]}")
         return None
 
+    def _origin(self, node: ast.expr) -> str:
+        """Give the dotted name that an imported name, or an attribute of one, stands for. Empty for any other."""
+        first, dot, rest = (dotted_name(node) or "").partition(".")
+        return self._imported[first] + dot + rest if first in self._imported else ""
+
     def _package(self, node: ast.expr) -> str | None:
-        folder = posixpath.dirname(self._file)
-        match node:
-            case ast.Name("__package__" | "__name__"):
-                return folder
-            case ast.Constant(str(dotted)) if f"{folder}/".startswith(f"{dotted.replace('.', '/')}/"):
-                return dotted.replace(".", "/")
-        return None
+        """Find the folder of an anchor. If that names a plain module, the folder is named like the module."""
+        if isinstance(node, ast.Name) and node.id in ("__package__", "__name__"):
+            return posixpath.dirname(self._file)
+        dotted = "".join(_texts([node]) or {self._origin(node)} & self._modules)
+        return dotted.replace(".", "/") if dotted.partition(".")[0] == self._file.partition("/")[0] else None
 
     def _joined(self, owner: ast.expr, steps: list[str]) -> str | None:
         return (start := self.of(owner)) and posixpath.join(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from compat.analysis.names.verdicts import ImportPath
+from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.stdlib import table
 from compat.analysis.usage import features, references
@@ -28,9 +29,10 @@ _LAZY_ANNOTATIONS = Term("compare", "GtE", (Term("name", "sys.version_info.minor
 class ExpressionScanner:
     """Walks expressions, and records their uses in `scan`. The file scanner extends it to statements."""
 
-    def __init__(self, module: str) -> None:
+    def __init__(self, module: str, is_package: bool = False) -> None:
         self.scan = Scan()
         self.root = module.partition(".")[0]
+        self.package = module if is_package else module.rpartition(".")[0]
         self.unbound: list[tuple[Scope, Use]] = []
         """Names in annotations that were not bound when those were evaluated."""
 
@@ -216,10 +218,8 @@ class ExpressionScanner:
             self.scan.defined.add("sys.path")
         if key == ("builtins", "setattr") and len(node.args) > 1 and (target := scope.path(node.args[0])):
             self.scan.defined.add(f"{target}.{getattr(node.args[1], 'value', '')}")
-        if key in _IMPORTERS and len(node.args) == 1 and not node.keywords:
-            name = node.args[0].value if isinstance(node.args[0], ast.Constant) else None
-            if isinstance(name, str) and all(map(str.isidentifier, name.split("."))):
-                self.record("import", node, place, name)
+        if key in _IMPORTERS and (name := self._imported_by(node, scope)):
+            self.record("import", node, place, name)
         if key == ("builtins", "setattr") and len(node.args) > 1 and isinstance(node.args[1], ast.Constant):
             self.scan.defined.add(f".{node.args[1].value!s}")
         callees = references.objects_of(node.func, scope)
@@ -228,6 +228,21 @@ class ExpressionScanner:
         self.visit(node.func, scope, place)
         values = (k.value for k in node.keywords if k.arg or not isinstance(k.value, ast.Name))
         self.visit_all((*node.args, *values), scope, place)
+
+    def _imported_by(self, call: ast.Call, scope: Scope) -> str | None:
+        """Name the module that a call of `import_module` or `__import__` spells out."""
+        match [*call.args, *(keyword.value for keyword in call.keywords)]:
+            case [ast.Constant(str(text))]:
+                name: str | None = text
+            case [
+                ast.Constant(str(text)),
+                ast.Constant(str(anchor)) | ast.Name("__name__" | "__package__" as anchor),
+            ]:
+                package = {"__name__": scope.module, "__package__": self.package}.get(anchor, anchor)
+                name = resolve_relative(text.lstrip("."), len(text) - len(text.lstrip(".")), package)
+            case _:
+                return None
+        return name if name and all(map(str.isidentifier, name.split("."))) else None
 
     def loop_variable(self, target: ast.expr, source: ast.expr, scope: Scope, place: UseContext) -> None:
         """Bind the target of a loop, with the type of the items if an annotation gives it."""

@@ -62,9 +62,8 @@ class _Scanner(ExpressionScanner):
     """Walks the statements of one module, and tracks the guards and the names in scope."""
 
     def __init__(self, module: str, is_package: bool, with_objects: bool, pragmas: dict[int, Term]) -> None:
-        super().__init__(module)
+        super().__init__(module, is_package)
         self._pragmas = pragmas
-        self._package = module if is_package else module.rpartition(".")[0]
         self._globals = Scope(module=module, probes=self.scan.probes, follows_objects=with_objects)
         self._postponed = False
         self._bodies: list[tuple[Function, Scope, UseContext]] = []
@@ -226,7 +225,7 @@ class _Scanner(ExpressionScanner):
     def _needs(self, node: ast.Import | ast.ImportFrom) -> list[ImportPath]:
         if isinstance(node, ast.Import):
             return [ImportPath(alias.name) for alias in node.names]
-        module = resolve_relative(node.module, node.level, self._package)
+        module = resolve_relative(node.module, node.level, self.package)
         return [ImportPath(module, () if a.name == "*" else (a.name,)) for a in node.names] if module else []
 
     def _if(self, node: ast.If, scope: Scope, place: UseContext) -> list[Term]:

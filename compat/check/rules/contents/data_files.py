@@ -36,7 +36,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
             for file, use in uses if has_the_targets_files(context, alike) else ():
                 level = min(Level.BRANCH, reach.of_guards(use.place.guards))  # however the file is reached
                 level = max(level, reach.level(file, use.place)) if use.kind == "read" else level
-                if level > Level.NEVER and not _has(installed, use.detail):
+                if level > Level.NEVER and not _has(installed, _beside_module(program, use.detail)):
                     fix = "Include it in the build settings, as package data."
                     template = FindingTemplate(
                         registry.CONTENTS_MISSING_DATA, level, _MESSAGES[use.kind], fix
@@ -48,6 +48,20 @@ def check(context: CheckContext) -> Iterator[Finding]:
 def _is_inside(program: Program, path: str) -> bool:
     """Whether the path lies in one of the subject's own packages, into which no other wheel installs."""
     return any(path.startswith(f"{root.replace('.', '/')}/") for root in program.layout.roots)
+
+
+def _beside_module(program: Program, path: str) -> str:
+    """Resources that are anchored at a plain module lie beside that module."""
+    parts = path.split("/")
+    for end in range(2, len(parts)):
+        files = program.layout.find(".".join(parts[:end]))
+        if (
+            files.exists
+            and not files.is_package
+            and not _has(sorted(program.wheel.installed), f"{'/'.join(parts[:end])}/")
+        ):
+            return "/".join([*parts[: end - 1], *parts[end:]])
+    return path
 
 
 def _is_under(path: str, folder: str) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from compat.analysis.interfaces.members import look_up_path
 from compat.analysis.names.reader import Reader
+from compat.analysis.names.values import Attribute, Module
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.usage.program import Program
 from compat.analysis.usage.reach import Level
@@ -83,10 +84,24 @@ def _faults(program: Program, entry_points: list[_EntryPoint], target: Target) -
     reader = Reader(program.wheel)
     for one, need in own.items():
         has_module = program.layout.find(need.module).exists
-        is_absent = look_up_path(reader, target, need).state == "absent"
+        is_absent = any(
+            look_up_path(reader, target, path).state == "absent" for path in _sources(reader, target, need)
+        )
         if is_absent and (has_module or one.group not in _SCRIPTS):  # else a missing module
             level = Level.CERTAIN if one.group in _SCRIPTS else Level.BRANCH
             yield _ABSENT._replace(level=level), one.value.partition("[")[0].replace(" ", ""), one.site
+
+
+def _sources(reader: Reader, target: Target, path: ImportPath) -> list[ImportPath]:
+    """List the path, and then those of the wheel from which it is re-exported."""
+    found: list[ImportPath] = []
+    while path not in found:
+        found.append(path)
+        for name in path.attributes[:1] if reader.release.layout.find(path.module).source else ():
+            match reader.resolver(target).lookup(path.module, name).value:
+                case Attribute(Module(module), original):
+                    path = ImportPath(module, (original, *path.attributes[1:]))
+    return found
 
 
 def _unprovided(
