@@ -178,6 +178,13 @@ LOOK_ALIKES = {
         "def default():\n if USE: return Old()\n"
         "def use():\n kw = {}\n one = default()\n if one: kw['old'] = one\n dep.f(1, **kw)",
     ),
+    "diamond through the dependency": (
+        NEW_C + "\nclass D(C): pass",
+        NEW_C + "\nclass D(C): pass",
+        "import dep\nclass Mixin(dep.C): pass\nclass Base(dep.D):\n def __init__(self, own): pass\n"
+        "class Both(Mixin, Base):\n def __init__(self): super().__init__(own=1)\ndef use(): Both()",
+    ),
+    "any name": (OLD_M, "class C:\n def __getattr__(self, name): return dict", CALL + " dep.C().m()"),
     "subclass at run time": (
         "class C: pass\nclass D(C):\n def m(self): pass",
         "class C: pass\nclass D(C):\n def m(self): pass",

@@ -235,8 +235,12 @@ class Objects:
         for at, base in enumerate(order):
             if isinstance(base, Class) and name in base.syntax.members:
                 return self._class_attribute(owner, cls, base, name)
-            if isinstance(base, Outside) and not table.is_module(base.path.module.partition(".")[0]):
+            if isinstance(base, Outside) and _is_third_party(base):
                 rest = order[at + 1 :]
+                if any(isinstance(one, Outside) and _is_third_party(one) for one in rest):
+                    return Missing(
+                        reason="one of its base classes may derive from another, and so come first"
+                    )
                 is_partial = any(not isinstance(one, Class) or name in one.syntax.members for one in rest)
                 is_partial |= any(one.syntax.is_dynamic for one in classes)
                 steps = [] if isinstance(owner, Class) else [CALL if isinstance(owner, Super) else INSTANCE]
@@ -298,7 +302,7 @@ class Objects:
                 *one.syntax.members.get("__getattr__", ()),
                 *one.syntax.members.get("__getattribute__", ()),
             ]
-            delegates = any(one.namespace.is_stub or _DELEGATES.search(ast.unparse(hook)) for hook in hooks)
+            delegates = any(one.namespace.is_stub or _may_supply_any(hook) for hook in hooks)
             if is_written or delegates or name in one.syntax.strings or name in one.syntax.instance_names:
                 return Missing(reason=f"{cls.name} may get it at run time")
         in_stub = any(one.namespace.is_stub for one in classes)
@@ -307,6 +311,17 @@ class Objects:
         return Missing(
             is_absent=True, is_proved=is_proved, is_gone=is_proved or not is_named, in_stub=in_stub
         )
+
+
+def _is_third_party(base: Outside) -> bool:
+    return not table.is_module(base.path.module.partition(".")[0])
+
+
+def _may_supply_any(hook: ast.AST) -> bool:
+    """Whether a `__getattr__` asks another object, or ends with a result of its own for whatever name is left."""
+    last = hook.body[-1] if isinstance(hook, ast.FunctionDef) and hook.body else None
+    has_default = isinstance(last, ast.Return) and "__getattribute__" not in ast.unparse(last)
+    return has_default or bool(_DELEGATES.search(ast.unparse(hook)))
 
 
 def _declares(cls: str, member: str) -> str:
