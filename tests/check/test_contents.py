@@ -107,6 +107,12 @@ def test_a_subpackage_that_its_own_package_imports(tmp_path, code):
     assert found(tmp_path, code) == [("error", "contents/missing-module", "app.sub")]
 
 
+@pytest.mark.parametrize("path", ["resources.files('app.data').joinpath(n)", "os.path.join(HERE, 'data', n)"])
+def test_the_folder_of_a_computed_name(tmp_path, path):
+    code = f"{START}def f(n): return open({path})"
+    assert found(tmp_path, code) == [("warning", "contents/missing-data", "app/data")]
+
+
 def test_resources_of_a_plain_module_lie_beside_it(tmp_path):
     code = START + "pkgutil.get_data('app.core', 'x.txt')"
     assert found(tmp_path, {"app/__init__.py": code, "app/core.py": "", "app/x.txt": ""}) == []

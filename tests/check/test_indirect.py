@@ -60,7 +60,15 @@ def test_the_subjects_own_use_of_a_package_that_only_comes_along(app):
     assert set(found.releases) == {v for v, low in app.lows.items() if not app.works_with(mid, low)}
     assert [f.rule for f in check(app, "import low\ndef use(): low.f(old=1)")] == ["indirect/api"]
     assert check(app, "import low\ndef use(): low.f()") == []
+    assert [f.releases for f in check(app, "from low import X", deps=("low<3",))] == [("2.0", "2.0.1")]
     assert check(app, "from low import X", requires=["mid", "low"]) == []  # the `import` family has it
+
+
+def test_the_bound_of_a_fault_that_is_many_series_old(app):
+    for minor in range(1, 10):
+        app.release("low", f"3.{minor}", "")
+    app.release("mid", "1.0", "from low import X", requires=["low"])
+    assert check(app)[0].fix.startswith("Require low<2.0,")
 
 
 def test_only_what_is_reached_and_installed_today_counts(app):

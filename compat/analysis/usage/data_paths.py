@@ -1,6 +1,7 @@
 """Finds the paths that a module builds from its own location, or from that of a package."""
 
 import ast
+import itertools
 import posixpath
 import re
 from collections import defaultdict
@@ -64,12 +65,13 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
         node = waiting.pop()
         path = paths.of(node) if isinstance(node, ast.expr) else None
         resource = paths.resource(node) if isinstance(node, ast.Call) else None
-        if not (path or resource):
+        folder = paths.folder(node) if isinstance(node, ast.Call) and not path else None
+        if not (path or resource or folder):
             waiting += ast.iter_child_nodes(node)
             continue
         around = list(paths.around(node))
         place = next((places[one] for one in around if one in places), None)
-        kind = "read" if resource else _kind(node, around)
+        kind = "read" if resource else "path" if folder else _kind(node, around)
         if code := paths.handling(around):
             is_related = any(map(paths.handles_own_path, code))
             kind = "optional-path" if is_related else "path" if kind == "read" else None
@@ -77,7 +79,7 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
             kind
             and place
             and isinstance(node, ast.expr)
-            and not re.search(r"[*?{%]", found := path or resource or "")
+            and not re.search(r"[*?{%]", found := path or resource or folder or "")
         ):
             yield Use(kind, node.lineno, place, detail=found)
 
@@ -201,9 +203,7 @@ class _Paths:
         return None
 
     def _call(self, node: ast.Call) -> str | None:
-        name, operands = _name(node.func), list(node.args)
-        if isinstance(node.func, ast.Attribute) and self.of(node.func.value):
-            operands.insert(0, node.func.value)
+        name, operands = _name(node.func), self._operands(node)
         if not operands or (rest := _texts(operands[1:])) is None:
             return None
         if name in ("files", "resource_filename"):
@@ -212,6 +212,19 @@ class _Paths:
             name, rest if name in _JOINS | _SAME else None
         )
         return None if steps is None else self._joined(operands[0], steps)
+
+    def folder(self, node: ast.Call) -> str | None:
+        """Find the known start of a join whose last parts are computed, as in `join(HERE, "data", name)`."""
+        operands = self._operands(node)
+        if _name(node.func) not in _JOINS or not operands:
+            return None
+        known = itertools.takewhile(lambda one: _texts([one]), operands[1:])
+        return (found := self._joined(operands[0], _texts(list(known)) or [])) and posixpath.normpath(found)
+
+    def _operands(self, node: ast.Call) -> list[ast.expr]:
+        if isinstance(node.func, ast.Attribute) and self.of(node.func.value):
+            return [node.func.value, *node.args]
+        return node.args
 
     def resource(self, node: ast.Call) -> str | None:
         """Find the file that a call such as `pkgutil.get_data(__name__, "a.txt")` reads."""

@@ -191,7 +191,7 @@ class _ImportCheck:
                 "Require it, or import it later.",
                 in_extra[0].name,
             )
-        fix = "Add it to the dependencies or to an extra, or guard the import."
+        fix = f"Add it to the dependencies{'' if level is Level.CERTAIN else ' or to an extra'}, or guard the import."
         return FindingTemplate(
             registry.CONTENTS_UNDECLARED_IMPORT,
             level,

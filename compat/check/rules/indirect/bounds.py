@@ -39,23 +39,32 @@ def loud(inner: CheckContext, *, suspects: bool = False) -> Iterator[Finding]:
 
 def _bounded(
     context: CheckContext, selected: WheelTargets, newest: File, found: Iterable[Finding]
-) -> Iterator[Finding]:
+) -> list[Finding]:
     """Look the failing uses up in earlier releases, which show whether the fault is real, and where it starts."""
     sites = frozenset(site for one in found if one.dependency == newest.name for site in one.sites)
     releases = ReleaseScope().releases(undeclared(newest.name), context.index.files(newest.name))
     series: defaultdict[tuple[int, ...], list[Version]] = defaultdict(list)
     for version in (version for version in releases if version <= newest.version):
         series[version.release[: 1 if version.major > 20 else 2]].append(version)
-    ends = {newest.version, *(end for own in list(series.values())[-_SERIES:] for end in (own[0], own[-1]))}
     selected = dataclasses.replace(selected, sites=sites)
-    inner = context.of_dependency(selected, (Requirement(f"{newest.name}=={version}") for version in ends))
-    for finding in loud(inner):
-        if str(newest.version) in finding.releases:
-            working = [
-                v for name, v in inner.log.checked if str(v) not in finding.releases and name == newest.name
-            ]
-            later = [version for version in releases if working and version > max(working)]
-            yield finding.model_copy(
-                update={"fix": f"Require {newest.name}<{later[0].public}" if later else ""}
-            )
-    note_failed_reads(context, inner)
+    bounded: list[Finding] = []
+    for count in (_SERIES, len(series)):  # all of them only if a fault is older than the newest few
+        ends = {newest.version, *(end for own in list(series.values())[-count:] for end in (own[0], own[-1]))}
+        inner = context.of_dependency(
+            selected, (Requirement(f"{newest.name}=={version}") for version in ends)
+        )
+        failing = [one for one in loud(inner) if str(newest.version) in one.releases]
+        read = [version for name, version in inner.log.checked if name == newest.name]
+        bounded = [_with_bound(one, read, list(releases)) for one in failing]
+        note_failed_reads(context, inner)
+        if count >= len(series) or all(one.fix for one in bounded):
+            break
+    return bounded
+
+
+def _with_bound(finding: Finding, read: Iterable[Version], releases: Iterable[Version]) -> Finding:
+    working = [version for version in read if str(version) not in finding.releases]
+    later = [version for version in releases if working and version > max(working)]
+    return finding.model_copy(
+        update={"fix": f"Require {finding.dependency}<{later[0].public}" if later else ""}
+    )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 
 from compat.check.context import CheckContext, WheelTargets
-from compat.check.rules.indirect.bounds import bounded_faults, rule_of
+from compat.check.rules.indirect.bounds import bounded_faults, loud, rule_of
 from compat.check.rules.indirect.walk import note_failed_reads
 from compat.evidence.findings import Finding
 from compat.model.files import File
@@ -23,26 +23,40 @@ class UndeclaredUses:
         self._files: dict[str, File] = {}
 
     def add(self, selected: WheelTargets, target: Target, imported: Iterable[File]) -> None:
-        """Note the installed releases that the subject imports. With `--dep`, the other families read those named."""
+        """Note the installed releases that the subject imports."""
         declared = selected.metadata.dependencies(target)
         pins = {f"{f.name}=={f.version}": f for f in imported if f.is_wheel and f.name not in declared}
-        if pins and not self._context.scope.deps:
+        if pins:
             self._targets[selected, frozenset(pins)].append(target)
             self._files |= pins
 
     def findings(self) -> Iterator[Finding]:
-        context = self._context
         for (selected, pins), targets in self._targets.items():
-            inner = context.of_dependency(replace(selected, targets=tuple(targets)), map(Requirement, pins))
-            installed = {self._files[pin].name: self._files[pin] for pin in pins}
-            for found in bounded_faults(context, inner, installed):
-                name = found.dependency
+            for found in self._faults(replace(selected, targets=tuple(targets)), pins):
+                bound = found.fix.partition(", or guard")[0]
                 yield found.model_copy(
                     update={
                         "rule": rule_of(found).id,
-                        "message": f"{found.message} Another dependency installs {name}.",
-                        "fix": f"{found.fix or f'Require a {name} that has it'}, or change the use.",
+                        "message": f"{found.message} Another dependency installs {found.dependency}.",
+                        "fix": f"{bound}, or change the use."
+                        if bound.startswith("Require")
+                        else "Change the use.",
                         "pythons": tuple(str(target.python) for target in targets),
                     }
                 )
-            note_failed_reads(context, inner)
+
+    def _faults(self, selected: WheelTargets, pins: Iterable[str]) -> list[Finding]:
+        """What `--dep` names counts as declared, so `import` and `api` report it themselves if they run."""
+        context = self._context
+        installed = {self._files[pin].name: self._files[pin] for pin in pins}
+        named = [dep for dep in context.scope.deps if dep.name in installed]
+        if context.scope.deps and not named:
+            return []
+        inner = context.of_dependency(selected, named or map(Requirement, pins))
+        if named:
+            found = [one for one in loud(inner) if one.rule.partition("/")[0] not in context.options.families]
+            context.log.checked |= inner.log.checked
+        else:
+            found = list(bounded_faults(context, inner, installed))
+        note_failed_reads(context, inner)
+        return found
