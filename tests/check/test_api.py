@@ -184,6 +184,11 @@ LOOK_ALIKES = {
         "import dep\nclass Mixin(dep.C): pass\nclass Base(dep.D):\n def __init__(self, own): pass\n"
         "class Both(Mixin, Base):\n def __init__(self): super().__init__(own=1)\ndef use(): Both()",
     ),
+    "stand-in for an import": (
+        "X = 1",
+        "new = 1",
+        "import dep\ntry: from dep import new\nexcept ImportError: new = None\ndef use():\n if new is None: dep.X",
+    ),
     "any name": (OLD_M, "class C:\n def __getattr__(self, name): return dict", CALL + " dep.C().m()"),
     "subclass at run time": (
         "class C: pass\nclass D(C):\n def m(self): pass",

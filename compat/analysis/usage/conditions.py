@@ -27,7 +27,7 @@ from compat.analysis.usage.guard_values import (
     undecided_kinds,
 )
 from compat.analysis.usage.program import Program
-from compat.analysis.usage.records import Term, parse_import_path
+from compat.analysis.usage.records import NONE, Term, parse_import_path
 from compat.model.metadata import Dependency
 from compat.model.targets import Target
 
@@ -126,7 +126,12 @@ class Conditions:
             case "choice":
                 test = truth(self._value(term.parts[0], given))
                 if isinstance(test, bool):
-                    return self._value(term.parts[1 if test else 2], given)
+                    taken, left = term.parts[1:] if test else term.parts[:0:-1]
+                    value = self._value(taken, given)
+                    is_imported = (
+                        taken.kind == "name" and left == NONE
+                    )  # None stands in where its import fails
+                    return NotNone() if is_imported and value == guard_kinds.ORDINARY else value
                 one, other = (self._value(part, given) for part in term.parts[1:])
                 return (
                     one
