@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shlex
 from types import SimpleNamespace
 
 import pytest
@@ -114,4 +115,4 @@ def test_the_gate_counts_only_whole_comparisons_of_these_wheels(tmp_path, policy
     )
     claims = list(benchmarks.benchmarks(case))
     assert [claim.status for claim in claims] == [status] * bool(status)
-    assert status != "unproven" or "--base 'demo<1.0'" in claims[0].command
+    assert status != "unproven" or shlex.split(claims[0].command)[2:4] == ["--base", "demo<1.0"]
