@@ -7,6 +7,8 @@ installed as of its own date, or else the oldest: the name has to be missing, or
 argument. A claim about the subject's own files is tried with the subject installed, and one about a wheel's tag with
 llvm-objdump. A claim is `untried` when the release does not install or import, or when only running the subject's own
 code could show it. A CUDA torch takes 5 GB, so it is installed only in the second try.
+
+An install does not show that the subject's code gets to the use, or what class its object has. Read the sites too.
 """
 
 import argparse
@@ -25,16 +27,18 @@ from compat.index.settings import discover
 
 # Ten current users of torch, thirty other current releases, and twenty that are at least two years old.
 SUBJECTS = """
-lion-pytorch==0.2.5 pytorch-msssim==1.0.0 e3nn==0.6.0 tensorly-torch==0.5.0 torchdiffeq==0.2.5 torchlibrosa==0.1.0
-vector-quantize-pytorch==1.34.5 schedulefree==1.4.1 pytorch-crf==0.7.2 local-attention==1.11.2
-tenacity==9.2.1 nh3==0.3.8 jellyfish==1.3.0 httpcore==1.0.8 dateparser==1.5.1 contourpy==1.3.3 authlib==1.10.0
-greenlet==3.5.6 croniter==8.0.1 pytest-django==4.14.0 ujson==6.1.0 asgiref==3.14.0 cachecontrol==0.15.0 isort==9.0.2
-cookiecutter==2.7.1 schedule==1.2.2 keyring==25.6.0 tabulate==0.9.0 uvloop==0.24.0 humanize==4.17.0 fabric==3.2.3
-click-plugins==1.1.1.1 pyproj==3.7.2 imageio==2.39.0 gitpython==3.2.1 gunicorn==27.0.1 pyerfa==2.0.1.5 mako==1.4.2
-nox==2026.12.24 psutil==7.2.2
-pyppeteer==1.0.2 osmnx==1.3.0 eventlet==0.33.3 scrapy==2.8.0 moviepy==0.2.3.2 pywavelets==1.4.1 netcdf4==1.6.2
-imagehash==4.3.1 cftime==1.6.2 apispec==6.0.2 moto==4.1.3 fastapi-utils==0.2.1 lifelines==0.27.4 nbconvert==7.2.9
-djangorestframework==3.14.0 reportlab==3.6.12 emcee==3.1.4 arviz==0.15.0 yellowbrick==1.5 weasyprint==58.0
+pytorch-tcn==1.2.3 torch-pruning==1.6.1 axial-positional-embedding==0.3.12 torch-tb-profiler==0.4.3 ncps==1.0.1
+pytorch-lamb==1.0.0 entmax==1.3 torchcrepe==0.0.24 pytorch-ranger==0.1.1 colt5-attention==0.11.2
+django-redis==7.0.0 xlsxwriter==3.3.7 pyotp==2.12.5 werkzeug==3.1.8 trio-websocket==0.12.1 requests-oauthlib==1.3.1
+wtforms-json==0.3.4 aiosqlite==0.22.0 django-cors-headers==4.9.0 zeep==5.0.0 wtforms==3.3.2 wsproto==1.3.1
+watchgod==0.8.2 zstandard==0.26.0 structlog==25.5.0 stevedore==5.10.0 backoff==2.2.0 geopy==2.5.0 oauthlib==4.0.1
+rich-argparse==1.8.0 yamllint==1.38.0 async-lru==2.5.0 flask-limiter==4.1.1 beautifulsoup4==4.14.3
+prompt-toolkit==3.0.52 python-dotenv==1.2.5 inflect==7.6.0 tinycss2==1.5.0 django-model-utils==5.0.0
+pytest-randomly==5.1.0
+requests-cache==0.9.8 django-import-export==3.1.0 squarify==0.4.3 pyfakefs==5.1.0 sphinx-autodoc-typehints==1.22
+pytest-flask==1.2.0 jinja2-time==0.2.0 imageio-ffmpeg==0.4.8 flask-smorest==0.40.0 django-tables2==2.5.2
+cairosvg==2.6.0 jupyter-client==8.0.3 scikit-posthocs==0.7.0 adjusttext==0.8 mammoth==1.5.0 databases==0.7.0
+pingouin==0.5.3 numcodecs==0.11.0 pytest-httpx==0.21.3 pygal==3.0.0
 """.split()  # noqa: SIM905
 
 CHECKS = {
