@@ -25,6 +25,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from compat.analysis.usage.program import Program
 from compat.check.claims import Claims
 from compat.check.options import CheckOptions
 from compat.check.tally import Tally
@@ -158,6 +159,8 @@ class CheckContext:
         self._lock = threading.Lock()
         self._releases: dict[tuple[str, SpecifierSet], dict[Version, list[File]]] = {}
         self._shared: Memo[Any] = Memo()
+        self.last_programs: dict[str, dict[str, Program]] = {}
+        """For each project, what was last scanned of it. The next Python mostly gets the same code."""
         self.open = tasks.open
         self.metadata_of: Callable[[File], Metadata] = functools.lru_cache(1024)(
             lambda file: Metadata(read_metadata(index, file).replace("\r\n", "\n").partition("\n\n")[0])
@@ -182,7 +185,7 @@ class CheckContext:
             tasks=self.tasks,
             tally=Tally(lambda _: None),
         )
-        inner.metadata_of = self.metadata_of
+        inner.metadata_of, inner.last_programs = self.metadata_of, self.last_programs
         return inner
 
     @property

@@ -71,10 +71,11 @@ class Wheel:
     @property
     def members(self) -> dict[str, ZipMember]:
         """Files by name, each with its `size` and `crc`. Folders are left out."""
-        with self._lock, self._as_bad_wheel():
-            if self._members is None:
-                self._members = directory.parse(*self._directory())
-            return self._members
+        if self._members is None:
+            with self._lock, self._as_bad_wheel():
+                if self._members is None:
+                    self._members = directory.parse(*self._directory())
+        return self._members
 
     @property
     def names(self) -> KeysView[str]:

@@ -60,6 +60,11 @@ class WheelTasks:
             finally:
                 self._seconds += time.thread_time() - started
 
+    def expect(self, seconds: float) -> None:
+        """Say that tasks of about this much processor time are coming, so that they need not start in this process."""
+        if seconds >= SECONDS_BEFORE_WORKERS:
+            self._seconds += seconds
+
     def close(self) -> None:
         self._pool.close()
 

@@ -1,12 +1,11 @@
 """The files of a project, as an index or a folder lists them."""
 
 import functools
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
 from packaging.markers import Marker
@@ -19,9 +18,8 @@ from compat.model.targets import PLATFORMS, Python, Target, ranking
 from compat.util.files import local_path
 from compat.util.redaction import split_credentials
 
-T = TypeVar("T")
-
 _MINORS = range(7, 30)
+_parse_wheel = functools.lru_cache(4096)(parse_wheel_filename)
 
 
 class SourceScope(NamedTuple):
@@ -125,15 +123,11 @@ def parse_filename(filename: str) -> tuple[str, Version, frozenset[Tag]]:
     if "/" in filename or "\\" in filename:
         raise ValueError(f"'{filename}' is a path")
     if filename.endswith(".whl"):
-        name, version, _, tags = parse_wheel_filename(filename)
-        return sys.intern(name), _shared(str(version), version), _shared("", tags)
+        # A project's page lists thousands of wheels, of a few releases and a few sets of tags.
+        release, *tags = filename.rsplit("-", 3)
+        name, version, _, _ = _parse_wheel(f"{release}-py3-none-any.whl" if len(tags) == 3 else filename)
+        return name, version, _parse_wheel(f"name-0-{'-'.join(tags)}")[3]
     return *parse_sdist_filename(filename), frozenset()
-
-
-@functools.lru_cache(4096)
-def _shared(spelling: str, value: T) -> T:
-    """Return an equal value that an earlier file has. A project's page lists thousands, mostly alike."""
-    return value
 
 
 def best_wheel(files: Iterable[File], target: Target, *, baseline: bool = False) -> File | None:

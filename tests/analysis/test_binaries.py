@@ -124,3 +124,15 @@ def test_damage_raises_nothing_but_a_message(tmp_path, sample, edits):
 def test_names_are_demangled(symbol, name):
     assert short_name(symbol) == name
     assert demangled(name) == name
+
+
+def test_a_large_library_is_read_once_for_the_pythons_of_a_release(index, monkeypatch):
+    monkeypatch.setattr(tables, "_LARGE_LIBRARY", 1000)
+    builds = {("1", 11): b"a" * 2000, ("1", 12): b"b" * 2000, ("1", 13): b"c" * 3000, ("2", 11): b"d" * 2000}
+    for (version, minor), filler in builds.items():
+        files = {"lib.so": elf([filler[:1].decode()], filler=filler)}
+        make_wheel(index.folder, "lib", version, files, tag=f"cp3{minor}-cp3{minor}-manylinux_2_17_x86_64")
+    client = Index(IndexSettings(default=index.url))
+    wheels = [open_wheel(client, file) for file in sorted(client.files("lib"), key=lambda f: f.filename)]
+    found = [tables.read_exports(wheel, "lib.so", Platform.parse("linux")).symbols for wheel in wheels]
+    assert found == [[b"a"], [b"a"], [b"c"], [b"d"]]

@@ -2,10 +2,13 @@
 
 import ast
 import random
+import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
 from packaging_kit import make_wheel
 
 from compat.analysis.names.answers import look_up_names
@@ -99,3 +102,34 @@ def test_odd_classes_parse_as_python_parses_them():
     ):
         text = f"class A:\n{padding}{body}"
         assert ast.dump(classes.parse_class(text)) == ast.dump(ast.parse(text).body[0]), body
+
+
+def test_the_wording_of_an_error_tells_no_targets_apart(tmp_path):
+    code = "import sys\ntry: import json\nexcept ImportError:\n  m = sys.version_info[1]\n  raise ImportError(m)\nX = 1"
+    path = make_wheel(tmp_path, "dep", files={"dep.py": code})
+    answers = look_up_names(reader(path), TARGETS, [ImportPath("dep", ("X",))])
+    assert len(set(map(id, answers.values()))) == 1
+
+
+@pytest.mark.parametrize(
+    "more", ["", "__all__.remove('A')", "__all__ += ['C']", "globals()['__all__'].append('C')", "del a, b"]
+)
+def test_exports_that_are_joined_on_demand_are_those_of_a_real_import(tmp_path, more):
+    joined = "from . import a, b\nA = B = C = W = 1\n__all__ = list(set(a.__all__) | set(b.__all__))\n"
+    files = {
+        "dep/__init__.py": "from .core import *\nX = 1",
+        "dep/core/__init__.py": joined + more,
+        "dep/core/a.py": "__all__ = ['A']",
+        "dep/core/b.py": "import sys\n__all__ = ['W'] if sys.version_info < (3, 9) else ['B']",
+    }
+    path = make_wheel(tmp_path, "dep", files=files)
+    code = f"import sys; sys.path.append({str(path)!r}); import dep; print(*dir(dep))"
+    real = set(subprocess.check_output([sys.executable, "-IS", "-c", code], text=True).split()) & set("ABCW")
+    for target, answers in look_up_names(
+        reader(path), TARGETS, [ImportPath("dep", (n,)) for n in "ABCW"]
+    ).items():
+        present = {need.attributes[0] for need, answer in answers.items() if answer.state == "present"}
+        assert present == (real if target.python.minor > 8 else real ^ {"B", "W"}), target
+    lazy = reader(path)
+    look_up_names(lazy, TARGETS, [ImportPath("dep.core", ("__name__",))])
+    assert ("dep/core/b.py" in lazy.release.namespaces) == ("__all__" in more)

@@ -132,3 +132,13 @@ def test_an_earlier_release_that_cannot_be_read_is_said(app):
     app.lows["1.1"].write_bytes(b"not a wheel")
     with pytest.raises(AssertionError, match=r"low-1\.1"):
         check(app)
+
+
+def test_a_long_dependency_is_followed_from_definition_to_definition(app):
+    filler = "    x = 1\n" * 80
+    for version in ("4.0", "5.0"):
+        app.release("low", version, f"class C:\n    def go(self{', old=0' if version < '5' else ''}): pass")
+    code = f"import low\ndef make():\n{filler}    return low.C()\ndef use():\n{filler}    make().go(old=1)"
+    mid = app.release("mid", "1.0", code, requires=["low"])
+    assert [(f.rule, f.argument, f.releases) for f in check(app)] == [("indirect/api", "old", ("5.0",))]
+    assert not app.works_with(mid, *app.folder.glob("wheels/low-5*"))

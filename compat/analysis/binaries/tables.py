@@ -20,6 +20,7 @@ from compat.cache import entries
 from compat.index.archive import BadWheel, Wheel
 from compat.index.content import Content
 from compat.model.targets import Platform
+from compat.util.files import digest
 
 T = TypeVar("T")
 
@@ -29,6 +30,7 @@ _EXPORTS = {"linux": elf.exports, "macos": macho.exports, "windows": pe.exports}
 _HEADERS = {elf.MAGIC[:4]: elf.header, pe.MAGIC: pe.header, **dict.fromkeys(macho.MAGIC, macho.header)}
 _DAMAGED = (Malformed, EOFError, LookupError, ValueError, struct.error)
 _SHORTEST_HEADER = 64
+_LARGE_LIBRARY = 100 * 2**20
 _locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -52,7 +54,7 @@ def read_imports(wheel: Wheel, member: str, platform: Platform) -> Imports:
 
     def read() -> bytes:
         found = _parse(wheel, member, platform, _IMPORTS[platform.system]) or Imports()
-        return json.dumps(dataclasses.asdict(found)).encode()
+        return json.dumps(vars(found)).encode()
 
     return Imports(**json.loads(_cached(f"{wheel.identity(member)}-imports-{platform}", read)))
 
@@ -68,11 +70,23 @@ def read_exports(wheel: Wheel, member: str, platform: Platform) -> Exports | Non
             else b""
         )
 
-    header, *symbols = _cached(f"{wheel.identity(member)}-exports-{platform}", read).split(b"\0")
+    header, *symbols = _cached(f"{_library_identity(wheel, member)}-exports-{platform}", read).split(b"\0")
     if not header:
         return None
     links, reexports = json.loads(header)
     return Exports(symbols=symbols, links=links, reexports=reexports)
+
+
+def _library_identity(wheel: Wheel, member: str) -> str:
+    """Return a cache key for a library's exports.
+
+    A release's wheels for several Pythons each hold a build of its large libraries, and the builds differ in time
+    stamps and ids. Those that are equally long to the byte are taken to define the same symbols.
+    """
+    file, size = wheel.file, wheel.members[member].size
+    if file.path or size < _LARGE_LIBRARY:
+        return wheel.identity(member)
+    return digest(file.name, str(file.version), sorted({tag.platform for tag in file.tags}), member, size)
 
 
 def read_header(wheel: Wheel, member: str) -> Header | None:
@@ -92,10 +106,10 @@ def read_header(wheel: Wheel, member: str) -> Header | None:
 
 
 def find_strings(wheel: Wheel, member: str, wanted: tuple[bytes, ...]) -> set[bytes]:
-    """Tell which of the strings a file holds. The search ends as soon as it has met the first of them."""
+    """Tell which of the strings a file holds. The search ends as soon as it has met them all."""
 
     def read() -> bytes:
-        found, before = set[bytes](), b""
+        found, before, longest = set[bytes](), b"", max(map(len, wanted))
         with contextlib.closing(wheel.stream(member)) as pieces:
             for piece in pieces:
                 found.update(
@@ -103,8 +117,8 @@ def find_strings(wheel: Wheel, member: str, wanted: tuple[bytes, ...]) -> set[by
                     for one in wanted
                     if one not in found and (one in piece or one in before + piece[: len(one)])
                 )
-                before = (before + piece)[-max(map(len, wanted)) :]
-                if wanted[0] in found:
+                before = (before + piece[-longest:])[-longest:]
+                if len(found) == len(wanted):
                     break
         return b"\0".join([b"", *found])
 

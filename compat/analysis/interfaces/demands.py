@@ -2,6 +2,8 @@
 
 import ast
 import contextlib
+import re
+import weakref
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,6 +18,7 @@ from compat.analysis.interfaces.model import Class, Function, Instance, Object, 
 from compat.analysis.interfaces.objects import Objects
 from compat.analysis.interfaces.signatures import Signature
 from compat.analysis.names.reader import Reader
+from compat.analysis.names.release import Release
 from compat.analysis.names.resolver import Resolver
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.stdlib import table
@@ -26,7 +29,7 @@ from compat.index.archive import Wheel
 from compat.index.tasks import WheelTasks
 from compat.model.targets import Platform, Python, Target
 from compat.util.files import digest
-from compat.util.threads import stop_if_cancelled
+from compat.util.threads import Memo, stop_if_cancelled
 
 
 class Subclass(NamedTuple):
@@ -59,11 +62,18 @@ _STORED = TypeAdapter(list[list[Demand]])
 """The demands of each distinct use."""
 
 
+_found: weakref.WeakKeyDictionary[Program, Memo[dict[Demand, Sites]]] = weakref.WeakKeyDictionary()
+
+
 def demands_of(tasks: WheelTasks, program: Program, platform: Platform) -> dict[Demand, Sites]:
-    """Find what the library's code needs of other distributions, and where.
+    """Find what the library's code needs of other distributions, and where. The result is shared.
 
     The library's own names are followed as the newest Python would bind them, so that all Pythons share the work.
     """
+    return _found.setdefault(program, Memo()).get(platform.system, lambda: _find(tasks, program, platform))
+
+
+def _find(tasks: WheelTasks, program: Program, platform: Platform) -> dict[Demand, Sites]:
     alike: defaultdict[tuple[object, ...], Sites] = defaultdict(list)
     followed = _followed_files(program)
     for pair in program.uses("attribute", "call", "class", "method"):
@@ -100,17 +110,12 @@ def demands_of(tasks: WheelTasks, program: Program, platform: Platform) -> dict[
 
 def _followed_files(program: Program) -> set[SourceFile]:
     """Choose the library's files. Of a dependency, only those that import a name of another distribution."""
-
-    def is_foreign(dotted: str) -> bool:
-        top = dotted.partition(".")[0]
-        return not program.owns(top) and not table.is_module(top)
-
-    def imports_foreign(use: Use) -> bool:
-        bound = program.value_of(str(use.need))
-        return is_foreign(use.module) or bool(bound and bound.kind == "name" and is_foreign(bound.text))
-
     files = (
-        {file for file, use in program.uses("import") if imports_foreign(use)}
+        {
+            file
+            for file, use in program.uses("import")
+            if program.is_foreign(use.module) or program.reexports_foreign(use)
+        }
         if program.is_dependency
         else program.files.values()
     )
@@ -121,7 +126,7 @@ def _demands(wheel: Wheel, target: Target, classes: list[str], uses: list[Use]) 
     """List the demands of each use. `classes` are the wheel's classes that have bases."""
     found: list[list[Demand]] = [[] for _ in uses]
     with contextlib.closing(Reader(wheel)) as reader:
-        finder = _DemandFinder(reader.resolver(target), classes)
+        finder = _DemandFinder(reader.resolver(target), classes, uses)
         for use, demands in zip(uses, found, strict=True):
             stop_if_cancelled()
             with contextlib.suppress(RecursionError):
@@ -133,16 +138,34 @@ def _is_third_party(path: ImportPath) -> bool:
     return not table.is_module(path.module.partition(".")[0])
 
 
+def _by_word(release: Release, classes: list[str], words: set[str]) -> dict[str, list[list[str]]]:
+    """For each of the words, list the classes of each file that has it."""
+    by_file: defaultdict[str, list[str]] = defaultdict(list)
+    for name in classes:
+        by_file[release.layout.find(name.rpartition(".")[0]).source or ""].append(name)
+    release.fetch(by_file)
+    found = defaultdict(list)
+    for member, names in by_file.items():
+        for word in words.intersection(re.findall(r"\w+", release.content(member).decode(errors="replace"))):
+            found[word].append(names)
+    return found
+
+
 class _DemandFinder:
     """Turns uses into demands."""
 
-    def __init__(self, resolver: Resolver, classes: list[str]) -> None:
+    def __init__(self, resolver: Resolver, classes: list[str], uses: list[Use]) -> None:
         self._layout = resolver.release.layout
         self._objects = Objects(resolver)
-        own = [one for one in map(self._objects.start, classes) if isinstance(one, Class)]
-        self._bases = {base for one in own for base in self._objects.order(one)[1:]}
+        words = {word for use in uses for word in (use.module.rpartition(".")[2], *use.attributes)}
+        self._classes = _by_word(resolver.release, classes, words)
         self._replaced: dict[Class, frozenset[str]] = {}
-        self._own_members = {name for one in own for name in one.syntax.members}
+        self._own_members: dict[str, bool] = {}
+
+    def _classes_near(self, word: str) -> Iterator[Class]:
+        """Yield the classes of the files that have the word. To read them all takes seconds in a large wheel."""
+        found = (self._objects.start(name) for names in self._classes.get(word, ()) for name in names)
+        return (one for one in found if isinstance(one, Class))
 
     def of(self, use: Use) -> Iterator[Demand]:
         is_own = self._layout.contains(use.module)
@@ -164,7 +187,9 @@ class _DemandFinder:
 
     def _may_supply(self, member: Outside, name: str) -> bool:
         """Whether another base, or a subclass, may have the member that a class inherits from a dependency."""
-        return member.is_partial or name in self._own_members
+        if not member.is_partial and name not in self._own_members:
+            self._own_members[name] = any(name in one.syntax.members for one in self._classes_near(name))
+        return member.is_partial or self._own_members[name]
 
     def _call(self, target: Object, arguments: Arguments) -> Iterator[Demand]:
         callee = (
@@ -208,8 +233,9 @@ class _DemandFinder:
             earlier = tuple(one.path for one in bases[:-1])
             yield Demand(Question("contract", bases[-1].path), subclass=Subclass(cls.name, earlier=earlier))
         statements = (node for found in cls.syntax.members.values() for node in found)
-        is_concrete = cls not in self._bases and not any(map(subclassing.is_abstract, statements))
-        if len(bases) == 1 and is_concrete and not cls.syntax.node.decorator_list:
+        if len(bases) > 1 or cls.syntax.node.decorator_list or any(map(subclassing.is_abstract, statements)):
+            return
+        if not any(cls in self._objects.order(one)[1:] for one in self._classes_near(cls.name)):
             yield Demand(Question("contract", bases[0].path), subclass=Subclass(cls.name, self._members(cls)))
 
     def _direct_bases(self, cls: Class) -> list[Object]:

@@ -186,22 +186,20 @@ class ClassSyntax:
 
     def assignments(self, name: str) -> Iterator[tuple[FunctionNode, ast.Assign | ast.AnnAssign]]:
         """Yield the plain assignments to an attribute of `self`, with their methods."""
-        words = [f".{name}{sign}" for sign in (" =", "=", ":", "  ", " :")]
-        for method in self.methods:
-            for node in _statements(method.body) if may_hold(method, *words) else ():
-                if isinstance(node, ast.Assign | ast.AnnAssign):
-                    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-                    if f"self.{name}" in map(dotted_name, targets):
-                        yield method, node
+        words = [f"self.{name}{sign}" for sign in (" =", "=", ":", "  ", " :")]
+        for method in self.methods if (words := [word for word in words if word in self.text]) else ():
+            if may_hold(method, *words):
+                yield from ((method, node) for node in _assignments(method).get(f"self.{name}", ()))
 
     def calls(self, receiver: Literal["self", "super()"], name: str) -> list[SelfCall]:
         """List the calls of a method on `self` or on `super()`."""
         if (receiver, name) not in self._calls:
-            text = f".{name}("
+            ends = ("self" if receiver == "self" else ")", " ", "\t")
+            words = [word for end in ends if (word := f"{end}.{name}(") in self.text]
             self._calls[receiver, name] = [
                 SelfCall(method, arguments)
-                for method in (self.methods if text in self.text else ())
-                if may_hold(method, text)
+                for method in (self.methods if words else ())
+                if may_hold(method, *words)
                 for arguments in _own_calls(method).get((receiver, name), ())
             ]
         return self._calls[receiver, name]
@@ -224,6 +222,16 @@ def _own_calls(method: FunctionNode) -> dict[tuple[str, str], list[Arguments]]:
                 found["self", name].append(arguments_of(node))
             case ast.Call(ast.Attribute(ast.Call(ast.Name("super")), name)):
                 found["super()", name].append(arguments_of(node))
+    return dict(found)
+
+
+@functools.lru_cache(_KEPT_FUNCTIONS)
+def _assignments(method: FunctionNode) -> dict[str | None, list[ast.Assign | ast.AnnAssign]]:
+    found = defaultdict(list)
+    for node in _statements(method.body):
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                found[dotted_name(target)].append(node)
     return dict(found)
 
 

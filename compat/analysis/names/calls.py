@@ -41,6 +41,8 @@ _CALLERS_GLOBALS = re.compile(r"f_(?:globals|locals)(?:\[[^\]\n]+\] *=[^=]|\.upd
 _DEFINITION = re.compile(r"^(?:def|class) (\w+)[(:]", re.M)
 _COPIES = {f"builtins.{name}" for name in ("list", "tuple", "set", "frozenset", "sorted", "reversed", "iter")}
 _MAPPINGS = {"builtins.dict", "collections.OrderedDict", "types.MappingProxyType"}
+_PLATFORM = External("sys.platform")
+_FINDERS = (External("sys.meta_path"), External("sys.path_hooks"))
 _CHANGE_ARGUMENTS = ("functools.partial", "operator.", "bisect.", "heapq.", "ctypes.")
 
 
@@ -83,15 +85,15 @@ def call_method(
     """Return the value of `owner.method(...)`, and apply its effects."""
     if isinstance(owner, Attribute) and run.follows_all_calls:
         owner = run.resolve(owner)
-    if owner == External("sys.platform") and (platform := targets.fact(owner)):
+    if isinstance(owner, Collection | Globals) or owner == MODULES:
+        return _call_container(owner, method, arguments, keywords, run)
+    if owner == _PLATFORM and (platform := targets.fact(owner)):
         return run.on_target(lambda on: strings.call_method(str(platform(on)), method, arguments))
     if isinstance(owner, str):
         return strings.call_method(owner, method, arguments)
-    if owner in (External("sys.meta_path"), External("sys.path_hooks")):
+    if owner in _FINDERS:
         run.namespace.hooked_prefixes.add("")
         return UNKNOWN
-    if isinstance(owner, Collection | Globals) or owner == MODULES:
-        return _call_container(owner, method, arguments, keywords, run)
     if method == "_convert_":  # the enum module's way of filling the caller's namespace
         run.namespace.bind(UNKNOWN)
     return call(attribute(owner, method), arguments, keywords, frame, run)

@@ -111,10 +111,11 @@ def extend(container: Value, more: Value, run: Execution) -> None:
     """Apply `container.update(more)` or `container.extend(more)`."""
     source = as_collection(more, run)
     takes_pairs = not isinstance(container, Collection) or container.is_mapping
-    for key, value in list(source.entries.items()):
-        if not takes_pairs:
-            set_item(container, None, key, run)
-        elif source.is_mapping:
+    if isinstance(container, Collection) and source.entries and not takes_pairs:
+        container.add_all(source.entries)
+        container.may_lack_entries |= run.undecided_branches > 0
+    for key, value in list(source.entries.items()) if takes_pairs else ():
+        if source.is_mapping:
             set_item(container, key, value, run)
         elif isinstance(key, Collection) and key.order and len(key.order) == 2:
             set_item(container, key.order[0], key.order[1], run)

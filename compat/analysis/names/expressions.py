@@ -14,6 +14,7 @@ from compat.analysis.names.values import (
     UNKNOWN,
     Attribute,
     Collection,
+    Deferred,
     Defined,
     External,
     Frame,
@@ -44,7 +45,10 @@ def evaluate(node: ast.expr, frame: Frame, run: Execution) -> Value:
         case ast.Constant(value=value):
             return value if value is None or isinstance(value, str | int) else UNKNOWN
         case ast.Name(id=name):
-            return _load(name, frame)
+            loaded = _load(name, frame)
+            if isinstance(loaded, Deferred) and not loaded.frame.namespace.finished:
+                loaded.frame.namespace.bind("__all__", loaded := run.resolve(loaded))
+            return run.resolve(loaded) if isinstance(loaded, Deferred) else loaded
         case ast.Attribute():
             return calls.attribute(evaluate(node.value, frame, run), node.attr)
         case ast.Call():

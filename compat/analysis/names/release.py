@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterable
 
+from compat.analysis.names.targets import TargetFacts
 from compat.analysis.names.values import Namespace
 from compat.analysis.source.layout import ModuleLayout
 from compat.analysis.source.outline import outline
@@ -20,8 +21,8 @@ class Release:
         self.wheel = wheel
         self.members = wheel.members
         self.layout = ModuleLayout(wheel.installed)
-        self.namespaces: dict[str, Namespace] = {}
-        """The namespaces that are the same for every target, by member."""
+        self.namespaces: dict[str, list[tuple[set[TargetFacts], Namespace]]] = {}
+        """By member, its namespaces, each with the targets that were alike when it was finished."""
         self.exports: dict[tuple[str, ...], str] = {}
         """What `export_scan` has found in each group of members."""
         self.strings: dict[str, bytes | None] = {}

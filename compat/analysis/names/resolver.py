@@ -1,11 +1,13 @@
 """Looks up a name in a module of one release, on one target."""
 
+import contextlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from compat.analysis.names import compiled, lazy, modules, stars, statements
+from compat.analysis.names import compiled, expressions, lazy, modules, stars, statements
 from compat.analysis.names.containers import module_named
-from compat.analysis.names.execution import Execution
+from compat.analysis.names.execution import Execution, StepLimitExceeded
 from compat.analysis.names.release import Release
 from compat.analysis.names.targets import AlikeTargets
 from compat.analysis.names.values import (
@@ -13,6 +15,7 @@ from compat.analysis.names.values import (
     UNKNOWN,
     Attribute,
     Collection,
+    Deferred,
     Defined,
     External,
     Globals,
@@ -26,6 +29,7 @@ from compat.analysis.source.parsing import Unparsable
 from compat.model.targets import Target
 
 _MAX_IMPORT_DEPTH = 12
+_BINDS_ALL = re.compile(rb"""__all__(?:[ \t]*[:=]|["']\])""")
 
 
 class Resolver:
@@ -45,6 +49,7 @@ class Resolver:
         """Verdicts reached within the current lookup, which a cycle may have cut short."""
         self._in_progress: set[tuple[str, str, bool]] = set()
         self._importing: list[Namespace] = []
+        self._deferred: dict[Deferred, Value] = {}
         self._reads_binaries = False
 
     def close(self) -> None:
@@ -118,6 +123,8 @@ class Resolver:
         """Whether `__all__` or the stub has the name, which suggests that other code binds it."""
         stub = self._namespace(namespace.module, self.release.layout.find(namespace.module).stub)
         exports = namespace.names.get("__all__")
+        if isinstance(exports, Deferred):
+            exports = self._evaluated(exports)
         is_defined = isinstance(stub.names.get(name), Defined) and not name.startswith("_")
         return is_defined or (isinstance(exports, Collection) and name in exports.entries)
 
@@ -227,14 +234,17 @@ class Resolver:
     def _namespace(self, module: str, member: str | None) -> Namespace:
         if member is None:
             return Namespace(module=module, package=module, finished=True)
-        namespace = (
-            self._namespaces.get(member)
-            or self.release.namespaces.get(member)
-            or self._import(module, member)
-        )
+        namespace = self._namespaces.get(member) or self._shared(member) or self._import(module, member)
         if self._importing and not namespace.for_any_target:
             self._importing[-1].for_any_target = False
         return namespace
+
+    def _shared(self, member: str) -> Namespace | None:
+        """Take the namespace from the resolver of another target, if this one would come to the same."""
+        for targets, namespace in self.release.namespaces.get(member, ()):
+            if namespace.for_any_target or self.targets.narrow_to(targets):
+                return self._namespaces.setdefault(member, namespace)
+        return None
 
     def _import(self, module: str, member: str) -> Namespace:
         is_package = member.rpartition("/")[2].startswith("__init__.")
@@ -247,6 +257,7 @@ class Resolver:
         self._importing.append(namespace)
         try:
             body, namespace.function_globals = self.release.outline(member)
+            namespace.binds_all_once = len(_BINDS_ALL.findall(self.release.content(member))) == 1
             modules.fill(namespace, body, self)
         except Unparsable as problem:
             namespace.problem = f"{member} does not parse: {problem}"
@@ -256,8 +267,7 @@ class Resolver:
         finally:
             self._importing.pop()
             self._in_progress, self._provisional = outer
-        if namespace.for_any_target:
-            self.release.namespaces[member] = namespace
+        self.release.namespaces.setdefault(member, []).append((self.targets.members, namespace))
         return namespace
 
     # The `ImportSystem` protocol.
@@ -293,13 +303,30 @@ class Resolver:
             if value.name in ("__dict__", "__name__"):
                 return Globals(owner.name) if value.name == "__dict__" else owner.name
             value = self.attribute(owner.name, value.name, run)[1]
+        if isinstance(value, Deferred):
+            return self._evaluated(value)
         return module_named(value.name, run) if isinstance(value, Module) else value
+
+    def _evaluated(self, deferred: Deferred) -> Value:
+        if self._importing:
+            self._importing[-1].for_any_target = False
+        if deferred not in self._deferred:
+            self._deferred[deferred] = UNKNOWN  # in case it is defined by itself
+            module = deferred.frame.namespace.module
+            own = Execution(
+                import_system=self, namespace=Namespace(module=module, package=""), follows_all_calls=True
+            )
+            with contextlib.suppress(StepLimitExceeded):
+                self._deferred[deferred] = own.resolve(
+                    expressions.evaluate(deferred.node, deferred.frame, own)
+                )
+        return self._deferred[deferred]
 
     def attribute(self, module: str, name: str, run: Execution) -> tuple[bool | None, Value]:
         """Return whether the module has the name (None if unknown), and its value."""
         verdict = self.lookup(module, name)
         growing = module != run.namespace.module and not self.runtime(module).finished
-        value = UNKNOWN if growing and isinstance(verdict.value, Collection) else verdict.value
+        value = UNKNOWN if growing and isinstance(verdict.value, Collection | Deferred) else verdict.value
         return {"present": True, "absent": False, "unknown": None}[verdict.state], value
 
     def invoke(

@@ -14,6 +14,7 @@ from compat.analysis.names.values import (
     DELETED,
     UNKNOWN,
     Collection,
+    Deferred,
     Defined,
     External,
     Frame,
@@ -30,6 +31,7 @@ from compat.analysis.stdlib import table
 
 _CATCH_ALL = {"Exception", "BaseException"}
 _PARENTS = {"KeyError": "LookupError", "ModuleNotFoundError": "ImportError"}
+_CONVERSIONS = {"list", "set", "tuple", "sorted"}
 _NEEDED = {"__all__", "__getattr__"}
 
 
@@ -191,21 +193,24 @@ def decorators(defined: Defined) -> list[str]:
 def _import_from(node: ast.ImportFrom, frame: Frame, run: Execution) -> None:
     name = resolve_relative(node.module, node.level, frame.namespace.package)
     module = module_named(name, run)
+    is_itself = module == Module(frame.namespace.module)
     for alias in node.names:
         run.namespace.imported.add(f"{name}.{alias.name}")
         if alias.name == "*":
             frame.namespace.stars.append(StarImport(name or ""))
-        elif module == Module(frame.namespace.module) and run.import_system.has_file(f"{name}.{alias.name}"):
+        elif is_itself and run.import_system.has_file(f"{name}.{alias.name}"):
             found = frame.namespace.names.get(alias.name, Module(f"{name}.{alias.name}"))
             store(alias.asname or alias.name, found, frame)
-        elif (
-            alias.asname or frame.outer or module != Module(frame.namespace.module)
-        ):  # else it needs what it binds
+        elif alias.asname or frame.outer or not is_itself:  # else it needs what it binds
             store(alias.asname or alias.name, calls.attribute(module, alias.name), frame)
 
 
 def _assign(targets: Sequence[ast.expr], source: ast.expr | None, frame: Frame, run: Execution) -> None:
     parts = targets[0].elts if isinstance(targets[0], ast.Tuple) else targets
+    if source and frame.outer is None and frame.namespace.binds_all_once and _joins_exports(targets, source):
+        now = Frame(namespace=frame.namespace, variables=dict(frame.variables))
+        store("__all__", Deferred(node=source, frame=now), frame)
+        return
     before = run.follows_all_calls
     run.follows_all_calls |= any(isinstance(part, ast.Name) and part.id in _NEEDED for part in parts)
     try:
@@ -214,6 +219,19 @@ def _assign(targets: Sequence[ast.expr], source: ast.expr | None, frame: Frame, 
         run.follows_all_calls = before
     for target in targets:
         assign(target, value, frame, run)
+
+
+def _joins_exports(targets: Sequence[ast.expr], source: ast.expr) -> bool:
+    """Whether it only makes `__all__` out of those of other modules, which a lookup of a name seldom needs."""
+    if [getattr(target, "id", "") for target in targets] != ["__all__"]:
+        return False
+    parts = list(ast.walk(source))
+    return any(isinstance(part, ast.Attribute) and part.attr == "__all__" for part in parts) and all(
+        dotted_name(part.func) in _CONVERSIONS
+        if isinstance(part, ast.Call)
+        else not isinstance(part, ast.NamedExpr)
+        for part in parts
+    )
 
 
 def _augment(node: ast.AugAssign, frame: Frame, run: Execution) -> None:
@@ -301,11 +319,19 @@ def _try(node: ast.Try | ast.TryStar, frame: Frame, run: Execution) -> Flow:
             if certain and len(frame.returned) == returned and not _catches(handler, certain[0]):
                 raise Raised(certain[0])
             _merge(reached, frame.variables)
-            return execute(handler.body, frame, run)
+            # How it words its error binds nothing, and often tells Pythons apart that are otherwise alike.
+            return execute(handler.body[-1:] if _only_raises(handler) else handler.body, frame, run)
 
         return branch
 
     return _merge_branches([attempt, *map(handle, node.handlers)], frame, run)
+
+
+def _only_raises(handler: ast.ExceptHandler) -> bool:
+    ways_out = ast.Return | ast.Break | ast.Continue
+    return isinstance(handler.body[-1], ast.Raise) and not any(
+        isinstance(node, ways_out) for node in ast.walk(handler)
+    )
 
 
 def _catches(handler: ast.ExceptHandler, exception: str) -> bool:

@@ -56,6 +56,12 @@ class AlikeTargets:
         self.members = {other for other in self.members if _is_same(expression(other), value)}
         return value
 
+    def narrow_to(self, targets: set[TargetFacts]) -> bool:
+        """Drop the others that are not among these, if the target itself is. Return whether it is."""
+        if self._own in targets:
+            self.members = self.members & targets
+        return self._own in targets
+
 
 def _is_same(one: Value, other: Value) -> bool:
     if isinstance(one, Collection) and isinstance(other, Collection):

@@ -32,6 +32,15 @@ class Either(Opaque):
     """One of its two parts, by a condition that could not be decided."""
 
 
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
+class Deferred(Opaque):
+    """An expression without effects that is evaluated when it matters, since that means reading other files."""
+
+    node: ast.expr
+    frame: "Frame"
+    """With the variables as they were."""
+
+
 UNKNOWN = Opaque()
 FILE = Opaque()
 """The module's `__file__`."""
@@ -115,6 +124,10 @@ class Collection:
     def add(self, key: "Value", value: "Value" = None) -> None:
         self.order = None
         self.entries[key if len(self.entries) < _MOST_ITEMS else UNKNOWN] = value
+
+    def add_all(self, items: Iterable["Value"]) -> None:
+        self.order = None
+        self.entries.update(dict.fromkeys(items if len(self.entries) < _MOST_ITEMS else [UNKNOWN]))
 
     def copy(self) -> "Collection":
         return Collection(
@@ -205,6 +218,7 @@ class Namespace:
     function_globals: frozenset[str] = frozenset()
     """The names that its functions declare global, and so may bind at any time."""
     names: dict[str, Value] = field(default_factory=dict)
+    binds_all_once: bool = False
     stars: list[StarImport] = field(default_factory=list)
     stars_before: dict[str, int] = field(default_factory=dict)
     """For a name, how many star imports came before it was bound. A later one may rebind it."""

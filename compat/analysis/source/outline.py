@@ -69,21 +69,33 @@ def outline(text: str) -> list[ast.stmt]:
     return _outlines.of(text)
 
 
+def split(text: str) -> list[re.Match[str]]:
+    """Split a module at its top-level statements, or return none if that fails.
+
+    A definition has the groups `decorators`, `kind` and `name`. A line that starts in the first column inside
+    brackets cuts its statement in two, neither of which parses.
+    """
+    found, at = [], 0
+    while at < len(text):
+        if not (match := _STATEMENT.match(text, at)):
+            return []
+        found.append(match)
+        at = match.end()
+    return found
+
+
 def _outline(text: str) -> list[ast.stmt]:
     statements: list[ast.stmt] = []
-    at = 0
-    while at < len(text):
-        match = _STATEMENT.match(text, at)
-        if not match:
-            return parse(text).body
-        at = match.end()
+    if not (parts := split(text)):
+        return parse(text).body
+    for match in parts:
         if name := match["name"]:
             is_class = match["kind"] == "class"
             statements.append(Definition(name, match[0], is_class=is_class, decorators=match["decorators"]))
             continue
         try:
             statements += _statements.of(match[0])
-        except Unparsable:  # most likely cut in two at a line that starts in the first column inside brackets
+        except Unparsable:  # most likely cut in two
             return parse(text).body
     return statements
 

@@ -17,7 +17,12 @@ class GuardKind(enum.Flag):
     VERSION = enum.auto()
     PRESENCE = enum.auto()
 
+    def __or__(self, other: "GuardKind") -> "GuardKind":
+        """Look the union up, since `enum` is slow to make it and guards are combined very often."""
+        return _KINDS[self._value_ | other._value_]
 
+
+_KINDS = [GuardKind(value) for value in range(2 ** len(GuardKind))]
 ORDINARY = GuardKind(0)
 ALL = GuardKind.PYTHON | GuardKind.SYSTEM | GuardKind.VERSION | GuardKind.PRESENCE
 

@@ -5,15 +5,17 @@ import itertools
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from compat.analysis.source.layout import ModuleLayout, with_parents
+from compat.analysis.stdlib import table
 from compat.analysis.usage import records
-from compat.analysis.usage.records import FALSE, Scan, Term, Use, UseContext
+from compat.analysis.usage.records import FALSE, Extent, Scan, Term, Use, UseContext
 from compat.analysis.usage.scans import loaded_scans, scans_of
 from compat.index.archive import Wheel
 from compat.index.tasks import WheelTasks
+from compat.util.threads import thread_map
 
 _AUXILIARY = re.compile(
     r"tests?|test_\w*|\w*_tests?|conftest|setup|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|templates?"
@@ -84,6 +86,16 @@ class Program:
     def owns(self, top: str) -> bool:
         """Whether the wheel installs something under this top-level name."""
         return top in self.layout.tops
+
+    def is_foreign(self, dotted: str) -> bool:
+        """Whether the name is neither the wheel's own nor the standard library's."""
+        top = dotted.partition(".")[0]
+        return not self.owns(top) and not table.is_module(top)
+
+    def reexports_foreign(self, use: Use) -> bool:
+        """Whether an import takes from one of the wheel's modules a name that comes from another distribution."""
+        bound = self.value_of(str(use.need))
+        return bool(bound and bound.kind == "name" and self.is_foreign(bound.text))
 
     def contains(self, module: str) -> bool:
         """Whether the module is in this wheel or would be, which a namespace package leaves open."""
@@ -252,12 +264,23 @@ def scan_program(
 ) -> Program:
     """Scan the wheel's modules or, with `imported`, those that importing these can load.
 
-    `with_objects` also records attributes and calls, except in tests and examples, where none is looked up.
+    `with_objects` also records attributes and calls. Of tests and examples, little but the imports is scanned, and
+    of a dependency, little but what leads to another distribution.
     """
+    extent: Extent = "objects" if with_objects else "whole"
+
+    def scan(modules: Iterable[str], extent: Extent) -> dict[str, Scan]:
+        return scans_of(tasks, wheel, {module: sources[module] for module in modules}, extent)
+
     if imported:
-        return Program(wheel, sources, loaded_scans(tasks, wheel, sources, imported), layout, imported)
-    library = {m for m in sources if with_objects and not any(map(_AUXILIARY.fullmatch, m.split(".")))}
-    program = Program(wheel, sources, scans_of(tasks, wheel, sources, library), layout)
-    if with_objects and (used := {m for m in sources.keys() - library if not program.is_auxiliary(m)}):
-        return Program(wheel, sources, scans_of(tasks, wheel, sources, library | used), layout)
-    return program
+        scans = loaded_scans(tasks, wheel, sources, imported)
+        program = Program(wheel, sources, scans, layout, imported)
+        more = {file.module for file, use in program.uses("import") if program.reexports_foreign(use)}
+    else:
+        auxiliary = {module for module in sources if any(map(_AUXILIARY.fullmatch, module.split(".")))}
+        library, rest = thread_map(
+            lambda part: scan(*part), [(sources.keys() - auxiliary, extent), (auxiliary, "imports")], 2
+        )
+        program = Program(wheel, sources, scans := library | rest, layout)
+        more = {module for module in auxiliary if not program.is_auxiliary(module)}
+    return Program(wheel, sources, scans | scan(more, extent), layout, imported) if more else program

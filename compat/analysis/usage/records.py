@@ -43,6 +43,14 @@ FALSE = Term("literal", "False")
 NONE = Term("literal", "None")
 OTHER = Term("other")
 
+Extent = Literal[
+    "imports",  # of the top-level functions and classes, only those that import something
+    "foreign",  # only those that lead to another distribution, with their attributes and calls
+    "whole",
+    "objects",  # the whole, with its attributes and calls
+]
+"""How much of a file is scanned."""
+
 UseKind = Literal[
     "import",
     "chain",  # attributes of something imported, evaluated on import

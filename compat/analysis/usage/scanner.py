@@ -1,11 +1,13 @@
 """Finds what one Python file uses, with the conditions under which each use is reached."""
 
 import ast
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from compat.analysis.names.verdicts import ImportPath
+from compat.analysis.source import pruning
 from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import TOO_DEEP, Unparsable, decode, is_type_checking, parse
 from compat.analysis.usage import data_paths, dataclass_defaults, features, guards, references
@@ -17,6 +19,7 @@ from compat.analysis.usage.records import (
     NONE,
     OTHER,
     SUPER,
+    Extent,
     Keyword,
     Reference,
     Scan,
@@ -39,14 +42,12 @@ _EVALUATING_BASES = {"pydantic.BaseModel", "pydantic_settings.BaseSettings", "sq
 _WITHOUT_BACKPORT = Term("not", parts=(Term("declared", "eval-type-backport"),))
 
 
-def scan(content: bytes, module: str, *, is_package: bool, with_objects: bool) -> Scan:
-    """Scan one file, `with_objects` for its attributes and calls too.
-
-    If it does not parse, the result holds only the problem.
-    """
+def scan(content: bytes, module: str, *, is_package: bool, extent: Extent) -> Scan:
+    """Scan one file. If it does not parse, the result holds only the problem."""
     try:
         source = decode(content)
-        scanner, tree = _Scanner(module, is_package, with_objects, guards.of_pragmas(source)), parse(source)
+        tree = _tree(source, module, extent)
+        scanner = _Scanner(module, is_package, extent in ("foreign", "objects"), guards.of_pragmas(source))
         found = scanner.run(tree)
         if data_paths.STARTS.search(content):
             file = module.replace(".", "/") + ("/__init__.py" if is_package else ".py")
@@ -56,6 +57,15 @@ def scan(content: bytes, module: str, *, is_package: bool, with_objects: bool) -
         return Scan(problem=(problem.line, str(problem)))
     except RecursionError:
         return Scan(problem=(1, TOO_DEEP))
+
+
+def _tree(source: str, module: str, extent: Extent) -> ast.Module:
+    with contextlib.suppress(Unparsable):  # a statement may have been cut in two
+        if extent == "imports":
+            return parse(pruning.keep_imports(source))
+        if extent == "foreign":
+            return parse(pruning.keep_foreign(source, module.partition(".")[0]))
+    return parse(source)
 
 
 class _Scanner(ExpressionScanner):

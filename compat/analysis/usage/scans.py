@@ -5,14 +5,14 @@ import io
 import itertools
 import pickle
 import weakref
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from compat.analysis.code_version import code_hash
 from compat.analysis.source.layout import with_parents
 from compat.analysis.source.parsing import LARGEST_SOURCE
 from compat.analysis.usage import records, scanner
-from compat.analysis.usage.records import FALSE, Scan
+from compat.analysis.usage.records import FALSE, Extent, Scan
 from compat.cache import entries
 from compat.index.archive import Wheel
 from compat.index.tasks import WheelTasks
@@ -22,6 +22,7 @@ from compat.util.threads import stop_if_cancelled, thread_map
 _BATCH = 32 * 2**20
 _TASK = 2**19
 """The bytes of source that one task scans."""
+_BYTES_A_SECOND = 1_500_000
 
 _in_memory: weakref.WeakValueDictionary[str, Scan] = weakref.WeakValueDictionary()
 
@@ -34,7 +35,7 @@ def loaded_scans(
     while wave := {
         m: sources[m] for dotted in imported for m in with_parents(dotted) if m in sources and m not in found
     }:
-        found |= (scans := scans_of(tasks, wheel, wave, wave.keys()))
+        found |= (scans := scans_of(tasks, wheel, wave, "foreign"))
         imported = {
             str(use.need)
             for scan in scans.values()
@@ -44,10 +45,8 @@ def loaded_scans(
     return found
 
 
-def scans_of(
-    tasks: WheelTasks, wheel: Wheel, sources: dict[str, str], with_objects: Set[str]
-) -> dict[str, Scan]:
-    """Scan each module, or load its scan from the cache. `with_objects` are those whose attributes and calls count.
+def scans_of(tasks: WheelTasks, wheel: Wheel, sources: dict[str, str], extent: Extent) -> dict[str, Scan]:
+    """Scan each module, or load its scan from the cache.
 
     A file is scanned once, whichever wheel it is in and whichever line endings it has there.
     """
@@ -55,39 +54,40 @@ def scans_of(
     for module, member in sources.items():
         if wheel.members[member].size > LARGEST_SOURCE:
             found[module] = Scan(problem=(1, f"it is larger than {LARGEST_SOURCE >> 20} MB"))
-        elif (
-            key := entries.load_bytes("scans", _member_key(wheel, module, member, module in with_objects))
-        ) and (scan := _load(key.decode())):
+        elif (key := entries.load_bytes("scans", _member_key(wheel, module, member, extent))) and (
+            scan := _load(key.decode())
+        ):
             found[module] = scan
     waiting = {module: member for module, member in sources.items() if module not in found}
 
     def scan_batch(batch: dict[str, str]) -> None:
-        for module, (key, stored) in tasks.run(_scan, wheel, batch, batch.keys() & with_objects).items():
+        for module, (key, stored) in tasks.run(_scan, wheel, batch, extent).items():
             found[module] = _in_memory.get(key) or _in_memory.setdefault(key, pickle.loads(stored))
 
+    tasks.expect(sum(wheel.members[member].size for member in waiting.values()) / _BYTES_A_SECOND)
     thread_map(scan_batch, _batches(wheel, waiting, _TASK), tasks.width)
     return found
 
 
-def _scan(wheel: Wheel, sources: dict[str, str], with_objects: set[str]) -> dict[str, tuple[str, bytes]]:
+def _scan(wheel: Wheel, sources: dict[str, str], extent: Extent) -> dict[str, tuple[str, bytes]]:
     """Scan the modules. Returns for each the key of its content, and its pickled scan."""
     found = {}
     for module, content in read_in_batches(wheel, sources):
         stop_if_cancelled()
-        is_package, is_deep = sources[module].endswith("/__init__.py"), module in with_objects
+        is_package = sources[module].endswith("/__init__.py")
         text = hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
-        key = digest(code_hash("usage"), module, is_package, is_deep, text)
+        key = digest(code_hash("usage"), module, is_package, extent, text)
         if not (stored := entries.load_bytes("scans", key)) or not _unpickled(stored):
-            stored = pickle.dumps(scanner.scan(content, module, is_package=is_package, with_objects=is_deep))
+            stored = pickle.dumps(scanner.scan(content, module, is_package=is_package, extent=extent))
             entries.save_bytes("scans", key, stored)
-        entries.save_bytes("scans", _member_key(wheel, module, sources[module], is_deep), key.encode())
+        entries.save_bytes("scans", _member_key(wheel, module, sources[module], extent), key.encode())
         found[module] = key, stored
     return found
 
 
-def _member_key(wheel: Wheel, module: str, member: str, with_objects: bool) -> str:
+def _member_key(wheel: Wheel, module: str, member: str, extent: Extent) -> str:
     """Name the entry that holds the key of a member's content."""
-    return digest(code_hash("usage"), module, with_objects, wheel.identity(member))
+    return digest(code_hash("usage"), module, extent, wheel.identity(member))
 
 
 def read_in_batches(wheel: Wheel, members: dict[str, str]) -> Iterator[tuple[str, bytes]]:

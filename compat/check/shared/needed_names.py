@@ -13,6 +13,7 @@ from compat.analysis.usage.reach import DEPENDENCY_TESTS, FailingUse, Level, Rea
 from compat.analysis.usage.records import Scan, Use, UseContext, parse_import_path
 from compat.check.context import CheckContext
 from compat.check.shared.programs import (
+    TargetGroup,
     is_third_party,
     target_groups,
 )
@@ -61,6 +62,13 @@ def needed_names(context: CheckContext, program: Program) -> Iterator[NeededName
     all_demands = {
         d: own for d, own in all_demands.items() if is_third_party(program, d.question.path.module)
     }
+    if context.scope.deps:  # guards are slow to evaluate, so first leave out what other dependencies provide
+        tops = {use.module for _, use in uses} | {demand.question.path.module for demand in all_demands}
+        tops = _in_scope(context, groups, {module.partition(".")[0] for module in tops})
+        uses = [(file, use) for file, use in uses if use.module.partition(".")[0] in tops]
+        all_demands = {
+            d: own for d, own in all_demands.items() if d.question.path.module.partition(".")[0] in tops
+        }
     fixed_demands, varying_demands = _split(all_demands, Conditions(program=program, target=groups[0].target))
     for group in groups:
         stop_if_cancelled()
@@ -71,11 +79,9 @@ def needed_names(context: CheckContext, program: Program) -> Iterator[NeededName
         )
         if (only := group.selected.sites) is not None:
             sites, demands = _at(sites, only), _at(demands, only)
-        declared = context.dependencies(group.selected, group.target)
-        wanted = {name: one for name, one in declared.items() if context.scope.includes(name)}
         third_party = [need for need in sites if is_third_party(program, need.module)]
         paths = {*map(str, third_party), *(demand.question.path.module for demand in demands)}
-        owners = providers(context).owners(paths, wanted, group.target)
+        owners = providers(context).owners(paths, _wanted(context, group), group.target)
         found = {
             owner: NeededNames(
                 program=program, dependency=owner, targets=group.targets, declared=group.dependencies
@@ -92,6 +98,18 @@ def needed_names(context: CheckContext, program: Program) -> Iterator[NeededName
             tops = {need.module.partition(".")[0] for need in needed.sites}
             needed.probes = {need for need in probes if need.module.partition(".")[0] in tops}
             yield needed
+
+
+def _wanted(context: CheckContext, group: TargetGroup) -> dict[str, Dependency]:
+    declared = context.dependencies(group.selected, group.target)
+    return {name: one for name, one in declared.items() if context.scope.includes(name)}
+
+
+def _in_scope(context: CheckContext, groups: list[TargetGroup], tops: set[str]) -> set[str]:
+    """Select the top-level modules that a dependency in scope has."""
+    return {
+        top for one in groups for top in providers(context).owners(tops, _wanted(context, one), one.target)
+    }
 
 
 def _reached(uses: list[tuple[SourceFile, Use]], conditions: Conditions) -> Sites:

@@ -45,22 +45,21 @@ def programs(context: CheckContext) -> _Programs:
 def _scan(context: CheckContext) -> _Programs:
     by_content: dict[str, Program] = {}
     found: _Programs = {}
+    with_objects = "api" in context.options.families
     for selected in context.wheels:
         with context.recording_failed_reads():
             wheel, layout = selected.wheel, ModuleLayout(selected.wheel.installed)
             sources = dict(sorted(layout.sources(), key=lambda pair: pair[1].endswith("/__init__.py")))
-            key = digest(sorted(map(wheel.identity, sources.values())), layout.compiled)
+            code = sorted(map(wheel.identity, sources.values()))
+            key = digest(code, layout.compiled, sorted(selected.imported), with_objects)
             if key not in by_content:
-                new = scan_program(
-                    context.tasks,
-                    wheel,
-                    sources,
-                    layout,
-                    selected.imported,
-                    with_objects="api" in context.options.families,
+                new = context.last_programs.get(wheel.file.name, {}).get(key) or scan_program(
+                    context.tasks, wheel, sources, layout, selected.imported, with_objects=with_objects
                 )
                 by_content[key] = next((one for one in found if one.is_like(new)), new)
             found.setdefault(by_content[key], []).append(selected)
+    for name in {selected.wheel.file.name for selected in context.wheels}:
+        context.last_programs[name] = by_content
     return found
 
 

@@ -23,7 +23,7 @@ _FOR_TWO = b"numpy._core"
 _IMPORT_ARRAY = {b"module compiled against ABI version", b"_ARRAY_API"}
 _OLD_CYTHON = {b"_cython_0_", b"flatiter", b"may indicate binary incompatibility"}
 _OWN_BINDINGS = {b"numpy.core.multiarray", b"_ARRAY_API"}
-_STRINGS = (_FOR_TWO, *sorted(_IMPORT_ARRAY | _OLD_CYTHON | _OWN_BINDINGS))
+_FOR_ONE = tuple(sorted(_IMPORT_ARRAY | _OLD_CYTHON | _OWN_BINDINGS))
 _MESSAGES = {
     True: "Binaries were built for NumPy 1, and cannot use the C interface of {}.",
     False: "Binaries have bindings for NumPy 1 alone, as pybind11 had before 2.12, and misread the arrays of {}.",
@@ -88,7 +88,7 @@ def _old_binaries(
 def _strings(wheel: Wheel, names: list[str], platform: Platform) -> dict[str, set[bytes]]:
     """Search the binaries that import Python modules."""
     return {
-        name: tables.find_strings(wheel, name, _STRINGS)
+        name: tables.find_strings(wheel, name, (_FOR_TWO,)) or tables.find_strings(wheel, name, _FOR_ONE)
         for name in names
         if any("PyImport_" in one for one in tables.read_imports(wheel, name, platform).symbols)
     }

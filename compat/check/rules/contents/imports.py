@@ -96,7 +96,16 @@ class _ImportCheck:
 
     def undeclared(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         """Yield the third-party imports that no required dependency provides."""
-        exposed = [(file, use) for file, use in uses if self._reach.level(file, use.place) > Level.GUARDED]
+        provided = {
+            need
+            for need in {use.need for _, use in uses}
+            if self._providers.providing(self._required, str(need), self._target)
+        }
+        exposed = [
+            (file, use)
+            for file, use in uses
+            if use.need not in provided and self._reach.level(file, use.place) > Level.GUARDED
+        ]
         required = {one.name: one for one in self._required}
         owners = self._providers.owners({str(use.need) for _, use in exposed}, required, self._target)
         lacking = [(file, use) for file, use in exposed if str(use.need) not in owners]
