@@ -82,4 +82,8 @@ def _lines(name: str, history: History) -> list[str]:
         answer.is_outside for answer in history.answers.values() if answer.state == "absent"
     ) and not history.releases("present"):
         lines.append("If the module belongs to a project of another name, give that with --dep.")
+    elif "." in name and ":" not in name and not history.releases("present"):
+        lines.append(
+            f"That was looked up as a module. For a name in a module, write {':'.join(name.rsplit('.', 1))}."
+        )
     return lines

@@ -43,7 +43,7 @@ def test_entry_points(tmp_path, group, value, expected):
         ("open(os.path.join(os.path.dirname(os.path.abspath(__file__)), 'data', 'x.txt'))", "error"),
         ("pkgutil.get_data(__name__, 'data/x.txt')", "error"),
         ("from pkgutil import get_data as read\nread('app.data', 'x.txt')", "error"),
-        ("import importlib.resources as r\nr.read_text('app.data', 'x.txt')", "error"),
+        ("import importlib.resources as r\nr.read_text('app', 'data/x.txt')", "error"),
         ("import app\nresources.files(app).joinpath('data/x.txt').read_text()", "error"),
         ("open(f'{HERE}/data/x.txt')", "error"),
         ("def f(): return resources.files('app').joinpath('data/x.txt').read_bytes()", "error"),
@@ -107,7 +107,7 @@ def test_a_subpackage_that_its_own_package_imports(tmp_path, code):
     assert found(tmp_path, code) == [("error", "contents/missing-module", "app.sub")]
 
 
-@pytest.mark.parametrize("path", ["resources.files('app.data').joinpath(n)", "os.path.join(HERE, 'data', n)"])
+@pytest.mark.parametrize("path", ["resources.files('app').joinpath('data', n)", "os.path.join(HERE, 'data', n)"])
 def test_the_folder_of_a_computed_name(tmp_path, path):
     code = f"{START}def f(n): return open({path})"
     assert found(tmp_path, code) == [("warning", "contents/missing-data", "app/data")]
@@ -136,3 +136,47 @@ def test_an_sdist_does_not_excuse_pkg_resources(tmp_path):
         ("error", "pkg_resources"),
         ("warning", "other"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("code", "count"),
+    [
+        ("int('x')", 1),
+        ("print('saved copy')", 1),
+        ("open(HERE / 'x.txt', mode='w')", 0),
+        ("download(HERE)", 0),
+    ],
+)
+def test_only_names_and_modes_suggest_that_code_makes_a_file(tmp_path, code, count):
+    assert (
+        len(found(tmp_path, f"{START}def f():\n {code}\n return pkgutil.get_data('app', 'x.txt')")) == count
+    )
+
+
+def test_the_anchor_of_a_resource_is_imported(tmp_path):
+    code = f"{START}def use():\n return resources.files('app.fonts').joinpath('a').exists()"
+    assert found(tmp_path, code) == [("error", "contents/missing-module", "app.fonts")]
+
+
+@pytest.mark.parametrize(("handler", "count"), [("sys.exit('no')", 1), ("print('no')", 0)])
+def test_a_handler_that_exits_is_no_guard_on_import(tmp_path, handler, count):
+    code = f"import sys\ntry: import gone\nexcept ImportError: {handler}"
+    assert found(tmp_path, code) == [("error", "contents/undeclared-import", "gone")] * count
+
+
+@pytest.mark.parametrize(
+    ("body", "count"),
+    [
+        ("import gone", 1),
+        ("from app import cli", 1),
+        ("if sys.argv[1:]: import gone", 0),
+        ("try: import gone\n except ImportError: sys.exit('Install the extra.')", 0),
+    ],
+)
+def test_a_command_runs_its_function(tmp_path, body, count):
+    files = {
+        "app/__init__.py": f"import sys\ndef main():\n {body}",
+        "app/cli.py": "import gone",
+        "app-1.0.dist-info/entry_points.txt": "[console_scripts]\nx = app:main\n",
+    }
+    assert sum(severity == "error" for severity, *_ in found(tmp_path, files)) == count

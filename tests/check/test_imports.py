@@ -516,6 +516,7 @@ def test_lookup(index, compat):
     assert (found["present"], found["absent"], found["unknown"], index.requests) == (["2.0"], ["1.0"], [], [])
     assert "--dep" in compat("lookup", "dep:New", status=2).stderr
     assert "not an import" in compat("lookup", "dep:", status=2).stderr
+    assert "write dep:New" in compat("lookup", "dep.New", "--dep", "dep-name").stdout
 
 
 def test_lookup_with_a_failed_read_cannot_tell(index, compat):

@@ -142,3 +142,32 @@ def test_a_long_dependency_is_followed_from_definition_to_definition(app):
     mid = app.release("mid", "1.0", code, requires=["low"])
     assert [(f.rule, f.argument, f.releases) for f in check(app)] == [("indirect/api", "old", ("5.0",))]
     assert not app.works_with(mid, *app.folder.glob("wheels/low-5*"))
+
+
+@pytest.mark.parametrize(
+    "caught", ["ModuleNotFoundError", "ImportError", "(ImportError, AttributeError)", "Exception"]
+)
+@pytest.mark.parametrize(
+    "fault", ["import low.gone", "from low import X", "import low; low.X", "import low; low.f(old=1)"]
+)
+@pytest.mark.parametrize("optional", ["mid", "inner"])
+def test_a_handler_on_the_way_covers_only_its_own_exceptions(app, caught, fault, optional):
+    def imports(name):
+        return f"try: import {name}\nexcept {caught}: pass" if name == optional else f"import {name}"
+
+    inner = app.release("inner", "1.0", fault.replace("; ", "\n"), requires=["low"])
+    mid = app.release("mid", "1.0", imports("inner"), requires=["inner"])
+    found = check(app, imports("mid"))
+    works = app.works_with(mid, inner, app.lows["3.0"], code="import app")
+    assert [one.severity for one in found] == ([] if works else ["error"])
+
+
+def test_an_optional_binary_for_numpy_one_counts_if_it_raises_no_import_error(app):
+    app.release("numpy", "2.0", "")
+    for version, filler, count in (("1", b"", 0), ("2", b"flatiter\0may indicate binary incompatibility", 1)):
+        filler += b"\0_ARRAY_API\0module compiled against ABI version"
+        files = {"mid/_c.so": elf(needs={None: ["PyImport_ImportModule"]}, filler=filler)}
+        app.release("mid", version, files, requires=["numpy"], tag="py3-none-manylinux_2_17_x86_64")
+        assert [f.severity for f in check(app, "try: import mid\nexcept ImportError: pass")] == [
+            "error"
+        ] * count

@@ -148,3 +148,11 @@ def test_an_extension_module_in_a_wheel_for_any_platform(tmp_path, code, severit
     assert found(tmp_path, "py3-none-any", files, "linux macos") == [
         (severity, "platform/architecture", "any", "app/_c.so") for severity in severities
     ]
+
+
+@pytest.mark.parametrize(("minor", "count"), [(11, 0), (12, 1)])
+def test_an_extension_for_another_python_in_a_wheel_for_any(tmp_path, minor, count):
+    files = {"app/__init__.py": "from . import _c", MODULE.replace("311", f"3{minor}"): elf(["PyInit__c"])}
+    assert [one[:2] for one in found(tmp_path, "py3-none-any", files)] == [
+        ("error", "platform/architecture")
+    ] * count

@@ -51,9 +51,11 @@ _NEEDS_NO_FILE = {
 }
 _HANDLES = re.compile(
     r"exists|is_?(?:file|dir)|access\(|ma?ke?dirs?|write|save|dump|download|retrieve|extract|touch|unlink|remove|rmtree"
-    r"|copy|rename|symlink|['\"][wax][bt+]*['\"]",
+    r"|copy|rename|symlink",
     re.IGNORECASE,
 )
+_OPENS = re.compile(r"open|file", re.IGNORECASE)
+_WRITING_MODE = re.compile(r"[wax][bt+]*")
 _Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -154,7 +156,7 @@ class _Paths:
             callers = [
                 own[0] if len(own := self._scopes(n)) > 1 else list(self.around(n))[-2] for n in mentions
             ]
-            self._handles[holder] = [one for one in {holder, *callers} if _HANDLES.search(_code(one))]
+            self._handles[holder] = [one for one in {holder, *callers} if self._touches_files(one)]
         return self._handles[holder]
 
     def handles_own_path(self, code: ast.AST) -> bool:
@@ -163,10 +165,22 @@ class _Paths:
         for node in ast.walk(code):
             if isinstance(node, ast.Assign) and given & _names(node.value) and not self._has_path(node.value):
                 given.update(*map(_names, node.targets))
-        calls = (
-            one for one in ast.walk(code) if isinstance(one, ast.Call) and _HANDLES.search(ast.unparse(one))
-        )
+        calls = (one for one in ast.walk(code) if isinstance(one, ast.Call) and self._touches_files(one))
         return any(self._has_path(call) or not given & _names(call) for call in calls)
+
+    def _touches_files(self, code: ast.AST) -> bool:
+        """Whether a name in it suggests that it tests for files or makes them, or it opens one for writing."""
+        for node in ast.walk(code):
+            name = next(
+                filter(None, (getattr(node, field, "") for field in ("id", "attr", "name", "arg"))), ""
+            )
+            if name != self._file.partition("/")[0] and _HANDLES.search(name):
+                return True
+            if isinstance(node, ast.Call) and _OPENS.search(_name(node.func)):
+                given = (*node.args, *(keyword.value for keyword in node.keywords))
+                if any(_WRITING_MODE.fullmatch(text) for one in given for text in _texts([one]) or ()):
+                    return True
+        return False
 
     def _has_path(self, node: ast.AST) -> bool:
         return any(self.of(part) for part in ast.walk(node) if isinstance(part, ast.expr))
@@ -255,10 +269,3 @@ class _Paths:
 def _texts(nodes: list[ast.expr]) -> list[str] | None:
     found = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
     return found if len(found) == len(nodes) else None
-
-
-def _code(node: ast.AST) -> str:
-    """Write a definition or a statement out, without the docstring."""
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and ast.get_docstring(node):
-        return node.name + ast.unparse(ast.Module(node.body[1:], []))
-    return ast.unparse(node)

@@ -1,6 +1,7 @@
 """Finds the uses in expressions."""
 
 import ast
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -23,6 +24,9 @@ from compat.analysis.usage.records import (
 from compat.analysis.usage.scopes import Binding, Scope
 
 _IMPORTERS = (("builtins", "__import__"), ("importlib", "import_module"))
+_IMPORTS_ANCHOR = re.compile(
+    r"importlib[._]resources\.(?:files|path|(?:open|read)_\w+)|pkg_resources\.resource_\w+"
+)
 _LAZY_ANNOTATIONS = Term("compare", "GtE", (Term("name", "sys.version_info.minor"), Term("literal", "14")))
 
 
@@ -220,6 +224,8 @@ class ExpressionScanner:
             self.scan.defined.add(f"{target}.{getattr(node.args[1], 'value', '')}")
         if key in _IMPORTERS and (name := self._imported_by(node, scope)):
             self.record("import", node, place, name)
+        if path and _IMPORTS_ANCHOR.fullmatch(str(path)) and (name := _module_name(node.args[:1])):
+            self.record("import", node, place, name)
         if key == ("builtins", "setattr") and len(node.args) > 1 and isinstance(node.args[1], ast.Constant):
             self.scan.defined.add(f".{node.args[1].value!s}")
         callees = references.objects_of(node.func, scope)
@@ -242,7 +248,7 @@ class ExpressionScanner:
                 name = resolve_relative(text.lstrip("."), len(text) - len(text.lstrip(".")), package)
             case _:
                 return None
-        return name if name and all(map(str.isidentifier, name.split("."))) else None
+        return name if name and _is_dotted(name) else None
 
     def loop_variable(self, target: ast.expr, source: ast.expr, scope: Scope, place: UseContext) -> None:
         """Bind the target of a loop, with the type of the items if an annotation gives it."""
@@ -272,6 +278,17 @@ class ExpressionScanner:
                 self.visit(test, inner, place)
                 place = guarded(place, inner.term(test))
         self.visit_all([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt], inner, place)
+
+
+def _module_name(arguments: list[ast.expr]) -> str | None:
+    match arguments:
+        case [ast.Constant(str(name))] if _is_dotted(name):
+            return name
+    return None
+
+
+def _is_dotted(name: str) -> bool:
+    return all(map(str.isidentifier, name.split(".")))
 
 
 def guarded(place: UseContext, *guards: Term) -> UseContext:

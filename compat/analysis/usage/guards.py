@@ -36,12 +36,15 @@ def always_exits(body: Sequence[ast.stmt]) -> bool:
 
 def catching(handlers: Iterable[ast.ExceptHandler]) -> list[Term]:
     """Return the guards that a `try` statement's handlers put on its body."""
-    return [
-        Term(
-            "explained" if isinstance(handler.body[-1], ast.Raise) else "caught", " ".join(caught_by(handler))
-        )
-        for handler in handlers
-    ]
+    return [Term("explained" if _gives_up(one) else "caught", " ".join(caught_by(one))) for one in handlers]
+
+
+def _gives_up(handler: ast.ExceptHandler) -> bool:
+    match handler.body[-1]:
+        case ast.Expr(value=ast.Call(func=callee)):
+            return dotted_name(callee) in ("sys.exit", "os._exit", "exit", "quit")
+        case last:
+            return isinstance(last, ast.Raise)
 
 
 def caught_by(handler: ast.ExceptHandler) -> list[str]:

@@ -21,7 +21,7 @@ _AUXILIARY = re.compile(
     r"tests?|test_\w*|\w*_tests?|conftest|setup|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|templates?"
 )
 _VENDORED = re.compile(r"vendor|third_?party|extern|bundled|^_?(?:libs?|deps)$")
-_ENTRY_POINT = re.compile(r"^[^=\n\[]+=\s*([\w.]+)\s*(?::\s*[\w.]+)?\s*$")
+_ENTRY_POINT = re.compile(r"^[^=\n\[]+=\s*([\w.]+)\s*(?::\s*([\w.]+))?\s*$")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -202,13 +202,18 @@ class Program:
     @functools.cached_property
     def scripts(self) -> dict[str, str]:
         """For each module that a console or GUI script starts, its line in `entry_points.txt`."""
+        return {module: site for (module, _), site in self.commands.items()}
+
+    @functools.cached_property
+    def commands(self) -> dict[tuple[str, str], str]:
+        """The same for each module and function that a script calls."""
         member = f"{self.wheel.dist_info}/entry_points.txt"
         text = self.wheel.read(member).decode(errors="replace") if member in self.wheel.names else ""
         found, section = {}, ""
         for number, line in enumerate(text.splitlines(), 1):
             section = line.strip() if line.startswith("[") else section
             if section in ("[console_scripts]", "[gui_scripts]") and (match := _ENTRY_POINT.match(line)):
-                found[match[1]] = f"{member}:{number}"
+                found[match[1], match[2]] = f"{member}:{number}"
         return found
 
     @functools.cached_property

@@ -2,6 +2,7 @@
 
 import builtins
 import enum
+import functools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -68,6 +69,26 @@ class Reach:
     def on_import(self, file: SourceFile, place: UseContext, entries: Iterable[str]) -> bool:
         """Whether importing one of these modules is certain to run the code."""
         return self._runs_with_module(file, place) and file.module in self._loaded(frozenset(entries))
+
+    def on_start(self, file: SourceFile, place: UseContext) -> bool:
+        """Whether importing the package, or starting one of its commands, is certain to run the code."""
+        return self._runs_with_command(file, place) or self.on_import(file, place, self._first_modules)
+
+    def _runs_with_command(self, file: SourceFile, place: UseContext) -> bool:
+        is_command = (file.module, ".".join(place.within)) in self._program.commands
+        return is_command and self.of_guards(place.guards) is Level.CERTAIN
+
+    @functools.cached_property
+    def _first_modules(self) -> frozenset[str]:
+        program = self._program
+        files = (program.files[module] for module in program.scripts if module in program.files)
+        imported = (
+            modules
+            for file in files
+            for at, modules in program.imports_of(file)
+            if self._runs_with_command(file, at)
+        )
+        return frozenset(program.entries).union(program.scripts, *imported)
 
     def of_guards(self, guards: Iterable[Term], *, explained: Level = Level.GUARDED) -> Level:
         """Rate a use by its own guards alone. `explained` is the level under a handler that raises its own error."""

@@ -21,7 +21,8 @@ _WORKERS = 3
 _FOR_TWO = b"numpy._core"
 """Whatever was built with NumPy 2's headers, or with bindings that know both, looks for this module."""
 _IMPORT_ARRAY = {b"module compiled against ABI version", b"_ARRAY_API"}
-_OLD_CYTHON = {b"_cython_0_", b"flatiter", b"may indicate binary incompatibility"}
+_CYTHON_TEST = b"may indicate binary incompatibility"
+_OLD_CYTHON = {b"_cython_0_", b"flatiter", _CYTHON_TEST}
 _OWN_BINDINGS = {b"numpy.core.multiarray", b"_ARRAY_API"}
 _FOR_ONE = tuple(sorted(_IMPORT_ARRAY | _OLD_CYTHON | _OWN_BINDINGS))
 _MESSAGES = {
@@ -55,6 +56,14 @@ def check(context: CheckContext) -> Iterator[Finding]:
             among=context.targets,
             dependency=dependency.name,
         )
+
+
+def exception_of(wheel: Wheel, finding: Finding) -> type[Exception]:
+    """Tell how the binaries of a finding fail. Cython's own test of NumPy's types comes before the import's."""
+    is_cython = (
+        {_CYTHON_TEST, b"flatiter"} <= tables.find_strings(wheel, name, _FOR_ONE) for name in finding.sites
+    )
+    return ImportError if finding.severity == "error" and not any(is_cython) else ValueError
 
 
 def _is_two(file: File) -> bool:

@@ -133,7 +133,9 @@ def _wrong_tags(context: CheckContext) -> Iterator[Finding]:
 
     It is only a warning, since such a file may be an optional speed-up, or be loaded by its path.
     """
-    for selected in context.wheels if context.subject.source is None else ():
+    for selected in context.wheels:
+        if context.subject.source and any(tag.platform != "any" for tag in selected.wheel.file.tags):
+            continue  # it was built here, and stands for the wheels of other Pythons
         names = selected.wheel.names
         built: defaultdict[str, dict[Python, str]] = defaultdict(dict)
         for match in filter(None, map(_EXTENSION.fullmatch, names)):

@@ -160,7 +160,7 @@ class _ImportCheck:
 
     def _exposure(self, file: SourceFile, use: Use, is_integration: bool) -> Level:
         """Rate an import by who runs into it. One that only a certain feature needs may well be optional."""
-        if self._reach.on_import(file, use.place, {*self._program.entries, *self._program.scripts}):
+        if self._reach.on_start(file, use.place):
             return Level.CERTAIN
         if use.place.within or is_integration:
             return Level.GUARDED

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from packaging.version import Version
 
 from compat.analysis.usage.program import Program
+from compat.analysis.usage.reach import Level
+from compat.analysis.usage.records import Use
 from compat.cache import entries
 from compat.check import registry
 from compat.check.context import CheckContext, WheelTargets
@@ -110,23 +112,37 @@ def _of_visits(
             context.log.checked |= visit.context.log.checked
         else:
             found = list(bounded_faults(context, visit.context, installed))
-        yield from (_as_indirect(context, visit, finding) for finding in found)
+        levels = ((finding, _level(visit, finding)) for finding in found)
+        yield from (_as_indirect(context, visit, one, level) for one, level in levels if level > Level.NEVER)
         yield from _for_numpy_one(context, visit)
         if not context.scope.deps:
             yield from _unprovided(visit, found)
 
 
-def _as_indirect(context: CheckContext, visit: Visit, finding: Finding) -> Finding:
+def _level(visit: Visit, finding: Finding) -> Level:
+    """Rate a fault in a dependency by how the subject gets to it."""
+    levels = (
+        visit.route.level_at(visit.reaches[exception], file, use.place, exception)
+        for file, use in visit.program.uses("import", "chain", "attribute", "call")
+        if file.site(use) in finding.sites
+        for exception in [_exception(finding, use)]
+    )
+    return max(levels, default=Level.BRANCH)
+
+
+def _exception(finding: Finding, use: Use) -> type[Exception]:
+    if use.kind == "import":
+        return ModuleNotFoundError if finding.rule == registry.IMPORT_MISSING_MODULE.id else ImportError
+    lacking = ("import/", registry.API_MISSING_ATTRIBUTE.id, registry.API_MISSING_MEMBER.id)
+    return AttributeError if finding.rule.startswith(lacking) else TypeError
+
+
+def _as_indirect(context: CheckContext, visit: Visit, finding: Finding, level: Level) -> Finding:
     """Only what fails while the subject's own imports run is an error: it may never call the rest.
 
     The rest is a note if the dependency came out after a failing release, since it is then mostly unused code.
     """
-    on_import = (
-        file.site(use)
-        for file, use in visit.program.uses("import", "chain", "attribute", "call")
-        if file.site(use) in finding.sites and visit.reach.on_import(file, use.place, visit.route.certain)
-    )
-    is_certain = finding.severity == "error" and any(on_import)
+    is_certain = finding.severity == "error" and level is Level.CERTAIN
     was_known = _came_after(
         context, visit.file, finding.dependency or "", lambda v: str(v) in finding.releases
     )
@@ -155,8 +171,11 @@ def _for_numpy_one(context: CheckContext, visit: Visit) -> Iterator[Finding]:
         return
     if not _came_after(context, visit.file, "numpy", lambda version: version.major >= 2):
         for finding in numpy.check(visit.context):
+            level = visit.route.level_of(numpy.exception_of(selected.wheel, finding))
+            if level is Level.NEVER:
+                continue
             yield registry.INDIRECT_NUMPY.finding(
-                severity=finding.severity if visit.route.certain else "warning",
+                severity=finding.severity if level is Level.CERTAIN else "warning",
                 message=f"{finding.message} They are those of {_chain(visit)}.",
                 fix=f"Require numpy<2, or a newer {visit.file.name}.",
                 symbols=finding.symbols,

@@ -1,9 +1,9 @@
 """Follows the subject's imports through the newest set of releases that a user would install."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -16,6 +16,7 @@ from compat.analysis.usage.reach import ANY_TESTS, FailingUse, Level, Reach
 from compat.analysis.usage.records import Use
 from compat.cache import entries
 from compat.check.context import CheckContext, WheelTargets
+from compat.check.rules.indirect.routes import FAILURES, Entry, Handled, Route
 from compat.check.shared.programs import is_third_party, programs
 from compat.check.shared.providers import providers
 from compat.index.archive import Wheel
@@ -24,29 +25,7 @@ from compat.model.metadata import Dependency
 from compat.model.targets import Target
 from compat.util.files import digest
 
-
-class Entry(NamedTuple):
-    """A module of an installed project that the subject imports."""
-
-    project: str
-    module: str
-    is_certain: bool
-    """Whether it is needed to import the subject or to start its command."""
-
-    def __str__(self) -> str:
-        return f"{self.project} {self.module} {self.is_certain}"
-
-
-@dataclass(kw_only=True)
-class Route:
-    """How the subject's code gets into one installed project."""
-
-    through: tuple[File, ...] = ()
-    """The releases between the subject and it."""
-    starts: set[Entry] = field(default_factory=set)
-    imported: set[str] = field(default_factory=set)
-    certain: set[str] = field(default_factory=set)
-    """Those of the imported names that are needed to import the subject or to start its command."""
+Reaches = dict[type[Exception], Reach]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +36,7 @@ class Visit:
     route: Route
     context: CheckContext
     program: Program
-    reach: Reach
+    reaches: Reaches
     unprovided: list[tuple[SourceFile, Use]]
     """Its imports that are sure to run, and that nothing installed provides."""
 
@@ -80,13 +59,13 @@ class Walk:
 
         An import enters the module's packages too, so that importing one of those as well changes nothing.
         """
-        reach, found = self._reach(subject), defaultdict(set)
+        reaches, found = self._reaches(subject), defaultdict(set)
         for file, use in self._imports(subject):
-            if reach.level(file, use.place) > Level.GUARDED:
-                is_certain = reach.on_import(file, use.place, {*subject.entries, *subject.scripts})
+            reach, handled = _unguarded(reaches, file, use)
+            if reach and ((is_certain := reach.on_start(file, use.place)) or not handled):
                 for project in self._owners(use):
                     for module in with_parents(self._module(project, use)):
-                        found[Entry(project, module, is_certain)].add(file.site(use))
+                        found[Entry(project, module, is_certain, handled)].add(file.site(use))
         return dict(found)
 
     def _module(self, project: str, use: Use) -> str:
@@ -100,7 +79,7 @@ class Walk:
 
     def visits(self, starts: Iterable[Entry]) -> Iterator[Visit]:
         for entry in sorted(starts, key=lambda one: not one.is_certain):
-            self._enter(entry, (), {entry})
+            self._routes[entry.project].add(entry, (), {entry})
         for name in self._in_order():
             if name in self._routes and self._installed[name].is_wheel:
                 yield from self._visit(self._installed[name], self._routes[name])
@@ -111,7 +90,7 @@ class Walk:
             wheel=wheel,
             metadata=context.metadata_of(file),
             targets=(self._target,),
-            imported=frozenset(route.imported),
+            imported=frozenset().union(*route.imported.values()),
         )
         pins = (
             Requirement(f"{one.name}{one.specifier}")
@@ -120,23 +99,18 @@ class Walk:
         )
         inner = context.of_dependency(selected, context.scope.deps or pins)
         for program in programs(inner):
-            reach, unprovided = self._reach(program), []
+            reaches, unprovided = self._reaches(program), []
             for source, use in self._imports(program):
-                if not use.place.within and reach.level(source, use.place) > Level.GUARDED:
-                    is_certain = reach.on_import(source, use.place, route.certain)
-                    for project in (owners := self._owners(use)):
-                        self._enter(
-                            Entry(project, str(use.need), is_certain), (*route.through, file), route.starts
-                        )
-                    if (
-                        is_certain
-                        and not owners
-                        and self._is_all_read
-                        and not _leads_to_subject(context, use)
-                    ):
-                        unprovided.append((source, use))
+                ways = [] if use.place.within else _ways(route, reaches, source, use)
+                owners = self._owners(use) if ways else []
+                for project, way in itertools.product(owners, ways):
+                    entry = Entry(project, str(use.need), *way)
+                    self._routes[project].add(entry, (*route.through, file), route.starts)
+                is_needed = any(sure and "ModuleNotFoundError" not in handled for sure, handled in ways)
+                if is_needed and not owners and self._is_all_read and not _leads_to_subject(context, use):
+                    unprovided.append((source, use))
             yield Visit(
-                file=file, route=route, context=inner, program=program, reach=reach, unprovided=unprovided
+                file=file, route=route, context=inner, program=program, reaches=reaches, unprovided=unprovided
             )
         note_failed_reads(context, inner)
 
@@ -144,18 +118,9 @@ class Walk:
         found = providers(self._context).providing(self._pinned.values(), str(use.need), self._target)
         return [one.name for one in found]
 
-    def _enter(self, entry: Entry, through: tuple[File, ...], starts: set[Entry]) -> None:
-        is_new, route = entry.project not in self._routes, self._routes[entry.project]
-        if is_new or (entry.is_certain and not route.certain):
-            route.through, route.starts = through, set()
-        if route.through == through:
-            route.starts |= starts
-        route.imported.add(entry.module)
-        route.certain.update([entry.module] if entry.is_certain else ())
-
-    def _reach(self, program: Program) -> Reach:
+    def _reaches(self, program: Program) -> Reaches:
         conditions = Conditions(program=program, target=self._target, declared=self._pinned)
-        return Reach(conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
+        return {exception: Reach(conditions, FailingUse(exception, ANY_TESTS)) for exception in FAILURES}
 
     def _imports(self, program: Program) -> Iterator[tuple[SourceFile, Use]]:
         return ((file, use) for file, use in program.uses("import") if is_third_party(program, use.module))
@@ -180,6 +145,26 @@ class Walk:
         for name in self._installed:
             add(name)
         return order[::-1]
+
+
+def _unguarded(reaches: Reaches, file: SourceFile, use: Use) -> tuple[Reach | None, Handled]:
+    """Find a failure that an import is not guarded against, and those that it is, as an optional one is."""
+    if reaches[ModuleNotFoundError].level(file, use.place) > Level.GUARDED:
+        return reaches[ModuleNotFoundError], ()
+    escaping = [one for one, reach in reaches.items() if reach.level(file, use.place) > Level.GUARDED]
+    handled = tuple(sorted(one.__name__ for one in reaches if one not in escaping))
+    return reaches[escaping[0]] if escaping else None, handled
+
+
+def _ways(route: Route, reaches: Reaches, file: SourceFile, use: Use) -> list[tuple[bool, Handled]]:
+    """List the ways in which a dependency's import runs: whether for certain, and what is handled then."""
+    reach, handled = _unguarded(reaches, file, use)
+    certain = [
+        (True, tuple(sorted({*handled, *outer})))
+        for outer, modules in route.certain.items()
+        if reach and reach.on_import(file, use.place, modules)
+    ]
+    return certain if certain or handled else [(False, route.always_handled)]
 
 
 def _source_modules(wheel: Wheel) -> set[str]:

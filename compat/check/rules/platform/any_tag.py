@@ -1,5 +1,6 @@
 """Finds the extension modules in a wheel whose tag says that it runs on any platform."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -13,7 +14,7 @@ from compat.check.context import CheckContext, WheelTargets
 from compat.check.rules.platform.breaches import Breach
 from compat.check.shared.programs import programs
 from compat.index.archive import Wheel
-from compat.model.targets import Platform, Target
+from compat.model.targets import Platform, Python, Target
 
 
 def breaches(context: CheckContext, selected: WheelTargets) -> Iterator[tuple[Breach, Platform]]:
@@ -23,20 +24,26 @@ def breaches(context: CheckContext, selected: WheelTargets) -> Iterator[tuple[Br
         return
     program = next((one for one, wheels in programs(context).items() if selected in wheels), None)
     for module, names in modules.items():
-        headers = [header for name in names if (header := tables.read_header(wheel, name))]
+        headers = {name: header for name in names if (header := tables.read_header(wheel, name))}
         for target in selected.targets if program and not program.layout.find(module).source else ():
             platform = target.platform
-            fits = any(one.system == platform.system and platform.machine in one.machines for one in headers)
+            builds = [header for name, header in headers.items() if _is_named_for(name, target.python)]
+            fits = any(one.system == platform.system and platform.machine in one.machines for one in builds)
             if program and not fits and (level := _need(program, module, target)) >= Level.BRANCH:
                 breach = Breach(
                     registry.PLATFORM_ARCHITECTURE,
                     "error" if level is Level.CERTAIN else "warning",
-                    "The wheel's tag promises any platform, and these extension modules are not built for all.",
-                    "Give the wheel the tag of the platform that it was built for.",
+                    "The tag promises any platform and Python, and these extension modules are not built for all.",
+                    "Give the wheel the tag of the Python and platform that it was built for.",
                     "any",
                     names[0],
                 )
                 yield breach, platform
+
+
+def _is_named_for(name: str, python: Python) -> bool:
+    match = re.search(r"\.(?:cpython-|cp)3(\d+)(t?)m?-[^/]*$", name)
+    return not match or Python(int(match[1]), bool(match[2])) == python
 
 
 def _extension_modules(wheel: Wheel) -> dict[str, list[str]]:
