@@ -26,7 +26,7 @@ def test_the_standard_library_keeps_its_statements_and_imports():
     before = after = 0
     for path in sorted(Path(sysconfig.get_path("stdlib")).glob("[a-f]*.py")):
         text = decode(path.read_bytes())
-        pruned = pruning.keep_imports(text)
+        pruned = pruning.keep_imports(text, lambda module, name: False)
         assert (statements(pruned), imports(pruned)) == (statements(text), imports(text)), path
         assert statements(pruning.keep_foreign(text, "own")) == statements(text), path
         before, after = before + len(text), after + len(pruned)
@@ -62,3 +62,9 @@ def test_a_file_that_is_split_inside_brackets_is_scanned_whole(extent):
     text = f"def f():\n{FILLER}    return [\n1,\n]\nimport dep\n".encode()
     found = scan(text, "own", is_package=False, extent=extent)
     assert not found.problem and [(use.module, use.line) for use in found.uses] == [("dep", 85)]
+
+
+def test_a_test_that_uses_a_newer_standard_library_is_scanned():
+    text = b"import copy\ndef test_a(): copy.replace(1)\ndef test_b(): copy.copy(1)"
+    found = scan(text, "own.tests", is_package=False, extent="imports")
+    assert [(use.module, use.detail) for use in found.uses if use.kind == "feature"] == [("copy", "replace")]

@@ -107,7 +107,9 @@ def test_a_subpackage_that_its_own_package_imports(tmp_path, code):
     assert found(tmp_path, code) == [("error", "contents/missing-module", "app.sub")]
 
 
-@pytest.mark.parametrize("path", ["resources.files('app').joinpath('data', n)", "os.path.join(HERE, 'data', n)"])
+@pytest.mark.parametrize(
+    "path", ["resources.files('app').joinpath('data', n)", "os.path.join(HERE, 'data', n)"]
+)
 def test_the_folder_of_a_computed_name(tmp_path, path):
     code = f"{START}def f(n): return open({path})"
     assert found(tmp_path, code) == [("warning", "contents/missing-data", "app/data")]

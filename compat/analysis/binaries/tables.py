@@ -70,14 +70,14 @@ def read_exports(wheel: Wheel, member: str, platform: Platform) -> Exports | Non
             else b""
         )
 
-    header, *symbols = _cached(f"{_library_identity(wheel, member)}-exports-{platform}", read).split(b"\0")
+    header, *symbols = _cached(f"{library_identity(wheel, member)}-exports-{platform}", read).split(b"\0")
     if not header:
         return None
     links, reexports = json.loads(header)
     return Exports(symbols=symbols, links=links, reexports=reexports)
 
 
-def _library_identity(wheel: Wheel, member: str) -> str:
+def library_identity(wheel: Wheel, member: str) -> str:
     """Return a cache key for a library's exports.
 
     A release's wheels for several Pythons each hold a build of its large libraries, and the builds differ in time

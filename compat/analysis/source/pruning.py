@@ -15,14 +15,23 @@ _IMPORT = re.compile(
     r"(?:^|[:;])[ \t]*(?:from[ \t]+(?P<module>[\w.]+)[ \t]*)?import\b[ \t]*(?P<names>\([^)]*|(?:.*\\\n)*[^\n#;]*)",
     re.M,
 )
+_PLAIN_IMPORT = re.compile(r"\nimport (\w+)")
 _ASSIGNED = re.compile(r"^[ \t]*(\w+)[ \t]*(?::[^=\n]+)?=", re.M)
 _COMPUTED_IMPORTS = ("import_module(", "__import__(")
 _WORD = re.compile(r"\w+")
 
 
-def keep_imports(text: str) -> str:
-    """Keep the definitions that may import something."""
-    return _pruned(text, split(text), lambda part: _has(part[0], "import ", "import\t", *_COMPUTED_IMPORTS))
+def keep_imports(text: str, matters: Callable[[str, str], bool]) -> str:
+    """Keep the definitions that may import something, or that take a name which `matters` from a standard module."""
+    modules = "|".join(filter(table.is_module, _PLAIN_IMPORT.findall(f"\n{text}")))
+    taken = set(re.findall(rf"({modules})\.(\w+)", text)) if modules else set()
+    pieces = [
+        "import ",
+        "import\t",
+        *_COMPUTED_IMPORTS,
+        *(".".join(pair) for pair in taken if matters(*pair)),
+    ]
+    return _pruned(text, split(text), lambda part: _has(part[0], *pieces))
 
 
 def keep_foreign(text: str, top: str) -> str:

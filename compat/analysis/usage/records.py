@@ -44,7 +44,7 @@ NONE = Term("literal", "None")
 OTHER = Term("other")
 
 Extent = Literal[
-    "imports",  # of the top-level functions and classes, only those that import something
+    "imports",  # of the top-level functions and classes, only those that import, or use a name that some Python lacks
     "foreign",  # only those that lead to another distribution, with their attributes and calls
     "whole",
     "objects",  # the whole, with its attributes and calls

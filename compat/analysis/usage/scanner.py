@@ -62,7 +62,7 @@ def scan(content: bytes, module: str, *, is_package: bool, extent: Extent) -> Sc
 def _tree(source: str, module: str, extent: Extent) -> ast.Module:
     with contextlib.suppress(Unparsable):  # a statement may have been cut in two
         if extent == "imports":
-            return parse(pruning.keep_imports(source))
+            return parse(pruning.keep_imports(source, lambda *key: features.varies(key)))
         if extent == "foreign":
             return parse(pruning.keep_foreign(source, module.partition(".")[0]))
     return parse(source)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from compat.analysis.binaries import tables
-from compat.analysis.binaries.model import Exports
 from compat.cache import entries
 from compat.check.rules.abi import system
 from compat.check.rules.abi.needs import SymbolNeed
@@ -54,11 +53,13 @@ def namespace(symbol: str) -> str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class _Library:
-    defines: set[str]
+    defines: list[str]
     """Of the wanted symbols."""
     links: list[str]
     reexports: list[str]
-    readable: bool = True
+    readable: bool
+    namespaces: dict[str, int]
+    """How many symbols it has in each C++ namespace of the wanted ones."""
 
 
 class _Loader:
@@ -67,12 +68,11 @@ class _Loader:
     def __init__(self, wheel: Wheel, platform: Platform, wanted: set[str]) -> None:
         self._wheel = wheel
         self._platform = platform
-        self._wanted = {symbol.encode() for symbol in wanted}
+        self._wanted = sorted(wanted)
         self._members: dict[str, list[str]] = {}
         for member in tables.binaries(wheel, platform):
             self._members.setdefault(tables.library_name(member, platform), []).append(member)
         self._read: dict[str, _Library] = {}
-        self._namespaces = dict.fromkeys(filter(None, map(namespace, wanted)))
         self._counts: Counter[str] = Counter()
 
     def link(self, need: SymbolNeed) -> Link:
@@ -110,7 +110,7 @@ class _Loader:
         while missing and pending:
             pending.remove(name := min(pending, key=self._cost))
             library = self._library(name)
-            missing -= library.defines
+            missing.difference_update(library.defines)
             further = set(library.reexports if bound else library.links) - seen
             complete = complete and library.readable and further <= self._members.keys()
             pending |= further & self._members.keys()
@@ -123,25 +123,28 @@ class _Loader:
     def _library(self, name: str) -> _Library:
         """Read a library. Several files of one name, such as builds for several CUDAs, count as one."""
         if name not in self._read:
-            found = [
-                tables.read_exports(self._wheel, member, self._platform) for member in self._members[name]
-            ]
-            exports = [one for one in found if one]
-            for one in exports:
-                self._count_namespaces(one)
-            self._read[name] = _Library(
-                defines={s.decode() for one in exports for s in self._wanted.intersection(one.symbols)},
-                links=[link for one in exports for link in one.links],
-                reexports=[link for one in exports for link in one.reexports],
-                readable=len(exports) == len(found),
-            )
+            members = self._members[name]
+            identities = [tables.library_identity(self._wheel, member) for member in members]
+            key = digest(identities, self._platform, self._wanted, rules_version())
+            if (kept := entries.load_json("links", key)) is None:  # other Pythons mostly want the same of it
+                entries.save_json("links", key, kept := vars(self._read_library(members)))
+            self._read[name] = _Library(**kept)
+            self._counts.update(self._read[name].namespaces)
         return self._read[name]
 
-    def _count_namespaces(self, exports: Exports) -> None:
-        open_ones = [name for name in self._namespaces if self._counts[name] < _OWN_NAMESPACE]
-        joined = b"\0".join(exports.symbols) if open_ones else b""
-        for name in open_ones:
-            self._counts[name] += joined.count(f"_ZN{len(name)}{name}".encode())
+    def _read_library(self, members: list[str]) -> _Library:
+        found = [tables.read_exports(self._wheel, member, self._platform) for member in members]
+        exports = [one for one in found if one]
+        wanted = {symbol.encode() for symbol in self._wanted}
+        spaces = set(filter(None, map(namespace, self._wanted)))
+        joined = b"\0".join(b"\0".join(one.symbols) for one in exports) if spaces else b""
+        return _Library(
+            defines=sorted({s.decode() for one in exports for s in wanted.intersection(one.symbols)}),
+            links=[link for one in exports for link in one.links],
+            reexports=[link for one in exports for link in one.reexports],
+            readable=len(exports) == len(found),
+            namespaces={name: joined.count(f"_ZN{len(name)}{name}".encode()) for name in spaces},
+        )
 
     def _is_own(self, symbol: str, result: Link) -> bool:
         """Whether the symbol's name marks it as this dependency's."""

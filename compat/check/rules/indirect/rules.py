@@ -15,7 +15,7 @@ from compat.check.context import CheckContext, WheelTargets
 from compat.check.rules.abi import numpy
 from compat.check.rules.indirect.bounds import bounded_faults, loud, rule_of
 from compat.check.rules.indirect.undeclared import UndeclaredUses
-from compat.check.rules.indirect.walk import Visit, Walk
+from compat.check.rules.indirect.walk import Visit, Walk, note_failed_reads
 from compat.check.shared.grouping import in_order
 from compat.check.shared.programs import programs
 from compat.check.shared.solver import solve
@@ -24,7 +24,10 @@ from compat.evidence.findings import Finding
 from compat.model.files import File
 from compat.model.targets import Python, Target
 from compat.util.files import digest
+from compat.util.threads import thread_map
 from compat.util.wording import listed
+
+_VISITS = 3
 
 
 def check(context: CheckContext) -> Iterator[Finding]:
@@ -106,17 +109,22 @@ def _of_visits(
     context: CheckContext, visits: Iterable[Visit], installed: Mapping[str, File]
 ) -> Iterator[Finding]:
     """Yield the findings, which have the subject's entries in place of its sites."""
-    for visit in visits:
-        if context.scope.deps:
-            found = list(loud(visit.context))
-            context.log.checked |= visit.context.log.checked
-        else:
-            found = list(bounded_faults(context, visit.context, installed))
-        levels = ((finding, _level(visit, finding)) for finding in found)
-        yield from (_as_indirect(context, visit, one, level) for one, level in levels if level > Level.NEVER)
-        yield from _for_numpy_one(context, visit)
-        if not context.scope.deps:
-            yield from _unprovided(visit, found)
+    for found in thread_map(lambda visit: list(_of_visit(context, visit, installed)), list(visits), _VISITS):
+        yield from found
+
+
+def _of_visit(context: CheckContext, visit: Visit, installed: Mapping[str, File]) -> Iterator[Finding]:
+    if context.scope.deps:
+        found = list(loud(visit.context))
+        context.log.checked |= visit.context.log.checked
+    else:
+        found = list(bounded_faults(context, visit.context, installed))
+    levels = ((finding, _level(visit, finding)) for finding in found)
+    yield from (_as_indirect(context, visit, one, level) for one, level in levels if level > Level.NEVER)
+    yield from _for_numpy_one(context, visit)
+    if not context.scope.deps:
+        yield from _unprovided(visit, found)
+    note_failed_reads(context, visit.context)
 
 
 def _level(visit: Visit, finding: Finding) -> Level:
