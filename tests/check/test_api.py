@@ -31,6 +31,12 @@ NATIVE = {"__init__.py": "from dep._c import *", "_c.so": b"f C"}
 
 FAULTS = {
     "attribute": ("X = 1", "", CALL + " dep.X", "error api/missing-attribute dep.X"),
+    "shim of another name": (
+        "X = 1",
+        "",
+        CALL + " vars(dep).update({'Y': 1}, Z=2)\n dep.X",
+        "error api/missing-attribute dep.X",
+    ),
     "wrong guard": (
         "X = 1",
         "",
@@ -146,6 +152,11 @@ LOOK_ALIKES = {
     "version guard": ("X = 1", "", CALL + " if dep.__version__ < '2': dep.X"),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
+    "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),
+    "shim by update": ("X = 1", "", "import dep\nvars(dep).update(dict(X=1))\ndef use(): dep.X"),
+    "member by update": (OLD_M, NEW_M, CALL + " c = dep.C()\n vars(c).update(m=dict)\n c.m()"),
+    "member by default": (OLD_M, NEW_M, CALL + " c = dep.C()\n c.__dict__.setdefault('m', dict)\n c.m()"),
+    "member by object": (OLD_M, NEW_M, CALL + " c = dep.C()\n object.__setattr__(c, 'm', dict)\n c.m()"),
     "handled": (OLD_F, NEW_F, CALL + " try: dep.f(1, old=2)\n except TypeError: dep.f(1)"),
     "decorator": (OLD_F, RENAMING + NEW_F, CALL + " dep.f(1, old=2)"),
     "popped": (OLD_F, "def f(a, **kw):\n kw.pop('old')\n g(**kw)\ndef g(): pass", CALL + " dep.f(1, old=2)"),

@@ -9,7 +9,7 @@ from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.stdlib import table
-from compat.analysis.usage import features, references
+from compat.analysis.usage import assignments, features, references
 from compat.analysis.usage.records import (
     Arguments,
     Reference,
@@ -138,6 +138,8 @@ class ExpressionScanner:
                 self._feature((key[0], f"{key[1]}.__class_getitem__"), node.value, scope, place)
         elif isinstance(node, ast.Subscript) and str(scope.path(node.value)) == "sys.modules":
             self.scan.defined.add(f"sys.modules.{getattr(node.slice, 'value', '')}")
+        elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+            self.scan.defined.update(assignments.defined_by(node, scope))
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
             if features.type_of(node.left, scope) == "builtins.dict":
                 self._feature(("builtins", "dict.__or__"), node, scope, place)
@@ -220,14 +222,11 @@ class ExpressionScanner:
                 self._feature((key[0], f"{key[1]}({keyword.arg}"), node.func, scope, place)
         if key and key[0] == "sys" and key[1].startswith("path."):
             self.scan.defined.add("sys.path")
-        if key == ("builtins", "setattr") and len(node.args) > 1 and (target := scope.path(node.args[0])):
-            self.scan.defined.add(f"{target}.{getattr(node.args[1], 'value', '')}")
+        self.scan.defined.update(assignments.defined_by(node, scope))
         if key in _IMPORTERS and (name := self._imported_by(node, scope)):
             self.record("import", node, place, name)
         if path and _IMPORTS_ANCHOR.fullmatch(str(path)) and (name := _module_name(node.args[:1])):
             self.record("import", node, place, name)
-        if key == ("builtins", "setattr") and len(node.args) > 1 and isinstance(node.args[1], ast.Constant):
-            self.scan.defined.add(f".{node.args[1].value!s}")
         callees = references.objects_of(node.func, scope)
         for arguments, guards in references.arguments_of(node, scope) if callees else ():
             self._record_objects(node, references.under(callees, guards), place, arguments=arguments)

@@ -1,0 +1,39 @@
+"""Finds the attributes that code sets without an assignment to `owner.name`."""
+
+import ast
+from collections.abc import Iterator
+
+from compat.analysis.usage.scopes import Scope
+
+
+def defined_by(node: ast.Call | ast.Subscript, scope: Scope) -> Iterator[str]:
+    """Yield entries for `Scan.defined`, given a call or a subscript that is assigned to."""
+    for owner, key in _settings(node, scope):
+        name = key.value if isinstance(key, ast.Constant) else ""
+        if path := scope.path(owner):
+            yield f"{path}.{name!s}"
+        if name:
+            yield f".{name!s}"
+
+
+def _settings(node: ast.Call | ast.Subscript, scope: Scope) -> Iterator[tuple[ast.expr, ast.expr | None]]:
+    """Yield each object that gets an attribute, with the expression for its name."""
+    match node:
+        case ast.Subscript(value, key) if owner := _owner_of(value):
+            yield owner, key
+        case ast.Call(ast.Attribute(value, "setdefault"), [key, *_]) if owner := _owner_of(value):
+            yield owner, key
+        case ast.Call(ast.Attribute(value, "update"), arguments, keywords) if owner := _owner_of(value):
+            yield from ((owner, ast.Constant(keyword.arg)) for keyword in keywords)
+            for one in arguments:
+                yield from ((owner, key) for key in (one.keys if isinstance(one, ast.Dict) else [None]))
+        case ast.Call(callee, [target, key, _]):
+            if str(scope.path(callee)) in ("builtins.setattr", "builtins.object.__setattr__"):
+                yield target, key
+
+
+def _owner_of(attributes: ast.expr) -> ast.expr | None:
+    match attributes:
+        case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]):
+            return owner
+    return None
