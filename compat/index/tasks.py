@@ -23,8 +23,8 @@ SECONDS_BEFORE_WORKERS = 1.0
 """The processor time that tasks take in compat's own process first. A worker takes half of that to start."""
 
 _WORKER_MEMORY = 500 * 2**20
-_KEPT_MEMORY = 380 * 2**20
-_TASKS_EACH = 4  # so that some compute while others download
+_KEPT_MEMORY = 350 * 2**20
+_TASKS_EACH = 8  # so that some compute while others download
 _FEWEST_TASKS = 8
 _OPEN_WHEELS = 12  # a listed torch wheel holds 4 MB
 
@@ -42,7 +42,7 @@ class WheelTasks:
         )
         """Opens a wheel in this process. The most recent ones stay listed, so do not hold on to many."""
         self._running = threading.Semaphore(self.width)
-        self._pool = WorkerPool(self._size, _KEPT_MEMORY)
+        self._pool = WorkerPool(self._size, _KEPT_MEMORY, _TASKS_EACH)
         self._seconds = 0.0
 
     def run(
@@ -110,7 +110,7 @@ def _index(settings: bytes) -> Index:
     return Index(pickle.loads(settings))
 
 
-@functools.lru_cache(_TASKS_EACH)
+@functools.lru_cache(_TASKS_EACH // 2)
 def _wheel(settings: bytes, file: File, key: str) -> Wheel:
     if not file.sha256 and not file.path:
         _index(settings).unhashed[file.url] = key

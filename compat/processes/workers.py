@@ -30,25 +30,21 @@ class WorkerDied(InconclusiveError):
 class WorkerPool:
     """Starts up to `size` workers, as they are needed. Safe to share between threads.
 
-    Python keeps much of the memory that it once needed, so a worker that holds over `memory` bytes is replaced.
+    Python keeps much of the memory that it once needed, so a worker that holds over `memory` bytes takes no more
+    calls, and is replaced once it has ended. Each runs up to `calls` calls at once.
     """
 
-    def __init__(self, size: int, memory: int) -> None:
-        self._size, self._memory = size, memory
+    def __init__(self, size: int, memory: int, calls: int) -> None:
+        self._size, self._memory, self._calls = size, memory, calls
         self._workers: list[_Worker] = []
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
 
     def call(self, function: Callable[..., T], *arguments: object) -> T:
         """Call a module's function in the least busy worker, and wait for it. Raises `WorkerDied`."""
         request = pickle.dumps((function, arguments))
         with self._lock:
-            stop_if_cancelled()
-            self._workers = [worker for worker in self._workers if worker.is_alive]
-            usable = [worker for worker in self._workers if not worker.is_spent]
-            if len(usable) < self._size and all(worker.waiting for worker in usable):
-                usable.append(_Worker(self._memory))
-                self._workers.append(usable[-1])
-            worker = min(usable, key=lambda one: len(one.waiting))
+            while not (worker := self._with_room()):
+                self._lock.wait(0.1)
             number, reply = worker.expect()
         worker.send(number, request)
         while not wait([reply], timeout=0.1).done:
@@ -56,11 +52,21 @@ class WorkerPool:
         with self._lock:
             if worker.is_spent and not worker.waiting:
                 worker.end()
+            self._lock.notify_all()
         is_result, value = pickle.loads(reply.result())
         if not is_result:
             raise RuntimeError(f"A worker failed:\n{value}")
         result: T = value
         return result
+
+    def _with_room(self) -> "_Worker | None":
+        stop_if_cancelled()
+        self._workers = [worker for worker in self._workers if worker.is_alive]
+        usable = [one for one in self._workers if not one.is_spent and len(one.waiting) < self._calls]
+        if len(self._workers) < self._size and all(worker.waiting for worker in usable):
+            usable.append(_Worker(self._memory))
+            self._workers.append(usable[-1])
+        return min(usable, key=lambda one: len(one.waiting), default=None)
 
     def close(self) -> None:
         with self._lock:

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -192,9 +193,19 @@ def test_the_check_of_a_run_takes_a_slot_that_the_cells_leave_idle(project):
 
 @pytest.mark.core
 def test_a_worker_that_holds_too_much_memory_is_replaced():
-    with contextlib.closing(WorkerPool(1, 2**40)) as pool:
+    with contextlib.closing(WorkerPool(1, 2**40, 1)) as pool:
         assert pool.call(os.getpid) == pool.call(os.getpid) != os.getpid()
-    with contextlib.closing(WorkerPool(1, 1)) as pool:
+    with contextlib.closing(WorkerPool(1, 1, 1)) as pool:
         first = pool.call(os.getpid)
         assert pool.call(os.getpid) != first
         wait_for(lambda: not psutil.pid_exists(first), 30)
+
+
+def test_a_worker_is_replaced_only_once_its_calls_have_ended(tmp_path):
+    started, ended = tmp_path / "started", tmp_path / "ended"
+    with contextlib.closing(WorkerPool(1, 1, 2)) as pool, ThreadPoolExecutor() as threads:
+        code = "import time; started.touch(); time.sleep(1); ended.touch()"
+        threads.submit(pool.call, exec, code, {"started": started, "ended": ended})
+        wait_for(started.exists, 30)
+        pool.call(os.getpid)  # its answer shows that the worker is over its memory
+        assert pool.call(os.path.exists, ended)
