@@ -58,7 +58,8 @@ def claims_of(subject, results):
     for name, options in CHECKS.items():
         if not (stored := results / f"{subject}.{name}.json").is_file():
             words = [sys.executable, "-m", "compat", "check", subject, *options, "--json"]
-            stored.write_bytes(subprocess.run(words, capture_output=True).stdout)
+            with tempfile.TemporaryDirectory() as empty:  # away from this project's matrix.yaml
+                stored.write_bytes(subprocess.run(words, capture_output=True, cwd=empty).stdout or b"{}")
         result = json.loads(stored.read_bytes())
         if "findings" not in result:
             print("unchecked", subject, name, result)

@@ -15,6 +15,9 @@ DATA = "from dataclasses import dataclass\n@dataclass\nclass C:\n {}: int = 0"
 HOOK = "class C:\n def run(self): self.step(1{})\n def step(self, a, b=0): pass"
 ABSTRACT = "import abc\nclass C(abc.ABC):\n {}def m(self): pass"
 MIXIN = "class Base:\n def tags(self): pass\nclass Mixin:\n {}"
+ENTER = "\n def __enter__(self: 'T') -> 'T': return self\n def __exit__(self, *a): pass"
+ASYNC_ENTER = ENTER.replace("def __", "async def __a")
+MAKE = "\n @classmethod\n def make(cls: 'type[T]') -> 'T': return cls()"
 RENAMING = """
 def renamed(old, new):
     def decorate(f):
@@ -36,6 +39,31 @@ FAULTS = {
         "",
         CALL + " vars(dep).update({'Y': 1}, Z=2)\n dep.X",
         "error api/missing-attribute dep.X",
+    ),
+    "with": (
+        OLD_M + ENTER,
+        NEW_M + ENTER,
+        CALL + " with dep.C() as c: c.m()",
+        "error api/missing-member dep.C.m",
+    ),
+    "async with": (
+        OLD_M + ASYNC_ENTER,
+        NEW_M + ASYNC_ENTER,
+        "import asyncio, dep\nasync def g():\n async with dep.C() as c: c.m()\ndef use(): asyncio.run(g())",
+        "error api/missing-member dep.C.m",
+    ),
+    "type variable": (
+        OLD_M + MAKE,
+        NEW_M + MAKE,
+        CALL + " dep.C.make().m()",
+        "warning api/missing-member dep.C.m",
+    ),
+    "walrus": (OLD_M, NEW_M, CALL + " print(c := dep.C())\n c.m()", "error api/missing-member dep.C.m"),
+    "partial": (
+        OLD_F,
+        NEW_F,
+        "import dep, functools\ng = functools.partial(dep.f, old=2)\ndef use(): g(1)",
+        "warning api/unknown-keyword dep.f",
     ),
     "wrong guard": (
         "X = 1",
@@ -157,6 +185,11 @@ LOOK_ALIKES = {
     "member by update": (OLD_M, NEW_M, CALL + " c = dep.C()\n vars(c).update(m=dict)\n c.m()"),
     "member by default": (OLD_M, NEW_M, CALL + " c = dep.C()\n c.__dict__.setdefault('m', dict)\n c.m()"),
     "member by object": (OLD_M, NEW_M, CALL + " c = dep.C()\n object.__setattr__(c, 'm', dict)\n c.m()"),
+    "partial that is completed": (
+        OLD_F,
+        "def f(a, b): pass",
+        "import dep, functools\ndef use(): functools.partial(dep.f, 1)(2)",
+    ),
     "handled": (OLD_F, NEW_F, CALL + " try: dep.f(1, old=2)\n except TypeError: dep.f(1)"),
     "decorator": (OLD_F, RENAMING + NEW_F, CALL + " dep.f(1, old=2)"),
     "popped": (OLD_F, "def f(a, **kw):\n kw.pop('old')\n g(**kw)\ndef g(): pass", CALL + " dep.f(1, old=2)"),

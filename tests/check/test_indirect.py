@@ -171,3 +171,9 @@ def test_an_optional_binary_for_numpy_one_counts_if_it_raises_no_import_error(ap
         assert [f.severity for f in check(app, "try: import mid\nexcept ImportError: pass")] == [
             "error"
         ] * count
+
+
+def test_a_dependency_that_puts_its_own_copy_on_the_path(app):
+    code = "import sys\nsys.path.append(__path__[0] + '/_vendor')\nimport carried\nuse = dict"
+    mid = app.release("mid", "1.0", {"mid/__init__.py": code, "mid/_vendor/carried.py": ""})
+    assert check(app) == [] and app.works_with(mid)

@@ -150,6 +150,12 @@ def test_an_extension_module_in_a_wheel_for_any_platform(tmp_path, code, severit
     ]
 
 
+@pytest.mark.parametrize("name", ["app", "other"])
+def test_an_extension_module_that_is_the_whole_library(tmp_path, name):
+    files = {f"{name}.so": elf([f"PyInit_{name}"])}
+    assert [one[0] for one in found(tmp_path, "py3-none-any", files, "linux macos")] == ["error"]
+
+
 @pytest.mark.parametrize(("minor", "count"), [(11, 0), (12, 1)])
 def test_an_extension_for_another_python_in_a_wheel_for_any(tmp_path, minor, count):
     files = {"app/__init__.py": "from . import _c", MODULE.replace("311", f"3{minor}"): elf(["PyInit__c"])}

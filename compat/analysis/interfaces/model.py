@@ -52,6 +52,8 @@ class Function:
     receiver: Class | None = None
     """The class on which it was looked up."""
     is_bound: bool = False
+    is_exact: bool = False
+    """Whether it is bound to an instance that a constructor made."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ from compat.analysis.names.values import Attribute, Defined, Either, External, M
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.annotations import alternatives
 from compat.analysis.source.layout import with_parents
+from compat.analysis.source.parsing import dotted_name
 from compat.analysis.stdlib import table
 from compat.analysis.usage.records import CALL, INSTANCE, SUPER
 
@@ -190,16 +191,21 @@ class Objects:
     def _result(self, function: Function) -> Object:
         """Find what a function returns: by its annotation, or else by the `return` statements that tell."""
         node = function.nodes[0]
-        if isinstance(node, ast.AsyncFunctionDef):
+        if isinstance(node, ast.AsyncFunctionDef) and node.name != "__aenter__":  # `async with` awaits that
             return DATA
+        results = syntax.returned(node) if syntax.decorator_names(node) <= _KEEPS_RESULT else []
+        if (
+            function.receiver
+            and set(map(dotted_name, results)) == {"self"}
+            and "self" not in syntax.binders(node)
+        ):
+            return Instance(function.receiver, function.is_exact)
         if node.returns is None:
-            is_plain = syntax.decorator_names(node) <= _KEEPS_RESULT
-            results = syntax.returned(node) if is_plain else []
             found = _only(self.evaluate(result, function.namespace, function) for result in results)
             return Instance(found.cls) if isinstance(found, Instance) else found
         if len({ast.dump(one.returns) if one.returns else "" for one in function.nodes}) > 1:
             return DATA
-        if function.receiver and ast.unparse(node.returns).strip("'").endswith("Self"):
+        if function.receiver and syntax.returns_its_class(node):
             return Instance(function.receiver)
         return self.of_annotation(node.returns, function.namespace)
 
@@ -265,7 +271,8 @@ class Objects:
             found = self.of_annotation(methods[0].returns, base.namespace) if is_bound else DATA
             return Data(is_property=True) if found is DATA else found
         nodes = tuple(methods) if base.namespace.is_stub else (methods[-1],)
-        return Function(nodes, base.namespace, base, cls, is_bound)
+        is_exact = isinstance(owner, Instance) and owner.is_exact
+        return Function(nodes, base.namespace, base, cls, is_bound, is_exact)
 
     def _instance_attribute(self, cls: Class, classes: Sequence[Class], name: str) -> Object:
         """Find what methods assign to an attribute of `self`, if all of them agree."""

@@ -65,6 +65,16 @@ def returned(function: FunctionNode) -> list[ast.expr]:
     return [node.value for node in own_nodes(function.body) if isinstance(node, ast.Return) and node.value]
 
 
+def returns_its_class(method: FunctionNode) -> bool:
+    """Whether its result is annotated as `Self`, or with the type variable that `self` or `cls` has."""
+    first = [*method.args.posonlyargs, *method.args.args][:1]
+    annotations = (method.returns, first[0].annotation if first and first[0].arg in ("self", "cls") else None)
+    result, receiver = (ast.unparse(one).strip("'") if one else "" for one in annotations)
+    return (
+        result.endswith("Self") or receiver.lower().endswith(f"type[{result.lower()}]") or receiver == result
+    )
+
+
 @functools.lru_cache(_KEPT_FUNCTIONS)
 def binders(function: FunctionNode) -> dict[str, list[ast.AST]]:
     """Map each variable of a function to what binds it: a plain assignment, a definition or some other node."""

@@ -21,12 +21,13 @@ from compat.analysis.usage.records import (
     contradict,
     negated,
 )
-from compat.analysis.usage.scopes import Binding, Scope
+from compat.analysis.usage.scopes import MAY_RAISE, Binding, Scope
 
 _IMPORTERS = (("builtins", "__import__"), ("importlib", "import_module"))
 _IMPORTS_ANCHOR = re.compile(
     r"importlib[._]resources\.(?:files|path|(?:open|read)_\w+)|pkg_resources\.resource_\w+"
 )
+_MAY_BE_CALLED = Term("local")
 _LAZY_ANNOTATIONS = Term("compare", "GtE", (Term("name", "sys.version_info.minor"), Term("literal", "14")))
 
 
@@ -76,6 +77,10 @@ class ExpressionScanner:
                 self.visit(node.test, scope, place)
                 self.visit(node.body, scope, guarded(place, test := scope.term(node.test)))
                 self.visit(node.orelse, scope, guarded(place, negated(test)))
+            case ast.NamedExpr(ast.Name(name), value):
+                self.visit(value, scope, place)
+                objects = references.under(references.objects_of(value, scope), binding_conditions(place))
+                scope.bindings[name] = replace(local(name), objects=tuple(objects))
             case ast.Lambda():
                 self.visit_all([*node.args.defaults, *filter(None, node.args.kw_defaults)], scope, place)
                 inner = scope.inner()
@@ -140,11 +145,12 @@ class ExpressionScanner:
             self.scan.defined.add(f"sys.modules.{getattr(node.slice, 'value', '')}")
         elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
             self.scan.defined.update(assignments.defined_by(node, scope))
-        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
-            if features.type_of(node.left, scope) == "builtins.dict":
-                self._feature(("builtins", "dict.__or__"), node, scope, place)
-        elif isinstance(node, ast.NamedExpr):
-            scope.bind(node.target.id, Binding(value=scope.term(node.value)), place.guards)
+        elif (
+            isinstance(node, ast.BinOp)
+            and isinstance(node.op, ast.BitOr)
+            and features.type_of(node.left, scope) == "builtins.dict"
+        ):
+            self._feature(("builtins", "dict.__or__"), node, scope, place)
 
     def _feature(self, key: features.Key, node: ast.expr, scope: Scope, place: UseContext) -> None:
         if features.varies(key):
@@ -227,12 +233,17 @@ class ExpressionScanner:
             self.record("import", node, place, name)
         if path and _IMPORTS_ANCHOR.fullmatch(str(path)) and (name := _module_name(node.args[:1])):
             self.record("import", node, place, name)
-        callees = references.objects_of(node.func, scope)
-        for arguments, guards in references.arguments_of(node, scope) if callees else ():
-            self._record_objects(node, references.under(callees, guards), place, arguments=arguments)
+        self._record_call(node, scope, place)
+        if key == ("functools", "partial") and node.args:
+            self._record_call(_completed(node), scope, guarded(place, _MAY_BE_CALLED))
         self.visit(node.func, scope, place)
         values = (k.value for k in node.keywords if k.arg or not isinstance(k.value, ast.Name))
         self.visit_all((*node.args, *values), scope, place)
+
+    def _record_call(self, node: ast.Call, scope: Scope, place: UseContext) -> None:
+        callees = references.objects_of(node.func, scope)
+        for arguments, guards in references.arguments_of(node, scope) if callees else ():
+            self._record_objects(node, references.under(callees, guards), place, arguments=arguments)
 
     def _imported_by(self, call: ast.Call, scope: Scope) -> str | None:
         """Name the module that a call of `import_module` or `__import__` spells out."""
@@ -279,6 +290,16 @@ class ExpressionScanner:
         self.visit_all([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt], inner, place)
 
 
+def _completed(partial: ast.Call) -> ast.Call:
+    """Return the call that a `functools.partial` makes, with whatever else it is given then."""
+    callee, *arguments = partial.args
+    more = ast.Constant(None)
+    call = ast.Call(
+        callee, [*arguments, ast.Starred(more, ast.Load())], [*partial.keywords, ast.keyword(None, more)]
+    )
+    return ast.copy_location(call, partial)
+
+
 def _module_name(arguments: list[ast.expr]) -> str | None:
     match arguments:
         case [ast.Constant(str(name))] if _is_dotted(name):
@@ -297,6 +318,12 @@ def guarded(place: UseContext, *guards: Term) -> UseContext:
         if guards
         else place
     )
+
+
+def binding_conditions(place: UseContext) -> tuple[Term, ...]:
+    """Return the conditions under which an assignment runs. Inside `try`, it may not be reached."""
+    found = tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained"))
+    return (MAY_RAISE,) if place.guards and not found else found
 
 
 def local(name: str, instance_of: str | None = None) -> Binding:

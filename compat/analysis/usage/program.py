@@ -118,7 +118,8 @@ class Program:
     def _inner_names(self) -> set[str]:
         """The names of the modules and folders directly inside a vendoring folder, or one that is no package."""
         found = set()
-        for module in (*self.files, *(stem.replace("/", ".") for stem in self.layout.compiled)):
+        sources = (module for module, _ in self.layout.sources())
+        for module in (*sources, *(stem.replace("/", ".") for stem in self.layout.compiled)):
             for outer, inner in itertools.pairwise(with_parents(module)):
                 if self.layout.find(outer).is_namespace or _VENDORED.search(outer.rpartition(".")[2]):
                     found.add(inner.rpartition(".")[2])

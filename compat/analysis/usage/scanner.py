@@ -11,7 +11,13 @@ from compat.analysis.source import pruning
 from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import TOO_DEEP, Unparsable, decode, is_type_checking, parse
 from compat.analysis.usage import data_paths, dataclass_defaults, features, guards, references
-from compat.analysis.usage.expressions import ExpressionScanner, guarded, local, parameters
+from compat.analysis.usage.expressions import (
+    ExpressionScanner,
+    binding_conditions,
+    guarded,
+    local,
+    parameters,
+)
 from compat.analysis.usage.records import (
     CALL,
     FALSE,
@@ -177,9 +183,9 @@ class _Scanner(ExpressionScanner):
                 binding = self._binding(node.value, scope, place)
                 if isinstance(node, ast.AnnAssign) and not binding.objects and not _is_alias(node):
                     typed = references.annotated(binding, node.annotation, scope)
-                    objects = tuple(references.under(typed.objects, _binding_conditions(place)))
+                    objects = tuple(references.under(typed.objects, binding_conditions(place)))
                     binding = replace(binding, objects=objects, items=typed.items)
-                scope.bind(target.id, binding, _binding_conditions(place))
+                scope.bind(target.id, binding, binding_conditions(place))
             elif not _adds_key(target, scope, place):
                 self.visit(target, scope, place)
         if isinstance(node, ast.AnnAssign) and (scope.is_class or scope.outer is None):
@@ -189,7 +195,7 @@ class _Scanner(ExpressionScanner):
                 self._field(node.annotation, scope, place)
 
     def _binding(self, value: ast.expr, scope: Scope, place: UseContext) -> Binding:
-        conditions, keys = _binding_conditions(place), references.keys_of(value, scope)
+        conditions, keys = binding_conditions(place), references.keys_of(value, scope)
         return Binding(
             value=scope.term(value),
             objects=tuple(references.under(references.objects_of(value, scope), conditions)),
@@ -230,7 +236,7 @@ class _Scanner(ExpressionScanner):
                 is_own=need.module.partition(".")[0] == self.root,
                 typing_only=FALSE in place.guards,
             )
-            scope.bind(name, binding, _binding_conditions(place))
+            scope.bind(name, binding, binding_conditions(place))
 
     def _needs(self, node: ast.Import | ast.ImportFrom) -> list[ImportPath]:
         if isinstance(node, ast.Import):
@@ -307,10 +313,9 @@ class _Scanner(ExpressionScanner):
                     if made in ("tarfile.TarFile", "zipfile.ZipFile") or "Executor" in (made or "")
                     else None
                 )
-                entered = references.extended(
-                    references.objects_of(item.context_expr, scope), "__enter__", CALL
-                )
-                objects = tuple(references.under(entered, _binding_conditions(place)))
+                enter = "__enter__" if isinstance(node, ast.With) else "__aenter__"
+                entered = references.extended(references.objects_of(item.context_expr, scope), enter, CALL)
+                objects = tuple(references.under(entered, binding_conditions(place)))
                 name = item.optional_vars.id
                 scope.bindings[name] = replace(local(name, kept), objects=objects)
             elif item.optional_vars:
@@ -341,7 +346,7 @@ class _Scanner(ExpressionScanner):
                 "method", node, UseContext((*kept, *gates), (*within, node.name)), scope.subclass, node.name
             )
         scope.bind(
-            node.name, Binding(is_own=True, typing_only=FALSE in place.guards), _binding_conditions(place)
+            node.name, Binding(is_own=True, typing_only=FALSE in place.guards), binding_conditions(place)
         )
 
     def _body(self, node: Function, outer: Scope, place: UseContext) -> None:
@@ -364,7 +369,7 @@ class _Scanner(ExpressionScanner):
             result = NONE
             may_end = isinstance(node.body[-1], ast.If) and not guards.always_exits(node.body)
             for conditions, value in reversed(self._returns):
-                own = _binding_conditions(UseContext(conditions[len(place.guards) :]))
+                own = binding_conditions(UseContext(conditions[len(place.guards) :]))
                 result = (
                     Term("choice", parts=(conjunction(own), value, result))
                     if own and (result != NONE or may_end)
@@ -383,7 +388,7 @@ class _Scanner(ExpressionScanner):
         inner.name = node.name
         if node.bases and scope is self._globals:
             inner.subclass = f"{scope.module}.{node.name}"
-            self.record("class", node, UseContext(_binding_conditions(place), (node.name,)), inner.subclass)
+            self.record("class", node, UseContext(binding_conditions(place), (node.name,)), inner.subclass)
         before, self._in_model = self._in_model, node.name in self._models
         waiting = len(self._bodies)
         self._block(node.body, inner, place)
@@ -399,7 +404,7 @@ class _Scanner(ExpressionScanner):
         binding = Binding(
             is_own=True, is_type=plain, is_unhashable=unhashable, typing_only=FALSE in place.guards
         )
-        scope.bind(node.name, binding, _binding_conditions(place))
+        scope.bind(node.name, binding, binding_conditions(place))
 
 
 def _bind_receiver(method: Function, owner: ImportPath, scope: Scope) -> None:
@@ -422,16 +427,10 @@ def _adds_key(target: ast.expr, scope: Scope, place: UseContext) -> bool:
         case ast.Subscript(value=ast.Name(id=name), slice=ast.Constant(value=str(key))):
             if (held := scope.bindings.get(name)) and held.keys is not None:
                 scope.bindings[name] = replace(
-                    held, keys=(*held.keys, Keyword(key, _binding_conditions(place)))
+                    held, keys=(*held.keys, Keyword(key, binding_conditions(place)))
                 )
                 return True
     return False
-
-
-def _binding_conditions(place: UseContext) -> tuple[Term, ...]:
-    """Return the conditions under which an assignment runs. Inside `try`, it may not be reached."""
-    found = tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained"))
-    return (MAY_RAISE,) if place.guards and not found else found
 
 
 def _is_alias(node: ast.Expr | ast.Assign | ast.AnnAssign) -> bool:

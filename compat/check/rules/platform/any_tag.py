@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from packaging.utils import canonicalize_name
+
 from compat.analysis.binaries import tables
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.program import Program
@@ -57,6 +59,8 @@ def _extension_modules(wheel: Wheel) -> dict[str, list[str]]:
 
 def _need(program: Program, module: str, target: Target) -> Level:
     """Rate a module by the library's imports of it. One that the library never imports is there for its users."""
+    if canonicalize_name(module) == program.wheel.file.name or ("." not in module and not program.entries):
+        return Level.CERTAIN  # it is the library
     reach = Reach(Conditions(program=program, target=target), FailingUse(ImportError, ANY_TESTS))
     levels = (
         Level.CERTAIN
