@@ -152,7 +152,7 @@ def test_an_extension_module_in_a_wheel_for_any_platform(tmp_path, code, severit
 
 @pytest.mark.parametrize("name", ["app", "other"])
 def test_an_extension_module_that_is_the_whole_library(tmp_path, name):
-    files = {f"{name}.so": elf([f"PyInit_{name}"])}
+    files = {"app/__init__.py": None, f"{name}.so": elf([f"PyInit_{name}"])}
     assert [one[0] for one in found(tmp_path, "py3-none-any", files, "linux macos")] == ["error"]
 
 

@@ -50,4 +50,8 @@ class App:
 
 def _files(name, files):
     files = {f"{name}/__init__.py": files} if isinstance(files, str) else {f"{name}/__init__.py": "", **files}
-    return {path: dedent(text) if isinstance(text, str) else text for path, text in files.items()}
+    return {
+        path: dedent(text) if isinstance(text, str) else text
+        for path, text in files.items()
+        if text is not None
+    }
