@@ -190,6 +190,16 @@ LOOK_ALIKES = {
         "def f(a, b): pass",
         "import dep, functools\ndef use(): functools.partial(dep.f, 1)(2)",
     ),
+    "one of several results": (
+        "def jit(f): return f",
+        "def jit(f):\n def wrap(g): return g\n if f: return wrap(f)\n return wrap",
+        CALL + " dep.jit(max)(1, 2)",
+    ),
+    "mixin": (
+        OLD_M + "\nclass D(C): pass",
+        "class C:\n def n(self): self.a(self.b(), self.c())\nclass B:\n def m(self): pass\nclass D(C, B): pass",
+        "import dep\ndef g(c: dep.C): c.m()\ndef use(): g(dep.D())",
+    ),
     "handled": (OLD_F, NEW_F, CALL + " try: dep.f(1, old=2)\n except TypeError: dep.f(1)"),
     "decorator": (OLD_F, RENAMING + NEW_F, CALL + " dep.f(1, old=2)"),
     "popped": (OLD_F, "def f(a, **kw):\n kw.pop('old')\n g(**kw)\ndef g(): pass", CALL + " dep.f(1, old=2)"),
@@ -265,6 +275,25 @@ def test_a_use_that_fails_on_one_release_is_reported(tmp_path, name):
 @pytest.mark.parametrize("name", LOOK_ALIKES)
 def test_a_use_that_works_on_both_is_not(tmp_path, name):
     assert judged(tmp_path, *LOOK_ALIKES[name]) == ([], [True, True])
+
+
+def test_members_that_the_dependency_writes_into_its_classes(tmp_path):
+    wrappers = """
+        def replace(the_class, name, method):
+            setattr(the_class, name, method)
+        def handle(the_class):
+            replace(the_class, "train", lambda self, x: None)
+            the_class.added = dict
+    """
+    files = {
+        "dep/__init__.py": "from dep.native import C\nfrom dep import wrappers\nwrappers.handle(C)",
+        "dep/native.py": "class C:\n def train(self, n, x): pass",
+        "dep/wrappers.py": wrappers,
+    }
+    app = App(tmp_path)
+    wheel = app.release("dep", "1.0", files)
+    found = loud(app.check("api", CALL + " dep.C().train(1)\n dep.C().added()\ndef other(): dep.C().absent"))
+    assert [one.symbols for one in found] == [("dep.C.absent",)] and app.works_with(wheel)
 
 
 def test_the_cases_cover_every_rule():

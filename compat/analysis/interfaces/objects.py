@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from compat.analysis.interfaces import documented, syntax
+from compat.analysis.interfaces import absence, documented, patches, syntax
 from compat.analysis.interfaces.model import (
     DATA,
     Base,
@@ -34,7 +34,6 @@ _MAX_DEPTH = 12
 _EMPTY_BASES = re.compile(r"builtins\.object|abc\.ABC|typing(?:_extensions)?\.(?:Generic|Protocol)")
 _PROPERTY = re.compile(r".*property|setter|getter|deleter", re.I)
 _KEEPS_RESULT = {"staticmethod", "classmethod", "overload", "lru_cache", "cache", "abstractmethod", "final"}
-_DELEGATES = re.compile(r"\bgetattr\(|\.__getattr__\(")
 
 
 class Objects:
@@ -48,6 +47,7 @@ class Objects:
         self._steps: dict[tuple[Object, str], Object] = {}
         self._starts: dict[str, Object] = {}
         self._shown: dict[str, dict[str, list[str]]] = {}
+        self._patched: dict[str, dict[str, list[str]]] = {}
         self._depth = 0
 
     def start(self, dotted: str) -> Object:
@@ -201,8 +201,10 @@ class Objects:
         ):
             return Instance(function.receiver, function.is_exact)
         if node.returns is None:
-            found = _only(self.evaluate(result, function.namespace, function) for result in results)
-            return Instance(found.cls) if isinstance(found, Instance) else found
+            each = [self.evaluate(result, function.namespace, function) for result in results]
+            if isinstance(found := _only(each), Instance):
+                return Instance(found.cls)
+            return DATA if DATA in each and not _is_outside_instance(found) else found
         if len({ast.dump(one.returns) if one.returns else "" for one in function.nodes}) > 1:
             return DATA
         if function.receiver and syntax.returns_its_class(node):
@@ -236,6 +238,8 @@ class Objects:
         if isinstance(owner, Super):
             order = order[order.index(owner.start) + 1 :] if owner.start in order else [DATA]
         classes = [one for one in order if isinstance(one, Class)]
+        if self._is_patched(classes, name):
+            return DATA
         if isinstance(owner, Instance) and any(name in one.syntax.instance_names for one in classes):
             return self._instance_attribute(cls, classes, name)
         for at, base in enumerate(order):
@@ -253,8 +257,20 @@ class Objects:
                 return base.then(*steps, name, is_partial=is_partial)
             if not isinstance(base, Class):
                 return Missing(reason=f"{cls.name} has a base class that was not read")
-        is_open = not classes or hasattr(type, name) or name.startswith("__")
-        return DATA if is_open else self._lacking(classes, name)
+        if not classes or hasattr(type, name) or name.startswith("__"):
+            return DATA
+        if isinstance(owner, Instance) and not owner.is_exact and absence.is_mixin(classes):
+            return Missing(reason=f"{cls.name} is a mixin")
+        return absence.lacking(self.resolver.release, classes, name)
+
+    def _is_patched(self, classes: Sequence[Class], name: str) -> bool:
+        for one in classes:
+            top = one.namespace.module.partition(".")[0]
+            if top not in self._patched:
+                self._patched[top] = patches.patched_members(self.resolver, top)
+            if {one.name, patches.ANY_CLASS}.intersection(self._patched[top].get(name, ())):
+                return True
+        return False
 
     def _class_attribute(self, owner: Class | Instance | Super, cls: Class, base: Class, name: str) -> Object:
         statements = base.syntax.members[name]
@@ -290,59 +306,17 @@ class Objects:
                     inside = Function((method,), base.namespace, base, cls)
                     found.append(self.evaluate(assignment.value, base.namespace, inside))
         one = DATA if DATA in found else _only(found)
-        if isinstance(one, Outside) and one.path.attributes[-1:] in ((CALL,), (INSTANCE,)):
+        if _is_outside_instance(one):
             return one
         return Instance(one.cls) if isinstance(one, Instance) else DATA
-
-    def _lacking(self, classes: Sequence[Class], name: str) -> Missing:
-        """Tell how certain it is that a class lacks a member which no class statement binds."""
-        release, cls = self.resolver.release, classes[0]
-        writes = rf"""\.{name}\b *(?::[^=\n]+)?=[^=]|setattr\([^,]+,\s*["']{name}["']"""
-        for one in classes:
-            files = release.layout.find(one.namespace.module)
-            is_written = files.source and release.matches(files.source, (name.encode(),), writes)
-            if files.stub and not one.namespace.is_stub:  # native code may set what only the stub has
-                is_written = is_written or release.matches(
-                    files.stub, (name.encode(),), _declares(one.name, name)
-                )
-            hooks = [
-                *one.syntax.members.get("__getattr__", ()),
-                *one.syntax.members.get("__getattribute__", ()),
-            ]
-            delegates = any(one.namespace.is_stub or _may_supply_any(hook) for hook in hooks)
-            if is_written or delegates or name in one.syntax.strings or name in one.syntax.instance_names:
-                return Missing(reason=f"{cls.name} may get it at run time")
-        in_stub = any(one.namespace.is_stub for one in classes)
-        is_proved = not in_stub and all(map(_is_closed, classes))
-        is_named = any(re.search(rf"""[."']{name}\b""", one.syntax.text) for one in classes)
-        return Missing(
-            is_absent=True, is_proved=is_proved, is_gone=is_proved or not is_named, in_stub=in_stub
-        )
 
 
 def _is_third_party(base: Outside) -> bool:
     return not table.is_module(base.path.module.partition(".")[0])
 
 
-def _may_supply_any(hook: ast.AST) -> bool:
-    """Whether a `__getattr__` asks another object, or ends with a result of its own for whatever name is left."""
-    last = hook.body[-1] if isinstance(hook, ast.FunctionDef) and hook.body else None
-    has_default = isinstance(last, ast.Return) and "__getattribute__" not in ast.unparse(last)
-    return has_default or bool(_DELEGATES.search(ast.unparse(hook)))
-
-
-def _declares(cls: str, member: str) -> str:
-    """Return a pattern for a stub that gives the class this variable or property."""
-    body = r"(?:(?:[ )].*)?\n)*?"
-    return rf"\nclass {cls}\b.*\n{body} +(?:{member} *:|@\w*property\n +def {member}\()"
-
-
-def _is_closed(cls: Class) -> bool:
-    """Whether a class has just the members that its statement shows."""
-    node = cls.syntax.node
-    metaclasses = {syntax.last_name(keyword.value) for keyword in node.keywords} - {"ABCMeta"}
-    decorators = syntax.decorator_names(node) - {"dataclass", "final", "total_ordering"}
-    return not (metaclasses or decorators or cls.syntax.is_dynamic)
+def _is_outside_instance(found: Object) -> bool:
+    return isinstance(found, Outside) and found.path.attributes[-1:] in ((CALL,), (INSTANCE,))
 
 
 def _function(defined: Defined) -> Function | Data:

@@ -1,0 +1,63 @@
+"""Judges whether a class really lacks a member that its statement does not show."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from compat.analysis.interfaces import syntax
+from compat.analysis.interfaces.model import Class, Missing
+from compat.analysis.names.release import Release
+
+_DELEGATES = re.compile(r"\bgetattr\(|\.__getattr__\(")
+
+
+def lacking(release: Release, classes: Sequence[Class], name: str) -> Missing:
+    """Tell how certain it is that a class lacks a member which no class statement binds."""
+    cls = classes[0]
+    writes = rf"""\.{name}\b *(?::[^=\n]+)?=[^=]|setattr\([^,]+,\s*["']{name}["']"""
+    for one in classes:
+        files = release.layout.find(one.namespace.module)
+        is_written = files.source and release.matches(files.source, (name.encode(),), writes)
+        if files.stub and not one.namespace.is_stub:  # native code may set what only the stub has
+            is_written = is_written or release.matches(
+                files.stub, (name.encode(),), _declares(one.name, name)
+            )
+        hooks = [
+            *one.syntax.members.get("__getattr__", ()),
+            *one.syntax.members.get("__getattribute__", ()),
+        ]
+        delegates = any(one.namespace.is_stub or _may_supply_any(hook) for hook in hooks)
+        if is_written or delegates or name in one.syntax.strings or name in one.syntax.instance_names:
+            return Missing(reason=f"{cls.name} may get it at run time")
+    in_stub = any(one.namespace.is_stub for one in classes)
+    is_proved = not in_stub and all(map(_is_closed, classes))
+    is_named = any(re.search(rf"""[."']{name}\b""", one.syntax.text) for one in classes)
+    return Missing(is_absent=True, is_proved=is_proved, is_gone=is_proved or not is_named, in_stub=in_stub)
+
+
+def is_mixin(classes: Sequence[Class]) -> bool:
+    """Whether it cannot be set up, and calls several methods that only a class beside it can have."""
+    defined = {name for one in classes for name in (*one.syntax.members, *one.syntax.instance_names)}
+    called = {name for one in classes for name in re.findall(r"\bself\.(\w+)\(", one.syntax.text)}
+    return "__init__" not in defined and len(called - defined) > 2
+
+
+def _may_supply_any(hook: ast.AST) -> bool:
+    """Whether a `__getattr__` asks another object, or ends with a result of its own for whatever name is left."""
+    last = hook.body[-1] if isinstance(hook, ast.FunctionDef) and hook.body else None
+    has_default = isinstance(last, ast.Return) and "__getattribute__" not in ast.unparse(last)
+    return has_default or bool(_DELEGATES.search(ast.unparse(hook)))
+
+
+def _declares(cls: str, member: str) -> str:
+    """Return a pattern for a stub that gives the class this variable or property."""
+    body = r"(?:(?:[ )].*)?\n)*?"
+    return rf"\nclass {cls}\b.*\n{body} +(?:{member} *:|@\w*property\n +def {member}\()"
+
+
+def _is_closed(cls: Class) -> bool:
+    """Whether a class has just the members that its statement shows."""
+    node = cls.syntax.node
+    metaclasses = {syntax.last_name(keyword.value) for keyword in node.keywords} - {"ABCMeta"}
+    decorators = syntax.decorator_names(node) - {"dataclass", "final", "total_ordering"}
+    return not (metaclasses or decorators or cls.syntax.is_dynamic)
