@@ -286,13 +286,18 @@ def test_members_that_the_dependency_writes_into_its_classes(tmp_path):
             the_class.added = dict
     """
     files = {
+        "dep/ops.py": "def add(cls):\n for name in ['div']: setattr(cls, name, dict)",
         "dep/__init__.py": "from dep.native import C\nfrom dep import wrappers\nwrappers.handle(C)",
-        "dep/native.py": "class C:\n def train(self, n, x): pass",
+        "dep/native.py": "from dep import ops\nclass C:\n def train(self, n, x): pass\nops.add(C)",
         "dep/wrappers.py": wrappers,
     }
     app = App(tmp_path)
     wheel = app.release("dep", "1.0", files)
-    found = loud(app.check("api", CALL + " dep.C().train(1)\n dep.C().added()\ndef other(): dep.C().absent"))
+    found = loud(
+        app.check(
+            "api", CALL + " dep.C().train(1)\n dep.C().added(), dep.C().div\ndef other(): dep.C().absent"
+        )
+    )
     assert [one.symbols for one in found] == [("dep.C.absent",)] and app.works_with(wheel)
 
 

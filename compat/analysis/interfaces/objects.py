@@ -261,7 +261,13 @@ class Objects:
             return DATA
         if isinstance(owner, Instance) and not owner.is_exact and absence.is_mixin(classes):
             return Missing(reason=f"{cls.name} is a mixin")
-        return absence.lacking(self.resolver.release, classes, name)
+        release = self.resolver.release
+        for one in classes:
+            for callee in patches.given_to(release, one):
+                found = self.evaluate(callee, one.namespace)
+                if isinstance(found, Function) and patches.may_add(release, found.namespace.module, name):
+                    return Missing(reason=f"{ast.unparse(callee)} may add it to {one.name}")
+        return absence.lacking(release, classes, name)
 
     def _is_patched(self, classes: Sequence[Class], name: str) -> bool:
         for one in classes:

@@ -1,11 +1,15 @@
 """Finds the members that a package writes into its classes after their statements, as wrappers of native code do."""
 
+import ast
 import re
 from collections import defaultdict
 
 from compat.analysis.code_version import code_hash
+from compat.analysis.interfaces.model import Class
+from compat.analysis.names.release import Release
 from compat.analysis.names.resolver import Resolver
 from compat.analysis.names.side_effects import imported_sources
+from compat.analysis.source.parsing import dotted_name
 from compat.cache import entries
 from compat.util.files import digest
 
@@ -32,3 +36,22 @@ def patched_members(resolver: Resolver, package: str) -> dict[str, list[str]]:
                     found[match["name"].decode()].add(match["cls"].decode() if match["cls"] else ANY_CLASS)
         entries.save_json("interfaces", key, patched := {name: sorted(own) for name, own in found.items()})
     return patched
+
+
+def given_to(release: Release, cls: Class) -> list[ast.expr]:
+    """List the functions to which the top level of the class's module passes it first."""
+    source = None if cls.namespace.is_stub else release.layout.find(cls.namespace.module).source
+    if not source or not release.matches(source, (f"({cls.name}".encode(),), rf"\n[\w.]+\({cls.name}\b"):
+        return []
+    calls = (one.value for one in release.outline(source)[0] if isinstance(one, ast.Expr))
+    return [
+        call.func
+        for call in calls
+        if isinstance(call, ast.Call) and cls.name in map(dotted_name, call.args[:1])
+    ]
+
+
+def may_add(release: Release, module: str, name: str) -> bool:
+    """Whether the module spells the name as code does that sets a member: as a string, a keyword or a target."""
+    source = release.layout.find(module).source
+    return bool(source and release.matches(source, (name.encode(),), rf"""["']{name}["']|\b{name} *=[^=]"""))
