@@ -177,3 +177,11 @@ def test_a_dependency_that_puts_its_own_copy_on_the_path(app):
     code = "import sys\nsys.path.append(__path__[0] + '/_vendor')\nimport carried\nuse = dict"
     mid = app.release("mid", "1.0", {"mid/__init__.py": code, "mid/_vendor/carried.py": ""})
     assert check(app) == [] and app.works_with(mid)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_release_is_checked_as_a_dependency_and_as_the_subject_with_one_cache(app, order):
+    own = "class Own:\n def m(self): pass\ndef plain():\n" + " Own().m()\n" * 200
+    mid = app.release("mid", "1.0", f"import low\n{own}def use(): low.f(old=1)", requires=["low"])
+    checks = [lambda: check(app), lambda: loud(app.check_wheel("api", mid))]
+    assert [[one.argument for one in run()] for run in checks[::order]] == [["old"], ["old"]]

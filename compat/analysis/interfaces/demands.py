@@ -85,18 +85,12 @@ def _find(tasks: WheelTasks, program: Program, platform: Platform) -> dict[Deman
     code = sorted(
         program.wheel.identity(name) for name in program.wheel.names if name.endswith((".py", ".pyi"))
     )
-    key = digest(
-        code_hash("names", "interfaces", "usage"),
-        code,
-        [name for name, file in program.files.items() if file in followed],
-        list(program.files),
-        platform.system,
-    )
+    classes = [use.module for _, use in program.uses("class")]
+    key = digest(code_hash("names", "interfaces", "usage"), code, list(alike), classes, platform.system)
     if stored := entries.load_bytes("interfaces", key):
         each = _STORED.validate_json(stored)
     else:
         uses = [sites[0][1]._replace(place=UseContext()) for sites in alike.values()]
-        classes = [use.module for _, use in program.uses("class")]
         each = tasks.run(
             _demands, program.wheel, Target(Python(max(table.minors())), platform), classes, uses
         )
