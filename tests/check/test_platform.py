@@ -13,6 +13,7 @@ from usage_kit import App
 INTEL = 0x01000007
 LINUX = "cp311-cp311-manylinux_2_17_x86_64"
 MODULE = "app/_c.cpython-311-x86_64-linux-gnu.so"
+FOR_MUSL = MODULE.replace("-gnu", "-musl")
 
 
 def found(tmp_path, tag, files, systems="linux"):
@@ -148,6 +149,20 @@ def test_an_extension_module_in_a_wheel_for_any_platform(tmp_path, code, severit
     assert found(tmp_path, "py3-none-any", files, "linux macos") == [
         (severity, "platform/architecture", "any", "app/_c.so") for severity in severities
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "needs"),
+    [("app/_c.abi3.so", {"libc.musl-x86_64.so.1": []}), (FOR_MUSL, {})],
+    ids=["linked", "named"],
+)
+def test_a_module_for_musl_under_a_manylinux_tag(tmp_path, name, needs):
+    [(severity, rule, _, site)] = found(tmp_path, LINUX, {name: elf(needs=needs)})
+    assert (severity, rule, site) == ("error", "platform/architecture", name)
+
+
+def test_a_spare_module_for_musl_is_harmless(tmp_path):
+    assert found(tmp_path, LINUX, {FOR_MUSL: elf(), MODULE: elf()}) == []
 
 
 @pytest.mark.parametrize("name", ["app", "other"])

@@ -1,4 +1,4 @@
-"""Holds the symbol versions that a Linux binary needs to auditwheel's policies."""
+"""Holds the C library and the symbol versions that a Linux binary needs to auditwheel's policies."""
 
 import functools
 import json
@@ -7,23 +7,34 @@ from collections.abc import Iterator, Sequence
 from importlib import resources
 from typing import Any
 
+from compat.analysis.binaries import tables
 from compat.analysis.binaries.model import Header
 from compat.check import registry
 from compat.check.rules.platform.breaches import Breach
 from compat.index.archive import Wheel
+from compat.model.targets import Platform
 
 _Glibc = tuple[int, ...]
 _NEWER_THAN_ANY = (99, 0)
 
 
 def breaches(
-    wheel: Wheel, name: str, header: Header, tags: Sequence[str], *, is_module: bool
+    wheel: Wheel, name: str, header: Header, platform: Platform, tags: Sequence[str], *, is_module: bool
 ) -> Iterator[Breach]:
     """Yield each version that the oldest system of these tags lacks. A plain `linux` tag promises nothing."""
     promises = [(glibc, tag) for tag in tags if (glibc := _promised(tag))]
     if not promises:
         return
     promised, tag = min(promises)
+    if _is_for_musl(wheel, name, header, platform):
+        yield Breach(
+            registry.PLATFORM_ARCHITECTURE,
+            "error" if is_module else "warning",
+            f"The tag {tag} promises glibc, and these binaries are built for musl.",
+            "Build them in a manylinux image, or give the wheel a musllinux tag.",
+            tag,
+            name,
+        )
     for library, version in header.versions:
         needed = _first_system(version, header.machines[0])
         if needed and needed > promised and not any(one.endswith(f"/{library}") for one in wheel.names):
@@ -35,6 +46,16 @@ def breaches(
                 version,
                 name,
             )
+
+
+def _is_for_musl(wheel: Wheel, name: str, header: Header, platform: Platform) -> bool:
+    """Whether it needs musl, in a wheel that has no build of it for glibc."""
+    if any(version.startswith("GLIBC_") for _, version in header.versions):
+        return False
+    if "musl" in name:  # Python picks a module by its name, and a package may pick other files so
+        return name.endswith("-linux-musl.so") and name.replace("-musl.so", "-gnu.so") not in wheel.names
+    needs = tables.read_imports(wheel, name, platform)
+    return bool(needs and any(library.startswith("libc.musl-") for library in needs.libraries))
 
 
 @functools.cache

@@ -66,7 +66,7 @@ def _breaches(wheel: Wheel, headers: Mapping[str, Header], platform: Platform) -
     yield from _wrong_machines(headers, fitting, platform, min(tags))
     for name, header in fitting.items():
         if platform.system == "linux":
-            yield from manylinux.breaches(wheel, name, header, tags, is_module=bool(_module(name)))
+            yield from manylinux.breaches(wheel, name, header, platform, tags, is_module=bool(_module(name)))
         elif needed := header.macos.get(platform.machine):
             yield from _newer_macos(name, (needed[0], needed[1]), platform, tags)
         if _module(name):
