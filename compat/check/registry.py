@@ -142,7 +142,7 @@ API_SURPLUS_ARGUMENT = _declare(
 )
 API_OVERRIDE = _declare(
     "api/override",
-    "In an admitted release, a base class calls a method in a way that its override does not fit.",
+    "In an admitted release, a dependency calls a method in a way that its override does not fit.",
 )
 API_ABSTRACT_METHOD = _declare(
     "api/abstract-method",

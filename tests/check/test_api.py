@@ -65,6 +65,12 @@ FAULTS = {
         "import dep, functools\ng = functools.partial(dep.f, old=2)\ndef use(): g(1)",
         "warning api/unknown-keyword dep.f",
     ),
+    "override that another class calls": (
+        "class C:\n def m(self, a): pass\ndef run(c): c.m(1)",
+        "class C:\n def m(self, a, b): pass\ndef run(c): c.m(1, 2)",
+        "import dep\nclass Own(dep.C):\n def m(self, a): pass\ndef use(): dep.run(Own())",
+        "warning api/override dep.C.m",
+    ),
     "wrong guard": (
         "X = 1",
         "",
@@ -199,6 +205,17 @@ LOOK_ALIKES = {
         OLD_M + "\nclass D(C): pass",
         "class C:\n def n(self): self.a(self.b(), self.c())\nclass B:\n def m(self): pass\nclass D(C, B): pass",
         "import dep\ndef g(c: dep.C): c.m()\ndef use(): g(dep.D())",
+    ),
+    "override that takes any keyword": (
+        "class C:\n def m(self, a): pass\ndef run(c): c.m(1)",
+        "class C:\n def m(self, a, b): pass\ndef run(c): c.m(1, b=2)",
+        "import dep\nclass Own(dep.C):\n def m(self, a, **more): pass\ndef use(): dep.run(Own())",
+    ),
+    "class that is asked": (OLD_M, NEW_M, CALL + " if not getattr(dep.C, 'm', None): return\n dep.C().m()"),
+    "added by a decorator": (
+        OLD_M,
+        "class C: pass\ndef option(f): setattr(C, f.__name__, f)\n@option\ndef m(self): pass",
+        CALL + " dep.C().m()",
     ),
     "handled": (OLD_F, NEW_F, CALL + " try: dep.f(1, old=2)\n except TypeError: dep.f(1)"),
     "decorator": (OLD_F, RENAMING + NEW_F, CALL + " dep.f(1, old=2)"),
@@ -430,3 +447,14 @@ def test_an_edit_that_keeps_the_size_and_the_crc_is_seen(tmp_path):
     assert zlib.crc32(before.encode()) == zlib.crc32(after.encode())
     assert loud(app.check("api", before)) == []
     assert [found.argument for found in loud(app.check("api", after))] == ["prxoy"]
+
+
+def test_a_name_that_a_helper_writes_into_its_callers_module(tmp_path):
+    helper = (
+        "import sys\ndef alias(names):\n    caller = sys._getframe(1).f_globals\n    caller.update(names)"
+    )
+    files = {"dep/__init__.py": "from dep.aid import alias\nalias({'X': 1})\nstr('Y')", "dep/aid.py": helper}
+    app = App(tmp_path)
+    wheel = app.release("dep", "1.0", files)
+    found = loud(app.check("import,api", CALL + " dep.X\ndef other(): dep.Y"))
+    assert [one.symbols for one in found] == [("dep.Y",)] and app.works_with(wheel)

@@ -27,7 +27,10 @@ class App:
         self.wheel = make_wheel(
             self.folder / "dist", "app", "1.0", _files("app", files), requires=requires, **more
         )
-        file = File.from_path(self.wheel)
+        return self.check_wheel(families, self.wheel, systems=systems, deps=deps, server=server)
+
+    def check_wheel(self, families, wheel, *, systems="linux", deps=(), server=None):
+        file = File.from_path(wheel)
         options = CheckOptions(
             families=tuple(families.split(",")),
             pythons=(Python(11),),
@@ -36,7 +39,7 @@ class App:
         )
         local = IndexSettings(no_index=True, find_links=((self.folder / "wheels").as_uri(),))
         index = Index(IndexSettings(default=server.url) if server else local)
-        subject = Subject(spec="app", name="app", version=file.version, files=(file,))
+        subject = Subject(spec=file.name, name=file.name, version=file.version, files=(file,))
         result = run_check(index, subject, [file], config=None, options=options)
         assert not result.failed_reads, result.failed_reads
         return result

@@ -61,7 +61,12 @@ def _of_call(arguments: Arguments, found: Description) -> Iterator[Fault]:
 
 def _of_override(subclass: Subclass, found: Description) -> Iterator[Fault]:
     for caller, arguments in found.hooks:
-        if subclass.signature and caller not in subclass.replaces:
+        # An unknown caller may pass its arguments by name.
+        if (
+            subclass.signature
+            and caller not in subclass.replaces
+            and (caller or not subclass.signature.var_keyword)
+        ):
             for _, argument in subclass.signature.mismatches(arguments):
                 yield Fault("override", found.symbol, argument, subclass.name)
 

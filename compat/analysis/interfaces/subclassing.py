@@ -6,8 +6,9 @@ import re
 from typing import NamedTuple
 
 from compat.analysis.interfaces import syntax
-from compat.analysis.interfaces.model import Class, Function
+from compat.analysis.interfaces.model import Class, Function, Instance
 from compat.analysis.interfaces.objects import Objects
+from compat.analysis.interfaces.signatures import Signature
 from compat.analysis.interfaces.syntax import FunctionNode
 from compat.analysis.source.classes import may_hold
 from compat.analysis.usage.records import Arguments
@@ -30,6 +31,7 @@ class Hook(NamedTuple):
     """A call of an overridable method by a base class."""
 
     caller: str
+    """Empty for the arguments that the method itself requires, and that any caller has to pass."""
     arguments: Arguments
 
 
@@ -88,7 +90,19 @@ def hooks_of(objects: Objects, cls: Class, method: str) -> tuple[Hook, ...]:
             for caller, arguments in base.syntax.calls("self", method):
                 if is_reached(objects, cls, caller.name, base) and not _adapts(caller):
                     found.append(Hook(caller.name, arguments))
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys(found or _required(objects, cls, method)))
+
+
+def _required(objects: Objects, cls: Class, method: str) -> list[Hook]:
+    """Describe the least that other classes pass to a method which its own class does not call."""
+    found = objects.step(Instance(cls), method)
+    if not isinstance(found, Function) or len(found.nodes) > 1 or not found.is_bound:
+        return []
+    if any(isinstance(one, Class) and one.syntax.calls("self", method) for one in objects.order(cls)):
+        return []
+    signature = Signature.of(found.nodes[0].args, is_bound=True)
+    named = tuple(name for name in signature.required if name not in signature.positional)
+    return [Hook("", Arguments(len(signature.required) - len(named), named, True, True))]
 
 
 def is_reached(objects: Objects, cls: Class, method: str, base: Class | None = None) -> bool:

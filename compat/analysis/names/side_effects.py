@@ -23,6 +23,8 @@ def may_set(release: Release, importers: Sequence[Namespace], module: str, name:
     writes += rf"""|{holder}\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"""
     near = _imported_files(release, importers)
     release.fetch(_sources(near))
+    if (found := _by_callers_frame(release, source, _sources(near), module, name)) is not ABSENT:
+        return found
     assigns = rf"\.{word} *=[^=]"
     generic = rf"setattr\(\s*{holder},|\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"
     writers = [
@@ -38,6 +40,18 @@ def may_set(release: Release, importers: Sequence[Namespace], module: str, name:
         release, stubs, (name.encode(),), declares, f"describes native code that may add it to {module}"
     )
     return _search(release, writers, (b"",), writes, f"may add it to {module}") if found is ABSENT else found
+
+
+def _by_callers_frame(
+    release: Release, source: str | None, near: list[str], module: str, name: str
+) -> Verdict:
+    """Allow for a function that the module gives the name to, and that finds its caller's globals by itself."""
+    quoted = rf"""["']{re.escape(name)}["']"""
+    if not source or not release.matches(source, (name.encode(),), quoted):
+        return ABSENT
+    callees = set(re.findall(rf"\b(\w++)\([^()]*?{quoted}".encode(), release.content(source)))
+    defines = rf"\ndef (?:{b'|'.join(sorted(callees)).decode()})\(.*\n(?:(?:[ )].*|\r?)\n)*? .*\.f_globals\b"
+    return _search(release, near if callees else [], (b".f_globals",), defines, f"may add it to {module}")
 
 
 def may_register(release: Release, importers: Sequence[Namespace], module: str) -> Verdict:

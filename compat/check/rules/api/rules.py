@@ -12,7 +12,7 @@ from compat.analysis.interfaces.faults import Fault, FaultKind
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.program import Program
 from compat.analysis.usage.reach import DEPENDENCY_TESTS, FailingUse, Level, Reach
-from compat.analysis.usage.records import Use
+from compat.analysis.usage.records import Term, Use
 from compat.check import registry
 from compat.check.context import CheckContext
 from compat.check.registry import Rule
@@ -42,7 +42,7 @@ _KINDS: dict[FaultKind, tuple[Rule, str]] = {
     ),
     "override": (
         registry.API_OVERRIDE,
-        "In {releases}, the base class calls {names} in a way that an override does not fit ({argument}).",
+        "In {releases}, {names} gets arguments that an override does not take ({argument}).",
     ),
     "abstract": (registry.API_ABSTRACT_METHOD, "In {releases}, a subclass has to define {names}."),
     "order": (
@@ -127,9 +127,17 @@ def _failing_uses(
             level = reaches[fault.exception].level(file, use.place)
             if needed.dependency.extras or not fault.is_proved or use.among > 1:
                 level = min(level, Level.BRANCH)
+            if fault.kind == "member" and any(_tests_for(guard, fault) for guard in use.place.guards):
+                level = min(level, Level.GUARDED)
             if level > Level.NEVER and _is_reported_here(fault, use):
                 key = _GroupKey(fault.kind, fault.argument, level, needed.dependency)
                 yield key, fault.symbol, file.site(use)
+
+
+def _tests_for(guard: Term, fault: Fault) -> bool:
+    """Whether the guard asks a class for the member, as `hasattr(dep.Class, "member")` does."""
+    is_test = guard.kind == "has" and guard.text.endswith(f".{fault.symbol.rpartition('.')[2]}")
+    return is_test or any(_tests_for(part, fault) for part in guard.parts)
 
 
 def _is_supplied(program: Program, fault: Fault) -> bool:
