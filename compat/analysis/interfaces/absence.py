@@ -1,6 +1,7 @@
 """Judges whether a class really lacks a member that its statement does not show."""
 
 import ast
+import functools
 import re
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ from compat.analysis.interfaces import syntax
 from compat.analysis.interfaces.model import Class, Missing
 from compat.analysis.names.release import Release
 
+_OWN_CALL = re.compile(r"self\.(?<!\wself\.)(\w+)\(")  # a pattern that starts with a literal is much faster
 _DELEGATES = re.compile(r"\bgetattr\(|\.__getattr__\(")
 
 
@@ -40,11 +42,14 @@ def lacking(release: Release, classes: Sequence[Class], name: str) -> Missing:
 
 def is_mixin(classes: Sequence[Class]) -> bool:
     """Whether it cannot be set up, and calls several methods that only a class beside it can have."""
+    if any("__init__" in one.syntax.members for one in classes):
+        return False
     defined = {name for one in classes for name in (*one.syntax.members, *one.syntax.instance_names)}
-    called = {name for one in classes for name in re.findall(r"\bself\.(\w+)\(", one.syntax.text)}
-    return "__init__" not in defined and len(called - defined) > 2
+    called = {name for one in classes for name in _OWN_CALL.findall(one.syntax.text)}
+    return len(called - defined) > 2
 
 
+@functools.lru_cache(64)
 def _may_supply_any(hook: ast.AST) -> bool:
     """Whether a `__getattr__` asks another object, or ends with a result of its own for whatever name is left."""
     last = hook.body[-1] if isinstance(hook, ast.FunctionDef) and hook.body else None

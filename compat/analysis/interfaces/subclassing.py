@@ -95,7 +95,7 @@ def hooks_of(objects: Objects, cls: Class, method: str) -> tuple[Hook, ...]:
 
 def _required(objects: Objects, cls: Class, method: str) -> list[Hook]:
     """Describe the least that other classes pass to a method which its own class does not call."""
-    found = objects.step(Instance(cls), method)
+    found = objects.step(Instance(cls), method) if objects.defining(cls, method) else None
     if not isinstance(found, Function) or len(found.nodes) > 1 or not found.is_bound:
         return []
     if any(isinstance(one, Class) and one.syntax.calls("self", method) for one in objects.order(cls)):
