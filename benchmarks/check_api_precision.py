@@ -27,18 +27,18 @@ from compat.index.settings import discover
 
 # Ten current users of torch, thirty other current releases, and twenty that are at least two years old.
 SUBJECTS = """
-pytorch-tcn==1.2.3 torch-pruning==1.6.1 axial-positional-embedding==0.3.12 torch-tb-profiler==0.4.3 ncps==1.0.1
-pytorch-lamb==1.0.0 entmax==1.3 torchcrepe==0.0.24 pytorch-ranger==0.1.1 colt5-attention==0.11.2
-django-redis==7.0.0 xlsxwriter==3.3.7 pyotp==2.12.5 werkzeug==3.1.8 trio-websocket==0.12.1 requests-oauthlib==1.3.1
-wtforms-json==0.3.4 aiosqlite==0.22.0 django-cors-headers==4.9.0 zeep==5.0.0 wtforms==3.3.2 wsproto==1.3.1
-watchgod==0.8.2 zstandard==0.26.0 structlog==25.5.0 stevedore==5.10.0 backoff==2.2.0 geopy==2.5.0 oauthlib==4.0.1
-rich-argparse==1.8.0 yamllint==1.38.0 async-lru==2.5.0 flask-limiter==4.1.1 beautifulsoup4==4.14.3
-prompt-toolkit==3.0.52 python-dotenv==1.2.5 inflect==7.6.0 tinycss2==1.5.0 django-model-utils==5.0.0
-pytest-randomly==5.1.0
-requests-cache==0.9.8 django-import-export==3.1.0 squarify==0.4.3 pyfakefs==5.1.0 sphinx-autodoc-typehints==1.22
-pytest-flask==1.2.0 jinja2-time==0.2.0 imageio-ffmpeg==0.4.8 flask-smorest==0.40.0 django-tables2==2.5.2
-cairosvg==2.6.0 jupyter-client==8.0.3 scikit-posthocs==0.7.0 adjusttext==0.8 mammoth==1.5.0 databases==0.7.0
-pingouin==0.5.3 numcodecs==0.11.0 pytest-httpx==0.21.3 pygal==3.0.0
+torcheval==0.0.7 pytorch-ignite==0.5.5 gpytorch==1.15.2 pyro-ppl==1.9.2 opacus==1.6.0 kornia==0.10.0
+pytorch-metric-learning==2.9.0 nflows==0.14 higher==0.2.1 torchinfo==1.8.0
+plotnine==0.15.9 altair==6.4.0 mlxtend==0.25.0 category-encoders==2.13.0 umap-learn==0.6.1 librosa==0.11.0
+geopandas==1.2.1 pydantic-settings==2.16.4 flask-admin==2.2.1 flask-restx==1.3.2 drf-spectacular==0.30.0
+django-allauth==65.23.4 sqlalchemy-utils==0.43.0 marshmallow-sqlalchemy==1.6.0 kombu==5.7.0 pytest-xdist==3.9.0
+pytest-bdd==9.0.1 myst-parser==5.2.1 twine==7.0.0 httpie==3.2.4 tweepy==4.17.0 gspread==6.2.1 pdfplumber==0.11.11
+wordcloud==1.9.6 missingno==0.5.2 connexion==3.4.0 ipywidgets==8.1.9 jsonschema==4.26.0 mplfinance==0.12.10b0
+premailer==3.10.0
+pandas-datareader==0.10.0 scikit-optimize==0.9.0 lime==0.2.0.1 eli5==0.13.0 flask-restful==0.3.9 flask-mail==0.9.1
+flask-principal==0.4.0 django-extensions==3.2.1 graphene-django==3.0.0 pytest-html==3.2.0 sphinx-gallery==0.11.1
+nbsphinx==0.8.12 hdbscan==0.8.33 scikit-plot==0.3.7 pyldavis==3.4.0 qrcode==7.3.1 mpld3==0.5.8 dataset==1.5.2
+prince==0.7.1 feature-engine==1.5.2
 """.split()  # noqa: SIM905
 
 CHECKS = {
