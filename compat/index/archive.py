@@ -19,7 +19,7 @@ from compat.index.directory import Damaged, ZipMember
 from compat.index.ranges import Ranges
 from compat.model.files import File
 from compat.util.errors import InconclusiveError, IndexFailure
-from compat.util.files import digest, sha256_of
+from compat.util.files import digest, sha256_of, stamp
 from compat.util.threads import stop_if_cancelled
 
 LARGEST_READ = 64 * 2**20
@@ -267,7 +267,7 @@ def _cached_hash(path: Path) -> str:
     status = path.stat()
     if status.st_size < _LONGEST_RANGE:
         return sha256_of(path)
-    key = digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+    key = digest(path, *stamp(status))
     if not isinstance(found := entries.load_json("hashes", key), str):
         entries.save_json("hashes", key, found := sha256_of(path))
     return found

@@ -21,7 +21,7 @@ from compat.index.errors import Refused
 from compat.index.settings import IndexSettings, IndexSource
 from compat.model.files import File, SourceScope, parse_filename
 from compat.util.errors import IndexFailure
-from compat.util.files import digest, local_path
+from compat.util.files import digest, local_path, stamp
 
 if TYPE_CHECKING:
     import requests
@@ -197,14 +197,14 @@ class Index:
         return taken
 
     def _state(self, url: str, missing: tuple[int, ...], name: str, remote: bool) -> list[object]:
-        """List the rows of a page that may be the project's, with the time stamp of each local file."""
+        """List the rows of a page that may be the project's, with the stamp of each local file."""
         prefix, as_of = name.replace("-", "_"), self.settings.as_of
         state: list[object] = []
         for row in self.rows(url, missing=missing) if remote or url.startswith("file:") else ():
             later = as_of and row.uploaded and row.uploaded >= as_of.timestamp()
             if not later and row.filename.lower().replace("-", "_").replace(".", "_").startswith(prefix):
                 path = local_path(row.url)
-                state.append((row, path and path.exists() and path.stat().st_mtime_ns))
+                state.append((row, path and path.exists() and stamp(path.stat())))
         return state
 
     def _sources(self, name: str) -> tuple[IndexSource, ...]:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from compat.util.files import digest, sha256_of
+from compat.util.files import Stamp, digest, sha256_of, stamp
 from compat.wheels import git, hashes, listing
-from compat.wheels.hashes import Hashes, Stamp
+from compat.wheels.hashes import Hashes
 
 _LARGEST_HASHED = 64 * 2**20
 _MOST_IGNORED_FILES, _MOST_IGNORED_BYTES = 20_000, 256 * 2**20
@@ -55,7 +55,7 @@ class TreeState:
             for name, status in files.items()
             if status.st_size <= _LARGEST_HASHED and not (too_much and name in ignored)
         }
-        stamps = {name: hashes.stamp(status) for name, status in files.items()}
+        stamps = {name: stamp(status) for name, status in files.items()}
         found = hashes.of_files(root, hashed)
         fingerprints = {
             name: _with_mode(found[name][0] if name in found else str(stamps[name]), status)
@@ -95,9 +95,7 @@ def fingerprint(path: Path) -> str | None:
                 return digest(sorted(child.name for child in children if _is_listed(child)))
         if not stat.S_ISREG(status.st_mode):
             return ""
-        return _with_mode(
-            str(hashes.stamp(status)) if status.st_size > _LARGEST_HASHED else sha256_of(path), status
-        )
+        return _with_mode(str(stamp(status)) if status.st_size > _LARGEST_HASHED else sha256_of(path), status)
     except (OSError, ValueError):
         return None
 

@@ -16,9 +16,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
 
+Stamp = tuple[int, int, int, int]
+
 _UNLIMITED = "\\\\?\\"
 _SECONDS_FOR_READERS = 3
-_hashes: dict[tuple[Path, int, int, int], str] = {}
+_hashes: dict[tuple[Path, Stamp], str] = {}
 _hashing: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -27,10 +29,14 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
+def stamp(status: os.stat_result) -> Stamp:
+    """Summarise a file's status. Unlike its modification time, its change time cannot be set back."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
 def sha256_of(path: Path) -> str:
     """Return the file's SHA-256, computed once for as long as the file stays the same."""
-    status = path.stat()
-    key = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    key = (path, stamp(path.stat()))
     with _hashing[path]:
         if key not in _hashes:
             with path.open("rb") as file:

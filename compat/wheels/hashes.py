@@ -9,21 +9,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from compat.cache import entries
-from compat.util.files import digest
+from compat.util.files import Stamp, digest, stamp
 
 Hashes = tuple[str, str]
 """A file's SHA-256, and the same with Unix line endings. The second is empty where they do not differ."""
-Stamp = tuple[int, int, int, int]
 
 _LONGEST_TEXT = 2**24
 _SECOND = 10**9
 _remembered: dict[Path, dict[str, tuple[Stamp, Hashes]]] = {}
 _lock = threading.Lock()
-
-
-def stamp(status: os.stat_result) -> Stamp:
-    """Summarise a file's status. Unlike its modification time, its change time cannot be set back."""
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def changed_at(status: os.stat_result) -> int:

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -229,6 +230,17 @@ def test_confirm_reports_a_symbol_that_a_release_loads_from_a_data_file(compat, 
         "warning",
         ["1"],
     )
+
+
+def test_a_local_wheel_that_is_replaced_with_its_old_time_is_read_again(compat, tmp_path):
+    app = make_wheel(tmp_path / "dist", "app", "1", {"app.py": "from dep import f"}, requires=["dep"])
+    links, env = tmp_path / "links", {"UV_FIND_LINKS": str(tmp_path / "links")}
+    links.mkdir()
+    for name, status in (("f", 0), ("g", 1)):
+        wheel = make_wheel(tmp_path / name, "dep", "1", {"dep.py": f"{name} = 1"})
+        os.utime(wheel, (10**9, 10**9))
+        wheel.replace(links / wheel.name)
+        compat("check", str(app), "--only", "import", env=env, status=status)
 
 
 def test_a_cached_result_imports_no_rules(compat, broken):
