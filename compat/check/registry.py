@@ -125,7 +125,7 @@ IMPORT_CONTRADICTED = _declare(
 
 API_MISSING_ATTRIBUTE = _declare(
     "api/missing-attribute",
-    "An admitted release lacks a module's attribute that a function of the package reads.",
+    "An admitted release lacks a module's attribute that the package reads, as a rule in a function.",
 )
 API_MISSING_MEMBER = _declare(
     "api/missing-member",

@@ -341,6 +341,28 @@ def test_an_attribute_that_is_read_on_import_keeps_its_rule(tmp_path):
     assert [finding.rule for finding in found] == ["import/missing-name"]
 
 
+@pytest.mark.parametrize(
+    ("shim", "code"),
+    [
+        ("import dep", "from app.shim import dep\ndep.X"),
+        ("import dep", "from app.shim import dep\ndep.X()"),
+        ("import dep as d", "from . import shim\nclass C:\n x = shim.d.X"),
+        ("import dep as d", "import app.shim\ndef f(x=app.shim.d.X): pass"),
+        ("import dep\nd = dep", "from .shim import d\nclass C(d.X): pass"),
+        ("try:\n import dep\nexcept ImportError:\n dep = None", "from .shim import dep\ndep.X"),
+        ("", "import dep\nd = dep\nd.X"),
+        ("", "import importlib\nd = importlib.import_module('dep')\nd.X"),
+        ("", "import dep\nx = (\n dep\n .X\n)"),
+        ("", "import dep\nxs = [dep.X for _ in 'a']"),
+    ],
+)
+def test_an_attribute_that_is_read_on_import_by_a_detour_is_reported_once(tmp_path, shim, code):
+    files = {"app/shim.py": shim, "app/__init__.py": f"{code}\ndef use(): pass"}
+    found, works = judged(tmp_path, "X = dict", "", files)
+    assert works == [True, False]
+    assert [(finding.symbols, finding.releases) for finding in found] == [(("dep.X",), ("2.0",))]
+
+
 def test_a_stub_is_believed_only_beside_one_that_has_the_keyword(tmp_path):
     app = App(tmp_path)
     for version, extra in (("1.0", ", old: int = ..."), ("2.0", "")):

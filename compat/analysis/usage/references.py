@@ -12,6 +12,7 @@ from compat.analysis.usage.scopes import Binding, Scope
 SUPER_CALL = "super()"
 """The name under which a method's scope holds what `super()` gives."""
 
+_IMPORTER = "importlib.import_module"
 _LONGEST_PATH = 12
 _MOST_ALTERNATIVES = 4
 
@@ -29,6 +30,11 @@ def objects_of(node: ast.expr, scope: Scope, *, in_type: bool = False) -> list[R
             found = _named(SUPER_CALL, scope, in_type)
             start = ast.unparse(arguments[0]) if arguments else None
             return [one for one in found if start is None or one.path.module.endswith(f".{start}")]
+        case ast.Call(args=[ast.Constant(str(name))]) if str(scope.path(node.func)) == _IMPORTER:
+            is_followed = all(map(str.isidentifier, name.split("."))) and not table.is_module(
+                name.split(".")[0]
+            )
+            return [Reference(ImportPath(name))] if is_followed else []
         case ast.Call():
             return extended(objects_of(node.func, scope), CALL)
         case ast.IfExp():

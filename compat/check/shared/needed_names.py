@@ -1,5 +1,6 @@
 """Finds the names, and the calls and members, that the subject needs from each of its dependencies."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -45,6 +46,19 @@ class NeededNames:
     """What guards test for, which may well be absent."""
     demands: Demands = field(default_factory=dict)
     """What it does with the names. Empty unless the `api` family runs."""
+
+    def is_imported(self, symbol: str, file: SourceFile, use: Use) -> bool:
+        """Whether `sites` has this reading of an attribute. It has none through an alias or a re-export."""
+        return not use.place.within and (file, use.line, symbol.rpartition(".")[2]) in self._words
+
+    @functools.cached_property
+    def _words(self) -> set[tuple[SourceFile, int, str]]:
+        return {
+            (file, use.line, word)
+            for need, sites in self.sites.items()
+            for file, use in sites
+            for word in str(need).split(".")
+        }
 
 
 def needed_names(context: CheckContext, program: Program) -> Iterator[NeededNames]:

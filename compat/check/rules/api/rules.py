@@ -10,7 +10,7 @@ from packaging.version import Version
 from compat.analysis.interfaces.demands import Demand
 from compat.analysis.interfaces.faults import Fault, FaultKind
 from compat.analysis.usage.conditions import Conditions
-from compat.analysis.usage.program import Program
+from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import DEPENDENCY_TESTS, FailingUse, Level, Reach
 from compat.analysis.usage.records import Term, Use
 from compat.check import registry
@@ -88,7 +88,7 @@ def _record_unknowns(context: CheckContext, name: str, found: Sequence[ReleaseLo
             if described.state == "unknown" and not described.receiver:
                 reasons.setdefault(described.symbol, described.reason)
                 for file, use in sites:
-                    if use.place.within:
+                    if not lookup.needed.is_imported(described.symbol, file, use):
                         unknown[described.symbol].add(described.symbol, file.site(use), (), lookup.release)
     context.count_names(len(looked_up))
     for symbol, group in unknown.items():
@@ -129,7 +129,7 @@ def _failing_uses(
                 level = min(level, Level.BRANCH)
             if fault.kind == "member" and any(_tests_for(guard, fault) for guard in use.place.guards):
                 level = min(level, Level.GUARDED)
-            if level > Level.NEVER and _is_reported_here(fault, use):
+            if level > Level.NEVER and _is_reported_here(needed, fault, file, use):
                 key = _GroupKey(fault.kind, fault.argument, level, needed.dependency)
                 yield key, fault.symbol, file.site(use)
 
@@ -146,10 +146,10 @@ def _is_supplied(program: Program, fault: Fault) -> bool:
     return is_member_set or program.assigns(fault.symbol)
 
 
-def _is_reported_here(fault: Fault, use: Use) -> bool:
-    """The `import` family has the attributes that are read on import. Of a union, one type may lack a member."""
+def _is_reported_here(needed: NeededNames, fault: Fault, file: SourceFile, use: Use) -> bool:
+    """Leave out what the `import` family reports, and a member that one type of a union lacks."""
     if fault.kind in ("attribute", "unlisted"):
-        return bool(use.place.within)
+        return not needed.is_imported(fault.symbol, file, use)
     return fault.kind != "member" or use.among == 1
 
 
