@@ -14,7 +14,7 @@ from compat.index.client import Index
 from compat.model.files import File
 from compat.util.cache_dir import cache_area, cache_root
 from compat.util.errors import IndexFailure
-from compat.util.files import digest, replace
+from compat.util.files import digest, replace, sha256_of
 
 if TYPE_CHECKING:
     import requests
@@ -45,7 +45,7 @@ class Ranges:
     @property
     def is_local(self) -> bool:
         """Whether the file, or a whole copy of it, is on this machine."""
-        if self._path is None and self._is_known() and self._copy.is_file():
+        if self._path is None and self._has_copy():
             entries.touch(self._copy)
             self._path = self._copy
         return self._path is not None
@@ -72,12 +72,15 @@ class Ranges:
             file.seek(start)
             return file.read(end - start)
 
-    def _is_known(self) -> bool:
-        """Whether a cached copy can be trusted.
-
-        Without a hash, it can only if the file was seen in this run.
-        """
-        return bool(self._file.sha256) or self._file.url in self._index.unhashed
+    def _has_copy(self) -> bool:
+        """Whether the cache has a copy that can be trusted: by its hash, or because it was seen in this run."""
+        if not self._file.sha256:
+            return self._file.url in self._index.unhashed and self._copy.is_file()
+        try:
+            status = self._copy.stat()
+            return _hash_of_copy(self._copy, status.st_size, status.st_ino) == self._file.sha256
+        except FileNotFoundError:
+            return False
 
     @functools.cached_property
     def _copy(self) -> Path:
@@ -131,3 +134,9 @@ class Ranges:
             self._path = self._copy
         finally:
             partial.unlink(missing_ok=True)
+
+
+@functools.cache
+def _hash_of_copy(path: Path, *identity: int) -> str:
+    """Hash a copy once in each process. Its times are no part of its identity, since each use sets them."""
+    return sha256_of(path)

@@ -243,6 +243,17 @@ def test_a_local_wheel_that_is_replaced_with_its_old_time_is_read_again(compat, 
         compat("check", str(app), "--only", "import", env=env, status=status)
 
 
+@pytest.mark.parametrize("keep", [0, 200, -1])
+def test_a_damaged_copy_of_a_wheel_is_fetched_again(compat, index, keep):
+    make_wheel(index.folder, "app", "1", {"app/__init__.py": "import os"})
+    compat("check", "app", "--only", "contents", status=0)
+    (copy,) = cache_area("unranged").iterdir()
+    whole = copy.read_bytes()
+    copy.write_bytes(whole[:keep])
+    compat("check", "app", "--only", "contents,python", status=0)
+    assert copy.read_bytes() == whole
+
+
 def test_a_cached_result_imports_no_rules(compat, broken):
     def imports_rules():
         done = compat("check", "app", "--only", "abi", env={"PYTHONPROFILEIMPORTTIME": "1"}, status=1)
