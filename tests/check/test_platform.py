@@ -161,6 +161,12 @@ def test_a_module_for_musl_under_a_manylinux_tag(tmp_path, name, needs):
     assert (severity, rule, site) == ("error", "platform/architecture", name)
 
 
+@pytest.mark.parametrize(("symbol", "severities"), [("PyInit__x", ["error"]), ("helper", [])])
+def test_a_module_without_a_tag_in_its_name_is_known_by_its_init_function(tmp_path, symbol, severities):
+    files = {"app/_x.so": for_arm(elf([symbol])), MODULE: elf()}
+    assert [one[0] for one in found(tmp_path, LINUX, files)] == severities
+
+
 def test_a_spare_module_for_musl_is_harmless(tmp_path):
     assert found(tmp_path, LINUX, {FOR_MUSL: elf(), MODULE: elf()}) == []
 

@@ -63,7 +63,7 @@ def _breaches(wheel: Wheel, headers: Mapping[str, Header], platform: Platform) -
     }
     tags = [tag.platform for tag in wheel.file.tags if tagged_platforms([tag]) == [platform]]
     tags = tags or [tag.platform for tag in wheel.file.tags if platform in tagged_platforms([tag])]
-    yield from _wrong_machines(headers, fitting, platform, min(tags))
+    yield from _wrong_machines(wheel, headers, fitting, platform, min(tags))
     for name, header in fitting.items():
         if platform.system == "linux":
             yield from manylinux.breaches(wheel, name, header, platform, tags, is_module=bool(_module(name)))
@@ -79,13 +79,20 @@ def _module(name: str) -> str | None:
     return module.stem if module and module.is_extension and (module.tag or module.suffix == "pyd") else None
 
 
+def _stem(name: str) -> str | None:
+    module = compiled_module(name)
+    return module and module.stem
+
+
 def _wrong_machines(
-    headers: Mapping[str, Header], fitting: Mapping[str, Header], platform: Platform, tag: str
+    wheel: Wheel, headers: Mapping[str, Header], fitting: Mapping[str, Header], platform: Platform, tag: str
 ) -> Iterator[Breach]:
     """Wheels may carry builds for other machines too, so a binary counts only if nothing stands in for it."""
     modules: defaultdict[str | None, list[str]] = defaultdict(list)
+    misfits = {_stem(name) for name in headers if name not in fitting}
     for name in headers:
-        modules[_module(name)].append(name)
+        is_untagged = not _module(name) and _stem(name) in misfits and any_tag.has_init_function(wheel, name)
+        modules[_stem(name) if is_untagged else _module(name)].append(name)
     for module, names in modules.items():
         for name in names if (fitting.keys().isdisjoint(names) if module else not fitting) else ():
             yield Breach(
