@@ -227,13 +227,21 @@ class CheckContext:
         """List the files of each admitted release in scope, oldest first. Records nothing."""
         key = (dependency.name, dependency.specifier)
         if key not in self._releases:
-            files = self.index.files(dependency.name) if self.scope.includes(dependency.name) else []
+            files = self._files(dependency.name) if self.scope.includes(dependency.name) else []
             self._releases[key] = self.scope.releases(dependency, files)
         return self._releases[key]
 
+    def _files(self, project: str) -> Iterator[File]:
+        """List a project's files. A folder has no page that gives their `Requires-Python`, so ask its wheels."""
+        for file in self.index.files(project):
+            if file.path and file.is_wheel and file.requires_python is None:
+                with contextlib.suppress(BadWheel):  # recorded if its release is read
+                    file = replace(file, requires_python=self.metadata_of(file).value("Requires-Python"))
+            yield file
+
     def newest(self, dependency: Dependency, target: Target) -> File | None:
         """Find the wheel that an installer would take today, whatever the scope. Records nothing."""
-        releases = ReleaseScope().releases(dependency, self.index.files(dependency.name))
+        releases = ReleaseScope().releases(dependency, self._files(dependency.name))
         return next(filter(None, (best_wheel(files, target) for files in reversed(releases.values()))), None)
 
     def requirements_of(

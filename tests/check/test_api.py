@@ -363,6 +363,13 @@ def test_an_attribute_that_is_read_on_import_by_a_detour_is_reported_once(tmp_pa
     assert [(finding.symbols, finding.releases) for finding in found] == [(("dep.X",), ("2.0",))]
 
 
+def test_a_local_wheel_that_refuses_the_python_is_not_held_against_it(tmp_path):
+    app = App(tmp_path)
+    app.release("dep", "1.0", "X = 1")
+    app.release("dep", "2.0", "", python=">=3.12")
+    assert loud(app.check("import,api", "from dep import X")) == []
+
+
 def test_a_stub_is_believed_only_beside_one_that_has_the_keyword(tmp_path):
     app = App(tmp_path)
     for version, extra in (("1.0", ", old: int = ..."), ("2.0", "")):
