@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from compat.cache import entries
 from compat.evidence.findings import CheckResult
-from compat.index.client import FRESH_SECONDS, Index
+from compat.index.client import FRESH_SECONDS, Index, last_change
 from compat.util.errors import IndexFailure
 from compat.util.threads import thread_map
 
@@ -15,13 +15,15 @@ _WORKERS = 8
 def load(index: Index, key: str) -> CheckResult | None:
     """Load a cached result, unless an index page that it used has changed.
 
-    Remote pages are compared again after ten minutes, unless `as-of` was already past when it was saved.
+    Remote pages are compared again after ten minutes or once any has changed, unless `as-of` was already past when
+    it was saved.
     """
     if (kept := entries.load_json("checks", key)) is None:
         return None
     as_of = index.settings.as_of
     fixed = as_of is not None and as_of.timestamp() <= kept["time"]
-    trusted = not index.refresh and (fixed or 0 <= time.time() - kept["time"] < FRESH_SECONDS)
+    is_fresh = 0 <= time.time() - kept["time"] < FRESH_SECONDS and kept["time"] >= last_change()
+    trusted = not index.refresh and (fixed or is_fresh)
     if not trusted and kept["unhashed"]:  # such a wheel may have changed behind an unchanged page
         return None
     state = kept["local" if trusted else "all"]

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from compat.index.http import Http
 
 FRESH_SECONDS = 600
+_LAST_CHANGE = digest("last change")
 
 
 class ProjectListing(NamedTuple):
@@ -308,6 +309,8 @@ class Index:
                 found, rows = pages.read_remote(
                     self.http, url, missing=missing, known=stored and stored.get("hash")
                 )
+                if stored and rows is not None and found != stored.get("hash"):
+                    entries.save_json("pages", _LAST_CHANGE, time.time())
                 stored = {
                     "time": time.time(),
                     "hash": found,
@@ -319,6 +322,11 @@ class Index:
                     raise
                 self.stale.add(url)
         return [pages.PageLink(*row) for row in stored["rows"]]
+
+
+def last_change() -> float:
+    """Return when any compat last found that a cached page had changed."""
+    return float(entries.load_json("pages", _LAST_CHANGE) or 0)
 
 
 def _connect(settings: IndexSettings) -> "Http":

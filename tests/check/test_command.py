@@ -53,6 +53,14 @@ def test_a_warm_check_works_offline_and_sees_a_new_release(compat, index, broken
     assert {path for path, _ in index.requests if "/files/" in path} == {f"/files/core-3-{TAG}.whl"}
 
 
+def test_a_page_that_another_check_has_refreshed_ends_a_cached_pass(compat, index, broken):
+    words = ("check", "app", "--dep", "core>=2", "--only")
+    compat(*words, "abi", status=0)
+    make_wheel(index.folder, "core", "3", {"core/libcore.so": elf()}, tag=TAG)
+    compat(*words, "abi,python", "--refresh", status=1)
+    compat(*words, "abi", status=1)
+
+
 def test_a_failed_read_is_exit_3_and_is_not_remembered(compat, index, broken):
     index.fault = lambda path: 404 if "core-2" in path else None
     assert "answered 404" in compat("check", "app", "--only", "abi", "--dep", "core==2", status=3).stdout
