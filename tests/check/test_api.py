@@ -370,6 +370,15 @@ def test_a_local_wheel_that_refuses_the_python_is_not_held_against_it(tmp_path):
     assert loud(app.check("import,api", "from dep import X")) == []
 
 
+@pytest.mark.parametrize("source", ["from app.flags import OK", "from typing import TYPE_CHECKING as OK"])
+def test_type_checking_is_a_guard_under_another_name(tmp_path, source):
+    files = {
+        "app/flags.py": "from typing import TYPE_CHECKING as OK",
+        "app/__init__.py": f"{source}\nif OK:\n from dep import X\ndef use(): pass",
+    }
+    assert judged(tmp_path, "X = 1", "", files) == ([], [True, True])
+
+
 def test_a_stub_is_believed_only_beside_one_that_has_the_keyword(tmp_path):
     app = App(tmp_path)
     for version, extra in (("1.0", ", old: int = ..."), ("2.0", "")):

@@ -230,7 +230,7 @@ class _Scanner(ExpressionScanner):
             ):
                 self._mention(alias.name, place)
             binding = Binding(
-                value=Term("name", str(origin)),
+                value=FALSE if alias.name == "TYPE_CHECKING" else Term("name", str(origin)),
                 origin=origin,
                 guards=tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained")),
                 is_own=need.module.partition(".")[0] == self.root,
