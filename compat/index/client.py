@@ -309,7 +309,7 @@ class Index:
                 found, rows = pages.read_remote(
                     self.http, url, missing=missing, known=stored and stored.get("hash")
                 )
-                if stored and rows is not None and found != stored.get("hash"):
+                if stored and found != stored.get("hash"):
                     entries.save_json("pages", _LAST_CHANGE, time.time())
                 stored = {
                     "time": time.time(),

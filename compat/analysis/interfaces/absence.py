@@ -19,9 +19,9 @@ def lacking(release: Release, classes: Sequence[Class], name: str) -> Missing:
     writes = rf"""\.{name}\b *(?::[^=\n]+)?=[^=]|setattr\([^,]+,\s*["']{name}["']"""
     for one in classes:
         files = release.layout.find(one.namespace.module)
-        is_written = files.source and release.matches(files.source, (name.encode(),), writes)
-        is_written = is_written or (
-            files.source and release.matches(files.source, (name.encode(),), rf"setattr\({one.name}, *\w")
+        patterns = (writes, rf"setattr\({one.name}, *\w")
+        is_written = files.source and any(
+            release.matches(files.source, (name.encode(),), p) for p in patterns
         )
         if files.stub and not one.namespace.is_stub:  # native code may set what only the stub has
             is_written = is_written or release.matches(
