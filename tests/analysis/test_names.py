@@ -391,3 +391,13 @@ def test_never_absent_what_running_binds(tmp_path_factory, statements):
         return
     path = make_wheel(tmp_path_factory.mktemp("w"), "dep", files={"dep.py": text})
     assert "absent" not in states(path, [f"dep:{name}" for name in bound]).values()
+
+
+@pytest.mark.parametrize(
+    "test", ["PY3_99", "flags.PY3_99", "not IS_POSIX and not WIN", "PY3_99 and len('a')"]
+)
+def test_a_flag_of_another_module_decides_a_branch(tmp_path, test):
+    flags = "import os, sys\nPY3_99 = sys.version_info >= (3, 99)\nIS_POSIX = os.name == 'posix'\nWIN = os.name == 'nt'"
+    text = f"from . import flags\nfrom .flags import PY3_99, IS_POSIX, WIN\nif {test}: New = 1\nelse: Old = 1"
+    path = wheel_of(tmp_path, {"dep/__init__.py": text, "dep/flags.py": flags})
+    assert states(path, ["dep:New", "dep:Old"]) == {"dep:New": "absent", "dep:Old": "present"}

@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -36,6 +37,9 @@ COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+_FLAG = re.compile(
+    r"(?:\w*_)?(?:(?:py|python)\w*?\d+|win(?:32|dows)?|linux|darwin|mac(?:os)?|osx|posix)(?:_\w*)?", re.I
+)
 
 
 def evaluate(node: ast.expr, frame: Frame, run: Execution) -> Value:
@@ -94,7 +98,12 @@ def evaluate(node: ast.expr, frame: Frame, run: Execution) -> Value:
 
 def decide(node: ast.expr, frame: Frame, run: Execution) -> bool | None:
     """Evaluate a test. Return None when it cannot be decided."""
-    return truth(evaluate(node, frame, run))
+    return truth(_of_flag(evaluate(node, frame, run), run))
+
+
+def _of_flag(value: Value, run: Execution) -> Value:
+    """Look up another module's constant if its name says that it tells Pythons or systems apart."""
+    return run.resolve(value) if isinstance(value, Attribute) and _FLAG.fullmatch(value.name) else value
 
 
 def assign(target: ast.expr, value: Value, frame: Frame, run: Execution) -> None:
@@ -222,7 +231,7 @@ def _boolean(node: ast.BoolOp, frame: Frame, run: Execution) -> Value:
     stops_at, undecided = isinstance(node.op, ast.Or), False
     value: Value = UNKNOWN
     for part in node.values:
-        value = evaluate(part, frame, run)
+        value = _of_flag(evaluate(part, frame, run), run)
         if truth(value) is stops_at:
             return value if not undecided or isinstance(value, bool) else UNKNOWN
         undecided |= truth(value) is None
