@@ -30,7 +30,7 @@ from compat.check.claims import Claims
 from compat.check.options import CheckOptions
 from compat.check.tally import Tally
 from compat.evidence.findings import Unknown
-from compat.index.archive import BadWheel, Wheel, read_metadata
+from compat.index.archive import BadWheel, Wheel, described_files, read_metadata
 from compat.index.client import Index
 from compat.index.tasks import WheelTasks
 from compat.model.files import File, best_wheel, by_release
@@ -227,21 +227,15 @@ class CheckContext:
         """List the files of each admitted release in scope, oldest first. Records nothing."""
         key = (dependency.name, dependency.specifier)
         if key not in self._releases:
-            files = self._files(dependency.name) if self.scope.includes(dependency.name) else []
+            files = (
+                described_files(self.index, dependency.name) if self.scope.includes(dependency.name) else []
+            )
             self._releases[key] = self.scope.releases(dependency, files)
         return self._releases[key]
 
-    def _files(self, project: str) -> Iterator[File]:
-        """List a project's files. A folder has no page that gives their `Requires-Python`, so ask its wheels."""
-        for file in self.index.files(project):
-            if file.path and file.is_wheel and file.requires_python is None:
-                with contextlib.suppress(BadWheel):  # recorded if its release is read
-                    file = replace(file, requires_python=self.metadata_of(file).value("Requires-Python"))
-            yield file
-
     def newest(self, dependency: Dependency, target: Target) -> File | None:
         """Find the wheel that an installer would take today, whatever the scope. Records nothing."""
-        releases = ReleaseScope().releases(dependency, self._files(dependency.name))
+        releases = ReleaseScope().releases(dependency, described_files(self.index, dependency.name))
         return next(filter(None, (best_wheel(files, target) for files in reversed(releases.values()))), None)
 
     def requirements_of(

@@ -12,7 +12,7 @@ from compat.analysis.names.reader import Reader
 from compat.analysis.names.verdicts import Answer, ImportPath, State
 from compat.analysis.stdlib import table
 from compat.check.context import ReleaseScope, undeclared
-from compat.index.archive import BadWheel, open_wheel
+from compat.index.archive import BadWheel, described_files, open_wheel
 from compat.index.client import Index
 from compat.model.files import File, best_wheel
 from compat.model.targets import PLATFORMS, Platform, Python, Target
@@ -64,7 +64,9 @@ def look_up(
     Without a Python or a platform, each release is read for the nearest to this machine's that it has a wheel
     for.
     """
-    releases = ReleaseScope(deps=(project,)).releases(undeclared(project.name), index.files(project.name))
+    releases = ReleaseScope(deps=(project,)).releases(
+        undeclared(project.name), described_files(index, project.name)
+    )
     if not releases:
         raise UsageError(
             f"The index has no release of {project}. If the project has another name, give it with --dep."

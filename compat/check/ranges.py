@@ -11,6 +11,7 @@ from compat.check import registry
 from compat.check.context import CheckContext, ReleaseScope, undeclared
 from compat.check.registry import Rule
 from compat.evidence.findings import DependencyRange, Finding, ReleaseStatus
+from compat.index.archive import described_files
 from compat.model import specifiers
 from compat.model.metadata import Dependency
 from compat.model.targets import Target
@@ -39,7 +40,7 @@ def true_ranges(
     outer = _declared_ranges(beyond[0]) if beyond else {}
     for key, declared in sorted(_declared_ranges(context).items()):
         dependency = declared.dependency
-        files = context.index.files(dependency.name) if declared.in_scope else []
+        files = list(described_files(context.index, dependency.name)) if declared.in_scope else []
         admitted = ReleaseScope(pre=context.scope.pre).releases(dependency, files)
         known = ReleaseScope(pre=context.scope.pre).releases(undeclared(dependency.name), files)
         inside = dict.fromkeys(admitted, "not-read") | _statuses(context, declared, findings)

@@ -7,6 +7,7 @@ import struct
 import threading
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, KeysView
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -18,6 +19,7 @@ from compat.index.client import Index
 from compat.index.directory import Damaged, ZipMember
 from compat.index.ranges import Ranges
 from compat.model.files import File
+from compat.model.metadata import Metadata
 from compat.util.errors import InconclusiveError, IndexFailure
 from compat.util.files import digest, sha256_of, stamp
 from compat.util.threads import stop_if_cancelled
@@ -245,6 +247,17 @@ def read_metadata(index: Index, file: File) -> str:
             content = _sidecar(index, file) or wheel.read(f"{wheel.dist_info}/METADATA")
             entries.save_bytes("metadata", wheel.key, content)
     return content.decode(errors="replace")
+
+
+def described_files(index: Index, project: str) -> Iterator[File]:
+    """List a project's files. A folder has no page that gives their `Requires-Python`, so ask its wheels."""
+    for file in index.files(project):
+        if file.path and file.is_wheel and file.requires_python is None:
+            with contextlib.suppress(BadWheel):  # it comes up again if its release is read
+                file = replace(
+                    file, requires_python=Metadata(read_metadata(index, file)).value("Requires-Python")
+                )
+        yield file
 
 
 def _sidecar(index: Index, file: File) -> bytes | None:

@@ -12,7 +12,7 @@ from compat.analysis.source.layout import ModuleLayout, added_folders, with_pare
 from compat.cache import entries
 from compat.check.context import CheckContext, ReleaseScope
 from compat.check.shared.dependencies import dependency_levels
-from compat.index.archive import Wheel
+from compat.index.archive import Wheel, described_files
 from compat.model.files import File, best_wheel
 from compat.model.metadata import Dependency
 from compat.model.targets import Target
@@ -134,7 +134,7 @@ class Providers:
         ]
 
     def _admitted(self, name: str, dependency: Dependency) -> list[list[File]]:
-        return list(ReleaseScope().releases(dependency, self._context.index.files(name)).values())
+        return list(ReleaseScope().releases(dependency, described_files(self._context.index, name)).values())
 
     def _wheel_to_read(
         self, dependency: Dependency, target: Target, preferred: list[Target], *, oldest: bool = False

@@ -13,6 +13,7 @@ from compat.check.rules.api import rules as api
 from compat.check.rules.imports import rules as imports
 from compat.check.rules.indirect.walk import note_failed_reads
 from compat.evidence.findings import Finding
+from compat.index.archive import described_files
 from compat.model.files import File
 
 _SERIES = 8
@@ -42,7 +43,7 @@ def _bounded(
 ) -> list[Finding]:
     """Look the failing uses up in earlier releases, which show whether the fault is real, and where it starts."""
     sites = frozenset(site for one in found if one.dependency == newest.name for site in one.sites)
-    releases = ReleaseScope().releases(undeclared(newest.name), context.index.files(newest.name))
+    releases = ReleaseScope().releases(undeclared(newest.name), described_files(context.index, newest.name))
     series: defaultdict[tuple[int, ...], list[Version]] = defaultdict(list)
     for version in (version for version in releases if version <= newest.version):
         series[version.release[: 1 if version.major > 20 else 2]].append(version)
