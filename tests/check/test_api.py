@@ -52,6 +52,40 @@ FAULTS = {
         "import asyncio, dep\nasync def g():\n async with dep.C() as c: c.m()\ndef use(): asyncio.run(g())",
         "error api/missing-member dep.C.m",
     ),
+    "awaited": (
+        OLD_M + "\nasync def get() -> C: return C()",
+        NEW_M + "\nasync def get() -> C: return C()",
+        "import asyncio, dep\nasync def g(): (await dep.get()).m()\ndef use(): asyncio.run(g())",
+        "warning api/missing-member dep.C.m",
+    ),
+    "name from a star": (
+        "X = 1",
+        "",
+        "from dep import *\ndef use(): X",
+        "warning api/missing-attribute dep.X",
+    ),
+    "star on import": (
+        "X = 1",
+        "",
+        "from dep import *\nX.real\ndef use(): 0",
+        "warning api/missing-attribute dep.X",
+    ),
+    "call from a star": (
+        OLD_F,
+        NEW_F,
+        "from dep import *\ndef use(): f(1, old=2)",
+        "error api/unknown-keyword dep.f",
+    ),
+    "module from an own star": (
+        "X = 1",
+        "",
+        {
+            "app/__init__.py": "from app.work import use",
+            "app/work.py": "from .common import *\ndef use(): d.X",
+            "app/common.py": "import dep as d",
+        },
+        "error api/missing-attribute dep.X",
+    ),
     "type variable": (
         OLD_M + MAKE,
         NEW_M + MAKE,
@@ -184,6 +218,23 @@ FAULTS = {
 
 LOOK_ALIKES = {
     "version guard": ("X = 1", "", CALL + " if dep.__version__ < '2': dep.X"),
+    "not awaited": (
+        "class C:\n def close(self): pass\nasync def get() -> C: return C()",
+        "class C: pass\nasync def get() -> C: return C()",
+        CALL + " dep.get().close()",
+    ),
+    "one of two stars": ("sep = 1", "", "from dep import *\nfrom posixpath import *\ndef use(): sep"),
+    "star and a global": (
+        "X = 1",
+        "",
+        "from dep import *\ndef use():\n g()\n X\ndef g():\n global X\n X = 2",
+    ),
+    "star and a handler": ("X = 1", "", "from dep import *\ndef use():\n try: X\n except NameError: pass"),
+    "star and a name of no release": (
+        "",
+        "",
+        "from dep import *\nimport gettext\ngettext.install('a')\ndef use(): _",
+    ),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
     "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),
@@ -286,7 +337,7 @@ def test_a_use_that_fails_on_one_release_is_reported(tmp_path, name):
     assert [(f"{f.severity} {f.rule} {' '.join(f.symbols)}", f.releases) for f in found] == [
         (expected, ("2.0",))
     ]
-    assert found[0].sites[0].startswith("app/__init__.py:")
+    assert found[0].sites[0].startswith(("app/__init__.py:", "app/work.py:"))
 
 
 @pytest.mark.parametrize("name", LOOK_ALIKES)

@@ -54,6 +54,8 @@ class Demand(NamedTuple):
     """How many of the last steps are read here. Those before them are another use's."""
     arguments: Arguments | None = None
     subclass: Subclass | None = None
+    is_starred: bool = False
+    """Whether the name is only presumed to come from the module, so that its absence proves nothing."""
 
 
 Sites = list[tuple[SourceFile, Use]]
@@ -76,7 +78,7 @@ def demands_of(tasks: WheelTasks, program: Program, platform: Platform) -> dict[
 def _find(tasks: WheelTasks, program: Program, platform: Platform) -> dict[Demand, Sites]:
     alike: defaultdict[tuple[object, ...], Sites] = defaultdict(list)
     followed = _followed_files(program)
-    for pair in program.uses("attribute", "call", "class", "method"):
+    for pair in program.uses("attribute", "starred", "call", "class", "method"):
         file, use = pair
         if file in followed:
             alike[use.kind, use.module, use.attributes, use.detail, use.steps, use.arguments].append(pair)
@@ -162,6 +164,9 @@ class _DemandFinder:
         return (one for one in found if isinstance(one, Class))
 
     def of(self, use: Use) -> Iterator[Demand]:
+        if use.kind == "starred":
+            yield Demand(Question("attribute", use.need), steps=1, is_starred=True)
+            return
         is_own = self._layout.contains(use.module)
         found: Object = self._objects.start(use.module) if is_own else Outside(ImportPath(use.module))
         steps = use.steps

@@ -16,7 +16,7 @@ from compat.analysis.interfaces.subclassing import Contract, Hook
 from compat.analysis.names.reader import Reader
 from compat.analysis.names.values import Module
 from compat.analysis.names.verdicts import ImportPath, State
-from compat.analysis.usage.records import CALL, INSTANCE, Arguments
+from compat.analysis.usage.records import AWAITED, CALL, INSTANCE, Arguments
 from compat.cache import entries
 from compat.model.targets import Target
 from compat.util.files import digest
@@ -118,10 +118,10 @@ def _follow(objects: Objects, path: ImportPath) -> tuple[Object, Description]:
     for step in path.attributes:
         if isinstance(found, Missing):
             break
-        if isinstance(found, Data | Outside) or (isinstance(found, Function) and step != CALL):
+        if isinstance(found, Data | Outside) or (isinstance(found, Function) and step not in (CALL, AWAITED)):
             return found, Description()
         owner, found, remaining = found, objects.step(found, step), remaining - 1
-        if step not in (CALL, INSTANCE):
+        if step not in (CALL, AWAITED, INSTANCE):
             receiver = (
                 "" if isinstance(owner, Module) else str(getattr(owner, "cls", owner)).rpartition(".")[2]
             )

@@ -8,7 +8,16 @@ from compat.analysis.interfaces.descriptions import Description, Question
 from compat.analysis.usage.records import Arguments
 
 FaultKind = Literal[
-    "attribute", "unlisted", "member", "keyword", "missing", "surplus", "override", "abstract", "order"
+    "attribute",
+    "unlisted",
+    "starred",
+    "member",
+    "keyword",
+    "missing",
+    "surplus",
+    "override",
+    "abstract",
+    "order",
 ]
 
 
@@ -24,6 +33,8 @@ class Fault(NamedTuple):
 
     @property
     def exception(self) -> type[Exception]:
+        if self.kind == "starred":
+            return NameError
         return AttributeError if self.kind in ("attribute", "unlisted", "member", "order") else TypeError
 
 
@@ -43,6 +54,8 @@ def faults_of(demand: Demand, answers: Mapping[Question, Description]) -> list[F
         kind: FaultKind = (
             "member" if found.receiver else "attribute" if found.state == "absent" else "unlisted"
         )
+        if demand.is_starred:
+            return [Fault("starred", found.symbol)] if kind == "attribute" else None
         return [Fault(kind, found.symbol, is_proved=found.is_proved)]
     if demand.arguments:
         return list(_of_call(demand.arguments, found)) if found.signatures else None

@@ -28,7 +28,7 @@ from compat.analysis.source.annotations import alternatives
 from compat.analysis.source.layout import with_parents
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.stdlib import table
-from compat.analysis.usage.records import CALL, INSTANCE, SUPER
+from compat.analysis.usage.records import AWAITED, CALL, INSTANCE, SUPER
 
 _MAX_DEPTH = 12
 _EMPTY_BASES = re.compile(r"builtins\.object|abc\.ABC|typing(?:_extensions)?\.(?:Generic|Protocol)")
@@ -88,11 +88,14 @@ class Objects:
         return self._steps[owner, step]
 
     def _step(self, owner: Module | Class | Instance | Super | Function, step: str) -> Object:
-        if step in (CALL, INSTANCE, SUPER):
-            if isinstance(owner, Class):
+        if step in (CALL, AWAITED) and isinstance(owner, Function):
+            is_async = isinstance(owner.nodes[0], ast.AsyncFunctionDef)
+            return self._result(owner) if is_async == (step == AWAITED) else DATA
+        if step in (CALL, AWAITED, INSTANCE, SUPER):
+            if isinstance(owner, Class) and step != AWAITED:
                 is_exact = step == CALL and not self.defining(owner, "__new__")
                 return Super(owner, owner) if step == SUPER else Instance(owner, is_exact)
-            return self._result(owner) if isinstance(owner, Function) and step == CALL else DATA
+            return DATA
         if isinstance(owner, Module):
             return self._attribute(owner.name, step)
         return DATA if isinstance(owner, Function) else self._member(owner, step)
@@ -191,8 +194,6 @@ class Objects:
     def _result(self, function: Function) -> Object:
         """Find what a function returns: by its annotation, or else by the `return` statements that tell."""
         node = function.nodes[0]
-        if isinstance(node, ast.AsyncFunctionDef) and node.name != "__aenter__":  # `async with` awaits that
-            return DATA
         results = syntax.returned(node) if syntax.decorator_names(node) <= _KEEPS_RESULT else []
         if (
             function.receiver

@@ -176,6 +176,10 @@ class ExpressionScanner:
             self._mention(base.id, place)
             if node is not base and isinstance(node, ast.Attribute):
                 self._mention(node.attr, place)
+        elif binding.origin and binding.is_starred:
+            self.scan.uses.append(
+                Use("starred", node.lineno, guarded(place, *binding.guards), *binding.origin)
+            )
         elif binding.origin and not binding.typing_only:
             self._path(node, binding.origin, scope, guarded(place, *binding.guards))
         elif isinstance(node, ast.Attribute) and node.attr.startswith("_"):

@@ -61,6 +61,7 @@ UseKind = Literal[
     "undefined",  # an annotation names `detail`, which is not bound by then
     "default",  # the dataclass field `detail` has a default without a hash
     "attribute",  # the last `steps` of a path are read
+    "starred",  # the name in `attributes` is read, which only `from module import *` can have bound
     "call",  # what a path leads to is called with `arguments`
     "class",  # the package's class at this path has base classes
     "read",  # the file or folder `detail`, a path in site-packages, is read
@@ -71,6 +72,8 @@ UseKind = Literal[
 
 # The steps of a path that are no attributes.
 CALL = "()"
+AWAITED = "<awaited>"
+"""What a call gives once it is awaited."""
 INSTANCE = "<instance>"
 """An instance of the class, or of some subclass."""
 SUPER = "<super>"

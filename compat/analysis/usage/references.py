@@ -6,7 +6,16 @@ from collections.abc import Iterable, Iterator
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.annotations import alternatives, item_types
 from compat.analysis.stdlib import table
-from compat.analysis.usage.records import CALL, INSTANCE, Arguments, Keyword, Reference, Term, negated
+from compat.analysis.usage.records import (
+    AWAITED,
+    CALL,
+    INSTANCE,
+    Arguments,
+    Keyword,
+    Reference,
+    Term,
+    negated,
+)
 from compat.analysis.usage.scopes import Binding, Scope
 
 SUPER_CALL = "super()"
@@ -37,6 +46,8 @@ def objects_of(node: ast.expr, scope: Scope, *, in_type: bool = False) -> list[R
             return [Reference(ImportPath(name))] if is_followed else []
         case ast.Call():
             return extended(objects_of(node.func, scope), CALL)
+        case ast.Await(ast.Call(func=callee)):
+            return extended(objects_of(callee, scope), AWAITED)
         case ast.IfExp():
             body, orelse = objects_of(node.body, scope), objects_of(node.orelse, scope)
             test = scope.term(node.test) if body or orelse else Term("other")

@@ -10,7 +10,8 @@ from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source import pruning
 from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import TOO_DEEP, Unparsable, decode, is_type_checking, parse
-from compat.analysis.usage import data_paths, dataclass_defaults, features, guards, references
+from compat.analysis.stdlib import table
+from compat.analysis.usage import data_paths, dataclass_defaults, features, guards, references, starred
 from compat.analysis.usage.expressions import (
     ExpressionScanner,
     binding_conditions,
@@ -19,6 +20,7 @@ from compat.analysis.usage.expressions import (
     parameters,
 )
 from compat.analysis.usage.records import (
+    AWAITED,
     CALL,
     FALSE,
     INSTANCE,
@@ -53,8 +55,10 @@ def scan(content: bytes, module: str, *, is_package: bool, extent: Extent) -> Sc
     try:
         source = decode(content)
         tree = _tree(source, module, extent)
-        scanner = _Scanner(module, is_package, extent in ("foreign", "objects"), guards.of_pragmas(source))
-        found = scanner.run(tree)
+        scanner = _Scanner(
+            tree, module, is_package, extent in ("foreign", "objects"), guards.of_pragmas(source)
+        )
+        found = scanner.run()
         if data_paths.STARTS.search(content):
             file = module.replace(".", "/") + ("/__init__.py" if is_package else ".py")
             found.uses += data_paths.uses(tree, file, scanner.places)
@@ -77,8 +81,11 @@ def _tree(source: str, module: str, extent: Extent) -> ast.Module:
 class _Scanner(ExpressionScanner):
     """Walks the statements of one module, and tracks the guards and the names in scope."""
 
-    def __init__(self, module: str, is_package: bool, with_objects: bool, pragmas: dict[int, Term]) -> None:
+    def __init__(
+        self, tree: ast.Module, module: str, is_package: bool, with_objects: bool, pragmas: dict[int, Term]
+    ) -> None:
         super().__init__(module, is_package)
+        self._tree = tree
         self._pragmas = pragmas
         self._globals = Scope(module=module, probes=self.scan.probes, follows_objects=with_objects)
         self._postponed = False
@@ -89,8 +96,8 @@ class _Scanner(ExpressionScanner):
         self.places: dict[ast.AST, UseContext] = {}
         """The context of each statement."""
 
-    def run(self, tree: ast.Module) -> Scan:
-        self._block(tree.body, self._globals, UseContext())
+    def run(self) -> Scan:
+        self._block(self._tree.body, self._globals, UseContext())
         self.scan.values |= {name: b.value for name, b in self._globals.bindings.items() if b.value != OTHER}
         for function, scope, place in self._bodies:  # these see all that the module binds, and add more
             self._body(function, scope, place)
@@ -219,24 +226,33 @@ class _Scanner(ExpressionScanner):
             self.scan.uses.append(Use("import", line, place, need.module, need.attributes))
             self._postponed |= need == ImportPath("__future__", ("annotations",))
             if alias.name == "*":
-                self.scan.stars.append(need.module)
+                self._star(need.module, scope, place)
                 continue
             name = alias.asname or alias.name.partition(".")[0]
             origin = ImportPath(name) if isinstance(node, ast.Import) and not alias.asname else need
-            if (
-                alias.asname
-                and isinstance(node, ast.ImportFrom)
-                and need.module.partition(".")[0] == self.root
-            ):
+            binding = self._imported(origin, place)
+            if alias.asname and isinstance(node, ast.ImportFrom) and binding.is_own:
                 self._mention(alias.name, place)
-            binding = Binding(
-                value=FALSE if alias.name == "TYPE_CHECKING" else Term("name", str(origin)),
-                origin=origin,
-                guards=tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained")),
-                is_own=need.module.partition(".")[0] == self.root,
-                typing_only=FALSE in place.guards,
-            )
             scope.bind(name, binding, binding_conditions(place))
+
+    def _imported(self, origin: ImportPath, place: UseContext) -> Binding:
+        return Binding(
+            value=FALSE if origin.attributes == ("TYPE_CHECKING",) else Term("name", str(origin)),
+            origin=origin,
+            guards=tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained")),
+            is_own=origin.module.partition(".")[0] == self.root,
+            typing_only=FALSE in place.guards,
+        )
+
+    def _star(self, module: str, scope: Scope, place: UseContext) -> None:
+        """Bind the names that can come from nowhere else. A package also gets the names of its submodules."""
+        self.scan.stars.append(module)
+        top = module.partition(".")[0]
+        is_followed = scope.follows_objects and not table.is_module(top)
+        if is_followed and not (top == self.root and self.package == scope.module):
+            for name in sorted(starred.starred_names(self._tree)):
+                binding = self._imported(ImportPath(module, (name,)), place)
+                scope.bindings[name] = replace(binding, is_starred=True)
 
     def _needs(self, node: ast.Import | ast.ImportFrom) -> list[ImportPath]:
         if isinstance(node, ast.Import):
@@ -313,8 +329,8 @@ class _Scanner(ExpressionScanner):
                     if made in ("tarfile.TarFile", "zipfile.ZipFile") or "Executor" in (made or "")
                     else None
                 )
-                enter = "__enter__" if isinstance(node, ast.With) else "__aenter__"
-                entered = references.extended(references.objects_of(item.context_expr, scope), enter, CALL)
+                enter = ("__enter__", CALL) if isinstance(node, ast.With) else ("__aenter__", AWAITED)
+                entered = references.extended(references.objects_of(item.context_expr, scope), *enter)
                 objects = tuple(references.under(entered, binding_conditions(place)))
                 name = item.optional_vars.id
                 scope.bindings[name] = replace(local(name, kept), objects=objects)

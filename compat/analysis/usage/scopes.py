@@ -40,6 +40,8 @@ class Binding:
     """Whether it is a class whose instances have no hash."""
     is_own: bool = False
     """Whether it is a definition in this package."""
+    is_starred: bool = False
+    """Whether it is taken to come from the module's `import *`."""
     typing_only: bool = False
     objects: tuple[Reference, ...] = ()
     """What an assignment or an annotation says that it stands for."""

@@ -30,6 +30,7 @@ _KINDS: dict[FaultKind, tuple[Rule, str]] = {
         registry.API_MISSING_ATTRIBUTE,
         "{releases} may lack {names}: other releases declare it, and these do not.",
     ),
+    "starred": (registry.API_MISSING_ATTRIBUTE, "{releases} {lack} {names}, which `import *` is to supply."),
     "member": (registry.API_MISSING_MEMBER, "{releases} {lack} {names}."),
     "keyword": (registry.API_UNKNOWN_KEYWORD, "In {releases}, the keyword {argument} is unknown to {names}."),
     "missing": (
@@ -120,7 +121,7 @@ def _failing_uses(
 ) -> Iterator[_FailingUse]:
     reaches: dict[type[Exception], Reach] = {
         exception: Reach(conditions, FailingUse(exception, DEPENDENCY_TESTS))
-        for exception in (AttributeError, TypeError)
+        for exception in (AttributeError, NameError, TypeError)
     }
     for demand, fault in ((demand, fault) for demand, own in faults.items() for fault in own):
         for file, use in () if _is_supplied(needed.program, fault) else needed.demands[demand]:
