@@ -235,6 +235,26 @@ LOOK_ALIKES = {
         "",
         "from dep import *\nimport gettext\ngettext.install('a')\ndef use(): _",
     ),
+    "moved up from a subclass": (
+        "class C: pass\nclass D(C):\n def m(self): pass",
+        OLD_M + "\nclass D(C): pass",
+        "import dep\ndef g(c: dep.C): c.m()\ndef use(): g(dep.D())",
+    ),
+    "left to another base": (
+        OLD_M + "\nclass B: pass",
+        "class C:\n def __init__(self): self.m()\nclass B:\n def m(self): pass",
+        "import dep\nclass Own(dep.C):\n @classmethod\n def go(cls): cls.m\ndef use(): type('', (Own, dep.B), {}).go()",
+    ),
+    "computed by a class decorator": (
+        OLD_M,
+        "NAMES = ['m']\ndef add(cls):\n for name in NAMES: setattr(cls, name, dict)\n return cls\n@add\nclass C: pass",
+        CALL + " dep.C().m()",
+    ),
+    "hook of a plugin": (
+        "class C:\n def dep_done(self): pass",
+        "class C:\n def dep_done(self, item): pass",
+        "import dep\nclass Own(dep.C):\n def dep_done(self): pass\ndef use(): Own().dep_done()",
+    ),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
     "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),

@@ -10,6 +10,7 @@ from compat.analysis.interfaces.model import Class, Missing
 from compat.analysis.names.release import Release
 
 _OWN_CALL = re.compile(r"self\.(?<!\wself\.)(\w+)\(")  # a pattern that starts with a literal is much faster
+_BODY = r"(?:(?:[ )].*)?\n)*?"
 _DELEGATES = re.compile(r"\bgetattr\(|\.__getattr__\(")
 
 
@@ -49,6 +50,19 @@ def is_mixin(classes: Sequence[Class]) -> bool:
     return len(called - defined) > 2
 
 
+def is_expected(classes: Sequence[Class], name: str) -> bool:
+    """Whether the classes read the member themselves, and so count on another class to bring it."""
+    texts = (one.syntax.text for one in classes if f".{name}" in one.syntax.text)
+    return any(re.search(rf"\b(?:self|cls)\.{name}\b", text) for text in texts)
+
+
+def is_in_subclass(release: Release, cls: Class, name: str) -> bool:
+    """Whether a subclass in the class's own module defines the method."""
+    source = release.layout.find(cls.namespace.module).source
+    derived = rf"\nclass \w+\([^)]*\b{cls.name}\b[^)]*\):.*\n{_BODY} +(?:async )?def {name}\("
+    return bool(source and release.matches(source, (f"def {name}(".encode(),), derived))
+
+
 @functools.lru_cache(64)
 def _may_supply_any(hook: ast.AST) -> bool:
     """Whether a `__getattr__` asks another object, or ends with a result of its own for whatever name is left."""
@@ -59,8 +73,7 @@ def _may_supply_any(hook: ast.AST) -> bool:
 
 def _declares(cls: str, member: str) -> str:
     """Return a pattern for a stub that gives the class this variable or property."""
-    body = r"(?:(?:[ )].*)?\n)*?"
-    return rf"\nclass {cls}\b.*\n{body} +(?:{member} *:|@\w*property\n +def {member}\()"
+    return rf"\nclass {cls}\b.*\n{_BODY} +(?:{member} *:|@\w*property\n +def {member}\()"
 
 
 def _is_closed(cls: Class) -> bool:

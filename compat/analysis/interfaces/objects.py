@@ -260,14 +260,27 @@ class Objects:
                 return Missing(reason=f"{cls.name} has a base class that was not read")
         if not classes or hasattr(type, name) or name.startswith("__"):
             return DATA
-        if isinstance(owner, Instance) and not owner.is_exact and absence.is_mixin(classes):
-            return Missing(reason=f"{cls.name} is a mixin")
-        release = self.resolver.release
+        return self._lacking(owner, classes, name)
+
+    def _lacking(self, owner: Class | Instance | Super, classes: Sequence[Class], name: str) -> Missing:
+        release, cls = self.resolver.release, classes[0]
+        is_exact = isinstance(owner, Instance) and owner.is_exact
+        if not is_exact and absence.is_expected(classes, name):
+            return Missing(reason=f"{cls.name} reads it, and leaves it to another class")
+        if isinstance(owner, Instance) and not is_exact:
+            if absence.is_mixin(classes):
+                return Missing(reason=f"{cls.name} is a mixin")
+            if absence.is_in_subclass(release, cls, name):
+                return Missing(reason=f"a subclass of {cls.name} has it")
         for one in classes:
             for callee in patches.given_to(release, one):
                 found = self.evaluate(callee, one.namespace)
                 if isinstance(found, Function) and patches.may_add(release, found.namespace.module, name):
                     return Missing(reason=f"{ast.unparse(callee)} may add it to {one.name}")
+            for decorator in one.syntax.node.decorator_list:
+                found = self.evaluate(getattr(decorator, "func", decorator), one.namespace)
+                if isinstance(found, Function) and patches.sets_computed_names(found.nodes[0]):
+                    return Missing(reason=f"a decorator may add it to {one.name}")
         return absence.lacking(release, classes, name)
 
     def _is_patched(self, classes: Sequence[Class], name: str) -> bool:

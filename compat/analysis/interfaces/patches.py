@@ -1,6 +1,7 @@
 """Finds the members that a package writes into its classes after their statements, as wrappers of native code do."""
 
 import ast
+import functools
 import re
 from collections import defaultdict
 
@@ -55,3 +56,12 @@ def may_add(release: Release, module: str, name: str) -> bool:
     """Whether the module spells the name as code does that sets a member: as a string, a keyword or a target."""
     source = release.layout.find(module).source
     return bool(source and release.matches(source, (name.encode(),), rf"""["']{name}["']|\b{name} *=[^=]"""))
+
+
+@functools.lru_cache(64)
+def sets_computed_names(function: ast.AST) -> bool:
+    """Whether a function calls `setattr` with a name that it does not spell out."""
+    calls = (
+        one for one in ast.walk(function) if isinstance(one, ast.Call) and dotted_name(one.func) == "setattr"
+    )
+    return any(not isinstance(name, ast.Constant) for call in calls for name in call.args[1:2])

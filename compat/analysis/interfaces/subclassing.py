@@ -94,7 +94,12 @@ def hooks_of(objects: Objects, cls: Class, method: str) -> tuple[Hook, ...]:
 
 
 def _required(objects: Objects, cls: Class, method: str) -> list[Hook]:
-    """Describe the least that other classes pass to a method which its own class does not call."""
+    """Describe the least that other classes pass to a method which its own class does not call.
+
+    A method that starts with its package's name is a plugin's hook, which gets just the arguments that it names.
+    """
+    if method.startswith(cls.namespace.module.partition(".")[0].lstrip("_") + "_"):
+        return []
     found = objects.step(Instance(cls), method) if objects.defining(cls, method) else None
     if not isinstance(found, Function) or len(found.nodes) > 1 or not found.is_bound:
         return []
