@@ -493,6 +493,22 @@ def test_confirming_knows_the_attributes_of_instances():
             "Blue: int",
             "x: int",
         ),
+        (
+            "dep.Blue",
+            {"__init__.py": "import os\nglobals().update(os.environ)"},
+            "__init__.pyi",
+            "x: int",
+            "class Blue: ...",
+        ),
+        (
+            "dep.X",
+            {
+                "fill.py": "import sys\nclass F:\n def run(self, m): m.__dict__.update(X=1)\nF().run(sys.modules['dep'])"
+            },
+            "__init__.py",
+            "X = 1",
+            "from . import fill",
+        ),
         ("dep.f(1)", NATIVE, "_c.pyi", "def f(a, b=...): ...", "def f(a, b): ..."),
         (
             "dep.C(1, a=2)",

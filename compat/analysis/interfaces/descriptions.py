@@ -137,7 +137,7 @@ def _follow(objects: Objects, path: ImportPath) -> tuple[Object, Description]:
             state, symbol, remaining, receiver, is_proved, found.in_stub, False, found.is_gone, found.reason
         )
     is_defined = isinstance(found, Function | Class) or found == Data(is_property=True)
-    in_stub = isinstance(found, Function) and found.namespace.is_stub
+    in_stub = isinstance(found, Function | Class) and found.namespace.is_stub
     return found, Description("present", symbol, 0, receiver, is_exact, in_stub, is_defined)
 
 

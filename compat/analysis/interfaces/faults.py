@@ -104,14 +104,15 @@ def is_witness(fault: Fault, failing: Description, working: Description, *, is_e
     A receiver's class is inferred, and stubs are often incomplete, above all older ones. So a difference counts
     only for the same class, and a stub's silence only where it would not be a mere gap.
     """
+    is_sure_to_be_listed = working.is_defined and (is_earlier or not working.in_stub)
     if fault.kind == "member":
         is_same_class = failing.remaining > 0 or working.receiver == failing.receiver
         if failing.in_stub:
-            return is_same_class and working.is_defined and (is_earlier or not working.in_stub)
+            return is_same_class and is_sure_to_be_listed
         return is_same_class and (failing.is_gone or working.is_defined)
     if fault.kind == "unlisted":
         is_public = not any(part.startswith("_") for part in fault.symbol.split("."))
-        return is_public and (failing.is_gone or working.is_defined)
+        return is_public and (failing.is_gone or is_sure_to_be_listed)
     if failing.in_stub and fault.kind in ("missing", "surplus"):  # stubs often leave out a default
         return fault.kind == "surplus" and is_earlier and working.in_stub
     return working.receiver == failing.receiver

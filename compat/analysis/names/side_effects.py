@@ -21,6 +21,7 @@ def may_set(release: Release, importers: Sequence[Namespace], module: str, name:
     holder = rf"""(?:\b{owner}(?:_?mod(?:ule)?)?|sys\.modules\[["'][\w.]*\b{owner}["']\])"""
     writes = rf"""{holder}\.{word} *=[^=]|setattr\(\s*{holder},\s*(?:["']{word}["']|[^"'\s])"""
     writes += rf"""|{holder}\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"""
+    writes += rf"""|[(,=] *sys\.modules\[["']{re.escape(module)}["']\] *[,)\r\n]"""  # it is handed on
     near = _imported_files(release, importers)
     release.fetch(_sources(near))
     if (found := _by_callers_frame(release, source, _sources(near), module, name)) is not ABSENT:
