@@ -159,7 +159,7 @@ def _fix_ranges(project: Any, result: CheckResult, name: str) -> tuple[list[str]
     made, left = [], []
     for wanted in result.ranges:
         if wanted.not_ruled_out is None:
-            left.append(f"No release of {wanted.dependency} works, so no range can be written.")
+            left.append(f"No release of {wanted.dependency} that was read works, so no range can be written.")
         elif new := set(SpecifierSet(wanted.not_ruled_out)) - set(SpecifierSet(wanted.declared)):
             lines = _declaring(required if wanted.required else optional, wanted, result)
             for line in lines:

@@ -86,6 +86,34 @@ FAULTS = {
         },
         "error api/missing-attribute dep.X",
     ),
+    "unpacked": (OLD_M, NEW_M, CALL + " n, c = 1, dep.C()\n c.m()", "error api/missing-member dep.C.m"),
+    "asked for its own class": (
+        OLD_M,
+        NEW_M,
+        CALL + " c = dep.C()\n assert isinstance(c, dep.C)\n c.m()",
+        "warning api/missing-member dep.C.m",
+    ),
+    **{
+        name: (
+            "X = 1",
+            "",
+            f"import dep, json, sys\ndef use(text='1'):\n {body}",
+            "error api/missing-attribute dep.X",
+        )
+        for name, body in {
+            "logged and raised": "try: dep.X\n except Exception:\n  print(text)\n  raise",
+            "wrapped": "try: dep.X\n except Exception as error: raise OSError from error",
+            "only raised": "try: dep.X\n except AttributeError: raise",
+            "else of a broad handler": "try: json.loads(text)\n except Exception: pass\n else: dep.X",
+            "after a broad handler": "try:\n  with open(sys.executable): pass\n except Exception: return\n dep.X",
+        }.items()
+    },
+    "after a test of the standard library": (
+        "X = 1",
+        "",
+        CALL + " try: int('1')\n except Exception: return\n dep.X",
+        "warning api/missing-attribute dep.X",
+    ),
     "type variable": (
         OLD_M + MAKE,
         NEW_M + MAKE,
@@ -254,6 +282,38 @@ LOOK_ALIKES = {
         "class C:\n def dep_done(self): pass",
         "class C:\n def dep_done(self, item): pass",
         "import dep\nclass Own(dep.C):\n def dep_done(self): pass\ndef use(): Own().dep_done()",
+    ),
+    "after a probe": ("X = Y = 1", "", CALL + " try: dep.Y\n except Exception: return\n dep.X"),
+    "raised only sometimes": (
+        "X = 1",
+        "",
+        CALL + " try: dep.X\n except Exception:\n  if dep: return\n  raise",
+    ),
+    "nonlocal": (OLD_M, NEW_M, CALL + " c = dep.C()\n def g():\n  nonlocal c\n  c = ''\n g()\n c.upper()"),
+    "global": (
+        OLD_M,
+        NEW_M,
+        "import dep\nc = dep.C()\ndef g():\n global c\n c = ''\ndef use(): g(), c.upper()",
+    ),
+    "asked for another class": (OLD_M, NEW_M, CALL + " c = dep.C()\n if isinstance(c, str): c.upper()"),
+    "swapped": (OLD_M, NEW_M, CALL + " a, b = dep.C(), ''\n a, b = b, a\n a.upper()"),
+    "set again by a subclass": (
+        OLD_M + "\nclass D:\n def x(self): pass",
+        NEW_M + "\nclass D:\n def x(self): pass",
+        "import dep\nclass A:\n def __init__(self): self.c = dep.C()\n def go(self): self.c.x()\n"
+        "class B(A):\n def __init__(self): self.c = dep.D()\ndef use(): B().go()",
+    ),
+    "abstract base that registers": (*[ABSTRACT.format("")] * 2, CALL + " dep.C.register(dict)"),
+    "moved to the metaclass": (
+        "class C:\n @classmethod\n def m(cls): pass",
+        "class Meta(type):\n def m(cls): pass\nclass C(metaclass=Meta): pass",
+        CALL + " dep.C.m()",
+    ),
+    "override that the base inspects": (
+        HOOK.format(""),
+        "def n(f): return f.__code__.co_argcount\nclass C:\n"
+        " def run(self): self.step(1, 2) if n(self.step) > 2 else self.step(1)",
+        "import dep\nclass Own(dep.C):\n def step(self, a): pass\ndef use(): Own().run()",
     ),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
@@ -503,7 +563,7 @@ def test_confirming_knows_the_attributes_of_instances():
         (
             "dep.X",
             {
-                "fill.py": "import sys\nclass F:\n def run(self, m): m.__dict__.update(X=1)\nF().run(sys.modules['dep'])"
+                "fill.py": "import sys\nclass F:\n def f(s, m): m.__dict__.update(X=1)\nF().f(sys.modules['dep'])"
             },
             "__init__.py",
             "X = 1",

@@ -182,3 +182,13 @@ def test_a_command_runs_its_function(tmp_path, body, count):
         "app-1.0.dist-info/entry_points.txt": "[console_scripts]\nx = app:main\n",
     }
     assert sum(severity == "error" for severity, *_ in found(tmp_path, files)) == count
+
+
+@pytest.mark.parametrize(("init", "count"), [("", 1), ("from . import cli", 1), ("from .cli import cli", 0)])
+def test_a_command_that_names_a_module(tmp_path, init, count):
+    files = {
+        "app/__init__.py": init,
+        "app/cli.py": "def cli(): pass",
+        "app-1.0.dist-info/entry_points.txt": "[console_scripts]\nx = app:cli\n",
+    }
+    assert found(tmp_path, files) == [("error", "contents/entry-point", "app:cli")] * count

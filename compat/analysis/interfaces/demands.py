@@ -23,7 +23,7 @@ from compat.analysis.names.resolver import Resolver
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.stdlib import table
 from compat.analysis.usage.program import Program, SourceFile
-from compat.analysis.usage.records import Arguments, Use, UseContext
+from compat.analysis.usage.records import CALL, Arguments, Use, UseContext
 from compat.cache import entries
 from compat.index.archive import Wheel
 from compat.index.tasks import WheelTasks
@@ -172,6 +172,8 @@ class _DemandFinder:
         steps = use.steps
         for at, step in enumerate(use.attributes):
             owner, found = found, self._objects.step(found, step)
+            if isinstance(owner, Instance) and self._is_replaced(owner, step, found):
+                return
             if isinstance(found, Outside) and not isinstance(owner, Outside):
                 is_inherited = found.path.attributes[-1:] == (step,) and not self._may_supply(found, step)
                 steps = min(steps, len(use.attributes) - at - (0 if is_inherited else 1))
@@ -183,6 +185,14 @@ class _DemandFinder:
             yield from self._override(found, use.detail)
         elif isinstance(found, Class) and use.kind == "class":
             yield from self._subclass(found)
+
+    def _is_replaced(self, owner: Instance, name: str, value: Object) -> bool:
+        """Whether a subclass gives another object to an attribute that holds one of a dependency."""
+        if owner.is_exact or not isinstance(value, Outside) or value.path.attributes[-1:] != (CALL,):
+            return False
+        setting = (one for one in self._classes_near(name) if name in one.syntax.instance_names)
+        derived = (one for one in setting if owner.cls in self._objects.order(one)[1:])
+        return any(self._objects.step(Instance(one), name) != value for one in derived)
 
     def _may_supply(self, member: Outside, name: str) -> bool:
         """Whether another base, or a subclass, may have the member that a class inherits from a dependency."""

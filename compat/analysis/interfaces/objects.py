@@ -1,5 +1,6 @@
 """Follows paths and expressions to the functions, classes and instances of one wheel."""
 
+import abc
 import ast
 import re
 from collections.abc import Iterable, Sequence
@@ -260,7 +261,16 @@ class Objects:
                 return Missing(reason=f"{cls.name} has a base class that was not read")
         if not classes or hasattr(type, name) or name.startswith("__"):
             return DATA
+        if isinstance(owner, Class) and any(self._metaclass_has(one, name) for one in classes):
+            return DATA
         return self._lacking(owner, classes, name)
+
+    def _metaclass_has(self, cls: Class, name: str) -> bool:
+        """Whether the class gets the member from its metaclass. Each class with a base may have `ABCMeta`."""
+        named = (one.value for one in cls.syntax.node.keywords if one.arg == "metaclass")
+        found = [self.evaluate(node, cls.namespace) for node in named]
+        is_defined = any(isinstance(one, Class) and self.defining(one, name) for one in found)
+        return is_defined or (bool(found or cls.syntax.node.bases) and hasattr(abc.ABCMeta, name))
 
     def _lacking(self, owner: Class | Instance | Super, classes: Sequence[Class], name: str) -> Missing:
         release, cls = self.resolver.release, classes[0]

@@ -88,7 +88,7 @@ def hooks_of(objects: Objects, cls: Class, method: str) -> tuple[Hook, ...]:
     for base in objects.order(cls):
         if isinstance(base, Class) and f"self.{method}(" in base.syntax.text:
             for caller, arguments in base.syntax.calls("self", method):
-                if is_reached(objects, cls, caller.name, base) and not _adapts(caller):
+                if is_reached(objects, cls, caller.name, base) and not _adapts(caller, method):
                     found.append(Hook(caller.name, arguments))
     return tuple(dict.fromkeys(found or _required(objects, cls, method)))
 
@@ -118,5 +118,7 @@ def is_reached(objects: Objects, cls: Class, method: str, base: Class | None = N
 
 
 @functools.lru_cache(256)
-def _adapts(caller: FunctionNode) -> bool:
-    return bool(_ADAPTS.search(ast.unparse(ast.Module(caller.body[bool(ast.get_docstring(caller)) :], []))))
+def _adapts(caller: FunctionNode, method: str) -> bool:
+    """Whether the caller looks at a signature, or hands the method to a helper that may do so."""
+    text = ast.unparse(ast.Module(caller.body[bool(ast.get_docstring(caller)) :], []))
+    return bool(_ADAPTS.search(text) or re.search(rf"\w\(self\.{method}[,)]", text))

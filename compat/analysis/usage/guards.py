@@ -1,11 +1,10 @@
-"""Recognises guards other than `if`: handlers, context managers, checking calls, decorators, docstrings and pragmas."""
+"""Recognises guards other than `if` and `try`: context managers, checking calls, decorators, docstrings and pragmas."""
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from compat.analysis.source.parsing import dotted_name
-from compat.analysis.stdlib import table
 from compat.analysis.usage.records import Term, negated
 from compat.analysis.usage.scopes import Scope
 
@@ -28,56 +27,23 @@ def always_exits(body: Sequence[ast.stmt]) -> bool:
         case ast.Raise() | ast.Return() | ast.Continue() | ast.Break():
             return True
         case ast.Expr(value=ast.Call(func=callee)):
-            return _last_name(callee) in _EXITING_CALLS or _last_name(callee).lstrip("_").startswith("raise_")
+            return last_name(callee) in _EXITING_CALLS or last_name(callee).lstrip("_").startswith("raise_")
         case ast.If() as last:
             return always_exits(last.body) and always_exits(last.orelse)
     return False
 
 
-def catching(handlers: Iterable[ast.ExceptHandler]) -> list[Term]:
-    """Return the guards that a `try` statement's handlers put on its body."""
-    return [Term("explained" if _gives_up(one) else "caught", " ".join(caught_by(one))) for one in handlers]
-
-
-def _gives_up(handler: ast.ExceptHandler) -> bool:
-    match handler.body[-1]:
-        case ast.Expr(value=ast.Call(func=callee)):
-            return dotted_name(callee) in ("sys.exit", "os._exit", "exit", "quit")
-        case last:
-            return isinstance(last, ast.Raise)
-
-
-def caught_by(handler: ast.ExceptHandler) -> list[str]:
-    """Name the exceptions that a handler catches, with `?` for one that has no plain name."""
-    if handler.type is None:
-        return ["BaseException"]
-    return [_last_name(node) or "?" for node in getattr(handler.type, "elts", [handler.type])]
-
-
-def reads_unbound_name(statement: ast.stmt, scope: Scope) -> bool:
-    """Whether a statement starts by reading a name that only some host defines, as IPython does `get_ipython`."""
-    first = (
-        statement.test if isinstance(statement, ast.If | ast.Assert) else getattr(statement, "value", None)
-    )
-    names = [node for node in ast.walk(first) if isinstance(node, ast.Name)] if first else []
-    unbound = {name.id for name in names} - {name.id for name in names if isinstance(name.ctx, ast.Store)}
-    return any(
-        not scope.find(name) and not table.feature("builtins", name) and name != "__file__"
-        for name in unbound
-    )
-
-
 def of_context(manager: ast.expr) -> list[Term]:
     """Return the guards that a `with` item puts on its block."""
-    name = _last_name(manager.func if isinstance(manager, ast.Call) else manager)
+    name = last_name(manager.func if isinstance(manager, ast.Call) else manager)
     if name == "suppress" and isinstance(manager, ast.Call):
-        return [Term("caught", " ".join(_last_name(argument) or "?" for argument in manager.args))]
+        return [Term("caught", " ".join(last_name(argument) or "?" for argument in manager.args))]
     return [Term("caught", "?")] if _OPTIONAL_BLOCK.search(name) else []
 
 
 def of_check(value: ast.expr, scope: Scope) -> list[Term]:
     """Return the guards that a call such as `require_version("a>=2")` puts on the code after it."""
-    if isinstance(value, ast.Call) and _CHECKS.search(_last_name(value.func)):
+    if isinstance(value, ast.Call) and _CHECKS.search(last_name(value.func)):
         return [Term("probe", "available", (scope.term(value),))]
     return []
 
@@ -87,7 +53,7 @@ def of_decorator(decorator: ast.expr, scope: Scope) -> list[Term]:
     arguments = (
         [*decorator.args, *(k.value for k in decorator.keywords)] if isinstance(decorator, ast.Call) else []
     )
-    name = _last_name(decorator.func if isinstance(decorator, ast.Call) else decorator)
+    name = last_name(decorator.func if isinstance(decorator, ast.Call) else decorator)
     texts = [
         item.value for item in arguments if isinstance(item, ast.Constant) and isinstance(item.value, str)
     ]
@@ -118,5 +84,6 @@ def of_pragmas(source: str) -> dict[int, Term]:
     return found
 
 
-def _last_name(node: ast.expr) -> str:
+def last_name(node: ast.expr) -> str:
+    """Return the last word of a name or an attribute."""
     return node.attr if isinstance(node, ast.Attribute) else dotted_name(node) or ""

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.annotations import alternatives, item_types
@@ -67,6 +68,29 @@ def _named(name: str, scope: Scope, in_type: bool) -> list[Reference]:
     if binding.is_own and home.outer is None:
         return [Reference(ImportPath(f"{scope.module}.{name}"))]
     return list(binding.objects)
+
+
+def unpacked(target: ast.expr, value: ast.expr | None, scope: Scope) -> dict[str, list[Reference]]:
+    """Find what each name stands for after an assignment such as `a, b = x, y`."""
+    match target, value:
+        case ast.Tuple(names), ast.Tuple(items) if not any(
+            isinstance(one, ast.Starred) for one in names + items
+        ):
+            pairs = zip(names, items, strict=False)
+            return {name.id: objects_of(item, scope) for name, item in pairs if isinstance(name, ast.Name)}
+    return {}
+
+
+def doubt(variable: str, classes: ast.expr, scope: Scope) -> None:
+    """Forget a variable's class once `isinstance` asks whether it is another: the code expects that it may be."""
+    if (held := scope.find(variable)) and held.objects:
+        asked = {one.path for part in getattr(classes, "elts", [classes]) for one in objects_of(part, scope)}
+        kept = (
+            one
+            for one in held.objects
+            if one.among > 1 or asked == {ImportPath(one.path.module, one.path.attributes[:-1])}
+        )
+        scope.bindings[variable] = replace(held, objects=tuple(kept))
 
 
 def extended(references: Iterable[Reference], *steps: str) -> list[Reference]:

@@ -11,7 +11,15 @@ from compat.analysis.source import pruning
 from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import TOO_DEEP, Unparsable, decode, is_type_checking, parse
 from compat.analysis.stdlib import table
-from compat.analysis.usage import data_paths, dataclass_defaults, features, guards, references, starred
+from compat.analysis.usage import (
+    data_paths,
+    dataclass_defaults,
+    features,
+    guards,
+    handlers,
+    references,
+    starred,
+)
 from compat.analysis.usage.expressions import (
     ExpressionScanner,
     binding_conditions,
@@ -37,12 +45,11 @@ from compat.analysis.usage.records import (
     conjunction,
     negated,
 )
-from compat.analysis.usage.scopes import MAY_RAISE, Binding, Scope, size
+from compat.analysis.usage.scopes import Binding, Scope, size
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
-_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
-_PROBING_ERRORS = {"AttributeError", "NameError", "TypeError", "SyntaxError", "Exception", "BaseException"}
+_DECLARATIONS = [re.compile(rf"{word} ([\w, ]+)(?=[\r\n#;])") for word in ("global", "nonlocal")]
 _CLASS = r"[A-Z]+[a-z]\w*"
 _ALIAS = re.compile(rf"_?{_CLASS} = {_CLASS}(?: \| {_CLASS})+")
 # Libraries that evaluate the annotations of their classes, even where Python leaves them as text.
@@ -55,9 +62,7 @@ def scan(content: bytes, module: str, *, is_package: bool, extent: Extent) -> Sc
     try:
         source = decode(content)
         tree = _tree(source, module, extent)
-        scanner = _Scanner(
-            tree, module, is_package, extent in ("foreign", "objects"), guards.of_pragmas(source)
-        )
+        scanner = _Scanner(source, tree, module, is_package, extent in ("foreign", "objects"))
         found = scanner.run()
         if data_paths.STARTS.search(content):
             file = module.replace(".", "/") + ("/__init__.py" if is_package else ".py")
@@ -82,11 +87,14 @@ class _Scanner(ExpressionScanner):
     """Walks the statements of one module, and tracks the guards and the names in scope."""
 
     def __init__(
-        self, tree: ast.Module, module: str, is_package: bool, with_objects: bool, pragmas: dict[int, Term]
+        self, source: str, tree: ast.Module, module: str, is_package: bool, with_objects: bool
     ) -> None:
         super().__init__(module, is_package)
         self._tree = tree
-        self._pragmas = pragmas
+        self._pragmas = guards.of_pragmas(source)
+        declared = (match for pattern in _DECLARATIONS for match in pattern.findall(source))
+        self._shared = {name.strip() for names in declared for name in names.split(",")}
+        """The variables that some function declares `global` or `nonlocal`."""
         self._globals = Scope(module=module, probes=self.scan.probes, follows_objects=with_objects)
         self._postponed = False
         self._bodies: list[tuple[Function, Scope, UseContext]] = []
@@ -188,18 +196,30 @@ class _Scanner(ExpressionScanner):
         for target in targets if node.value else ():
             if isinstance(target, ast.Name) and node.value:
                 binding = self._binding(node.value, scope, place)
+                if target.id in self._shared:  # another function may have given it an object of another class
+                    binding = replace(
+                        binding, objects=tuple(one._replace(among=2) for one in binding.objects)
+                    )
                 if isinstance(node, ast.AnnAssign) and not binding.objects and not _is_alias(node):
                     typed = references.annotated(binding, node.annotation, scope)
                     objects = tuple(references.under(typed.objects, binding_conditions(place)))
                     binding = replace(binding, objects=objects, items=typed.items)
                 scope.bind(target.id, binding, binding_conditions(place))
             elif not _adds_key(target, scope, place):
-                self.visit(target, scope, place)
+                self._unpack(target, node.value, scope, place)
         if isinstance(node, ast.AnnAssign) and (scope.is_class or scope.outer is None):
             if not self._postponed:
                 self.annotation(node.annotation, scope, place)
             elif self._in_model and scope.is_class:
                 self._field(node.annotation, scope, place)
+
+    def _unpack(self, target: ast.expr, value: ast.expr | None, scope: Scope, place: UseContext) -> None:
+        """Bind any other target. The names in `a, b = x, y` get their objects."""
+        found = references.unpacked(target, value, scope)
+        self.visit(target, scope, place)
+        for name in found.keys() - self._shared:
+            objects = references.under(found[name], binding_conditions(place))
+            scope.bindings[name] = replace(local(name), objects=tuple(objects))
 
     def _binding(self, value: ast.expr, scope: Scope, place: UseContext) -> Binding:
         conditions, keys = binding_conditions(place), references.keys_of(value, scope)
@@ -279,36 +299,28 @@ class _Scanner(ExpressionScanner):
 
     def _try(self, node: ast.Try | ast.TryStar, scope: Scope, place: UseContext) -> list[Term]:
         imports = [part for part in node.body if isinstance(part, ast.Import | ast.ImportFrom)]
-        caught = {name for handler in node.handlers for name in guards.caught_by(handler)}
-        tried = [scope.has(need) for part in imports for need in self._needs(part)]
-        if caught & (_PROBING_ERRORS if tried else _PROBING_ERRORS | _IMPORT_ERRORS):
-            # The body may be a test of anything that it names.
-            named = [
-                scope.term(part.value)
-                for part in node.body
-                if isinstance(part, ast.Expr | ast.Assign | ast.Return)
-            ]
-            if named or not tried:
-                tried.append(Term("probe", "try", tuple(named[:3])))
-        succeeded = conjunction(tried) if tried else MAY_RAISE
-        inside = guarded(place, *guards.catching(node.handlers))
+        passed, failed = handlers.outcomes(
+            node, [need for part in imports for need in self._needs(part)], scope
+        )
+        catches_names = any("NameError" in handlers.caught_by(handler) for handler in node.handlers)
+        inside = guarded(place, *handlers.catching(node))
         for statement in node.body:
-            is_probe = "NameError" in caught and guards.reads_unbound_name(statement, scope)
+            is_probe = catches_names and handlers.reads_unbound_name(statement, scope)
             inside = guarded(inside, *self._statement(statement, scope, inside))
             if is_probe:
                 inside = guarded(inside, Term("probe", "try"))
             if isinstance(statement, ast.Import | ast.ImportFrom) and node.handlers:
                 self._assume_imported(statement, scope)
                 inside = guarded(inside, *map(scope.has, self._needs(statement)))
-        self._block(node.orelse, scope, guarded(place, *tried))
+        self._block(node.orelse, scope, guarded(place, *passed))
         for handler in node.handlers:
-            self.visit_all(filter(None, [handler.type]), scope, guarded(place, negated(succeeded)))
+            self.visit_all(filter(None, [handler.type]), scope, guarded(place, failed))
             if handler.name:
                 scope.bindings[handler.name] = local(handler.name, "builtins.BaseException")
-            self._block(handler.body, scope, guarded(place, negated(succeeded)))
+            self._block(handler.body, scope, guarded(place, failed))
         self._block(node.finalbody, scope, place)
         return (
-            tried
+            passed
             if node.handlers and all(guards.always_exits(handler.body) for handler in node.handlers)
             else []
         )

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from compat.analysis.interfaces.members import look_up_path
+from compat.analysis.interfaces.model import Object
+from compat.analysis.interfaces.objects import Objects
 from compat.analysis.names.reader import Reader
 from compat.analysis.names.values import Attribute, Module
 from compat.analysis.names.verdicts import ImportPath
@@ -44,6 +46,9 @@ _ABSENT = FindingTemplate(
     Level.CERTAIN,
     "An entry point names {names}, which the wheel does not have.",
     "Correct the entry point, or include its module.",
+)
+_MODULE = FindingTemplate(
+    registry.CONTENTS_ENTRY_POINT, Level.CERTAIN, "A command calls {names}, which is a module.", _FIX
 )
 
 
@@ -87,9 +92,22 @@ def _faults(program: Program, entry_points: list[_EntryPoint], target: Target) -
         is_absent = any(
             look_up_path(reader, target, path).state == "absent" for path in _sources(reader, target, need)
         )
-        if is_absent and (has_module or one.group not in _SCRIPTS):  # else a missing module
+        symbol = one.value.partition("[")[0].replace(" ", "")
+        if one.group in _SCRIPTS and has_module and _is_plain_module(reader, target, need):
+            yield _MODULE, symbol, one.site
+        elif is_absent and (has_module or one.group not in _SCRIPTS):  # else a missing module
             level = Level.CERTAIN if one.group in _SCRIPTS else Level.BRANCH
-            yield _ABSENT._replace(level=level), one.value.partition("[")[0].replace(" ", ""), one.site
+            yield _ABSENT._replace(level=level), symbol, one.site
+
+
+def _is_plain_module(reader: Reader, target: Target, path: ImportPath) -> bool:
+    """Whether the path leads to a Python module that does not make itself callable."""
+    objects = Objects(reader.resolver(target))
+    found: Object = Module(path.module)
+    for name in path.attributes:
+        found = objects.step(found, name)
+    source = isinstance(found, Module) and reader.release.layout.find(found.name).source
+    return bool(source and b"sys.modules" not in reader.release.content(source))
 
 
 def _sources(reader: Reader, target: Target, path: ImportPath) -> list[ImportPath]:
