@@ -315,6 +315,11 @@ LOOK_ALIKES = {
         " def run(self): self.step(1, 2) if n(self.step) > 2 else self.step(1)",
         "import dep\nclass Own(dep.C):\n def step(self, a): pass\ndef use(): Own().run()",
     ),
+    "annotation for one of two releases": (
+        "class C: pass\nclass D:\n def m(self): pass",
+        OLD_M + "\nD = C",
+        "import dep\ndef g(c: dep.C):\n c.m()\n if dep.__version__ >= '2': dep.C\ndef use(): g(dep.D())",
+    ),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
     "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),

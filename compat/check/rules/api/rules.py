@@ -10,6 +10,7 @@ from packaging.version import Version
 from compat.analysis.interfaces.demands import Demand
 from compat.analysis.interfaces.faults import Fault, FaultKind
 from compat.analysis.usage.conditions import Conditions
+from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import DEPENDENCY_TESTS, FailingUse, Level, Reach
 from compat.analysis.usage.records import Term, Use
@@ -130,6 +131,12 @@ def _failing_uses(
                 level = min(level, Level.BRANCH)
             if fault.kind == "member" and any(_tests_for(guard, fault) for guard in use.place.guards):
                 level = min(level, Level.GUARDED)
+            if (
+                fault.kind == "member"
+                and not fault.is_proved
+                and _tells_releases_apart(conditions, file, use)
+            ):
+                level = min(level, Level.GUARDED)
             if level > Level.NEVER and _is_reported_here(needed, fault, file, use):
                 key = _GroupKey(fault.kind, fault.argument, level, needed.dependency)
                 yield key, fault.symbol, file.site(use)
@@ -139,6 +146,18 @@ def _tests_for(guard: Term, fault: Fault) -> bool:
     """Whether the guard asks a class for the member, as `hasattr(dep.Class, "member")` does."""
     is_test = guard.kind == "has" and guard.text.endswith(f".{fault.symbol.rpartition('.')[2]}")
     return is_test or any(_tests_for(part, fault) for part in guard.parts)
+
+
+def _tells_releases_apart(conditions: Conditions, file: SourceFile, use: Use) -> bool:
+    """Whether the use's function tests the dependency's version elsewhere. Its annotations may fit just one side."""
+    without = Conditions(program=conditions.program, target=conditions.target, declared=conditions.declared)
+    near = (other for other in file.scan.uses if use.place.within and other.place.within == use.place.within)
+    guards = {guard for other in near for guard in other.place.guards}.difference(use.place.guards)
+    return any(
+        isinstance(kind := without.holds(guard), GuardKind) and GuardKind.VERSION in kind
+        for guard in guards
+        if isinstance(conditions.holds(guard), bool)
+    )
 
 
 def _is_supplied(program: Program, fault: Fault) -> bool:
