@@ -114,6 +114,38 @@ FAULTS = {
         CALL + " try: int('1')\n except Exception: return\n dep.X",
         "warning api/missing-attribute dep.X",
     ),
+    "after a try that returns": (
+        "X = 1",
+        "",
+        "import dep\ndef use(key=1):\n try: return {}[key]\n except Exception: pass\n dep.X",
+        "warning api/missing-attribute dep.X",
+    ),
+    "added to": ("X = 1", "", CALL + " dep.X += 1", "error api/missing-attribute dep.X"),
+    "default": (
+        OLD_M,
+        NEW_M,
+        "import dep\ndef use(c=None): (c or dep.C()).m()",
+        "warning api/missing-member dep.C.m",
+    ),
+    "standard base": (
+        "import io\nclass C(io.IOBase):\n def m(self): pass\n def flush(self): pass",
+        "import io\nclass C(io.IOBase): pass",
+        CALL + " dep.C().m(), dep.C().flush()",
+        "warning api/missing-member dep.C.m",
+    ),
+    **{
+        name: (
+            OLD_F,
+            NEW_F,
+            f"import dep\ndef use(**kw):\n {body}\n dep.f(1, **kw)",
+            "error api/unknown-keyword dep.f",
+        )
+        for name, body in {
+            "dictionary that is updated": "kw = {'old': 1}\n kw.update({})\n kw.get('a')",
+            "key by update": "kw.update(old=1)",
+            "key by default": "kw.setdefault('old', 1)",
+        }.items()
+    },
     "type variable": (
         OLD_M + MAKE,
         NEW_M + MAKE,
@@ -319,6 +351,20 @@ LOOK_ALIKES = {
         "class C: pass\nclass D:\n def m(self): pass",
         OLD_M + "\nD = C",
         "import dep\ndef g(c: dep.C):\n c.m()\n if dep.__version__ >= '2': dep.C\ndef use(): g(dep.D())",
+    ),
+    "fallback after the try": (
+        OLD_F,
+        NEW_F,
+        CALL + " try: return dep.f(1, new=2)\n except TypeError: pass\n dep.f(1, old=2)",
+    ),
+    "unpacked version": (
+        "X = 1",
+        "",
+        "import dep\nfirst, second = (int(n) for n in dep.__version__.split('.'))\ndef use():\n if first < 2: dep.X",
+    ),
+    "class for a compiler": (
+        *["class C:\n def __new__(cls): raise NotImplementedError\ndef jit(f): return dict"] * 2,
+        "import dep\n@dep.jit\ndef use(): dep.C(1, 2)",
     ),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
@@ -573,6 +619,14 @@ def test_confirming_knows_the_attributes_of_instances():
             "__init__.py",
             "X = 1",
             "from . import fill",
+        ),
+        ("dep.f(a=1)", NATIVE, "_c.pyi", "def f(a, /): ...", "def f(a): ..."),
+        (
+            "dep.C(a=1)",
+            NATIVE,
+            "_c.pyi",
+            "class C:\n a: int\n def __init__(self): ...",
+            "class C:\n a: int\n def __init__(self, a=...): ...",
         ),
         ("dep.f(1)", NATIVE, "_c.pyi", "def f(a, b=...): ...", "def f(a, b): ..."),
         (

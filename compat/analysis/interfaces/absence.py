@@ -1,7 +1,10 @@
 """Judges whether a class really lacks a member that its statement does not show."""
 
 import ast
+import builtins
+import collections.abc
 import functools
+import io
 import re
 from collections.abc import Sequence
 
@@ -10,6 +13,7 @@ from compat.analysis.interfaces.model import Class, Missing
 from compat.analysis.names.release import Release
 
 _OWN_CALL = re.compile(r"self\.(?<!\wself\.)(\w+)\(")  # a pattern that starts with a literal is much faster
+_PLAIN_MODULES = {module.__name__: module for module in (builtins, collections, collections.abc, io)}
 _BODY = r"(?:(?:[ )].*)?\n)*?"
 _DELEGATES = re.compile(r"\bgetattr\(|\.__getattr__\(")
 
@@ -48,6 +52,12 @@ def is_mixin(classes: Sequence[Class]) -> bool:
     defined = {name for one in classes for name in (*one.syntax.members, *one.syntax.instance_names)}
     called = {name for one in classes for name in _OWN_CALL.findall(one.syntax.text)}
     return len(called - defined) > 2
+
+
+def standard_class(dotted: str) -> object:
+    """Return a class of the standard library whose instances have no other members than it has, or None."""
+    module, _, name = dotted.rpartition(".")
+    return getattr(_PLAIN_MODULES.get(module), name, None) if not name.startswith("User") else None
 
 
 def is_expected(classes: Sequence[Class], name: str) -> bool:

@@ -4,7 +4,7 @@ import ast
 import re
 from typing import NamedTuple
 
-from compat.analysis.interfaces import syntax
+from compat.analysis.interfaces import subclassing, syntax
 from compat.analysis.interfaces.decorators import Wrapping, wrapping
 from compat.analysis.interfaces.model import Class, Function, Instance, Object, Outside
 from compat.analysis.interfaces.objects import Objects
@@ -39,6 +39,8 @@ def _function(objects: Objects, function: Function, depth: int) -> Callee | None
     first = [one.arg for one in (*node.args.posonlyargs, *node.args.args)][:1]
     if namespace.is_stub and function.is_bound and not re.fullmatch(r"_*(self|cls|mcs)_*", "".join(first)):
         return None  # a generated stub may leave out `self`
+    if function.is_bound and subclassing.is_placeholder(function):
+        return None
     signatures = tuple(Signature.of(one.args, is_bound=function.is_bound) for one in function.nodes)
     own = Callee(signatures, wrapping(objects, node, namespace), namespace.is_stub)
     if own.wrapping.filters:

@@ -89,11 +89,11 @@ def _describe(objects: Objects, question: Question) -> Description:
         return description
     if question.aspect == "call":
         callee = callee_of(objects, found)
-        is_left_open = isinstance(found, Function) and found.is_bound and subclassing.is_placeholder(found)
-        if not isinstance(callee, Callee) or is_left_open:
+        if not isinstance(callee, Callee):
             return description
         if callee.in_stub:
             shown = objects.keywords_shown(question.path.module, description.symbol.rpartition(".")[2])
+            shown.update(found.syntax.members if isinstance(found, Class) else ())
             callee = callee._replace(signatures=tuple(one.accepting(shown) for one in callee.signatures))
         wrapped = None if callee.wrapping.is_transparent else tuple(sorted(callee.wrapping.words))
         return description._replace(

@@ -115,4 +115,6 @@ def is_witness(fault: Fault, failing: Description, working: Description, *, is_e
         return is_public and (failing.is_gone or is_sure_to_be_listed)
     if failing.in_stub and fault.kind in ("missing", "surplus"):  # stubs often leave out a default
         return fault.kind == "surplus" and is_earlier and working.in_stub
+    if failing.in_stub and any(fault.argument in one.positional for one in failing.signatures):
+        return is_earlier  # native code often takes by name what an old stub calls positional
     return working.receiver == failing.receiver

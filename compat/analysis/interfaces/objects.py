@@ -257,13 +257,17 @@ class Objects:
                 is_partial |= any(one.syntax.is_dynamic for one in classes)
                 steps = [] if isinstance(owner, Class) else [CALL if isinstance(owner, Super) else INSTANCE]
                 return base.then(*steps, name, is_partial=is_partial)
-            if not isinstance(base, Class):
+            if isinstance(base, Outside) and (standard := absence.standard_class(str(base.path))):
+                if hasattr(standard, name):
+                    return DATA
+            elif not isinstance(base, Class):
                 return Missing(reason=f"{cls.name} has a base class that was not read")
         if not classes or hasattr(type, name) or name.startswith("__"):
             return DATA
         if isinstance(owner, Class) and any(self._metaclass_has(one, name) for one in classes):
             return DATA
-        return self._lacking(owner, classes, name)
+        found = self._lacking(owner, classes, name)
+        return found if len(classes) == len(order) else replace(found, is_proved=False)
 
     def _metaclass_has(self, cls: Class, name: str) -> bool:
         """Whether the class gets the member from its metaclass. Each class with a base may have `ABCMeta`."""

@@ -1,9 +1,18 @@
-"""Finds the attributes that code sets without an assignment to `owner.name`."""
+"""Finds what code sets besides plain names and `owner.name`: unpacked targets, and attributes by other ways."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from compat.analysis.usage.scopes import Scope
+
+
+def unpacked(target: ast.expr, value: ast.expr) -> Iterable[tuple[ast.expr, ast.expr]]:
+    """Pair each part of a target such as `a, b` with an expression for its value."""
+    if not isinstance(target, ast.Tuple) or any(isinstance(part, ast.Starred) for part in target.elts):
+        return [(target, value)]
+    if isinstance(value, ast.Tuple) and len(value.elts) == len(target.elts):
+        return zip(target.elts, value.elts, strict=True)
+    return [(part, ast.Subscript(value, ast.Constant(at), ast.Load())) for at, part in enumerate(target.elts)]
 
 
 def defined_by(node: ast.Call | ast.Subscript, scope: Scope) -> Iterator[str]:

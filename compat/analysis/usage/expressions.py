@@ -9,7 +9,7 @@ from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.stdlib import table
-from compat.analysis.usage import assignments, features, references
+from compat.analysis.usage import assignments, dictionaries, features, references
 from compat.analysis.usage.records import (
     Arguments,
     Reference,
@@ -240,7 +240,8 @@ class ExpressionScanner:
         self._record_call(node, scope, place)
         if key == ("functools", "partial") and node.args:
             self._record_call(_completed(node), scope, guarded(place, _MAY_BE_CALLED))
-        self.visit(node.func, scope, place)
+        if not dictionaries.call_method(node, scope, binding_conditions(place)):
+            self.visit(node.func, scope, place)
         values = (k.value for k in node.keywords if k.arg or not isinstance(k.value, ast.Name))
         self.visit_all((*node.args, *values), scope, place)
         if key == ("builtins", "isinstance") and len(node.args) == 2 and isinstance(node.args[0], ast.Name):
@@ -248,7 +249,7 @@ class ExpressionScanner:
 
     def _record_call(self, node: ast.Call, scope: Scope, place: UseContext) -> None:
         callees = references.objects_of(node.func, scope)
-        for arguments, guards in references.arguments_of(node, scope) if callees else ():
+        for arguments, guards in dictionaries.arguments_of(node, scope) if callees else ():
             self._record_objects(node, references.under(callees, guards), place, arguments=arguments)
 
     def _imported_by(self, call: ast.Call, scope: Scope) -> str | None:

@@ -1,7 +1,7 @@
 """Works out which imported or defined object an expression stands for, as a path of steps from a global name."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from compat.analysis.names.verdicts import ImportPath
@@ -11,8 +11,6 @@ from compat.analysis.usage.records import (
     AWAITED,
     CALL,
     INSTANCE,
-    Arguments,
-    Keyword,
     Reference,
     Term,
     negated,
@@ -49,6 +47,8 @@ def objects_of(node: ast.expr, scope: Scope, *, in_type: bool = False) -> list[R
             return extended(objects_of(node.func, scope), CALL)
         case ast.Await(ast.Call(func=callee)):
             return extended(objects_of(callee, scope), AWAITED)
+        case ast.BoolOp(op=ast.Or(), values=[*_, default]):
+            return under(objects_of(default, scope), [Term("local")])
         case ast.IfExp():
             body, orelse = objects_of(node.body, scope), objects_of(node.orelse, scope)
             test = scope.term(node.test) if body or orelse else Term("other")
@@ -68,17 +68,6 @@ def _named(name: str, scope: Scope, in_type: bool) -> list[Reference]:
     if binding.is_own and home.outer is None:
         return [Reference(ImportPath(f"{scope.module}.{name}"))]
     return list(binding.objects)
-
-
-def unpacked(target: ast.expr, value: ast.expr | None, scope: Scope) -> dict[str, list[Reference]]:
-    """Find what each name stands for after an assignment such as `a, b = x, y`."""
-    match target, value:
-        case ast.Tuple(names), ast.Tuple(items) if not any(
-            isinstance(one, ast.Starred) for one in names + items
-        ):
-            pairs = zip(names, items, strict=False)
-            return {name.id: objects_of(item, scope) for name, item in pairs if isinstance(name, ast.Name)}
-    return {}
 
 
 def doubt(variable: str, classes: ast.expr, scope: Scope) -> None:
@@ -123,29 +112,3 @@ def _instances(types: list[ast.expr], scope: Scope) -> tuple[Reference, ...]:
     classes = (one.value if isinstance(one, ast.Subscript) else one for one in types)
     found = [reference for one in classes for reference in objects_of(one, scope, in_type=True)]
     return tuple(one._replace(among=len(types)) for one in extended(found, INSTANCE))
-
-
-def keys_of(node: ast.expr, scope: Scope) -> tuple[Keyword, ...] | None:
-    """List the keys that a dictionary is known to have. Return None if the expression is no known dictionary."""
-    match node:
-        case ast.Dict(keys=keys):
-            texts = (key.value for key in keys if isinstance(key, ast.Constant))
-            return tuple(Keyword(text) for text in texts if isinstance(text, str))
-        case ast.Call(func=ast.Name(id="dict"), keywords=keywords) if not scope.find("dict"):
-            return tuple(Keyword(keyword.arg) for keyword in keywords if keyword.arg)
-    return None
-
-
-def arguments_of(node: ast.Call, scope: Scope) -> Iterator[tuple[Arguments, tuple[Term, ...]]]:
-    """Yield the arguments of a call, and then each key that an unpacked dictionary has only under guards."""
-    keywords = [Keyword(keyword.arg) for keyword in node.keywords if keyword.arg]
-    unpacked = [keyword.value for keyword in node.keywords if not keyword.arg]
-    for value in unpacked:
-        own = scope.bindings.get(value.id) if isinstance(value, ast.Name) else None
-        keywords += (own.keys if own else keys_of(value, scope)) or ()
-    positional = sum(not isinstance(argument, ast.Starred) for argument in node.args)
-    certain = tuple(sorted({keyword.name for keyword in keywords if not keyword.guards}))
-    yield Arguments(positional, certain, positional < len(node.args), bool(unpacked)), ()
-    for keyword in keywords:
-        if keyword.name not in certain:
-            yield Arguments(0, (keyword.name,), True, True), keyword.guards

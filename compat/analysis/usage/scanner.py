@@ -12,8 +12,10 @@ from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import TOO_DEEP, Unparsable, decode, is_type_checking, parse
 from compat.analysis.stdlib import table
 from compat.analysis.usage import (
+    assignments,
     data_paths,
     dataclass_defaults,
+    dictionaries,
     features,
     guards,
     handlers,
@@ -45,7 +47,7 @@ from compat.analysis.usage.records import (
     conjunction,
     negated,
 )
-from compat.analysis.usage.scopes import Binding, Scope, size
+from compat.analysis.usage.scopes import MAY_RAISE, Binding, Scope, size
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -156,6 +158,11 @@ class _Scanner(ExpressionScanner):
             case ast.Assert():
                 self.visit(node.test, scope, place)
                 return [scope.term(node.test)]
+            case ast.AugAssign(
+                target=ast.Attribute(owner, name)
+            ):  # it reads the attribute, and so is no shim
+                read = ast.copy_location(ast.Attribute(owner, name, ast.Load()), node)
+                self.visit_all([read, node.value], scope, place)
             case ast.Global():
                 self.scan.values |= {name: Term("local", name) for name in node.names}
             case _:
@@ -193,39 +200,36 @@ class _Scanner(ExpressionScanner):
             self.visit_type(node.value, scope, place)
         elif node.value:
             self.visit(node.value, scope, place)
-        for target in targets if node.value else ():
-            if isinstance(target, ast.Name) and node.value:
-                binding = self._binding(node.value, scope, place)
-                if target.id in self._shared:  # another function may have given it an object of another class
-                    binding = replace(
-                        binding, objects=tuple(one._replace(among=2) for one in binding.objects)
-                    )
+        pairs = [pair for one in targets if node.value for pair in assignments.unpacked(one, node.value)]
+        made = {
+            one: self._binding(one.id, value, scope, place)
+            for one, value in pairs
+            if isinstance(one, ast.Name)
+        }
+        for target, _ in pairs:
+            if isinstance(target, ast.Name):
+                binding = made[target]
                 if isinstance(node, ast.AnnAssign) and not binding.objects and not _is_alias(node):
                     typed = references.annotated(binding, node.annotation, scope)
                     objects = tuple(references.under(typed.objects, binding_conditions(place)))
                     binding = replace(binding, objects=objects, items=typed.items)
                 scope.bind(target.id, binding, binding_conditions(place))
-            elif not _adds_key(target, scope, place):
-                self._unpack(target, node.value, scope, place)
+            elif not dictionaries.add_item(target, scope, binding_conditions(place)):
+                self.visit(target, scope, place)
         if isinstance(node, ast.AnnAssign) and (scope.is_class or scope.outer is None):
             if not self._postponed:
                 self.annotation(node.annotation, scope, place)
             elif self._in_model and scope.is_class:
                 self._field(node.annotation, scope, place)
 
-    def _unpack(self, target: ast.expr, value: ast.expr | None, scope: Scope, place: UseContext) -> None:
-        """Bind any other target. The names in `a, b = x, y` get their objects."""
-        found = references.unpacked(target, value, scope)
-        self.visit(target, scope, place)
-        for name in found.keys() - self._shared:
-            objects = references.under(found[name], binding_conditions(place))
-            scope.bindings[name] = replace(local(name), objects=tuple(objects))
-
-    def _binding(self, value: ast.expr, scope: Scope, place: UseContext) -> Binding:
-        conditions, keys = binding_conditions(place), references.keys_of(value, scope)
+    def _binding(self, name: str, value: ast.expr, scope: Scope, place: UseContext) -> Binding:
+        conditions, keys = binding_conditions(place), dictionaries.keys_of(value, scope)
+        objects = references.under(references.objects_of(value, scope), conditions)
+        if name in self._shared:  # another function may have given it an object of another class
+            objects = [one._replace(among=2) for one in objects]
         return Binding(
             value=scope.term(value),
-            objects=tuple(references.under(references.objects_of(value, scope), conditions)),
+            objects=tuple(objects),
             keys=keys and tuple(Keyword(key.name, conditions) for key in keys),
             type=features.type_of(value, scope),
             is_type=not isinstance(value, ast.Constant) and features.is_type(value, scope),
@@ -319,11 +323,9 @@ class _Scanner(ExpressionScanner):
                 scope.bindings[handler.name] = local(handler.name, "builtins.BaseException")
             self._block(handler.body, scope, guarded(place, failed))
         self._block(node.finalbody, scope, place)
-        return (
-            passed
-            if node.handlers and all(guards.always_exits(handler.body) for handler in node.handlers)
-            else []
-        )
+        if node.handlers and guards.always_exits(node.orelse or node.body):
+            return [negated(conjunction(passed or [MAY_RAISE]))]
+        return passed if node.handlers and all(guards.always_exits(one.body) for one in node.handlers) else []
 
     def _assume_imported(self, node: ast.Import | ast.ImportFrom, scope: Scope) -> None:
         """Guard the names imported under `try`: wherever one is used, its import has worked."""
@@ -443,22 +445,10 @@ def _bind_receiver(method: Function, owner: ImportPath, scope: Scope) -> None:
         return
     on_class = "classmethod" in decorators
     receiver = owner if on_class else ImportPath(owner.module, (INSTANCE,))
-    if on_class or first[0].arg == "self":
+    if on_class or first[0].arg == "self" or method.name.endswith("__"):
         scope.bindings[first[0].arg] = replace(local(first[0].arg), objects=(Reference(receiver),))
         parent = Reference(ImportPath(owner.module, (SUPER,)))
         scope.bindings[references.SUPER_CALL] = Binding(objects=(parent,))
-
-
-def _adds_key(target: ast.expr, scope: Scope, place: UseContext) -> bool:
-    """Note the key if the target is like `options["key"]`, for a known dictionary. Return whether it is."""
-    match target:
-        case ast.Subscript(value=ast.Name(id=name), slice=ast.Constant(value=str(key))):
-            if (held := scope.bindings.get(name)) and held.keys is not None:
-                scope.bindings[name] = replace(
-                    held, keys=(*held.keys, Keyword(key, binding_conditions(place)))
-                )
-                return True
-    return False
 
 
 def _is_alias(node: ast.Expr | ast.Assign | ast.AnnAssign) -> bool:

@@ -1,0 +1,66 @@
+"""Tracks the keys of the dictionaries that a function writes out, up to the calls into which it unpacks them."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from compat.analysis.usage.records import Arguments, Keyword, Term
+from compat.analysis.usage.scopes import Scope
+
+_KEEPING = {"update", "setdefault", "get", "items", "keys", "values", "copy"}
+
+
+def add_item(target: ast.expr, scope: Scope, guards: tuple[Term, ...]) -> bool:
+    """Note the key if the target is like `options["key"]`, for a known dictionary. Return whether it is."""
+    match target:
+        case ast.Subscript(value=ast.Name(id=name), slice=ast.Constant(value=str(key))):
+            return _add(name, [key], scope, guards)
+    return False
+
+
+def call_method(call: ast.Call, scope: Scope, guards: tuple[Term, ...]) -> bool:
+    """Note what a call of a known dictionary's method adds. Return whether it is one that removes nothing."""
+    match call.func:
+        case ast.Attribute(ast.Name(name), method) if method in _KEEPING:
+            keys = [keyword.arg for keyword in call.keywords if keyword.arg]
+            match method, call.args:
+                case "setdefault", [ast.Constant(str(key)), *_]:
+                    keys.append(key)
+                case "update", [other]:
+                    keys += (key.name for key in keys_of(other, scope) or ())
+            return _add(name, keys, scope, guards)
+    return False
+
+
+def _add(name: str, keys: Iterable[str], scope: Scope, guards: tuple[Term, ...]) -> bool:
+    held = scope.bindings.get(name)
+    if held is None or held.keys is None:
+        return False
+    scope.bindings[name] = replace(held, keys=(*held.keys, *(Keyword(key, guards) for key in keys)))
+    return True
+
+
+def keys_of(node: ast.expr, scope: Scope) -> tuple[Keyword, ...] | None:
+    """List the keys that a dictionary is known to have. Return None if the expression is no known dictionary."""
+    match node:
+        case ast.Dict(keys=keys):
+            texts = (key.value for key in keys if isinstance(key, ast.Constant))
+            return tuple(Keyword(text) for text in texts if isinstance(text, str))
+        case ast.Call(func=ast.Name(id="dict"), keywords=keywords) if not scope.find("dict"):
+            return tuple(Keyword(keyword.arg) for keyword in keywords if keyword.arg)
+    return None
+
+
+def arguments_of(node: ast.Call, scope: Scope) -> Iterator[tuple[Arguments, tuple[Term, ...]]]:
+    """Yield the arguments of a call, and then each key that an unpacked dictionary has only under guards."""
+    keywords = [Keyword(keyword.arg) for keyword in node.keywords if keyword.arg]
+    unpacked = [keyword.value for keyword in node.keywords if not keyword.arg]
+    for value in unpacked:
+        own = scope.bindings.get(value.id) if isinstance(value, ast.Name) else None
+        keywords += (own.keys if own else keys_of(value, scope)) or ()
+    positional = sum(not isinstance(argument, ast.Starred) for argument in node.args)
+    certain = tuple(sorted({keyword.name for keyword in keywords if not keyword.guards}))
+    yield Arguments(positional, certain, positional < len(node.args), bool(unpacked)), ()
+    for keyword in keywords:
+        if keyword.name not in certain:
+            yield Arguments(0, (keyword.name,), True, True), keyword.guards
