@@ -628,6 +628,7 @@ def test_confirming_knows_the_attributes_of_instances():
             "class C:\n a: int\n def __init__(self): ...",
             "class C:\n a: int\n def __init__(self, a=...): ...",
         ),
+        ("dep.f(a=1)", NATIVE, "_c.pyi", "def f(a): ...", "def f(a_or_b, /): ..."),
         ("dep.f(1)", NATIVE, "_c.pyi", "def f(a, b=...): ...", "def f(a, b): ..."),
         (
             "dep.C(1, a=2)",

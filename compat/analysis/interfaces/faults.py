@@ -115,6 +115,17 @@ def is_witness(fault: Fault, failing: Description, working: Description, *, is_e
         return is_public and (failing.is_gone or is_sure_to_be_listed)
     if failing.in_stub and fault.kind in ("missing", "surplus"):  # stubs often leave out a default
         return fault.kind == "surplus" and is_earlier and working.in_stub
-    if failing.in_stub and any(fault.argument in one.positional for one in failing.signatures):
-        return is_earlier  # native code often takes by name what an old stub calls positional
+    if failing.in_stub and fault.kind == "keyword" and _is_only_positional(fault.argument, failing, working):
+        return False  # native code often takes by name what its stub calls positional
     return working.receiver == failing.receiver
+
+
+def _is_only_positional(keyword: str, failing: Description, working: Description) -> bool:
+    """Whether the parameter's place in the working release is that of a positional-only one in the failing."""
+    places = {one.positional.index(keyword) for one in working.signatures if keyword in one.positional}
+    return any(
+        name not in one.keywords
+        for one in failing.signatures
+        for at, name in enumerate(one.positional)
+        if at in places
+    )
