@@ -120,6 +120,45 @@ FAULTS = {
         "import dep\ndef use(key=1):\n try: return {}[key]\n except Exception: pass\n dep.X",
         "warning api/missing-attribute dep.X",
     ),
+    "member of an enumeration": (
+        "import enum\nclass E(enum.Enum):\n A = 1\n B = 2",
+        "import enum\nclass E(enum.Enum):\n B = 2",
+        CALL + " dep.E.A, dep.E.B.value",
+        "warning api/missing-member dep.E.A",
+    ),
+    "cast": (
+        OLD_M,
+        NEW_M,
+        "import dep, typing\ndef use(): typing.cast(dep.C, eval('dep.C()')).m()",
+        "warning api/missing-member dep.C.m",
+    ),
+    **{
+        name: (
+            OLD_M,
+            NEW_M,
+            f"import dep\nclass A:\n {body}\n def g(self): self.c.m()\ndef use(): A().g()",
+            "error api/missing-member dep.C.m",
+        )
+        for name, body in {
+            "class variable": "c = dep.C()",
+            "property": "@property\n def c(self): return dep.C()",
+            "attribute with a default": "def __init__(self, c=None): self.c = c or dep.C()",
+        }.items()
+    },
+    "getattr": ("X = 1", "", CALL + " getattr(dep, 'X')", "error api/missing-attribute dep.X"),
+    "pattern": ("X = 1", "", CALL + " match 1:\n  case dep.X: pass", "warning api/missing-attribute dep.X"),
+    "handler of another exception": (
+        "X = 1\nclass Timeout(Exception): pass",
+        "class Timeout(Exception): pass",
+        CALL + " try: dep.X\n except dep.Timeout: pass",
+        "error api/missing-attribute dep.X",
+    ),
+    "decorator that tests the caller": (
+        "X = 1",
+        "",
+        "import dep\ndef login_required(f): return f\n@login_required\ndef use(): dep.X",
+        "error api/missing-attribute dep.X",
+    ),
     "added to": ("X = 1", "", CALL + " dep.X += 1", "error api/missing-attribute dep.X"),
     "default": (
         OLD_M,
@@ -142,6 +181,7 @@ FAULTS = {
         )
         for name, body in {
             "dictionary that is updated": "kw = {'old': 1}\n kw.update({})\n kw.get('a')",
+            "dictionary that is read": "kw = {'old': 1}\n print(kw['old'], 'a' in kw)",
             "key by update": "kw.update(old=1)",
             "key by default": "kw.setdefault('old', 1)",
         }.items()
@@ -365,6 +405,17 @@ LOOK_ALIKES = {
     "class for a compiler": (
         *["class C:\n def __new__(cls): raise NotImplementedError\ndef jit(f): return dict"] * 2,
         "import dep\n@dep.jit\ndef use(): dep.C(1, 2)",
+    ),
+    "getattr with a default": (OLD_M, NEW_M, CALL + " c = dep.C()\n if getattr(c, 'm', None): c.m()"),
+    "handler of a tuple": (
+        "X = 1",
+        "",
+        "import dep\nALL = (AttributeError,)\ndef use():\n try: dep.X\n except ALL: pass",
+    ),
+    "bound again in a loop": (
+        OLD_M,
+        NEW_M,
+        CALL + " c = dep.C()\n for n in 0, 1:\n  if n: c.upper()\n  c = ''",
     ),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import collections.abc
+import enum
 import functools
 import io
 import re
@@ -13,7 +14,7 @@ from compat.analysis.interfaces.model import Class, Missing
 from compat.analysis.names.release import Release
 
 _OWN_CALL = re.compile(r"self\.(?<!\wself\.)(\w+)\(")  # a pattern that starts with a literal is much faster
-_PLAIN_MODULES = {module.__name__: module for module in (builtins, collections, collections.abc, io)}
+_PLAIN_MODULES = {module.__name__: module for module in (builtins, collections, collections.abc, enum, io)}
 _BODY = r"(?:(?:[ )].*)?\n)*?"
 _DELEGATES = re.compile(r"\bgetattr\(|\.__getattr__\(")
 
@@ -54,10 +55,14 @@ def is_mixin(classes: Sequence[Class]) -> bool:
     return len(called - defined) > 2
 
 
-def standard_class(dotted: str) -> object:
-    """Return a class of the standard library whose instances have no other members than it has, or None."""
+@functools.cache
+def standard_members(dotted: str) -> set[str] | None:
+    """List the members of a standard class, if it is one whose instances have no others."""
     module, _, name = dotted.rpartition(".")
-    return getattr(_PLAIN_MODULES.get(module), name, None) if not name.startswith("User") else None
+    found = getattr(_PLAIN_MODULES.get(module), name, None)
+    if not isinstance(found, type) or name.startswith("User"):
+        return None
+    return {member for one in found.__mro__ for member in vars(one)}
 
 
 def is_expected(classes: Sequence[Class], name: str) -> bool:

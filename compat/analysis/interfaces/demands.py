@@ -23,7 +23,7 @@ from compat.analysis.names.resolver import Resolver
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.stdlib import table
 from compat.analysis.usage.program import Program, SourceFile
-from compat.analysis.usage.records import CALL, Arguments, Use, UseContext
+from compat.analysis.usage.records import INSTANCE, Arguments, Use, UseContext
 from compat.cache import entries
 from compat.index.archive import Wheel
 from compat.index.tasks import WheelTasks
@@ -152,7 +152,7 @@ class _DemandFinder:
 
     def __init__(self, resolver: Resolver, classes: list[str], uses: list[Use]) -> None:
         self._layout = resolver.release.layout
-        self._objects = Objects(resolver)
+        self._objects = Objects(resolver, follows_out=True)
         words = {word for use in uses for word in (use.module.rpartition(".")[2], *use.attributes)}
         self._classes = _by_word(resolver.release, classes, words)
         self._replaced: dict[Class, frozenset[str]] = {}
@@ -172,7 +172,11 @@ class _DemandFinder:
         steps = use.steps
         for at, step in enumerate(use.attributes):
             owner, found = found, self._objects.step(found, step)
-            if isinstance(owner, Instance) and self._is_replaced(owner, step, found):
+            if (
+                isinstance(owner, Instance)
+                and isinstance(found, Outside)
+                and self._is_replaced(owner, step, found)
+            ):
                 return
             if isinstance(found, Outside) and not isinstance(owner, Outside):
                 is_inherited = found.path.attributes[-1:] == (step,) and not self._may_supply(found, step)
@@ -186,11 +190,12 @@ class _DemandFinder:
         elif isinstance(found, Class) and use.kind == "class":
             yield from self._subclass(found)
 
-    def _is_replaced(self, owner: Instance, name: str, value: Object) -> bool:
+    def _is_replaced(self, owner: Instance, name: str, value: Outside) -> bool:
         """Whether a subclass gives another object to an attribute that holds one of a dependency."""
-        if owner.is_exact or not isinstance(value, Outside) or value.path.attributes[-1:] != (CALL,):
+        if owner.is_exact or value.path.attributes[-1:] in ((name,), (INSTANCE,)):  # inherited, or declared
             return False
-        setting = (one for one in self._classes_near(name) if name in one.syntax.instance_names)
+        near = self._classes_near(name)
+        setting = (one for one in near if name in one.syntax.instance_names or name in one.syntax.members)
         derived = (one for one in setting if owner.cls in self._objects.order(one)[1:])
         return any(self._objects.step(Instance(one), name) != value for one in derived)
 

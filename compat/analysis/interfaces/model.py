@@ -95,3 +95,15 @@ Base: TypeAlias = Class | Outside | Data
 """An entry of a method resolution order. `Data` stands for a base class that could not be found."""
 
 DATA = Data()
+
+
+def linearised(lines: list[list[Base]]) -> list[Base]:
+    """Merge resolution orders by the C3 rule. Where they conflict, the rest is unknown."""
+    merged: list[Base] = []
+    while lines := [line for line in lines if line]:
+        head = next((line[0] for line in lines if not any(line[0] in other[1:] for other in lines)), None)
+        if head is None:
+            return [*merged, DATA]
+        merged.append(head)
+        lines = [line[1:] if line[0] == head else line for line in lines]
+    return merged

@@ -18,6 +18,7 @@ from compat.analysis.interfaces.model import (
     Object,
     Outside,
     Super,
+    linearised,
 )
 from compat.analysis.interfaces.syntax import FunctionNode
 from compat.analysis.names import dotted_paths
@@ -34,14 +35,19 @@ from compat.analysis.usage.records import AWAITED, CALL, INSTANCE, SUPER
 _MAX_DEPTH = 12
 _EMPTY_BASES = re.compile(r"builtins\.object|abc\.ABC|typing(?:_extensions)?\.(?:Generic|Protocol)")
 _PROPERTY = re.compile(r".*property|setter|getter|deleter", re.I)
-_KEEPS_RESULT = {"staticmethod", "classmethod", "overload", "lru_cache", "cache", "abstractmethod", "final"}
+_KEEPS_RESULT = {
+    *("staticmethod", "classmethod", "property", "cached_property"),
+    *("overload", "lru_cache", "cache", "abstractmethod", "final"),
+}
 
 
 class Objects:
     """Finds the objects of one release, on one target. It is not thread-safe."""
 
-    def __init__(self, resolver: Resolver) -> None:
+    def __init__(self, resolver: Resolver, *, follows_out: bool = False) -> None:
+        """With `follows_out`, it also reads class variables and plain properties for other distributions' objects."""
         self.resolver = resolver
+        self._follows_out = follows_out
         self._run = Execution(import_system=resolver, namespace=Namespace(module="", package=""))
         self._classes: dict[ast.stmt, Class | Data] = {}
         self._orders: dict[Class, list[Base]] = {}
@@ -157,6 +163,8 @@ class Objects:
                 return Super(inside.receiver or inside.owner, inside.owner) if is_own else DATA
             case ast.Call():
                 return self.step(self.evaluate(node.func, namespace, inside), CALL)
+            case ast.BoolOp(op=ast.Or(), values=[*_, default]) if self._follows_out:
+                return _if_foreign(self.evaluate(default, namespace, inside))
         return DATA
 
     def _global(self, name: str, namespace: Namespace) -> Object:
@@ -227,7 +235,7 @@ class Objects:
             lines: list[list[Base]] = [
                 self.order(base) if isinstance(base, Class) else [base] for base in bases
             ]
-            self._orders[cls] = [cls, *_linearised([*lines, bases])]
+            self._orders[cls] = [cls, *linearised([*lines, bases])]
         return self._orders[cls]
 
     def defining(self, cls: Class, name: str) -> list[Class]:
@@ -257,8 +265,8 @@ class Objects:
                 is_partial |= any(one.syntax.is_dynamic for one in classes)
                 steps = [] if isinstance(owner, Class) else [CALL if isinstance(owner, Super) else INSTANCE]
                 return base.then(*steps, name, is_partial=is_partial)
-            if isinstance(base, Outside) and (standard := absence.standard_class(str(base.path))):
-                if hasattr(standard, name):
+            if isinstance(base, Outside) and (standard := absence.standard_members(str(base.path))):
+                if name in standard:
                     return DATA
             elif not isinstance(base, Class):
                 return Missing(reason=f"{cls.name} has a base class that was not read")
@@ -273,7 +281,8 @@ class Objects:
         """Whether the class gets the member from its metaclass. Each class with a base may have `ABCMeta`."""
         named = (one.value for one in cls.syntax.node.keywords if one.arg == "metaclass")
         found = [self.evaluate(node, cls.namespace) for node in named]
-        is_defined = any(isinstance(one, Class) and self.defining(one, name) for one in found)
+        classes = [one for one in found if isinstance(one, Class)]
+        is_defined = any(self.defining(one, name) or self.defining(one, "__getattr__") for one in classes)
         return is_defined or (bool(found or cls.syntax.node.bases) and hasattr(abc.ABCMeta, name))
 
     def _lacking(self, owner: Class | Instance | Super, classes: Sequence[Class], name: str) -> Missing:
@@ -312,6 +321,8 @@ class Objects:
             return self._class(last, base.namespace)
         if isinstance(last, ast.AnnAssign) and isinstance(owner, Instance):
             return self.of_annotation(last.annotation, base.namespace)
+        if isinstance(last, ast.Assign) and len(statements) == 1 and self._follows_out:
+            return _if_foreign(self.evaluate(last.value, base.namespace))
         methods = [one for one in statements if isinstance(one, FunctionNode)]
         if len(methods) < len(statements):
             return DATA
@@ -319,6 +330,8 @@ class Objects:
         is_bound = "staticmethod" not in decorators and ("classmethod" in decorators or owner is not cls)
         if any(map(_PROPERTY.fullmatch, decorators)):
             found = self.of_annotation(methods[0].returns, base.namespace) if is_bound else DATA
+            if is_bound and not methods[0].returns and self._follows_out:
+                found = _if_foreign(self._result(Function((methods[0],), base.namespace, base, cls)))
             return Data(is_property=True) if found is DATA else found
         nodes = tuple(methods) if base.namespace.is_stub else (methods[-1],)
         is_exact = isinstance(owner, Instance) and owner.is_exact
@@ -349,6 +362,10 @@ def _is_third_party(base: Outside) -> bool:
     return not table.is_module(base.path.module.partition(".")[0])
 
 
+def _if_foreign(found: Object) -> Object:
+    return found if isinstance(found, Outside) and _is_third_party(found) else DATA
+
+
 def _is_outside_instance(found: Object) -> bool:
     return isinstance(found, Outside) and found.path.attributes[-1:] in ((CALL,), (INSTANCE,))
 
@@ -370,15 +387,3 @@ def _only(candidates: Iterable[Object]) -> Object:
         DATA
     }
     return known.pop() if len(known) == 1 else DATA
-
-
-def _linearised(lines: list[list[Base]]) -> list[Base]:
-    """Merge resolution orders by the C3 rule. Where they conflict, the rest is unknown."""
-    merged: list[Base] = []
-    while lines := [line for line in lines if line]:
-        head = next((line[0] for line in lines if not any(line[0] in other[1:] for other in lines)), None)
-        if head is None:
-            return [*merged, DATA]
-        merged.append(head)
-        lines = [line[1:] if line[0] == head else line for line in lines]
-    return merged

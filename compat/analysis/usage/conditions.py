@@ -200,7 +200,8 @@ class Conditions:
             return result
         if (result := self._helper(name, parts, arguments)) is not None:
             return result
-        words = [] if name == "exists" and callee.parts else [name]  # a file of the user's is no dependency
+        is_about_a_file = name == "exists" and (callee.parts or owner == "os.path")  # which is no dependency
+        words = [] if is_about_a_file else [name]
         undecided = undecided_kinds(receiver, *arguments) | guard_kinds.guess(
             [*words, *(a for a in arguments if isinstance(a, str))]
         )

@@ -10,6 +10,11 @@ from compat.analysis.usage.scopes import Scope
 _KEEPING = {"update", "setdefault", "get", "items", "keys", "values", "copy"}
 
 
+def is_known(name: str, scope: Scope) -> bool:
+    """Whether a variable of this scope holds a dictionary with known keys."""
+    return name in scope.bindings and bool(scope.bindings[name].keys)
+
+
 def add_item(target: ast.expr, scope: Scope, guards: tuple[Term, ...]) -> bool:
     """Note the key if the target is like `options["key"]`, for a known dictionary. Return whether it is."""
     match target:

@@ -69,8 +69,14 @@ class ExpressionScanner:
                 pass
             case ast.Name() | ast.Attribute():
                 self._reference(node, scope, place)
+            case ast.Call() if read := references.as_attribute(node, scope):
+                self._reference(read, scope, place)
             case ast.Call():
                 self._call(node, scope, place)
+            case ast.Subscript(ast.Name(name), part, ast.Load()) | ast.Compare(
+                part, [ast.In() | ast.NotIn()], [ast.Name(name)]
+            ) if dictionaries.is_known(name, scope):
+                self.visit(part, scope, place)  # reading it removes no key
             case ast.BoolOp():
                 self._short_circuit(node, scope, place)
             case ast.IfExp():

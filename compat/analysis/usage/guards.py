@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from compat.analysis.source.parsing import dotted_name
+from compat.analysis.usage.guard_kinds import split_words
 from compat.analysis.usage.records import Term, negated
 from compat.analysis.usage.scopes import Scope
 
@@ -16,6 +17,22 @@ _CHECKS = re.compile(
 )
 _OPTIONAL_BLOCK = re.compile(r"import|raises|optional", re.I)
 _GATING = re.compile(r"require|skip|avail|depend|version|only|needs|optional", re.I)
+_ABOUT_THE_CALLER = {
+    *(
+        "login",
+        "auth",
+        "authentication",
+        "permission",
+        "permissions",
+        "role",
+        "roles",
+        "admin",
+        "staff",
+        "user",
+    ),
+    *("token", "jwt", "csrf", "http", "get", "post", "safe", "read", "readonly", "keyword", "rank", "main"),
+}
+"""Words of decorators, such as `login_required`, that test a call and not the installation."""
 _STATED = re.compile(r"Python[ >=]+3\.\d+(?:\+| or | and )|(?:[Rr]equires|[Nn]eeds) [\w .>=-]{1,30}\d\.\d")
 _PRAGMA = re.compile(r"# pragma: (>=|<)3\.(\d+) (no )?cover\b")
 _VERSION = re.compile(r"\d+\.\d+")
@@ -57,7 +74,11 @@ def of_decorator(decorator: ast.expr, scope: Scope) -> list[Term]:
     texts = [
         item.value for item in arguments if isinstance(item, ast.Constant) and isinstance(item.value, str)
     ]
-    if "deprecat" in name.lower() or "doc" in name.lower():
+    if (
+        "deprecat" in name.lower()
+        or "doc" in name.lower()
+        or _ABOUT_THE_CALLER.intersection(split_words(name))
+    ):
         return []
     if _GATING.search(name) or (any(map(_VERSION.match, texts[1:])) and not _VERSION.match(texts[0])):
         return [Term("probe", "available", (scope.term(decorator),))]

@@ -1,6 +1,5 @@
 """Works out how surely a failing use is reached, from its own guards and those of the code that leads to it."""
 
-import builtins
 import enum
 import functools
 import re
@@ -16,6 +15,8 @@ from compat.analysis.usage.program import SourceFile
 from compat.analysis.usage.records import Term, UseContext
 
 _DEEPEST_CALLER = 4
+_ONE_CLASS = re.compile(r"_?[A-Z]\w*[a-z]\w*(?<!Errors)(?<!Exceptions)")
+"""A name in a handler that is no variable or tuple, which could hold any exception."""
 _SPECIFIC = {
     GuardKind.PYTHON: re.compile(r"_?(?:\w*_)?(?:py|python)_?\d+\w*"),
     GuardKind.SYSTEM: re.compile(r"(?:\w*_)?(?:win\w*|\w*(?:linux|darwin|mac|osx|posix|unix|bsd)\w*)"),
@@ -107,10 +108,7 @@ class Reach:
         covering = {kind.__name__ for kind in self._failure.exception.__mro__}
         if not covering.isdisjoint(names):
             return Level.NEVER
-        unclear = (
-            name for name in names if not hasattr(builtins, name) and not name.endswith(("Error", "Warning"))
-        )
-        return Level.GUARDED if any(unclear) else Level.CERTAIN
+        return Level.CERTAIN if all(map(_ONE_CLASS.fullmatch, names)) else Level.GUARDED
 
     def _runs_with_module(self, file: SourceFile, place: UseContext) -> bool:
         if self.of_guards(place.guards, explained=Level.CERTAIN) is not Level.CERTAIN:

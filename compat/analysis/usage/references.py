@@ -43,6 +43,10 @@ def objects_of(node: ast.expr, scope: Scope, *, in_type: bool = False) -> list[R
                 name.split(".")[0]
             )
             return [Reference(ImportPath(name))] if is_followed else []
+        case ast.Call() if read := as_attribute(node, scope):
+            return objects_of(read, scope)
+        case ast.Call(args=[named, _]) if str(scope.path(node.func)) == "typing.cast":
+            return list(_instances(alternatives(named), scope))
         case ast.Call():
             return extended(objects_of(node.func, scope), CALL)
         case ast.Await(ast.Call(func=callee)):
@@ -54,6 +58,18 @@ def objects_of(node: ast.expr, scope: Scope, *, in_type: bool = False) -> list[R
             test = scope.term(node.test) if body or orelse else Term("other")
             return [*under(body, [test]), *under(orelse, [negated(test)])][:_MOST_ALTERNATIVES]
     return []
+
+
+def as_attribute(call: ast.Call, scope: Scope) -> ast.Attribute | None:
+    """Rewrite `getattr(a, "b")`, which has no default, as `a.b`."""
+    match call:
+        case ast.Call(ast.Name("getattr"), [owner, ast.Constant(str(name))]) if not scope.find("getattr"):
+            return (
+                ast.copy_location(ast.Attribute(owner, name, ast.Load()), call)
+                if name.isidentifier()
+                else None
+            )
+    return None
 
 
 def _named(name: str, scope: Scope, in_type: bool) -> list[Reference]:
@@ -80,6 +96,23 @@ def doubt(variable: str, classes: ast.expr, scope: Scope) -> None:
             if one.among > 1 or asked == {ImportPath(one.path.module, one.path.attributes[:-1])}
         )
         scope.bindings[variable] = replace(held, objects=tuple(kept))
+
+
+def doubt_rebound(loop: ast.For | ast.While, scope: Scope) -> None:
+    """Allow for the variables that a loop binds again: from its second round on, they may be of another class."""
+    if held := {name for name, binding in scope.bindings.items() if binding.objects}:
+        stored = (
+            one.id for one in ast.walk(loop) if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)
+        )
+        for name in held.intersection(stored):
+            scope.bindings[name] = replace(
+                scope.bindings[name], objects=uncertain(scope.bindings[name].objects)
+            )
+
+
+def uncertain(references: Iterable[Reference]) -> tuple[Reference, ...]:
+    """Make each reference one of several that a variable may stand for."""
+    return tuple(one._replace(among=max(2, one.among)) for one in references)
 
 
 def extended(references: Iterable[Reference], *steps: str) -> list[Reference]:

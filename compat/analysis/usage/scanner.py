@@ -148,6 +148,7 @@ class _Scanner(ExpressionScanner):
                 self._with(node, scope, place)
             case ast.For():
                 self.visit(node.iter, scope, place)
+                references.doubt_rebound(node, scope)
                 self.loop_variable(node.target, node.iter, scope, place)
                 self._block(node.body, scope, place)
                 self._block(node.orelse, scope, place)
@@ -171,6 +172,8 @@ class _Scanner(ExpressionScanner):
 
     def _compound(self, node: ast.AST, scope: Scope, place: UseContext) -> None:
         """Scan a loop, a `match` or any other statement that has no method of its own."""
+        if isinstance(node, ast.While):
+            references.doubt_rebound(node, scope)
         if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.BitOr):
             self._operator(ast.copy_location(ast.BinOp(node.target, node.op, node.value), node), scope, place)
         for field, value in ast.iter_fields(node):
@@ -182,6 +185,9 @@ class _Scanner(ExpressionScanner):
                         case, scope, guarded(place, Term("other", parts=(scope.term(node.subject),)))
                     )
             elif field == "pattern":
+                for part in ast.walk(value):
+                    if isinstance(part, ast.MatchValue | ast.MatchClass):
+                        self.visit(part.value if isinstance(part, ast.MatchValue) else part.cls, scope, place)
                 names = (getattr(part, "name", None) for part in ast.walk(value))
                 scope.bindings |= {name: local(name) for name in names if name}
             elif not (field in ("value", "type_params") and type(node).__name__ == "TypeAlias"):
@@ -224,12 +230,10 @@ class _Scanner(ExpressionScanner):
 
     def _binding(self, name: str, value: ast.expr, scope: Scope, place: UseContext) -> Binding:
         conditions, keys = binding_conditions(place), dictionaries.keys_of(value, scope)
-        objects = references.under(references.objects_of(value, scope), conditions)
-        if name in self._shared:  # another function may have given it an object of another class
-            objects = [one._replace(among=2) for one in objects]
+        objects = tuple(references.under(references.objects_of(value, scope), conditions))
         return Binding(
             value=scope.term(value),
-            objects=tuple(objects),
+            objects=references.uncertain(objects) if name in self._shared else objects,
             keys=keys and tuple(Keyword(key.name, conditions) for key in keys),
             type=features.type_of(value, scope),
             is_type=not isinstance(value, ast.Constant) and features.is_type(value, scope),

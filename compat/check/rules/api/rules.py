@@ -143,8 +143,10 @@ def _failing_uses(
 
 
 def _tests_for(guard: Term, fault: Fault) -> bool:
-    """Whether the guard asks a class for the member, as `hasattr(dep.Class, "member")` does."""
-    is_test = guard.kind == "has" and guard.text.endswith(f".{fault.symbol.rpartition('.')[2]}")
+    """Whether the guard asks for the member, as `hasattr(dep.Class, "member")` and `getattr` with a default do."""
+    is_test = (
+        guard.kind in ("has", "string") and guard.text.rpartition(".")[2] == fault.symbol.rpartition(".")[2]
+    )
     return is_test or any(_tests_for(part, fault) for part in guard.parts)
 
 
