@@ -98,6 +98,14 @@ def test_on_macos_a_symbol_must_stay_in_its_library_or_be_reexported(index):
     assert check("app", "abi").ranges[0].releases == {"1": "ok", "2": "ruled-out", "3": "unknown"}
 
 
+def test_a_bundled_library_that_was_left_out(index):
+    core(index, {"1": [KEPT]})
+    app(index, {"libcore.so": [KEPT], "libzmq-a430b4ce.so.5.2.5": ["zmq_send"]})
+    assert [(one.severity, *one.symbols) for one in check("app", "abi").findings] == [
+        ("warning", "libzmq-a430b4ce.so.5.2.5")
+    ]
+
+
 def test_what_an_outside_library_may_define_is_unknown(index):
     core(index, {"1": [KEPT]})
     app(

@@ -417,6 +417,8 @@ LOOK_ALIKES = {
         NEW_M,
         CALL + " c = dep.C()\n for n in 0, 1:\n  if n: c.upper()\n  c = ''",
     ),
+    "name in a dictionary": ("X = 1", "Y = 1", CALL + " return dep.Y if 'Y' in dep.__dict__ else dep.X"),
+    "name in a list": ("X = 1", "Y = 1", CALL + " return dep.Y if 'X' not in dir(dep) else dep.X"),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
     "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),
@@ -680,6 +682,17 @@ def test_confirming_knows_the_attributes_of_instances():
             "class C:\n a: int\n def __init__(self, a=...): ...",
         ),
         ("dep.f(a=1)", NATIVE, "_c.pyi", "def f(a): ...", "def f(a_or_b, /): ..."),
+        ("dep.f(1, 2)", NATIVE, "_c.pyi", "def f(a, b=...): ...", "def f(a, *, b=...): ..."),
+        (
+            "dep.X",
+            {
+                "base.py": "import sys\nclass B:\n def export(c):\n"
+                "  for n in ['X']: setattr(sys.modules[c.__module__], n, 1)"
+            },
+            "__init__.py",
+            "X = 1",
+            "from .base import B\n@B.export\nclass C: pass",
+        ),
         ("dep.f(1)", NATIVE, "_c.pyi", "def f(a, b=...): ...", "def f(a, b): ..."),
         (
             "dep.C(1, a=2)",

@@ -198,3 +198,27 @@ def test_a_command_that_names_a_module(tmp_path, init, count):
 def test_a_testing_folder_is_part_of_the_library_only_inside_it(tmp_path, folder, count):
     files = {"app/__init__.py": "", f"{folder}/__init__.py": "import app.gone"}
     assert [one[1] for one in found(tmp_path, files)].count("contents/missing-module") == count
+
+
+def test_a_stub_does_not_stand_for_its_module(tmp_path):
+    files = {"app/__init__.py": "from app._native import f", "app/_native.pyi": "def f(): ..."}
+    assert found(tmp_path, files) == [("error", "contents/missing-module", "app._native")]
+
+
+@pytest.mark.parametrize(("init", "severity"), [("", "warning"), ("import app.backend.pypy", "error")])
+def test_a_backend_that_is_picked_by_name(tmp_path, init, severity):
+    files = {
+        "app/__init__.py": init,
+        "app/backend/__init__.py": "",
+        "app/backend/pypy.py": "import app._cffi",
+    }
+    assert found(tmp_path, files) == [(severity, "contents/missing-module", "app._cffi")]
+
+
+def test_a_test_of_a_folders_entries_does_not_excuse_the_folder(tmp_path):
+    code = START + "def f():\n for one in (HERE / 'data').iterdir():\n  if one.is_file(): yield one"
+    assert found(tmp_path, code) == [("error", "contents/missing-data", "app/data")]
+
+
+def test_a_folder_for_the_codes_own_output_is_not_missed(tmp_path):
+    assert found(tmp_path, START + "def f(): return HERE / '.suffix_cache'") == []

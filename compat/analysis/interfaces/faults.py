@@ -114,7 +114,11 @@ def is_witness(fault: Fault, failing: Description, working: Description, *, is_e
         is_public = not any(part.startswith("_") for part in fault.symbol.split("."))
         return is_public and (failing.is_gone or is_sure_to_be_listed)
     if failing.in_stub and fault.kind in ("missing", "surplus"):  # stubs often leave out a default
-        return fault.kind == "surplus" and is_earlier and working.in_stub
+        places = {name for one in working.signatures for name in one.positional}
+        is_only_named = any(
+            places.intersection(one.keywords).difference(one.positional) for one in failing.signatures
+        )
+        return fault.kind == "surplus" and is_earlier and working.in_stub and not is_only_named
     if failing.in_stub and fault.kind == "keyword" and _is_only_positional(fault.argument, failing, working):
         return False  # native code often takes by name what its stub calls positional
     return working.receiver == failing.receiver

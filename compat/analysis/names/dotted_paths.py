@@ -91,7 +91,7 @@ def _without_file(resolver: Resolver, module: str) -> Verdict:
         if layout.find(module).stub or resolver.declared(above, name).state == "present":
             return present(Module(module))
         return unknown(f"{above} is compiled", unlisted=bool(outer.stub))
-    if layout.find(module).stub or _is_native(resolver, importers[-1], name):
+    if (layout.find(module).stub and layout.compiled) or _is_native(resolver, importers[-1], name):
         return unknown(f"native code may register {module}")
     for namespace in importers:
         if any(map(module.startswith, namespace.hooked_prefixes)):

@@ -11,6 +11,9 @@ from compat.analysis.names.values import Namespace
 from compat.analysis.names.verdicts import ABSENT, Verdict, unknown
 from compat.analysis.source.layout import ModuleFiles
 
+_OF_DECORATED = r"setattr\(\s*sys\.modules\[\w+\.__module__\]"
+"""How a decorator writes into the module of what it is given."""
+
 
 def may_set(release: Release, importers: Sequence[Namespace], module: str, name: str) -> Verdict:
     """Return unknown if a module that the `importers` import may set `module.name`, and otherwise absent."""
@@ -25,6 +28,13 @@ def may_set(release: Release, importers: Sequence[Namespace], module: str, name:
     near = _imported_files(release, importers)
     release.fetch(_sources(near))
     if (found := _by_callers_frame(release, source, _sources(near), module, name)) is not ABSENT:
+        return found
+    exporters = [one for one in _sources(near) if release.matches(one, (b".__module__]",), _OF_DECORATED)]
+    if (
+        found := _search(
+            release, exporters, (name.encode(),), rf"""["']{word}["']""", f"may add it to {module}"
+        )
+    ) is not ABSENT:
         return found
     assigns = rf"\.{word} *=[^=]"
     generic = rf"setattr\(\s*{holder},|\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"

@@ -1,6 +1,7 @@
 """Finds the paths that a module builds from its own location, or from that of a package."""
 
 import ast
+import functools
 import itertools
 import posixpath
 import re
@@ -54,6 +55,8 @@ _HANDLES = re.compile(
     r"|copy|rename|symlink",
     re.IGNORECASE,
 )
+_SCRATCH = re.compile(r"[/._](?:cache|te?mp|logs?|outputs?)$", re.IGNORECASE)
+_LISTINGS = {"iterdir", "listdir", "scandir", "glob", "rglob"}
 _OPENS = re.compile(r"open|file", re.IGNORECASE)
 _WRITING_MODE = re.compile(r"[wax][bt+]*")
 _Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef
@@ -77,6 +80,8 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
         if code := paths.handling(around):
             is_related = any(map(paths.handles_own_path, code))
             kind = "optional-path" if is_related else "path" if kind == "read" else None
+        if kind == "path" and _SCRATCH.search(path or folder or ""):
+            continue
         if (
             kind
             and place
@@ -171,6 +176,8 @@ class _Paths:
     def _touches_files(self, code: ast.AST) -> bool:
         """Whether a name in it suggests that it tests for files or makes them, or it opens one for writing."""
         for node in ast.walk(code):
+            if node in self._of_entries:
+                continue
             name = next(
                 filter(None, (getattr(node, field, "") for field in ("id", "attr", "name", "arg"))), ""
             )
@@ -181,6 +188,17 @@ class _Paths:
                 if any(_WRITING_MODE.fullmatch(text) for one in given for text in _texts([one]) or ()):
                     return True
         return False
+
+    @functools.cached_property
+    def _of_entries(self) -> set[ast.AST]:
+        """The tests of what a loop over a folder gives. They do not show that the folder is there."""
+        loops = (one for one in self._parents if isinstance(one, ast.For | ast.comprehension))
+        listing = (
+            one for one in loops if isinstance(one.iter, ast.Call) and _name(one.iter.func) in _LISTINGS
+        )
+        entries = {name for loop in listing for name in _names(loop.target)}
+        calls = (one for one in self._parents if entries and isinstance(one, ast.Call))
+        return {one.func for one in calls if _name(one.func).startswith("is") and entries & _names(one)}
 
     def _has_path(self, node: ast.AST) -> bool:
         return any(self.of(part) for part in ast.walk(node) if isinstance(part, ast.expr))

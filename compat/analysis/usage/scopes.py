@@ -161,6 +161,11 @@ class Scope:
                 )
             case ast.Call():
                 return self._call(node)
+            case ast.Compare(ast.Constant(str(name)), [ast.In() | ast.NotIn() as op], [names]) if (
+                listed := self._listed(names)
+            ):
+                found = self.has(ImportPath(listed.module, (*listed.attributes, name)))
+                return found if isinstance(op, ast.In) else negated(found)
             case ast.Compare():
                 sides = [self._term(side) for side in (node.left, *node.comparators)]
                 pairs = zip(node.ops, sides, sides[1:], strict=False)
@@ -190,6 +195,13 @@ class Scope:
             case ast.BinOp():
                 return Term("other", parts=(self._term(node.left), self._term(node.right)))
         return OTHER
+
+    def _listed(self, node: ast.expr) -> ImportPath | None:
+        """Find the imported object whose names an expression such as `dir(a)` lists."""
+        match node:
+            case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("dir" | "vars"), [owner]):
+                return path if (path := self.path(owner)) and path.module != "builtins" else None
+        return None
 
     def _name(self, name: str) -> Term:
         scope = self.defining_scope(name)

@@ -1,5 +1,6 @@
 """Collects the symbols and libraries that are missing, and turns them into findings."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -15,6 +16,8 @@ from compat.model.targets import Target
 from compat.util.wording import and_more, listed, spans
 
 _EXAMPLES = 3
+_BUNDLED = re.compile(r"-[0-9a-f]{8}\.(?:[\d.]+\.)?so\b|-[0-9a-f]{32}\.dll$")
+"""The hash that auditwheel and delvewheel put into a library's name. No system has such a file."""
 _NOUNS = {
     registry.ABI_MISSING_SYMBOL: ("a symbol", "symbols"),
     registry.ABI_MISSING_LIBRARY: ("a library", "libraries"),
@@ -28,7 +31,7 @@ class LinkFailures:
         self._context, self._read = context, read
         self._missing: UseGrouper[tuple[Rule, str]] = UseGrouper(per_site=False)
         self._unknown: defaultdict[tuple[str, str | None, str], UseGroup] = defaultdict(UseGroup)
-        self._unprovided = UseGroup()
+        self._unprovided, self._left_out = UseGroup(), UseGroup()
         self._undeclared: set[str] = set()
         self._names: set[str] = set()
 
@@ -52,7 +55,7 @@ class LinkFailures:
 
     def unprovided(self, library: str, site: str, target: Target) -> None:
         """Record a library that no direct dependency holds."""
-        self._unprovided.add(library, site, [target])
+        (self._left_out if _BUNDLED.search(library) else self._unprovided).add(library, site, [target])
 
     def findings(self) -> Iterator[Finding]:
         """Make the findings, and record the unknown symbols and the count of names in the context."""
@@ -67,6 +70,12 @@ class LinkFailures:
         if libraries := sorted(self._unprovided.symbols):
             message = f"Not in the wheel or a direct dependency, so not checked: {listed(libraries)}."
             yield _finding(registry.ABI_OUTSIDE_LIBRARY, "note", self._unprovided, message)
+        if libraries := sorted(self._left_out.symbols):
+            message = (
+                f"Named as a bundled copy, and not in the wheel or a direct dependency: {listed(libraries)}."
+            )
+            fix = "Ship the folder of libraries that the wheel's repair made."
+            yield _finding(registry.ABI_OUTSIDE_LIBRARY, "warning", self._left_out, message, fix)
 
     def _missing_finding(self, rule: Rule, name: str, group: UseGroup) -> Finding:
         read = list({file.version for file in self._read if file.name == name})

@@ -1,6 +1,7 @@
 """Checks that every module which the subject imports is in its wheel or in a declared dependency."""
 
 import contextlib
+import re
 from collections.abc import Iterable, Iterator
 
 from compat.analysis.names.answers import look_up_names
@@ -31,6 +32,7 @@ from compat.model.targets import Target
 from compat.util.wording import listed
 
 _OPTIONAL_PARTS = {"contrib", "ext", "extras", "integration", "integrations", "plugin", "plugins", "testing"}
+_BACKEND = re.compile(r".*\.backends?\.\w+")
 
 # These came with every environment before Python 3.12. It is known who provides them, so no unread sdist does.
 _ONCE_EVERYWHERE = {"pkg_resources", "setuptools"}
@@ -229,11 +231,18 @@ class _ImportCheck:
                 level = (self._reach if answer.is_module else names).level(file, use.place)
                 if answer.is_module and self._is_for_this_target(file):  # however the file is reached
                     level = max(level, min(Level.BRANCH, self._reach.of_guards(use.place.guards)))
+                if self._is_picked_by_name(file):
+                    level = min(level, Level.BRANCH)
                 if level > Level.NEVER and not (answer.is_module and program.layout.find(answer.at).exists):
                     yield _missing(level, answer.is_module), answer.at, file.site(use)
         for need, site in scripts.items():
             if need in absent:
                 yield _missing(Level.CERTAIN, True), absent[need].at, site
+
+    def _is_picked_by_name(self, file: SourceFile) -> bool:
+        """Whether it is part of a backend that no import statement leads into, and that may be for another Python."""
+        backends = [name for name in with_parents(file.module) if _BACKEND.fullmatch(name)]
+        return bool(backends) and not self._program.library_importers(backends[0])
 
     def _is_for_this_target(self, file: SourceFile) -> bool:
         """Whether it is a part of the library, and not one that only other systems or Pythons import."""
