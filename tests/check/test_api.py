@@ -142,7 +142,6 @@ FAULTS = {
         for name, body in {
             "class variable": "c = dep.C()",
             "property": "@property\n def c(self): return dep.C()",
-            "attribute with a default": "def __init__(self, c=None): self.c = c or dep.C()",
         }.items()
     },
     "getattr": ("X = 1", "", CALL + " getattr(dep, 'X')", "error api/missing-attribute dep.X"),
@@ -158,6 +157,12 @@ FAULTS = {
         "",
         "import dep\ndef login_required(f): return f\n@login_required\ndef use(): dep.X",
         "error api/missing-attribute dep.X",
+    ),
+    "attribute with a default": (
+        OLD_M,
+        NEW_M,
+        "import dep\nclass A:\n def __init__(self, c=None): self.c = c or dep.C()\ndef use(): A().c.m()",
+        "warning api/missing-member dep.C.m",
     ),
     "added to": ("X = 1", "", CALL + " dep.X += 1", "error api/missing-attribute dep.X"),
     "default": (
@@ -419,6 +424,22 @@ LOOK_ALIKES = {
     ),
     "name in a dictionary": ("X = 1", "Y = 1", CALL + " return dep.Y if 'Y' in dep.__dict__ else dep.X"),
     "name in a list": ("X = 1", "Y = 1", CALL + " return dep.Y if 'X' not in dir(dep) else dep.X"),
+    "another member as the test": (
+        f"{OLD_M}\n{OLD_F}",
+        f"{NEW_M}\n{NEW_F}",
+        CALL + " dep.f(1, new=1) if hasattr(dep.C, 'n') else dep.f(1, old=1)",
+    ),
+    "result or a default": (
+        OLD_M,
+        NEW_M,
+        "import dep\ndef g(c): return c or dep.C()\ndef use(): g('a').upper()",
+    ),
+    "key that an inner function removes": (
+        OLD_F,
+        NEW_F,
+        CALL + " kw = {'old': 1}\n def g(): kw.pop('old')\n g()\n dep.f(1, **kw)",
+    ),
+    "after a return": ("X = 1", "", CALL + " return\n dep.X"),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
     "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),

@@ -98,6 +98,8 @@ class Objects:
         if step in (CALL, AWAITED) and isinstance(owner, Function):
             is_async = isinstance(owner.nodes[0], ast.AsyncFunctionDef)
             return self._result(owner) if is_async == (step == AWAITED) else DATA
+        if step == INSTANCE and isinstance(owner, Instance):
+            return Instance(owner.cls)
         if step in (CALL, AWAITED, INSTANCE, SUPER):
             if isinstance(owner, Class) and step != AWAITED:
                 is_exact = step == CALL and not self.defining(owner, "__new__")
@@ -164,7 +166,7 @@ class Objects:
             case ast.Call():
                 return self.step(self.evaluate(node.func, namespace, inside), CALL)
             case ast.BoolOp(op=ast.Or(), values=[*_, default]) if self._follows_out:
-                return _if_foreign(self.evaluate(default, namespace, inside))
+                return _presumed(self.evaluate(default, namespace, inside))
         return DATA
 
     def _global(self, name: str, namespace: Namespace) -> Object:
@@ -214,7 +216,7 @@ class Objects:
             each = [self.evaluate(result, function.namespace, function) for result in results]
             if isinstance(found := _only(each), Instance):
                 return Instance(found.cls)
-            return DATA if DATA in each and not _is_outside_instance(found) else found
+            return _presumed(found) if DATA in each else found
         if len({ast.dump(one.returns) if one.returns else "" for one in function.nodes}) > 1:
             return DATA
         if function.receiver and syntax.returns_its_class(node):
@@ -364,6 +366,11 @@ def _is_third_party(base: Outside) -> bool:
 
 def _if_foreign(found: Object) -> Object:
     return found if isinstance(found, Outside) and _is_third_party(found) else DATA
+
+
+def _presumed(found: Object) -> Object:
+    """Take another distribution's instance as one that a value may be, among others that are not known."""
+    return found.then(INSTANCE) if isinstance(found, Outside) and _is_outside_instance(found) else DATA
 
 
 def _is_outside_instance(found: Object) -> bool:

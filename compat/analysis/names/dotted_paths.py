@@ -37,7 +37,7 @@ def _attributes(resolver: Resolver, need: ImportPath, value: Value) -> Answer:
     at, among_computed = need.module, False
     for name in need.attributes:
         if not isinstance(owner := run.resolve(value), Module):
-            break
+            return Answer("present", among_computed=among_computed, is_cut_short=True)
         at, verdict = f"{at}.{name}", attribute(resolver, owner.name, name)
         if verdict.state != "present":
             is_computed = verdict.state == "unknown" and resolver.lookup(owner.name, name).state == "unknown"

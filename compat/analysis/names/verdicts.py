@@ -37,6 +37,8 @@ class Answer(NamedTuple):
     """Whether it is unknown although nothing in the module's text could be its definition."""
     among_computed: bool = False
     """Whether it is present in a module that also computes names."""
+    is_cut_short: bool = False
+    """Whether it is present only up to a class or another object, whose members were not looked up."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -37,6 +37,13 @@ def call_method(call: ast.Call, scope: Scope, guards: tuple[Term, ...]) -> bool:
     return False
 
 
+def forget_captured(function: ast.AST, scope: Scope) -> None:
+    """Forget the keys of the dictionaries that an inner function names, since it may remove some."""
+    if scope.outer and (held := {name for name, binding in scope.bindings.items() if binding.keys}):
+        for name in held.intersection(getattr(node, "id", "") for node in ast.walk(function)):
+            scope.bindings[name] = replace(scope.bindings[name], keys=())
+
+
 def _add(name: str, keys: Iterable[str], scope: Scope, guards: tuple[Term, ...]) -> bool:
     held = scope.bindings.get(name)
     if held is None or held.keys is None:

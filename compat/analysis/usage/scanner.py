@@ -125,6 +125,8 @@ class _Scanner(ExpressionScanner):
         """Scan a block, and return the place after it."""
         for statement in body:
             place = guarded(place, *self._statement(statement, scope, place))
+            if isinstance(statement, ast.Return | ast.Raise | ast.Continue | ast.Break):
+                break
         return place
 
     def _statement(self, node: ast.stmt, scope: Scope, place: UseContext) -> Sequence[Term]:
@@ -375,6 +377,7 @@ class _Scanner(ExpressionScanner):
             (node, scope, UseContext((*kept, *gates, *guards.of_docstring(node)), (*within, node.name)))
         )
         self.scan.defined.add(node.name)
+        dictionaries.forget_captured(node, scope)
         if scope.subclass:
             self.record(
                 "method", node, UseContext((*kept, *gates), (*within, node.name)), scope.subclass, node.name

@@ -50,7 +50,8 @@ class ReleaseGuards(Generic[T]):
 def _installed(lookup: ReleaseLookup, lacking: Collection[ImportPath]) -> InstalledRelease:
     def has(need: ImportPath) -> bool | None:
         answer = lookup.answers.get(need)
-        return False if need in lacking else True if answer and answer.state == "present" else None
+        is_present = answer and answer.state == "present" and not answer.is_cut_short
+        return False if need in lacking else True if is_present else None
 
     names = [lookup.needed.dependency.name, *{need.module.partition(".")[0] for need in lookup.needed.sites}]
     return InstalledRelease(names=frozenset(map(versions.spelling, names)), version=lookup.release, has=has)
