@@ -164,6 +164,12 @@ FAULTS = {
         "import dep\nclass A:\n def __init__(self, c=None): self.c = c or dep.C()\ndef use(): A().c.m()",
         "warning api/missing-member dep.C.m",
     ),
+    "one of several lambdas": (
+        "X = 1",
+        "",
+        CALL + " [lambda: dep.X, lambda: 0][0]()",
+        "warning api/missing-attribute dep.X",
+    ),
     "added to": ("X = 1", "", CALL + " dep.X += 1", "error api/missing-attribute dep.X"),
     "default": (
         OLD_M,
@@ -440,6 +446,16 @@ LOOK_ALIKES = {
         CALL + " kw = {'old': 1}\n def g(): kw.pop('old')\n g()\n dep.f(1, **kw)",
     ),
     "after a return": ("X = 1", "", CALL + " return\n dep.X"),
+    "override for a later release": (
+        "class C:\n def run(self): pass",
+        "class C:\n def run(self): self.hook()\n def hook(self): pass\n def m(self): pass",
+        "import dep\nclass Own(dep.C):\n def hook(self): self.m()\ndef use(): Own().run()",
+    ),
+    "version with a rest": (
+        "X = 1",
+        "",
+        CALL + " first, *_ = map(int, dep.__version__.split('.'))\n if first < 2: dep.X",
+    ),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
     "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),
@@ -713,6 +729,32 @@ def test_confirming_knows_the_attributes_of_instances():
             "__init__.py",
             "X = 1",
             "from .base import B\n@B.export\nclass C: pass",
+        ),
+        (
+            "dep.C().x",
+            {"plugin.py": "def extend(c): c.x = 1"},
+            "__init__.py",
+            "class C: x = 1",
+            "class C: pass",
+        ),
+        (
+            "dep.X",
+            {"aid.py": "def fill(module):\n for name in NAMES: setattr(module, name, 1)"},
+            "__init__.py",
+            "X = 1",
+            "from other import find_current_module\nfrom . import aid\naid.fill(find_current_module())",
+        ),
+        (
+            "dep.util.inner",
+            {
+                "util/__init__.py": "",
+                "util/inner.py": "",
+                "parts/__init__.py": "from . import util\n__all__ = [k for k, v in locals().items() if callable(v)]",
+                "parts/util.py": "",
+            },
+            "__init__.py",
+            "from . import util",
+            "from . import util\nfrom .parts import *",
         ),
         ("dep.f(1)", NATIVE, "_c.pyi", "def f(a, b=...): ...", "def f(a, b): ..."),
         (

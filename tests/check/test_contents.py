@@ -46,6 +46,18 @@ def test_entry_points(tmp_path, group, value, expected):
         ("import importlib.resources as r\nr.read_text('app', 'data/x.txt')", "error"),
         ("import app\nresources.files(app).joinpath('data/x.txt').read_text()", "error"),
         ("open(f'{HERE}/data/x.txt')", "error"),
+        ("open(os.path.join(os.path.split(__file__)[0], 'data', 'x.txt'))", "error"),
+        ("open(HERE.parent / 'app' / 'data/x.txt')", "error"),
+        ("open((HERE / 'data/x.py').with_suffix('.txt'))", "error"),
+        ("class C:\n D = HERE / 'data'\n def f(self): open(self.D / 'x.txt')", "error"),
+        (
+            "class C:\n def __init__(self): self.d = HERE / 'data'\n def f(self): open(self.d / 'x.txt')",
+            "error",
+        ),
+        (
+            "class C:\n d = HERE\n def __init__(self, d): self.d = d\n def f(self): open(self.d / 'data/x.txt')",
+            None,
+        ),
         ("def f(): return resources.files('app').joinpath('data/x.txt').read_bytes()", "error"),
         ("def f(): return Path(__file__).parents[0] / 'data/x.txt'", "warning"),
         ("def f(x):\n if x: open(HERE / 'data/x.txt')", "warning"),
@@ -222,3 +234,21 @@ def test_a_test_of_a_folders_entries_does_not_excuse_the_folder(tmp_path):
 
 def test_a_folder_for_the_codes_own_output_is_not_missed(tmp_path):
     assert found(tmp_path, START + "def f(): return HERE / '.suffix_cache'") == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from .paths import DATA_DIR\nopen(DATA_DIR / 'x.txt')",
+        "from . import paths\nopen(paths.ROOT / 'data' / 'x.txt')",
+        "from .other import FILE_PATH\nopen(FILE_PATH)",
+        "from .other import ROOT\nopen(ROOT / 'data/x.txt')",
+    ],
+)
+def test_a_path_that_starts_in_another_module(tmp_path, code):
+    files = {
+        "app/__init__.py": code,
+        "app/paths.py": START + "ROOT = HERE\nDATA_DIR = ROOT / 'data'",
+        "app/other.py": "from .paths import ROOT\nFILE_PATH = ROOT / 'data/x.txt'",
+    }
+    assert found(tmp_path, files) == [("error", "contents/missing-data", "app/data/x.txt")]

@@ -185,3 +185,20 @@ def test_a_release_is_checked_as_a_dependency_and_as_the_subject_with_one_cache(
     mid = app.release("mid", "1.0", f"import low\n{own}def use(): low.f(old=1)", requires=["low"])
     checks = [lambda: check(app), lambda: loud(app.check_wheel("api", mid))]
     assert [[one.argument for one in run()] for run in checks[::order]] == [["old"], ["old"]]
+
+
+def test_a_name_that_hides_a_submodule_does_not_load_it(app):
+    files = {
+        "mid/__init__.py": "from mid.core import widget",
+        "mid/core.py": "widget = dict",
+        "mid/widget.py": "import absent",
+    }
+    mid = app.release("mid", "1.0", files)
+    assert check(app, "from mid import widget as use") == [] and app.works_with(mid)
+
+
+@pytest.mark.parametrize(("name", "count"), [("_rpc", 0), ("rpc", 1)])
+def test_a_private_package_in_a_namespace_is_not_loaded_on_start(app, name, count):
+    app.release("mid", "1.0", "import absent")
+    files = {"app/__init__.py": None, "app/store/__init__.py": "", f"app/{name}/__init__.py": "import mid"}
+    assert len(check(app, files)) == count

@@ -42,6 +42,13 @@ def test_a_module_for_another_machine_or_system(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("content", [b"", b"version https://git-lfs.github.com/spec/v1"])
+def test_a_module_that_is_no_binary(tmp_path, content):
+    assert found(tmp_path, LINUX, {MODULE: content, "app/tests/_c.abi3.so": content}) == [
+        ("error", "platform/architecture", "manylinux_2_17_x86_64", MODULE)
+    ]
+
+
 def test_builds_for_several_machines_may_lie_side_by_side(tmp_path):
     assert found(tmp_path, LINUX, {MODULE: elf(), MODULE.replace("x86_64", "aarch64"): for_arm(elf())}) == []
 

@@ -15,6 +15,7 @@ from compat.analysis.names.release import Release
 
 _OWN_CALL = re.compile(r"self\.(?<!\wself\.)(\w+)\(")  # a pattern that starts with a literal is much faster
 _PLAIN_MODULES = {module.__name__: module for module in (builtins, collections, collections.abc, enum, io)}
+_LARGEST_SEARCH = 2**20
 _BODY = r"(?:(?:[ )].*)?\n)*?"
 _DELEGATES = re.compile(r"\bgetattr\(|\.__getattr__\(")
 
@@ -69,6 +70,16 @@ def is_expected(classes: Sequence[Class], name: str) -> bool:
     """Whether the classes read the member themselves, and so count on another class to bring it."""
     texts = (one.syntax.text for one in classes if f".{name}" in one.syntax.text)
     return any(re.search(rf"\b(?:self|cls)\.{name}\b", text) for text in texts)
+
+
+def is_set_elsewhere(release: Release, name: str) -> bool:
+    """Whether any module sets the attribute on an object other than `self`. A large release is not searched."""
+    sources = [member for _, member in release.layout.sources()]
+    if sum(release.members[member].size for member in sources) > _LARGEST_SEARCH:
+        return False
+    release.fetch(sources)
+    sets = rf"\.{name}(?<!\bself\.{name}) *=[^=]"
+    return any(release.matches(member, (f".{name}".encode(),), sets) for member in sources)
 
 
 def is_in_subclass(release: Release, cls: Class, name: str) -> bool:

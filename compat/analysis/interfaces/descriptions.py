@@ -108,7 +108,8 @@ def _describe(objects: Objects, question: Question) -> Description:
         return description._replace(contract=subclassing.contract_of(objects, found))
     method = question.path.attributes[-1]
     hooks = subclassing.hooks_of(objects, found, method)
-    return description._replace(symbol=f"{description.symbol}.{method}", hooks=hooks)
+    is_defined = bool(objects.defining(found, method))
+    return description._replace(symbol=f"{description.symbol}.{method}", hooks=hooks, is_defined=is_defined)
 
 
 def _follow(objects: Objects, path: ImportPath) -> tuple[Object, Description]:

@@ -306,7 +306,10 @@ class Objects:
                 found = self.evaluate(getattr(decorator, "func", decorator), one.namespace)
                 if isinstance(found, Function) and patches.sets_computed_names(found.nodes[0]):
                     return Missing(reason=f"a decorator may add it to {one.name}")
-        return absence.lacking(release, classes, name)
+        lacking = absence.lacking(release, classes, name)
+        if lacking.is_absent and isinstance(owner, Instance) and absence.is_set_elsewhere(release, name):
+            return Missing(reason=f"other code may set it on a {cls.name}")
+        return lacking
 
     def _is_patched(self, classes: Sequence[Class], name: str) -> bool:
         for one in classes:

@@ -165,6 +165,8 @@ class Resolver:
         if value is not DELETED and len(self._in_progress) > 1:
             return present(value)
         found = any_of(stars.exported(self, star, name) for star in reversed(later))
+        if found.state == "present" and isinstance(value, Module) and found.value != value:
+            return present()  # a computed `__all__` may seem to hold more than it does
         return found if found.state == "present" or value is DELETED else present(value)
 
     def _added(self, namespace: Namespace, name: str) -> Iterator[Verdict]:

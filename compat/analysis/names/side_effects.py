@@ -11,6 +11,7 @@ from compat.analysis.names.values import Namespace
 from compat.analysis.names.verdicts import ABSENT, Verdict, unknown
 from compat.analysis.source.layout import ModuleFiles
 
+_FINDS_ITSELF = r"(?:(?:current|this)_module\(|import_module\(__name__)\)"
 _OF_DECORATED = r"setattr\(\s*sys\.modules\[\w+\.__module__\]"
 """How a decorator writes into the module of what it is given."""
 
@@ -21,6 +22,8 @@ def may_set(release: Release, importers: Sequence[Namespace], module: str, name:
     unloads = rf"""(?:del sys\.modules\[|sys\.modules\.pop\()(?:__name__|["']{re.escape(module)}["'])"""
     if (source := release.layout.find(module).source) and release.matches(source, (b"sys.modules",), unloads):
         return unknown(f"{module} unloads itself, so that another module can take its name")
+    if source and release.matches(source, (b"module(",), _FINDS_ITSELF):
+        return unknown(f"{module} hands itself to other code")
     holder = rf"""(?:\b{owner}(?:_?mod(?:ule)?)?|sys\.modules\[["'][\w.]*\b{owner}["']\])"""
     writes = rf"""{holder}\.{word} *=[^=]|setattr\(\s*{holder},\s*(?:["']{word}["']|[^"'\s])"""
     writes += rf"""|{holder}\.__dict__(?:\.update\(|\[[^\]]+\] *=[^=])"""

@@ -8,7 +8,7 @@ from compat.analysis.usage.scopes import Scope
 
 def unpacked(target: ast.expr, value: ast.expr) -> Iterable[tuple[ast.expr, ast.expr]]:
     """Pair each part of a target such as `a, b` with an expression for its value."""
-    if not isinstance(target, ast.Tuple) or any(isinstance(part, ast.Starred) for part in target.elts):
+    if not isinstance(target, ast.Tuple) or any(isinstance(part, ast.Starred) for part in target.elts[:-1]):
         return [(target, value)]
     if isinstance(value, ast.Tuple) and len(value.elts) == len(target.elts):
         return zip(target.elts, value.elts, strict=True)

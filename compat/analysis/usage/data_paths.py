@@ -12,8 +12,9 @@ from compat.analysis.source.layout import resolve_relative, with_parents
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.usage.records import Use, UseContext, UseKind
 
-STARTS = re.compile(rb"__file__|resources|get_data\b")
+STARTS = (b"__file__", b"resources", b"get_data", b"DIR", b"ROOT", b"PATH", b"HERE", b"FOLDER")
 """A file without any of these builds no such path."""
+_LOCATION = re.compile("|".join(word.decode() for word in STARTS if word.isupper()))
 
 _SAME = {"str", "fspath", "abspath", "realpath", "normpath", "resolve", "absolute", "as_posix"}
 _JOINS = {"join", "joinpath", "Path", "PurePath"}
@@ -63,8 +64,13 @@ _Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> Iterator[Use]:
-    """Yield a use for each such path. `file` is the module's own, and `places` has the context of each statement."""
+    """Yield a use for each such path. `file` is the module's own, and `places` has the context of each statement.
+
+    A path that starts at a constant of another of the package's modules starts with `<its.dotted.NAME>`.
+    """
     paths = _Paths(tree, file)
+    for name, held in paths.variables():
+        yield Use("location", 0, UseContext(), attributes=(name,), detail=held)
     waiting: list[ast.AST] = [tree]
     while waiting:
         node = waiting.pop()
@@ -140,6 +146,33 @@ class _Paths:
                 value = parent.value if isinstance(parent, ast.Assign | ast.AnnAssign) else None
                 name = node.arg if isinstance(node, ast.arg) else node.id
                 self._bound[self._scopes(node)[0], name].append(value)
+                if isinstance(owner := self._parents.get(parent), ast.ClassDef):
+                    self._bound[owner, name].append(value)
+            elif (
+                isinstance(node, ast.Attribute)
+                and isinstance(node.ctx, ast.Store)
+                and (owner := self._owner(node))
+            ):
+                self._bound[owner, node.attr].append(getattr(parent, "value", None))
+
+    def variables(self) -> Iterator[tuple[str, str]]:
+        """Yield the module's constants that hold a path, for other modules that import them."""
+        for (scope, name), values in self._bound.items():
+            if scope is self._tree and _LOCATION.search(name) and (path := self._only(values)):
+                yield name, path
+
+    def _owner(self, node: ast.Attribute) -> ast.AST | None:
+        """Find the class around an attribute of `self` or `cls`."""
+        classes = (one for one in self.around(node) if isinstance(one, ast.ClassDef))
+        return next(classes, None) if dotted_name(node.value) in ("self", "cls") else None
+
+    def _only(self, values: list[ast.expr | None]) -> str | None:
+        return self.of(values[0]) if len(values) == 1 and values[0] else None
+
+    def _constant(self, node: ast.expr) -> str | None:
+        origin = self._origin(node)
+        is_own = origin.partition(".")[0] == self._file.partition("/")[0]
+        return f"<{origin}>" if is_own and _LOCATION.search(origin.rpartition(".")[2]) else None
 
     def around(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self._parents:
@@ -208,7 +241,7 @@ class _Paths:
             self._known[node] = None  # in case it is defined by itself
             found = self._evaluate(node)
             found = found and posixpath.normpath(found)
-            self._known[node] = None if not found or found.startswith((".", "/")) else found
+            self._known[node] = None if not found or found.startswith(("..", "/")) else found
         return self._known[node]
 
     def _evaluate(self, node: ast.expr) -> str | None:
@@ -219,9 +252,16 @@ class _Paths:
                 values = next(
                     (self._bound[s, name] for s in self._scopes(node) if (s, name) in self._bound), []
                 )
-                return self.of(values[0]) if len(values) == 1 and values[0] else None
+                return self._only(values) if values else self._constant(node)
             case ast.Attribute(owner, "parent"):
                 return self._joined(owner, [".."])
+            case ast.Attribute(_, name, ast.Load()):
+                cls = self._owner(node)
+                return self._only(self._bound.get((cls, name), [])) if cls else self._constant(node)
+            case ast.Subscript(ast.Call(callee, [whole]), ast.Constant(0)) if (
+                self._origin(callee) == "os.path.split"
+            ):
+                return self._joined(whole, [".."])
             case ast.Subscript(ast.Attribute(owner, "parents"), ast.Constant(int(level))) if level < 20:
                 return self._joined(owner, [".."] * (level + 1))
             case ast.BinOp(left, ast.Div(), ast.Constant(str(name))):
@@ -240,6 +280,8 @@ class _Paths:
             return None
         if name in ("files", "resource_filename"):
             return (folder := self._package(operands[0])) and posixpath.join(folder, *rest)
+        if name == "with_suffix" and len(rest) == 1:
+            return (start := self.of(operands[0])) and posixpath.splitext(start)[0] + rest[0]
         steps = {"dirname": [".."], "with_name": ["..", *rest]}.get(
             name, rest if name in _JOINS | _SAME else None
         )
@@ -279,9 +321,10 @@ class _Paths:
         return dotted.replace(".", "/") if dotted.partition(".")[0] == self._file.partition("/")[0] else None
 
     def _joined(self, owner: ast.expr, steps: list[str]) -> str | None:
-        return (start := self.of(owner)) and posixpath.join(
-            start, *(step.replace("\\", "/") for step in steps)
-        )
+        start = self.of(owner)
+        if not start or (start.startswith("<") and any(".." in step for step in steps)):
+            return None
+        return posixpath.join(start, *(step.replace("\\", "/") for step in steps))
 
 
 def _texts(nodes: list[ast.expr]) -> list[str] | None:

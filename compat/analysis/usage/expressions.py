@@ -92,6 +92,8 @@ class ExpressionScanner:
                 inner = scope.inner()
                 inner.bindings |= {argument.arg: local(argument.arg) for argument in parameters(node.args)}
                 self.visit(node.body, inner, place._replace(within=(*place.within, "<lambda>")))
+            case ast.Tuple() | ast.List() | ast.Dict() if _has_alternatives(node):
+                self.visit_all(ast.iter_child_nodes(node), scope, guarded(place, _MAY_BE_CALLED))
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 self._comprehension(node, scope, place)
             case ast.BinOp(op=ast.BitOr()) if features.is_type(node, scope):
@@ -301,6 +303,14 @@ class ExpressionScanner:
                 self.visit(test, inner, place)
                 place = guarded(place, inner.term(test))
         self.visit_all([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt], inner, place)
+
+
+def _has_alternatives(node: ast.Tuple | ast.List | ast.Dict) -> bool:
+    """Whether it holds several lambdas, of which other code may call just one."""
+    return (
+        sum(isinstance(one, ast.Lambda) for one in (node.values if isinstance(node, ast.Dict) else node.elts))
+        > 1
+    )
 
 
 def _completed(partial: ast.Call) -> ast.Call:

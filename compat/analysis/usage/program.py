@@ -153,6 +153,12 @@ class Program:
             return scan.values.get(name)
         return next(filter(None, (self.value_of(f"{star}.{name}", depth + 1) for star in scan.stars)), None)
 
+    def is_shadowed(self, module: str) -> bool:
+        """Whether its package imports something else under its name, which `from package import name` then gives."""
+        package, _, name = module.rpartition(".")
+        bound = self.files[package].scan.values.get(name) if package in self.files else None
+        return bool(bound and bound.kind == "name" and not f"{bound.text}.".startswith(f"{module}."))
+
     def imports_of(self, file: SourceFile) -> list[tuple[UseContext, frozenset[str]]]:
         """List the file's import statements, each with the package's other modules that it loads."""
         if file not in self._imports:
@@ -163,9 +169,8 @@ class Program:
                     and self.owns(use.module.partition(".")[0])
                     and FALSE not in use.place.guards
                 ):
-                    loaded[use.place].update(
-                        name for name in with_parents(str(use.need)) if name in self.files
-                    )
+                    module = use.module if self.is_shadowed(str(use.need)) else str(use.need)
+                    loaded[use.place].update(name for name in with_parents(module) if name in self.files)
             above = with_parents(file.module)
             self._imports[file] = [
                 (place, frozenset(names).difference(above)) for place, names in loaded.items()
@@ -226,6 +231,7 @@ class Program:
         name = re.sub(r"[-_.]", "", self.wheel.file.name)
         named = {root for root in every if re.sub(r"[-_.]", "", root.lower()) == name}
         roots = {root for root in every if not _AUXILIARY.fullmatch(root)}
+        roots = {root for root in roots if "._" not in root} or roots
         packages = {root for root in roots if self.layout.find(root).is_package and "." not in root}
         return named or packages or roots or every
 

@@ -121,7 +121,11 @@ class Reach:
     def _loaded(self, entries: frozenset[str]) -> set[str]:
         if entries not in self._started:
             program = self._program
-            waiting = [name for entry in entries for name in with_parents(entry) if name in program.files]
+            first = (
+                one.rpartition(".")[0] if program.is_dependency and program.is_shadowed(one) else one
+                for one in entries
+            )
+            waiting = [name for entry in first for name in with_parents(entry) if name in program.files]
             found = self._started[entries] = set(waiting)
             while waiting:
                 file = program.files[waiting.pop()]

@@ -64,6 +64,7 @@ UseKind = Literal[
     "starred",  # the name in `attributes` is read, which only `from module import *` can have bound
     "call",  # what a path leads to is called with `arguments`
     "class",  # the package's class at this path has base classes
+    "location",  # the module's variable in `attributes` holds the path `detail`
     "read",  # the file or folder `detail`, a path in site-packages, is read
     "path",  # that path is passed on or returned
     "optional-path",  # that path is used by code that tests for files, or makes them

@@ -66,7 +66,7 @@ def scan(content: bytes, module: str, *, is_package: bool, extent: Extent) -> Sc
         tree = _tree(source, module, extent)
         scanner = _Scanner(source, tree, module, is_package, extent in ("foreign", "objects"))
         found = scanner.run()
-        if data_paths.STARTS.search(content):
+        if extent != "foreign" and any(word in content for word in data_paths.STARTS):
             file = module.replace(".", "/") + ("/__init__.py" if is_package else ".py")
             found.uses += data_paths.uses(tree, file, scanner.places)
         return found

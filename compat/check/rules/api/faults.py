@@ -55,3 +55,19 @@ def _witnesses(fault: Fault, failing: Version, releases: dict[Version, _Judged])
             yield is_met and is_witness(
                 fault, releases[failing].description, other.description, is_earlier=release < failing
             )
+
+
+def early_overrides(found: Sequence[ReleaseLookup]) -> dict[Version, frozenset[Demand]]:
+    """List each release's overrides of a method that only a later release has. Their base never calls them."""
+    first: dict[Demand, Version] = {}
+    early: defaultdict[Version, set[Demand]] = defaultdict(set)
+    for lookup in sorted(found, key=lambda one: one.release):
+        for demand in lookup.needed.demands:
+            described = (
+                lookup.descriptions.get(demand.question) if demand.question.aspect == "hooks" else None
+            )
+            if described and described.is_defined:
+                first.setdefault(demand, lookup.release)
+            elif described and described.state == "present" and demand not in first:
+                early[lookup.release].add(demand)
+    return {release: frozenset(own & first.keys()) for release, own in early.items()}

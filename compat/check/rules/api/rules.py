@@ -17,7 +17,7 @@ from compat.analysis.usage.records import Term, Use
 from compat.check import registry
 from compat.check.context import CheckContext
 from compat.check.registry import Rule
-from compat.check.rules.api.faults import real_faults
+from compat.check.rules.api.faults import early_overrides, real_faults
 from compat.check.shared.grouping import UseGroup, UseGrouper, in_order
 from compat.check.shared.lookups import ReleaseLookup, lookups
 from compat.check.shared.needed_names import Demands, NeededNames
@@ -105,21 +105,28 @@ def _failures(
 ) -> UseGrouper[_GroupKey]:
     grouper: UseGrouper[_GroupKey] = UseGrouper()
     guards: ReleaseGuards[_FailingUse] = ReleaseGuards()
+    overrides = early_overrides(found) if real else {}
     for lookup in found:
         needed = lookup.needed
         faults = {d: own for d, own in real.get(lookup.release, {}).items() if d in needed.demands}
         if faults:
             lacking = [need for need, answer in lookup.answers.items() if answer.state == "absent"]
             sites = frozenset((demand, len(needed.demands[demand])) for demand in faults)
-            find = functools.partial(_failing_uses, needed, faults)
+            early = overrides.get(lookup.release, ())
+            unused = {(file, use.place.within) for one in early for file, use in needed.demands.get(one, ())}
+            find = functools.partial(_failing_uses, needed, faults, unused)
             for key, symbol, site in guards.failing(lookup, lacking, sites, find):
                 grouper.add(key, symbol, site, lookup.targets, lookup.release)
     return grouper
 
 
 def _failing_uses(
-    needed: NeededNames, faults: Mapping[Demand, list[Fault]], conditions: Conditions
+    needed: NeededNames,
+    faults: Mapping[Demand, list[Fault]],
+    unused: set[tuple[SourceFile, tuple[str, ...]]],
+    conditions: Conditions,
 ) -> Iterator[_FailingUse]:
+    """`unused` are the methods that override nothing yet. Their call of `super()` for the same method counts."""
     reaches: dict[type[Exception], Reach] = {
         exception: Reach(conditions, FailingUse(exception, DEPENDENCY_TESTS))
         for exception in (AttributeError, NameError, TypeError)
@@ -136,6 +143,8 @@ def _failing_uses(
                 and not fault.is_proved
                 and _tells_releases_apart(conditions, file, use)
             ):
+                level = min(level, Level.GUARDED)
+            if (file, use.place.within) in unused and not fault.symbol.endswith(f".{use.place.within[-1]}"):
                 level = min(level, Level.GUARDED)
             if level > Level.NEVER and _is_reported_here(needed, fault, file, use):
                 key = _GroupKey(fault.kind, fault.argument, level, needed.dependency)

@@ -1,11 +1,13 @@
 """Checks that the wheel has the files that its code looks for beside itself."""
 
 import bisect
+import posixpath
 from collections.abc import Iterator, Sequence
 
 from compat.analysis.usage.conditions import Conditions
-from compat.analysis.usage.program import Program
+from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import ANY_TESTS, FailingUse, Level, Reach
+from compat.analysis.usage.records import Use, UseKind
 from compat.check import registry
 from compat.check.context import CheckContext
 from compat.check.shared.grouping import FindingTemplate, UseGrouper
@@ -22,10 +24,10 @@ def check(context: CheckContext) -> Iterator[Finding]:
     grouper: UseGrouper[FindingTemplate] = UseGrouper()
     for program in programs(context):
         shipped = sorted(program.wheel.installed)
-        handled = {use.detail for _, use in program.uses("optional-path") if not _has(shipped, use.detail)}
+        handled = {use.detail for _, use in _paths(program, "optional-path") if not _has(shipped, use.detail)}
         uses = [
             (file, use)
-            for file, use in program.uses("read", "path")
+            for file, use in _paths(program, "read", "path")
             if _is_inside(program, use.detail) and not program.is_auxiliary(file.module)
             if not any(_is_under(use.detail, other) or _is_under(other, use.detail) for other in handled)
         ]
@@ -43,6 +45,19 @@ def check(context: CheckContext) -> Iterator[Finding]:
                     )
                     grouper.add(template, use.detail, file.site(use), alike.targets)
     return (template.finding(group, among=context.targets) for template, group in grouper.groups())
+
+
+def _paths(program: Program, *kinds: UseKind) -> Iterator[tuple[SourceFile, Use]]:
+    """Yield the uses of these kinds. A path that starts at another module's constant gets that constant's value."""
+    known = {f"{file.module}.{use.attributes[0]}": use.detail for file, use in program.uses("location")}
+    for file, use in program.uses(*kinds):
+        path, seen = use.detail, set()
+        while path.startswith("<") and path.partition(">")[0] not in seen:
+            start, _, rest = path.partition(">")
+            seen.add(start)
+            exported = program.value_of(start[1:])
+            path = known.get(start[1:], f"<{exported.text}>" if exported else f"{start}>") + rest
+        yield file, use._replace(detail=posixpath.normpath(path))
 
 
 def _is_inside(program: Program, path: str) -> bool:

@@ -20,6 +20,7 @@ from compat.util.threads import thread_map
 
 _WORKERS = 3
 _SMALLEST_PROGRAM = 4096
+_TEST_FOLDER = re.compile(r"\btest(?:s|ing|data)?/")
 _DATA_SUFFIX = re.compile(r"\.(?!exe$|bin$)[A-Za-z]\w*")
 _FIRST_MACOS = {"aarch64": (11, 0), "x86_64": (10, 0)}
 
@@ -89,6 +90,9 @@ def _wrong_machines(
 ) -> Iterator[Breach]:
     """Wheels may carry builds for other machines too, so a binary counts only if nothing stands in for it."""
     modules: defaultdict[str | None, list[str]] = defaultdict(list)
+    for name in wheel.names - headers.keys():  # an empty file, say, or a pointer of Git LFS
+        if name.endswith((".so", ".pyd")) and _module(name) and not _TEST_FOLDER.search(name):
+            modules[_module(name)].append(name)
     misfits = {_stem(name) for name in headers if name not in fitting}
     for name in headers:
         is_untagged = not _module(name) and _stem(name) in misfits and any_tag.has_init_function(wheel, name)
