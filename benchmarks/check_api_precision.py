@@ -4,9 +4,9 @@
 
 A claim is one symbol of one finding. Each one drawn is tried on Python 3.11, with the newest release that it names
 installed as of its own date, or else the oldest: the name has to be missing, or the signature has to refuse the
-argument. A claim about the subject's own files is tried with the subject installed, and one about a wheel's tag with
-llvm-objdump. A claim is `untried` when the release does not install or import, or when only running the subject's own
-code could show it. A CUDA torch takes 5 GB, so it is installed only in the second try.
+argument. A claim about the subject's own files or subclasses is tried with the subject installed, and one about a
+wheel's tag with llvm-objdump. A claim is `untried` when the release does not install or import, or when its signature
+is open. A CUDA torch takes 5 GB, so it is installed only in the second try.
 
 An install does not show that the subject's code gets to the use, or what class its object has. Read the sites too.
 """
@@ -74,8 +74,6 @@ def outcomes(index, claims, end, cpu_torch):
     for claim in claims:
         if claim.finding["rule"].startswith("platform/"):
             yield claim, *in_binaries(index, claim)
-        elif claim.kind in ("override", "base-order"):
-            yield claim, "untried", "only the subject's own code could show it"
         else:
             groups[claim.requirements(end), bool(claim.finding["releases"])].append(claim)
     for (requirements, is_dated), own in groups.items():

@@ -16,12 +16,29 @@ from compat.environments import interpreters
 from compat.model.targets import Python
 
 ATTEMPT = """
-import importlib, importlib.metadata, os, runpy, sys, sysconfig, warnings
+import importlib, importlib.metadata, inspect, os, runpy, sys, sysconfig, warnings
 warnings.simplefilter("ignore")
-attempt, (kind, symbol, argument) = runpy.run_path(sys.argv[1]), sys.argv[2:]
+attempt, (kind, symbol, argument, site) = runpy.run_path(sys.argv[1]), sys.argv[2:]
 if kind == "abstract-method":
     owner, _ = attempt["_find"](symbol)
     outcome = "fails" if symbol.rpartition(".")[2] in owner.__abstractmethods__ else "works", ""
+elif kind in ("override", "base-order"):
+    path, line = site.split(":")
+    module = importlib.import_module(path[:-3].removesuffix("/__init__").replace("/", "."))
+    lines = inspect.getsource(module).splitlines()[: int(line)]
+    own = [text[6:].partition("(")[0] for text in lines if text.startswith("class ")][-1]
+    cls, method = getattr(module, own), symbol.rpartition(".")[2]
+    if kind == "override":
+        refusal = "surplus-argument" if argument.isdigit() else "unknown-keyword"
+        callees = symbol, f"{module.__name__}.{own}.{method}"
+        base, outcome = (attempt["try_call"](one, refusal, argument) for one in callees)
+        outcome = outcome if base[0] != "fails" else ("unknown", "the base refuses it too")
+    else:
+        try:
+            getattr(attempt["_find"](symbol)[0], method)(cls.__new__(cls))
+            outcome = "works", ""
+        except AttributeError as error:
+            outcome = "fails" if "'super' object" in str(error) else "unknown", str(error)
 elif kind == "numpy":
     outcome = attempt["try_extension"](symbol)
 elif kind == "missing-data":
@@ -67,7 +84,8 @@ class Claim(NamedTuple):
         release = [f"{finding['dependency']}=={finding['releases'][end]}"] if finding["releases"] else []
         if extra := re.search(r"the extra (\S+) does not", finding["message"]):
             return (self.subject.replace("==", f"[{extra[1]}]=="),)
-        return (*release, self.subject) if self.kind == "numpy" or not release else tuple(release)
+        needs_subject = self.kind in ("numpy", "override", "base-order") or not release
+        return (*release, self.subject) if needs_subject else tuple(release)
 
 
 def install(index, folder, requirements, *, cpu_torch, any_torch):
@@ -103,7 +121,7 @@ def in_environment(folder, claim):
         binaries = re.findall(r"\S+\.so\b", " ".join([*claim.finding["sites"], claim.finding["message"]]))
         symbol = next(filter(None, map(extension_name, binaries)), None)
         symbol = symbol or re.findall(r"(\S+) \S+\.$", claim.finding["message"])[0].replace("-", "_")
-    asked = [attempt.__file__, claim.kind, symbol, claim.finding["argument"] or ""]
+    asked = [attempt.__file__, claim.kind, symbol, claim.finding["argument"] or "", claim.finding["sites"][0]]
     done = subprocess.run(
         [folder / "bin/python", "-I", "-c", ATTEMPT, *asked], capture_output=True, text=True
     )

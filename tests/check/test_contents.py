@@ -46,6 +46,10 @@ def test_entry_points(tmp_path, group, value, expected):
         ("import importlib.resources as r\nr.read_text('app', 'data/x.txt')", "error"),
         ("import app\nresources.files(app).joinpath('data/x.txt').read_text()", "error"),
         ("open(f'{HERE}/data/x.txt')", "error"),
+        ("here, _ = os.path.split(__file__)\nopen(os.path.join(here, 'data/x.txt'))", "error"),
+        ("from os.path import join as j\nopen(j(HERE, 'data/x.txt'))", "error"),
+        ("NAME = 'data/x.txt'\npkgutil.get_data(__name__, NAME)", "error"),
+        ("import copy\ndef f(d): open(HERE / 'data/x.txt'), {}.copy(), copy.deepcopy(1)", "error"),
         ("open(os.path.join(os.path.split(__file__)[0], 'data', 'x.txt'))", "error"),
         ("open(HERE.parent / 'app' / 'data/x.txt')", "error"),
         ("open((HERE / 'data/x.py').with_suffix('.txt'))", "error"),
@@ -252,3 +256,8 @@ def test_a_path_that_starts_in_another_module(tmp_path, code):
         "app/other.py": "from .paths import ROOT\nFILE_PATH = ROOT / 'data/x.txt'",
     }
     assert found(tmp_path, files) == [("error", "contents/missing-data", "app/data/x.txt")]
+
+
+def test_a_package_whose_init_was_left_out(tmp_path):
+    files = {"app/__init__.py": None, "app/cli.py": "from . import Thing, core", "app/core.py": ""}
+    assert found(tmp_path, files) == [("error", "contents/missing-module", "app.__init__")]

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 
 from compat.analysis.source.layout import resolve_relative, with_parents
 from compat.analysis.source.parsing import dotted_name
+from compat.analysis.usage.assignments import unpacked
 from compat.analysis.usage.records import Use, UseContext, UseKind
 
 STARTS = (b"__file__", b"resources", b"get_data", b"DIR", b"ROOT", b"PATH", b"HERE", b"FOLDER")
@@ -56,6 +57,7 @@ _HANDLES = re.compile(
     r"|copy|rename|symlink",
     re.IGNORECASE,
 )
+_IN_MEMORY = re.compile(r".*(?:deepcopy|dumps|remove(?:prefix|suffix)|std(?:out|err)\.write)|copy\.copy")
 _SCRATCH = re.compile(r"[/._](?:cache|te?mp|logs?|outputs?)$", re.IGNORECASE)
 _LISTINGS = {"iterdir", "listdir", "scandir", "glob", "rglob"}
 _OPENS = re.compile(r"open|file", re.IGNORECASE)
@@ -144,6 +146,8 @@ class _Paths:
                 isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
             ):
                 value = parent.value if isinstance(parent, ast.Assign | ast.AnnAssign) else None
+                if isinstance(parent, ast.Tuple) and isinstance(whole := self._parents[parent], ast.Assign):
+                    value = next((one for part, one in unpacked(parent, whole.value) if part is node), None)
                 name = node.arg if isinstance(node, ast.arg) else node.id
                 self._bound[self._scopes(node)[0], name].append(value)
                 if isinstance(owner := self._parents.get(parent), ast.ClassDef):
@@ -209,7 +213,7 @@ class _Paths:
     def _touches_files(self, code: ast.AST) -> bool:
         """Whether a name in it suggests that it tests for files or makes them, or it opens one for writing."""
         for node in ast.walk(code):
-            if node in self._of_entries:
+            if node in self._harmless:
                 continue
             name = next(
                 filter(None, (getattr(node, field, "") for field in ("id", "attr", "name", "arg"))), ""
@@ -218,20 +222,27 @@ class _Paths:
                 return True
             if isinstance(node, ast.Call) and _OPENS.search(_name(node.func)):
                 given = (*node.args, *(keyword.value for keyword in node.keywords))
-                if any(_WRITING_MODE.fullmatch(text) for one in given for text in _texts([one]) or ()):
+                if any(_WRITING_MODE.fullmatch(text) for one in given for text in self._texts([one]) or ()):
                     return True
         return False
 
     @functools.cached_property
-    def _of_entries(self) -> set[ast.AST]:
-        """The tests of what a loop over a folder gives. They do not show that the folder is there."""
+    def _harmless(self) -> set[ast.AST]:
+        """The callees that only sound as if they touched files, and the tests of a listed folder's entries."""
         loops = (one for one in self._parents if isinstance(one, ast.For | ast.comprehension))
         listing = (
             one for one in loops if isinstance(one.iter, ast.Call) and _name(one.iter.func) in _LISTINGS
         )
         entries = {name for loop in listing for name in _names(loop.target)}
-        calls = (one for one in self._parents if entries and isinstance(one, ast.Call))
-        return {one.func for one in calls if _name(one.func).startswith("is") and entries & _names(one)}
+        return {
+            part
+            for call in self._parents
+            if isinstance(call, ast.Call)
+            if _IN_MEMORY.fullmatch(dotted_name(call.func) or "")
+            or (_name(call.func) == "copy" and not call.args)
+            or (_name(call.func).startswith("is") and entries & _names(call))
+            for part in (call.func, getattr(call.func, "value", call.func))
+        }
 
     def _has_path(self, node: ast.AST) -> bool:
         return any(self.of(part) for part in ast.walk(node) if isinstance(part, ast.expr))
@@ -249,10 +260,7 @@ class _Paths:
             case ast.Name("__file__"):
                 return self._file
             case ast.Name(name, ast.Load()):
-                values = next(
-                    (self._bound[s, name] for s in self._scopes(node) if (s, name) in self._bound), []
-                )
-                return self._only(values) if values else self._constant(node)
+                return self._only(values) if (values := self._values(node, name)) else self._constant(node)
             case ast.Attribute(owner, "parent"):
                 return self._joined(owner, [".."])
             case ast.Attribute(_, name, ast.Load()):
@@ -264,19 +272,29 @@ class _Paths:
                 return self._joined(whole, [".."])
             case ast.Subscript(ast.Attribute(owner, "parents"), ast.Constant(int(level))) if level < 20:
                 return self._joined(owner, [".."] * (level + 1))
-            case ast.BinOp(left, ast.Div(), ast.Constant(str(name))):
-                return self._joined(left, [name])
-            case ast.BinOp(left, ast.Add(), ast.Constant(str(text))):
-                return (start := self.of(left)) and start + text
+            case ast.BinOp(left, ast.Div(), right) if steps := self._texts([right]):
+                return self._joined(left, steps)
+            case ast.BinOp(left, ast.Add(), right) if steps := self._texts([right]):
+                return (start := self.of(left)) and start + steps[0]
             case ast.JoinedStr([ast.FormattedValue(first), ast.Constant(str(text))]):
                 return (start := self.of(first)) and start + text
             case ast.Call():
                 return self._call(node)
         return None
 
+    def _values(self, node: ast.expr, name: str) -> list[ast.expr | None]:
+        return next((self._bound[one, name] for one in self._scopes(node) if (one, name) in self._bound), [])
+
+    def _texts(self, nodes: list[ast.expr]) -> list[str] | None:
+        """Give the strings that the expressions are, or that variables are bound to once. None if one is not."""
+        bound = (self._values(node, node.id) if isinstance(node, ast.Name) else [node] for node in nodes)
+        values = (one[0] for one in bound if len(one) == 1)
+        found = [one.value for one in values if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+        return found if len(found) == len(nodes) else None
+
     def _call(self, node: ast.Call) -> str | None:
-        name, operands = _name(node.func), self._operands(node)
-        if not operands or (rest := _texts(operands[1:])) is None:
+        name, operands = self._origin(node.func).rpartition(".")[2] or _name(node.func), self._operands(node)
+        if not operands or (rest := self._texts(operands[1:])) is None:
             return None
         if name in ("files", "resource_filename"):
             return (folder := self._package(operands[0])) and posixpath.join(folder, *rest)
@@ -292,8 +310,10 @@ class _Paths:
         operands = self._operands(node)
         if _name(node.func) not in _JOINS or not operands:
             return None
-        known = itertools.takewhile(lambda one: _texts([one]), operands[1:])
-        return (found := self._joined(operands[0], _texts(list(known)) or [])) and posixpath.normpath(found)
+        known = itertools.takewhile(lambda one: self._texts([one]), operands[1:])
+        return (found := self._joined(operands[0], self._texts(list(known)) or [])) and posixpath.normpath(
+            found
+        )
 
     def _operands(self, node: ast.Call) -> list[ast.expr]:
         if isinstance(node.func, ast.Attribute) and self.of(node.func.value):
@@ -304,7 +324,7 @@ class _Paths:
         """Find the file that a call such as `pkgutil.get_data(__name__, "a.txt")` reads."""
         module, _, name = self._origin(node.func).rpartition(".")
         is_known = re.search(r"resources|pkgutil", module) and name in _RESOURCES
-        if is_known and len(node.args) > 1 and (rest := _texts(node.args[1:2])):
+        if is_known and len(node.args) > 1 and (rest := self._texts(node.args[1:2])):
             return (folder := self._package(node.args[0])) and posixpath.normpath(f"{folder}/{rest[0]}")
         return None
 
@@ -317,7 +337,7 @@ class _Paths:
         """Find the folder of an anchor. If that names a plain module, the folder is named like the module."""
         if isinstance(node, ast.Name) and node.id in ("__package__", "__name__"):
             return posixpath.dirname(self._file)
-        dotted = "".join(_texts([node]) or {self._origin(node)} & self._modules)
+        dotted = "".join(self._texts([node]) or {self._origin(node)} & self._modules)
         return dotted.replace(".", "/") if dotted.partition(".")[0] == self._file.partition("/")[0] else None
 
     def _joined(self, owner: ast.expr, steps: list[str]) -> str | None:
@@ -325,8 +345,3 @@ class _Paths:
         if not start or (start.startswith("<") and any(".." in step for step in steps)):
             return None
         return posixpath.join(start, *(step.replace("\\", "/") for step in steps))
-
-
-def _texts(nodes: list[ast.expr]) -> list[str] | None:
-    found = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-    return found if len(found) == len(nodes) else None

@@ -2,11 +2,11 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.usage.guard_kinds import split_words
-from compat.analysis.usage.records import Term, negated
+from compat.analysis.usage.records import TRUE, Term, conjunction, negated
 from compat.analysis.usage.scopes import Scope
 
 _EXITING_CALLS = {"exit", "_exit", "quit", "skip", "skipTest", "SkipTest", "fail", "abort"}
@@ -56,6 +56,21 @@ def of_context(manager: ast.expr) -> list[Term]:
     if name == "suppress" and isinstance(manager, ast.Call):
         return [Term("caught", " ".join(last_name(argument) or "?" for argument in manager.args))]
     return [Term("caught", "?")] if _OPTIONAL_BLOCK.search(name) else []
+
+
+def of_cases(node: ast.Match, scope: Scope) -> Iterator[Term]:
+    """Yield the test under which each case of a `match` runs. Only values and `_` are understood."""
+    subject, earlier = scope.term(node.subject), list[Term]()
+    for case in node.cases:
+        match case.pattern:
+            case ast.MatchValue(value) if not case.guard:
+                test = Term("compare", "Eq", (subject, scope.term(value)))
+            case ast.MatchAs(pattern=None) if not case.guard:
+                test = TRUE
+            case _:
+                test = Term("other", parts=(subject,))
+        yield conjunction([*map(negated, earlier[-8:]), test])
+        earlier.append(test)
 
 
 def of_check(value: ast.expr, scope: Scope) -> list[Term]:

@@ -28,6 +28,8 @@ def outcomes(node: ast.Try | ast.TryStar, imported: list[ImportPath], scope: Sco
     caught = {name for handler in node.handlers for name in caught_by(handler)}
     tried = list(map(scope.has, imported))
     is_specific = bool(caught & (_PROBING_ERRORS if tried else _PROBING_ERRORS | _IMPORT_ERRORS))
+    if any(_is_copy(need, handler) for need in imported for handler in node.handlers):
+        return Outcomes(tried, negated(MAY_RAISE))
     if not is_specific and not caught & _ANY_ERROR:
         return Outcomes(tried, negated(conjunction(tried) if tried else MAY_RAISE))
     # The body may be a test of anything that it names.
@@ -38,6 +40,15 @@ def outcomes(node: ast.Try | ast.TryStar, imported: list[ImportPath], scope: Sco
         tried.append(Term("probe", "try", tuple(named[:3])))
     passed = tried if is_specific or imported else _shown_by(named)
     return Outcomes(passed, negated(conjunction(tried)))
+
+
+def _is_copy(tried: ImportPath, handler: ast.ExceptHandler) -> bool:
+    """Whether the handler imports the original of a vendored copy, as `b.c` is of `a.vendor.b.c`.
+
+    That fallback is written for no other version: it needs the same name.
+    """
+    imports = (one for one in handler.body if isinstance(one, ast.ImportFrom) and not one.level)
+    return any(str(tried).endswith(f".{one.module}.{alias.name}") for one in imports for alias in one.names)
 
 
 def _shown_by(named: list[Term]) -> list[Term]:

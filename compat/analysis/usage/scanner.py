@@ -182,10 +182,8 @@ class _Scanner(ExpressionScanner):
             if field in ("body", "orelse"):
                 self._block(value, scope, place)
             elif isinstance(node, ast.Match) and field == "cases":
-                for case in value:
-                    self._compound(
-                        case, scope, guarded(place, Term("other", parts=(scope.term(node.subject),)))
-                    )
+                for case, test in zip(value, guards.of_cases(node, scope), strict=True):
+                    self._compound(case, scope, guarded(place, test))
             elif field == "pattern":
                 for part in ast.walk(value):
                     if isinstance(part, ast.MatchValue | ast.MatchClass):

@@ -4,6 +4,8 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator
 
+from packaging.utils import canonicalize_name
+
 from compat.analysis.names.answers import look_up_names
 from compat.analysis.names.reader import Reader
 from compat.analysis.names.verdicts import Answer, ImportPath
@@ -235,9 +237,27 @@ class _ImportCheck:
                     level = min(level, Level.BRANCH)
                 if level > Level.NEVER and not (answer.is_module and program.layout.find(answer.at).exists):
                     yield _missing(level, answer.is_module), answer.at, file.site(use)
+        for file, use in program.uses("import"):
+            if self._needs_its_init(use) and (level := names.level(file, use.place)) > Level.NEVER:
+                yield _missing(level, True), f"{use.module}.__init__", file.site(use)
         for need, site in scripts.items():
             if need in absent:
                 yield _missing(Level.CERTAIN, True), absent[need].at, site
+
+    def _needs_its_init(self, use: Use) -> bool:
+        """Whether it takes a name from the project's own top folder, which has no `__init__.py` to bind one."""
+        layout = self._program.layout
+        if (
+            use.attributes in ((), ("__path__",))
+            or canonicalize_name(use.module) != self._program.wheel.file.name
+        ):
+            return False
+        is_lacking = layout.find(use.module).is_namespace and not layout.find(str(use.need)).exists
+        return (
+            is_lacking
+            and "." not in use.module
+            and not self._comes_from(self._declared.values(), str(use.need))
+        )
 
     def _is_picked_by_name(self, file: SourceFile) -> bool:
         """Whether it is part of a backend that no import statement leads into, and that may be for another Python."""
