@@ -467,6 +467,11 @@ LOOK_ALIKES = {
         "Y = 1",
         CALL + " match dep.__version__[0]:\n  case '1': dep.X\n  case _: dep.Y",
     ),
+    "not of its annotated class": (
+        OLD_M,
+        NEW_M,
+        "import dep\nclass Own:\n m = dict\ndef g(c: dep.C):\n if not isinstance(c, dep.C): c.m()\ndef use(): g(Own())",
+    ),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
     "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),

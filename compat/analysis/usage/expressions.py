@@ -252,8 +252,8 @@ class ExpressionScanner:
             self.visit(node.func, scope, place)
         values = (k.value for k in node.keywords if k.arg or not isinstance(k.value, ast.Name))
         self.visit_all((*node.args, *values), scope, place)
-        if key == ("builtins", "isinstance") and len(node.args) == 2 and isinstance(node.args[0], ast.Name):
-            references.doubt(node.args[0].id, node.args[1], scope)
+        if key == ("builtins", "isinstance"):
+            references.doubt(node, scope)
 
     def _record_call(self, node: ast.Call, scope: Scope, place: UseContext) -> None:
         callees = references.objects_of(node.func, scope)

@@ -86,16 +86,19 @@ def _named(name: str, scope: Scope, in_type: bool) -> list[Reference]:
     return list(binding.objects)
 
 
-def doubt(variable: str, classes: ast.expr, scope: Scope) -> None:
-    """Forget a variable's class once `isinstance` asks whether it is another: the code expects that it may be."""
-    if (held := scope.find(variable)) and held.objects:
-        asked = {one.path for part in getattr(classes, "elts", [classes]) for one in objects_of(part, scope)}
-        kept = (
-            one
-            for one in held.objects
-            if one.among > 1 or asked == {ImportPath(one.path.module, one.path.attributes[:-1])}
-        )
-        scope.bindings[variable] = replace(held, objects=tuple(kept))
+def doubt(test: ast.Call, scope: Scope) -> None:
+    """Allow for `isinstance`: the code expects that the variable may be of another class than is known.
+
+    If the test names the known class, that holds where the test does. Otherwise it is forgotten.
+    """
+    match test.args:
+        case [ast.Name(name), classes] if (held := scope.find(name)) and held.objects:
+            parts = getattr(classes, "elts", [classes])
+            asked = {one.path for part in parts for one in objects_of(part, scope)}
+            sole = (one for one in held.objects if one.among == 1 and len(parts) == 1)
+            named = (one for one in sole if ImportPath(one.path.module, one.path.attributes[:-1]) in asked)
+            kept = *(one for one in held.objects if one.among > 1), *under(named, [scope.term(test)])
+            scope.bindings[name] = replace(held, objects=kept)
 
 
 def doubt_rebound(loop: ast.For | ast.While, scope: Scope) -> None:
