@@ -136,13 +136,14 @@ FAULTS = {
         name: (
             OLD_M,
             NEW_M,
-            f"import dep\nclass A:\n {body}\n def g(self): self.c.m()\ndef use(): A().g()",
-            "error api/missing-member dep.C.m",
+            f"import dep\nclass A:\n {body}\n def g(self): self.{use}.m()\ndef use(): A().g()",
+            f"{severity} api/missing-member dep.C.m",
         )
-        for name, body in {
-            "class variable": "c = dep.C()",
-            "property": "@property\n def c(self): return dep.C()",
-        }.items()
+        for name, body, use, severity in [
+            ("class variable", "c = dep.C()", "c", "warning"),
+            ("class in a class variable", "c = dep.C", "c()", "error"),
+            ("property", "@property\n def c(self): return dep.C()", "c", "error"),
+        ]
     },
     "getattr": ("X = 1", "", CALL + " getattr(dep, 'X')", "error api/missing-attribute dep.X"),
     "pattern": ("X = 1", "", CALL + " match 1:\n  case dep.X: pass", "warning api/missing-attribute dep.X"),
@@ -472,6 +473,11 @@ LOOK_ALIKES = {
         NEW_M,
         "import dep\nclass Own:\n m = dict\ndef g(c: dep.C):\n if not isinstance(c, dep.C): c.m()\ndef use(): g(Own())",
     ),
+    "descriptor": (
+        *["class C:\n def __get__(self, *a): return 'a'"] * 2,
+        "import dep\nclass A:\n c = dep.C()\ndef use(): A().c.upper()",
+    ),
+    "function as a method": (OLD_F, NEW_F, "import dep\nclass A:\n f = dep.f\ndef use(): A().f()"),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
     "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),

@@ -42,7 +42,7 @@ def lacking(release: Release, classes: Sequence[Class], name: str) -> Missing:
         if is_written or delegates or name in one.syntax.strings or name in one.syntax.instance_names:
             return Missing(reason=f"{cls.name} may get it at run time")
     in_stub = any(one.namespace.is_stub for one in classes)
-    is_proved = not in_stub and all(map(_is_closed, classes))
+    is_proved = not in_stub and all(map(is_closed, classes))
     is_named = any(re.search(rf"""[."']{name}\b""", one.syntax.text) for one in classes)
     return Missing(is_absent=True, is_proved=is_proved, is_gone=is_proved or not is_named, in_stub=in_stub)
 
@@ -102,7 +102,7 @@ def _declares(cls: str, member: str) -> str:
     return rf"\nclass {cls}\b.*\n{_BODY} +(?:{member} *:|@\w*property\n +def {member}\()"
 
 
-def _is_closed(cls: Class) -> bool:
+def is_closed(cls: Class) -> bool:
     """Whether a class has just the members that its statement shows."""
     node = cls.syntax.node
     metaclasses = {syntax.last_name(keyword.value) for keyword in node.keywords} - {"ABCMeta"}

@@ -327,7 +327,7 @@ class Objects:
         if isinstance(last, ast.AnnAssign) and isinstance(owner, Instance):
             return self.of_annotation(last.annotation, base.namespace)
         if isinstance(last, ast.Assign) and len(statements) == 1 and self._follows_out:
-            return _if_foreign(self.evaluate(last.value, base.namespace))
+            return self._class_variable(cls, self.evaluate(last.value, base.namespace))
         methods = [one for one in statements if isinstance(one, FunctionNode)]
         if len(methods) < len(statements):
             return DATA
@@ -341,6 +341,15 @@ class Objects:
         nodes = tuple(methods) if base.namespace.is_stub else (methods[-1],)
         is_exact = isinstance(owner, Instance) and owner.is_exact
         return Function(nodes, base.namespace, base, cls, is_bound, is_exact)
+
+    def _class_variable(self, cls: Class, value: Object) -> Object:
+        """Find what reading it gives. A function would be bound, and a dependency's base may turn fields into data."""
+        if not isinstance(value, Outside) or not _is_third_party(value):
+            return DATA
+        if not _is_outside_instance(value):
+            return value if str(value.path).rpartition(".")[2][:1].isupper() else DATA
+        is_plain = all(isinstance(one, Class) and absence.is_closed(one) for one in self.order(cls))
+        return _presumed(value) if is_plain else DATA
 
     def _instance_attribute(self, cls: Class, classes: Sequence[Class], name: str) -> Object:
         """Find what methods assign to an attribute of `self`, if all of them agree."""
