@@ -177,6 +177,19 @@ FAULTS = {
         "try: from os.vendor.dep import X\nexcept ImportError: from dep import X\ndef use(): pass",
         "warning import/missing-name dep.X",
     ),
+    "override that its class calls": (
+        OLD_M,
+        NEW_M,
+        "import dep\nclass Own(dep.C):\n def m(self): super().m()\n def go(self): self.m()\ndef use(): Own().go()",
+        "error api/missing-member dep.C.m",
+    ),
+    "member that only a sibling has": (
+        OLD_M,
+        NEW_M,
+        "import dep\nclass A(dep.C):\n def go(self): self.m()\n"
+        "class B(dep.C):\n def m(self): pass\ndef use(): A().go()",
+        "warning api/missing-member dep.C.m",
+    ),
     "added to": ("X = 1", "", CALL + " dep.X += 1", "error api/missing-attribute dep.X"),
     "default": (
         OLD_M,
@@ -200,6 +213,7 @@ FAULTS = {
         for name, body in {
             "dictionary that is updated": "kw = {'old': 1}\n kw.update({})\n kw.get('a')",
             "dictionary that is read": "kw = {'old': 1}\n print(kw['old'], 'a' in kw)",
+            "merged dictionary": "first = {'old': 1}\n kw = {**first, **kw}",
             "key by update": "kw.update(old=1)",
             "key by default": "kw.setdefault('old', 1)",
         }.items()
@@ -478,6 +492,11 @@ LOOK_ALIKES = {
         "import dep\nclass A:\n c = dep.C()\ndef use(): A().c.upper()",
     ),
     "function as a method": (OLD_F, NEW_F, "import dep\nclass A:\n f = dep.f\ndef use(): A().f()"),
+    "override that nothing calls": (
+        OLD_M,
+        NEW_M,
+        "import dep\nclass A(dep.C):\n def m(self): super().m()\nuse = A",
+    ),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
     "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),

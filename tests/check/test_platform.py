@@ -49,6 +49,13 @@ def test_a_module_that_is_no_binary(tmp_path, content):
     ]
 
 
+def test_a_module_that_is_named_for_another_machine(tmp_path):
+    name = MODULE.replace("x86_64", "aarch64")
+    assert found(tmp_path, LINUX, {name: elf()}) == [
+        ("error", "platform/architecture", "manylinux_2_17_x86_64", name)
+    ]
+
+
 def test_builds_for_several_machines_may_lie_side_by_side(tmp_path):
     assert found(tmp_path, LINUX, {MODULE: elf(), MODULE.replace("x86_64", "aarch64"): for_arm(elf())}) == []
 

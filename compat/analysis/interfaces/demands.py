@@ -14,7 +14,7 @@ from compat.analysis.code_version import code_hash
 from compat.analysis.interfaces import subclassing
 from compat.analysis.interfaces.callees import Callee, callee_of
 from compat.analysis.interfaces.descriptions import Question
-from compat.analysis.interfaces.model import Class, Function, Instance, Object, Outside
+from compat.analysis.interfaces.model import Class, Function, Instance, Object, Outside, Super
 from compat.analysis.interfaces.objects import Objects
 from compat.analysis.interfaces.signatures import Signature
 from compat.analysis.names.reader import Reader
@@ -156,7 +156,7 @@ class _DemandFinder:
         words = {word for use in uses for word in (use.module.rpartition(".")[2], *use.attributes)}
         self._classes = _by_word(resolver.release, classes, words)
         self._replaced: dict[Class, frozenset[str]] = {}
-        self._own_members: dict[str, bool] = {}
+        self._defining: dict[str, list[Class]] = {}
 
     def _classes_near(self, word: str) -> Iterator[Class]:
         """Yield the classes of the files that have the word. To read them all takes seconds in a large wheel."""
@@ -179,7 +179,9 @@ class _DemandFinder:
             ):
                 return
             if isinstance(found, Outside) and not isinstance(owner, Outside):
-                is_inherited = found.path.attributes[-1:] == (step,) and not self._may_supply(found, step)
+                is_inherited = found.path.attributes[-1:] == (step,) and not self._may_supply(
+                    owner, found, step
+                )
                 steps = min(steps, len(use.attributes) - at - (0 if is_inherited else 1))
         if use.kind == "attribute" and isinstance(found, Outside) and steps:
             yield Demand(Question("attribute", found.path), steps)
@@ -199,11 +201,20 @@ class _DemandFinder:
         derived = (one for one in setting if owner.cls in self._objects.order(one)[1:])
         return any(self._objects.step(Instance(one), name) != value for one in derived)
 
-    def _may_supply(self, member: Outside, name: str) -> bool:
-        """Whether another base, or a subclass, may have the member that a class inherits from a dependency."""
-        if not member.is_partial and name not in self._own_members:
-            self._own_members[name] = any(name in one.syntax.members for one in self._classes_near(name))
-        return member.is_partial or self._own_members[name]
+    def _may_supply(self, owner: Object, member: Outside, name: str) -> bool:
+        """Whether another base, or a subclass, may have the member that a class inherits from a dependency.
+
+        An override that passes its call on to `super()` counts as unused unless its own class calls it.
+        """
+        cls = owner.cls if isinstance(owner, Instance | Super) else owner
+        if member.is_partial or not isinstance(cls, Class):
+            return member.is_partial
+        if name not in self._defining:
+            self._defining[name] = [one for one in self._classes_near(name) if name in one.syntax.members]
+        if isinstance(owner, Super) and name in cls.syntax.members and not cls.syntax.calls("self", name):
+            return True
+        is_mixed_in = any(not self._outside_bases(one) for one in self._defining[name])
+        return is_mixed_in or any(cls in self._objects.order(one)[1:] for one in self._defining[name])
 
     def _call(self, target: Object, arguments: Arguments) -> Iterator[Demand]:
         callee = (

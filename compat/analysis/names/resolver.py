@@ -126,7 +126,12 @@ class Resolver:
         if isinstance(exports, Deferred):
             exports = self._evaluated(exports)
         is_defined = isinstance(stub.names.get(name), Defined) and not name.startswith("_")
-        return is_defined or (isinstance(exports, Collection) and name in exports.entries)
+        names_submodule = (
+            namespace.package == namespace.module and name.islower() and not self.release.layout.compiled
+        )
+        return is_defined or (
+            isinstance(exports, Collection) and name in exports.entries and not names_submodule
+        )
 
     def _beside_submodule(self, namespace: Namespace, name: str, found: Verdict) -> Verdict:
         """Drop the value if a submodule has the same name, since the one imported last wins."""

@@ -58,6 +58,11 @@ _HANDLES = re.compile(
     re.IGNORECASE,
 )
 _IN_MEMORY = re.compile(r".*(?:deepcopy|dumps|remove(?:prefix|suffix)|std(?:out|err)\.write)|copy\.copy")
+_OF_OS: dict[str, ast.expr] = {
+    f"{module}.{name}": ast.Constant(getattr(posixpath, name))
+    for module in ("os", "os.path")
+    for name in ("sep", "pardir", "curdir")
+}
 _SCRATCH = re.compile(r"[/._](?:cache|te?mp|logs?|outputs?)$", re.IGNORECASE)
 _LISTINGS = {"iterdir", "listdir", "scandir", "glob", "rglob"}
 _OPENS = re.compile(r"open|file", re.IGNORECASE)
@@ -251,7 +256,7 @@ class _Paths:
         if node not in self._known:
             self._known[node] = None  # in case it is defined by itself
             found = self._evaluate(node)
-            found = found and posixpath.normpath(found)
+            found = found and posixpath.normpath(found) + ("/" if found.endswith("/") else "")
             self._known[node] = None if not found or found.startswith(("..", "/")) else found
         return self._known[node]
 
@@ -287,7 +292,8 @@ class _Paths:
 
     def _texts(self, nodes: list[ast.expr]) -> list[str] | None:
         """Give the strings that the expressions are, or that variables are bound to once. None if one is not."""
-        bound = (self._values(node, node.id) if isinstance(node, ast.Name) else [node] for node in nodes)
+        spelled = (_OF_OS.get(self._origin(node), node) for node in nodes)
+        bound = (self._values(node, node.id) if isinstance(node, ast.Name) else [node] for node in spelled)
         values = (one[0] for one in bound if len(one) == 1)
         found = [one.value for one in values if isinstance(one, ast.Constant) and isinstance(one.value, str)]
         return found if len(found) == len(nodes) else None

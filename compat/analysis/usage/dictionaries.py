@@ -1,6 +1,7 @@
 """Tracks the keys of the dictionaries that a function writes out, up to the calls into which it unpacks them."""
 
 import ast
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -55,12 +56,18 @@ def _add(name: str, keys: Iterable[str], scope: Scope, guards: tuple[Term, ...])
 def keys_of(node: ast.expr, scope: Scope) -> tuple[Keyword, ...] | None:
     """List the keys that a dictionary is known to have. Return None if the expression is no known dictionary."""
     match node:
-        case ast.Dict(keys=keys):
+        case ast.Dict(keys, values):
             texts = (key.value for key in keys if isinstance(key, ast.Constant))
-            return tuple(Keyword(text) for text in texts if isinstance(text, str))
+            merged = (_unpacked(value, scope) for key, value in zip(keys, values, strict=True) if key is None)
+            return (*(Keyword(text) for text in texts if isinstance(text, str)), *itertools.chain(*merged))
         case ast.Call(func=ast.Name(id="dict"), keywords=keywords) if not scope.find("dict"):
             return tuple(Keyword(keyword.arg) for keyword in keywords if keyword.arg)
     return None
+
+
+def _unpacked(value: ast.expr, scope: Scope) -> tuple[Keyword, ...]:
+    own = scope.bindings.get(value.id) if isinstance(value, ast.Name) else None
+    return (own.keys if own else keys_of(value, scope)) or ()
 
 
 def arguments_of(node: ast.Call, scope: Scope) -> Iterator[tuple[Arguments, tuple[Term, ...]]]:
@@ -68,8 +75,7 @@ def arguments_of(node: ast.Call, scope: Scope) -> Iterator[tuple[Arguments, tupl
     keywords = [Keyword(keyword.arg) for keyword in node.keywords if keyword.arg]
     unpacked = [keyword.value for keyword in node.keywords if not keyword.arg]
     for value in unpacked:
-        own = scope.bindings.get(value.id) if isinstance(value, ast.Name) else None
-        keywords += (own.keys if own else keys_of(value, scope)) or ()
+        keywords += _unpacked(value, scope)
     positional = sum(not isinstance(argument, ast.Starred) for argument in node.args)
     certain = tuple(sorted({keyword.name for keyword in keywords if not keyword.guards}))
     yield Arguments(positional, certain, positional < len(node.args), bool(unpacked)), ()

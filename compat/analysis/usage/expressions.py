@@ -94,6 +94,14 @@ class ExpressionScanner:
                 self.visit(node.body, inner, place._replace(within=(*place.within, "<lambda>")))
             case ast.Tuple() | ast.List() | ast.Dict() if _has_alternatives(node):
                 self.visit_all(ast.iter_child_nodes(node), scope, guarded(place, _MAY_BE_CALLED))
+            case ast.Dict(keys, values) if None in keys:  # merging a dictionary removes none of its keys
+                pairs = zip(keys, values, strict=True)
+                kept = (
+                    value
+                    for key, value in pairs
+                    if key or not dictionaries.is_known(dotted_name(value) or "", scope)
+                )
+                self.visit_all([*filter(None, keys), *kept], scope, place)
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 self._comprehension(node, scope, place)
             case ast.BinOp(op=ast.BitOr()) if features.is_type(node, scope):

@@ -234,7 +234,7 @@ class _Scanner(ExpressionScanner):
         return Binding(
             value=scope.term(value),
             objects=references.uncertain(objects) if name in self._shared else objects,
-            keys=keys and tuple(Keyword(key.name, conditions) for key in keys),
+            keys=keys and tuple(Keyword(key.name, (*key.guards, *conditions)) for key in keys),
             type=features.type_of(value, scope),
             is_type=not isinstance(value, ast.Constant) and features.is_type(value, scope),
             typing_only=FALSE in place.guards,

@@ -20,6 +20,7 @@ from compat.util.threads import thread_map
 
 _WORKERS = 3
 _SMALLEST_PROGRAM = 4096
+_NAMED_MACHINE = re.compile(r"\.cpython-\w+-(\w+)-linux-\w+\.so$")
 _TEST_FOLDER = re.compile(r"\btest(?:s|ing|data)?/")
 _DATA_SUFFIX = re.compile(r"\.(?!exe$|bin$)[A-Za-z]\w*")
 _FIRST_MACOS = {"aarch64": (11, 0), "x86_64": (10, 0)}
@@ -61,6 +62,7 @@ def _breaches(wheel: Wheel, headers: Mapping[str, Header], platform: Platform) -
         name: header
         for name, header in headers.items()
         if header.system == platform.system and platform.machine in header.machines
+        if not (named := _NAMED_MACHINE.search(name)) or named[1] == platform.native_machine
     }
     tags = [tag.platform for tag in wheel.file.tags if tagged_platforms([tag]) == [platform]]
     tags = tags or [tag.platform for tag in wheel.file.tags if platform in tagged_platforms([tag])]
