@@ -73,7 +73,7 @@ def test_entry_points(tmp_path, group, value, expected):
         ("def f(db):\n os.makedirs(db)\n (HERE / 'data/x.txt').read_text()", "warning"),
         ("def f():\n download_all()\n (HERE / 'data/x.txt').read_text()", None),
         ("def f():\n os.makedirs(HERE / 'data')\n (HERE / 'data/x.txt').read_text()", None),
-        ("open(HERE / '..' / 'README.md')", None),
+        ("def f(): open(HERE / '..' / 'README.md')", None),
         ("UNUSED = HERE / 'data/x.txt'", None),
     ],
 )
@@ -264,3 +264,14 @@ def test_a_path_that_starts_in_another_module(tmp_path, code):
 def test_a_package_whose_init_was_left_out(tmp_path):
     files = {"app/__init__.py": None, "app/cli.py": "from . import Thing, core", "app/core.py": ""}
     assert found(tmp_path, files) == [("error", "contents/missing-module", "app.__init__")]
+
+
+def test_a_file_of_the_repositorys_root_that_is_read_on_import(tmp_path):
+    code = START + "(HERE.parent / 'VERSION').read_text()"
+    assert found(tmp_path, code) == [("error", "contents/missing-data", "VERSION")]
+
+
+@pytest.mark.parametrize(("code", "count"), [("{}", 1), ("try: {}\nexcept ImportError: pass", 0)])
+def test_a_relative_import_above_the_package(tmp_path, code, count):
+    expected = [("error", "contents/missing-module", "..util")]
+    assert found(tmp_path, code.format("from ..util import x")) == expected * count

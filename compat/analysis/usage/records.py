@@ -53,6 +53,7 @@ Extent = Literal[
 
 UseKind = Literal[
     "import",
+    "escape",  # the relative import `detail` climbs above the top-level package
     "chain",  # attributes of something imported, evaluated on import
     "feature",  # `detail` in the standard library's `module`, as the table spells it
     "guess",  # the same, from a method's name alone

@@ -249,7 +249,10 @@ class _Scanner(ExpressionScanner):
         )
 
     def _import(self, node: ast.Import | ast.ImportFrom, scope: Scope, place: UseContext) -> None:
-        for alias, need in zip(node.names, self._needs(node), strict=False):
+        needs = self._needs(node)
+        if isinstance(node, ast.ImportFrom) and not needs:
+            self.record("escape", node, place, detail="." * node.level + (node.module or ""))
+        for alias, need in zip(node.names, needs, strict=False):
             line = node.lineno
             self.scan.uses.append(Use("import", line, place, need.module, need.attributes))
             self._postponed |= need == ImportPath("__future__", ("annotations",))

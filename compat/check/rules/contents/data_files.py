@@ -28,7 +28,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
         uses = [
             (file, use)
             for file, use in _paths(program, "read", "path")
-            if _is_inside(program, use.detail) and not program.is_auxiliary(file.module)
+            if (_is_inside(program, use.detail) or _is_beside(use)) and not program.is_auxiliary(file.module)
             if not any(_is_under(use.detail, other) or _is_under(other, use.detail) for other in handled)
         ]
         for alike in target_groups(context, program) if uses else ():
@@ -38,6 +38,8 @@ def check(context: CheckContext) -> Iterator[Finding]:
             for file, use in uses if has_the_targets_files(context, alike) else ():
                 level = min(Level.BRANCH, reach.of_guards(use.place.guards))  # however the file is reached
                 level = max(level, reach.level(file, use.place)) if use.kind == "read" else level
+                if _is_beside(use) and not reach.on_start(file, use.place):
+                    continue  # such code is mostly for the project's developers
                 if level > Level.NEVER and not _has(installed, _beside_module(program, use.detail)):
                     fix = "Include it in the build settings, as package data."
                     template = FindingTemplate(
@@ -63,6 +65,11 @@ def _paths(program: Program, *kinds: UseKind) -> Iterator[tuple[SourceFile, Use]
 def _is_inside(program: Program, path: str) -> bool:
     """Whether the path lies in one of the subject's own packages, into which no other wheel installs."""
     return any(path.startswith(f"{root.replace('.', '/')}/") for root in program.layout.roots)
+
+
+def _is_beside(use: Use) -> bool:
+    """Whether it reads a file at the top of site-packages, as one of the repository's root such as `VERSION`."""
+    return use.kind == "read" and "/" not in use.detail and not use.detail.startswith((".", "<"))
 
 
 def _beside_module(program: Program, path: str) -> str:

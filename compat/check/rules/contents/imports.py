@@ -240,6 +240,9 @@ class _ImportCheck:
         for file, use in program.uses("import"):
             if self._needs_its_init(use) and (level := names.level(file, use.place)) > Level.NEVER:
                 yield _missing(level, True), f"{use.module}.__init__", file.site(use)
+        for file, use in program.uses("escape"):
+            if names.on_start(file, use.place):
+                yield _ESCAPES, use.detail, file.site(use)
         for need, site in scripts.items():
             if need in absent:
                 yield _missing(Level.CERTAIN, True), absent[need].at, site
@@ -280,6 +283,12 @@ class _ImportCheck:
         return any(modules.covers(module) if modules else not one.extras for one, modules in known)
 
 
+_ESCAPES = FindingTemplate(
+    registry.CONTENTS_MISSING_MODULE,
+    Level.CERTAIN,
+    "A relative import of {names} climbs above the top-level package.",
+    "Correct the number of dots, or import it by its full name.",
+)
 _UNDECLARED_MESSAGES = {
     Level.CERTAIN: "Importing or starting the package needs {names}, which no required dependency provides.",
     Level.BRANCH: "Some modules cannot be imported without {names}, which no declared dependency provides.",
