@@ -32,7 +32,8 @@ elif kind in ("override", "base-order"):
         refusal = "surplus-argument" if argument.isdigit() else "unknown-keyword"
         callees = symbol, f"{module.__name__}.{own}.{method}"
         base, outcome = (attempt["try_call"](one, refusal, argument) for one in callees)
-        outcome = outcome if base[0] != "fails" else ("unknown", "the base refuses it too")
+        if base[0] == "fails":  # then the override may not require it
+            outcome = attempt["try_call"](callees[1], "missing-argument", argument)
     else:
         try:
             getattr(attempt["_find"](symbol)[0], method)(cls.__new__(cls))

@@ -44,7 +44,7 @@ _KINDS: dict[FaultKind, tuple[Rule, str]] = {
     ),
     "override": (
         registry.API_OVERRIDE,
-        "In {releases}, {names} gets arguments that an override does not take ({argument}).",
+        "In {releases}, {names} is called with other arguments than an override takes ({argument}).",
     ),
     "abstract": (registry.API_ABSTRACT_METHOD, "In {releases}, a subclass has to define {names}."),
     "order": (
