@@ -188,7 +188,8 @@ class Reach:
 
     def _of_functions(self, within: tuple[str, ...], depth: int) -> Level:
         """Rate the enclosing functions and classes. One that the package uses only under guards is guarded."""
-        names = [name for at, name in enumerate(within) if name and (at == 0 or is_private(name))]
+        # The second name may be a public method's, which anyone can call. Those after it are local.
+        names = [name for at, name in enumerate(within) if name and (at != 1 or is_private(name))]
         return min((self._of_callers(name, depth) for name in names), default=Level.CERTAIN)
 
     def _of_callers(self, name: str, depth: int) -> Level:
