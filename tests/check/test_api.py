@@ -503,6 +503,11 @@ LOOK_ALIKES = {
         "import dep\nclass A:\n def go(self):\n  def old(): dep.X\n"
         "  if dep.__version__ < '2': old()\ndef use(): A().go()",
     ),
+    "override that names its base": (
+        OLD_M,
+        NEW_M,
+        "import dep\nclass A(dep.C):\n def m(self): dep.C.m(self)\nuse = A",
+    ),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
     "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),

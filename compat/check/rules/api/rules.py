@@ -136,15 +136,13 @@ def _failing_uses(
             level = reaches[fault.exception].level(file, use.place)
             if needed.dependency.extras or not fault.is_proved or use.among > 1:
                 level = min(level, Level.BRANCH)
-            if fault.kind == "member" and any(_tests_for(guard, fault) for guard in use.place.guards):
-                level = min(level, Level.GUARDED)
-            if (
-                fault.kind == "member"
-                and not fault.is_proved
-                and _tells_releases_apart(conditions, file, use)
-            ):
-                level = min(level, Level.GUARDED)
             if (file, use.place.within) in unused and not fault.symbol.endswith(f".{use.place.within[-1]}"):
+                level = min(level, Level.GUARDED)
+            if fault.kind == "member" and (
+                any(_tests_for(guard, fault) for guard in use.place.guards)
+                or (not fault.is_proved and _tells_releases_apart(conditions, file, use))
+                or _is_passed_on(needed, demand, file, use)
+            ):
                 level = min(level, Level.GUARDED)
             if level > Level.NEVER and _is_reported_here(needed, fault, file, use):
                 key = _GroupKey(fault.kind, fault.argument, level, needed.dependency)
@@ -168,6 +166,15 @@ def _tells_releases_apart(conditions: Conditions, file: SourceFile, use: Use) ->
         isinstance(kind := without.holds(guard), GuardKind) and GuardKind.VERSION in kind
         for guard in guards
         if isinstance(conditions.holds(guard), bool)
+    )
+
+
+def _is_passed_on(needed: NeededNames, demand: Demand, file: SourceFile, use: Use) -> bool:
+    """Whether it is `Base.m` inside an override of `m`, which a base without that method never calls."""
+    hooks = demand.question._replace(aspect="hooks")
+    overrides = (site for other, sites in needed.demands.items() if other.question == hooks for site in sites)
+    return use.place.within[-1:] == use.attributes[-1:] and any(
+        (at, method.place.within) == (file, use.place.within) for at, method in overrides
     )
 
 
