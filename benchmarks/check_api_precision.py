@@ -27,18 +27,18 @@ from compat.index.settings import discover
 
 # Ten current users of torch, thirty other current releases, and twenty that are at least two years old.
 SUBJECTS = """
-torcheval==0.0.7 pytorch-ignite==0.5.5 gpytorch==1.15.2 pyro-ppl==1.9.2 opacus==1.6.0 kornia==0.10.0
-pytorch-metric-learning==2.9.0 nflows==0.14 higher==0.2.1 torchinfo==1.8.0
-plotnine==0.15.9 altair==6.4.0 mlxtend==0.25.0 category-encoders==2.13.0 umap-learn==0.6.1 librosa==0.11.0
-geopandas==1.2.1 pydantic-settings==2.16.4 flask-admin==2.2.1 flask-restx==1.3.2 drf-spectacular==0.30.0
-django-allauth==65.23.4 sqlalchemy-utils==0.43.0 marshmallow-sqlalchemy==1.6.0 kombu==5.7.0 pytest-xdist==3.9.0
-pytest-bdd==9.0.1 myst-parser==5.2.1 twine==7.0.0 httpie==3.2.4 tweepy==4.17.0 gspread==6.2.1 pdfplumber==0.11.11
-wordcloud==1.9.6 missingno==0.5.2 connexion==3.4.0 ipywidgets==8.1.9 jsonschema==4.26.0 mplfinance==0.12.10b0
-premailer==3.10.0
-pandas-datareader==0.10.0 scikit-optimize==0.9.0 lime==0.2.0.1 eli5==0.13.0 flask-restful==0.3.9 flask-mail==0.9.1
-flask-principal==0.4.0 django-extensions==3.2.1 graphene-django==3.0.0 pytest-html==3.2.0 sphinx-gallery==0.11.1
-nbsphinx==0.8.12 hdbscan==0.8.33 scikit-plot==0.3.7 pyldavis==3.4.0 qrcode==7.3.1 mpld3==0.5.8 dataset==1.5.2
-prince==0.7.1 feature-engine==1.5.2
+pytorch-forecasting==1.8.0 facenet-pytorch==2.6.0 torchtnt==0.2.4 silero-vad==6.3 vocos==0.1.0 stanza==1.15.1
+pytorch-wavelets==1.3.0 norse==1.0.0 conformer==0.3.2 asteroid-filterbanks==0.4.0
+anyio==4.17.0 apprise==2.4.0 asyncpraw==8.0.3 bioframe==0.8.0 cf-xarray==0.11.3 datasette==0.65.7
+dependency-injector==4.49.1 django-health-check==4.8.0 django-modeltranslation==0.20.6 django-q2==1.11.1
+dropbox==12.2.5 fastapi-cli==0.0.35 flask-security==5.9.2 flask-openapi3==4.3.2 geocube==0.7.1 hdmf==6.2.0
+jupyterhub==6.1.1 lm-format-enforcer==0.11.3 metpy==1.7.1 movingpandas==0.23.0 ollama==0.6.5
+pandas-market-calendars==5.5.0 pyinfra==3.10.0 pyvo==1.10.0 schemathesis==4.32.5 scikit-rf==2.3.0
+sphinx-needs==9.1.0 tavern==3.7.1 weasel==1.1.0 xesmf==0.9.2
+pyts==0.12.0 tpot==0.11.7 imbalanced-ensemble==0.1.7 sweetviz==2.1.4 statannotations==0.5.0 pandas-bokeh==0.5.5
+mplsoccer==1.1.9 flask-jsonrpc==2.2.2 flask-sock==0.5.2 django-admin-sortable2==2.0.5 django-hijack==3.2.1
+django-push-notifications==3.0.0 pytest-factoryboy==2.1.0 sphinxcontrib-napoleon==0.7 sphinx-autoapi==1.8.4
+aiohttp-swagger==1.0.16 graphene-sqlalchemy==2.3.0 eralchemy==1.2.10 pytube3==9.6.4 asgi-lifespan==1.0.1
 """.split()  # noqa: SIM905
 
 CHECKS = {

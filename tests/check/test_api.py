@@ -190,6 +190,25 @@ FAULTS = {
         "class B(dep.C):\n def m(self): pass\ndef use(): A().go()",
         "warning api/missing-member dep.C.m",
     ),
+    **{
+        name: (
+            "X = 1",
+            "",
+            f"import dep\ndef {name}(*a, **k): return lambda f: f\n{lines}\ndef use(): dep.X",
+            "error api/missing-attribute dep.X",
+        )
+        for name, lines in {
+            "version_option": "@version_option('1.0')",
+            "option": "@option('--api', default='1.0')",
+            "command": "only_build = command\n@command()\n@only_build()",
+        }.items()
+    },
+    "beside a test for another release": (
+        OLD_M,
+        NEW_M,
+        "import dep\ndef g(c: dep.C):\n c.m()\n if dep.__version__ < '1': dep.C\ndef use(): g(dep.C())",
+        "warning api/missing-member dep.C.m",
+    ),
     "added to": ("X = 1", "", CALL + " dep.X += 1", "error api/missing-attribute dep.X"),
     "default": (
         OLD_M,
@@ -508,6 +527,7 @@ LOOK_ALIKES = {
         NEW_M,
         "import dep\nclass A(dep.C):\n def m(self): dep.C.m(self)\nuse = A",
     ),
+    "after a search": ("X = 1", "Y = 1", CALL + " for name in 'Y':\n  if hasattr(dep, name): return\n dep.X"),
     "hasattr": ("X = 1", "", CALL + " return dep.X if hasattr(dep, 'X') else 0"),
     "shim": ("X = 1", "", "import dep\nsetattr(dep, 'X', 1)\ndef use(): dep.X"),
     "shim by item": ("X = 1", "", "import dep\ndep.__dict__['X'] = 1\ndef use(): dep.X"),
@@ -882,3 +902,12 @@ def test_a_name_that_a_helper_writes_into_its_callers_module(tmp_path):
     wheel = app.release("dep", "1.0", files)
     found = loud(app.check("import,api", CALL + " dep.X\ndef other(): dep.Y"))
     assert [one.symbols for one in found] == [("dep.Y",)] and app.works_with(wheel)
+
+
+def test_a_commands_function_is_not_guarded_by_its_main_block(tmp_path):
+    files = {
+        "app/__init__.py": CALL + " dep.X\nif __name__ == '__main__': use()",
+        "app-1.0.dist-info/entry_points.txt": "[console_scripts]\nx = app:use\n",
+    }
+    found, works = judged(tmp_path, "X = 1", "", files)
+    assert works == [True, False] and [(one.severity, one.releases) for one in found] == [("error", ("2.0",))]

@@ -46,6 +46,7 @@ def test_entry_points(tmp_path, group, value, expected):
         ("import importlib.resources as r\nr.read_text('app', 'data/x.txt')", "error"),
         ("import app\nresources.files(app).joinpath('data/x.txt').read_text()", "error"),
         ("open(f'{HERE}/data/x.txt')", "error"),
+        ("pkgutil.get_data(resource='data/x.txt', package='app')", "error"),
         ("open(os.path.join(HERE, os.pardir, 'app', 'data/x.txt'))", "error"),
         ("D = str(HERE) + os.sep + 'data/'\nopen(D + 'x.txt')", "error"),
         ("here, _ = os.path.split(__file__)\nopen(os.path.join(here, 'data/x.txt'))", "error"),

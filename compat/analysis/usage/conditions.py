@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
@@ -65,6 +65,13 @@ class Conditions:
     _varying: set[Term] = field(default_factory=set)
     _reads: int = 0
     """How often a fact about the target was read, or a value that depends on one."""
+
+    def on_release(self, version: Version) -> "Conditions":
+        """Return the conditions with another release installed, of which only the version is known."""
+        installed = self.installed and replace(self.installed, version=version, has=lambda _: None)
+        return Conditions(
+            program=self.program, target=self.target, installed=installed, declared=self.declared
+        )
 
     def also_hold_on(self, other: Target) -> bool:
         """Whether every guard evaluated so far would have the same result on the other target."""

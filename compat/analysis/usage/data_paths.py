@@ -330,8 +330,13 @@ class _Paths:
         """Find the file that a call such as `pkgutil.get_data(__name__, "a.txt")` reads."""
         module, _, name = self._origin(node.func).rpartition(".")
         is_known = re.search(r"resources|pkgutil", module) and name in _RESOURCES
-        if is_known and len(node.args) > 1 and (rest := self._texts(node.args[1:2])):
-            return (folder := self._package(node.args[0])) and posixpath.normpath(f"{folder}/{rest[0]}")
+        named = {keyword.arg: keyword.value for keyword in node.keywords}
+        given = [
+            *node.args,
+            *(named[key] for key in ("package", "resource", "resource_name") if key in named),
+        ]
+        if is_known and len(given) > 1 and (rest := self._texts(given[1:2])):
+            return (folder := self._package(given[0])) and posixpath.normpath(f"{folder}/{rest[0]}")
         return None
 
     def _origin(self, node: ast.expr) -> str:

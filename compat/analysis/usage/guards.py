@@ -16,7 +16,10 @@ _CHECKS = re.compile(
     re.I,
 )
 _OPTIONAL_BLOCK = re.compile(r"import|raises|optional", re.I)
-_GATING = re.compile(r"require|skip|avail|depend|version|only|needs|optional", re.I)
+_GATING = re.compile(
+    r"require|skip|avail|depend|only|needs|optional|(?:min|max|check|if|since|least).*version|version.*(?:check|guard|gate|least)",
+    re.I,
+)
 _ABOUT_THE_CALLER = {
     *(
         "login",
@@ -80,7 +83,17 @@ def of_check(value: ast.expr, scope: Scope) -> list[Term]:
     return []
 
 
-def of_decorator(decorator: ast.expr, scope: Scope) -> list[Term]:
+def of_decorators(decorators: list[ast.expr], scope: Scope) -> list[Term]:
+    """Return the guards of a definition's decorators. Those of a command declare its options, whatever their names."""
+    names = {last_name(getattr(one, "func", one)) for one in decorators}
+    return (
+        []
+        if names & {"command", "group"}
+        else [term for one in decorators for term in _of_decorator(one, scope)]
+    )
+
+
+def _of_decorator(decorator: ast.expr, scope: Scope) -> list[Term]:
     """Return the guards that a decorator which names a version or a requirement puts on the body."""
     arguments = (
         [*decorator.args, *(k.value for k in decorator.keywords)] if isinstance(decorator, ast.Call) else []
@@ -95,7 +108,7 @@ def of_decorator(decorator: ast.expr, scope: Scope) -> list[Term]:
         or _ABOUT_THE_CALLER.intersection(split_words(name))
     ):
         return []
-    if _GATING.search(name) or (any(map(_VERSION.match, texts[1:])) and not _VERSION.match(texts[0])):
+    if _GATING.search(name) or (any(map(_VERSION.match, texts[1:])) and texts[0][:1].isalpha()):
         return [Term("probe", "available", (scope.term(decorator),))]
     return []
 

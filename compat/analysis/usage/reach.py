@@ -194,7 +194,11 @@ class Reach:
 
     def _of_callers(self, name: str, depth: int) -> Level:
         mentions = self._program.mentions.get(name)
-        if not mentions or depth > _DEEPEST_CALLER:
+        if (
+            not mentions
+            or depth > _DEEPEST_CALLER
+            or any(name == called for _, called in self._program.commands)
+        ):
             return Level.CERTAIN
         if name not in self._callers:
             self._callers[name] = Level.GUARDED

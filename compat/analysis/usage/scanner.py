@@ -152,8 +152,10 @@ class _Scanner(ExpressionScanner):
                 self.visit(node.iter, scope, place)
                 references.doubt_rebound(node, scope)
                 self.loop_variable(node.target, node.iter, scope, place)
-                self._block(node.body, scope, place)
+                after = self._block(node.body, scope, place)
                 self._block(node.orelse, scope, place)
+                if after != place and any(isinstance(part, ast.Return) for part in ast.walk(node)):
+                    return after.guards  # a search that found nothing
             case ast.Return():
                 self.visit_all(filter(None, [node.value]), scope, place)
                 if len(place.within) == 1 and len(self._returns) < 5:
@@ -369,7 +371,7 @@ class _Scanner(ExpressionScanner):
                 None, [*(arg.annotation for arg in parameters(node.args)), node.returns]
             ):
                 self.annotation(annotation, scope, place)
-        gates = [term for decorator in node.decorator_list for term in guards.of_decorator(decorator, scope)]
+        gates = guards.of_decorators(node.decorator_list, scope)
         gates += [term for line, term in self._pragmas.items() if node.lineno <= line < node.body[0].lineno]
         # A handler around a definition does not cover its calls.
         kept = [guard for guard in place.guards if guard.kind not in ("caught", "explained")]
@@ -431,7 +433,7 @@ class _Scanner(ExpressionScanner):
         waiting = len(self._bodies)
         self._block(node.body, inner, place)
         self._in_model = before
-        gates = [term for decorator in node.decorator_list for term in guards.of_decorator(decorator, scope)]
+        gates = guards.of_decorators(node.decorator_list, scope)
         self._bodies[waiting:] = [
             (body, at, guarded(where, *gates)) for body, at, where in self._bodies[waiting:]
         ]

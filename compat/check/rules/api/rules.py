@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -10,7 +10,6 @@ from packaging.version import Version
 from compat.analysis.interfaces.demands import Demand
 from compat.analysis.interfaces.faults import Fault, FaultKind
 from compat.analysis.usage.conditions import Conditions
-from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import DEPENDENCY_TESTS, FailingUse, Level, Reach
 from compat.analysis.usage.records import Term, Use
@@ -106,6 +105,10 @@ def _failures(
     grouper: UseGrouper[_GroupKey] = UseGrouper()
     guards: ReleaseGuards[_FailingUse] = ReleaseGuards()
     overrides = early_overrides(found) if real else {}
+
+    def working(demand: Demand) -> set[Version]:
+        return {one.release for one in found if demand not in real.get(one.release, {})}
+
     for lookup in found:
         needed = lookup.needed
         faults = {d: own for d, own in real.get(lookup.release, {}).items() if d in needed.demands}
@@ -114,7 +117,7 @@ def _failures(
             sites = frozenset((demand, len(needed.demands[demand])) for demand in faults)
             early = overrides.get(lookup.release, ())
             unused = {(file, use.place.within) for one in early for file, use in needed.demands.get(one, ())}
-            find = functools.partial(_failing_uses, needed, faults, unused)
+            find = functools.partial(_failing_uses, needed, faults, unused, working)
             for key, symbol, site in guards.failing(lookup, lacking, sites, find):
                 grouper.add(key, symbol, site, lookup.targets, lookup.release)
     return grouper
@@ -124,6 +127,7 @@ def _failing_uses(
     needed: NeededNames,
     faults: Mapping[Demand, list[Fault]],
     unused: set[tuple[SourceFile, tuple[str, ...]]],
+    working: Callable[[Demand], set[Version]],
     conditions: Conditions,
 ) -> Iterator[_FailingUse]:
     """`unused` are the methods that override nothing yet. Their call of `super()` for the same method counts."""
@@ -140,7 +144,7 @@ def _failing_uses(
                 level = min(level, Level.GUARDED)
             if fault.kind == "member" and (
                 any(_tests_for(guard, fault) for guard in use.place.guards)
-                or (not fault.is_proved and _tells_releases_apart(conditions, file, use))
+                or (not fault.is_proved and _tells_releases_apart(conditions, file, use, working(demand)))
                 or _is_passed_on(needed, demand, file, use)
             ):
                 level = min(level, Level.GUARDED)
@@ -157,15 +161,19 @@ def _tests_for(guard: Term, fault: Fault) -> bool:
     return is_test or any(_tests_for(part, fault) for part in guard.parts)
 
 
-def _tells_releases_apart(conditions: Conditions, file: SourceFile, use: Use) -> bool:
-    """Whether the use's function tests the dependency's version elsewhere. Its annotations may fit just one side."""
-    without = Conditions(program=conditions.program, target=conditions.target, declared=conditions.declared)
+def _tells_releases_apart(
+    conditions: Conditions, file: SourceFile, use: Use, working: Iterable[Version]
+) -> bool:
+    """Whether the use's function has a test that parts this release from all on which the use works.
+
+    Its annotations may then fit just one side.
+    """
     near = (other for other in file.scan.uses if use.place.within and other.place.within == use.place.within)
     guards = {guard for other in near for guard in other.place.guards}.difference(use.place.guards)
-    return any(
-        isinstance(kind := without.holds(guard), GuardKind) and GuardKind.VERSION in kind
-        for guard in guards
-        if isinstance(conditions.holds(guard), bool)
+    decided = {guard: holds for guard in guards if isinstance(holds := conditions.holds(guard), bool)}
+    others = [conditions.on_release(version) for version in working] if decided else []
+    return bool(others) and any(
+        all(one.holds(guard) is (not holds) for one in others) for guard, holds in decided.items()
     )
 
 
