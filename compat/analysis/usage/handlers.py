@@ -16,22 +16,22 @@ _PROBING_ERRORS = {"AttributeError", "NameError", "TypeError", "SyntaxError"}
 _ANY_ERROR = {"Exception", "BaseException"}
 
 
-class Outcomes(NamedTuple):
+class TryGuards(NamedTuple):
     """What follows from the way in which the body of a `try` ends."""
 
     passed: list[Term]
     failed: Term
 
 
-def outcomes(node: ast.Try | ast.TryStar, imported: list[ImportPath], scope: Scope) -> Outcomes:
+def outcomes(node: ast.Try | ast.TryStar, imported: list[ImportPath], scope: Scope) -> TryGuards:
     """Find the guards of the `else` and of the handlers. `imported` is what the body itself imports."""
     caught = {name for handler in node.handlers for name in caught_by(handler)}
     tried = list(map(scope.has, imported))
     is_specific = bool(caught & (_PROBING_ERRORS if tried else _PROBING_ERRORS | _IMPORT_ERRORS))
     if any(_is_copy(need, handler) for need in imported for handler in node.handlers):
-        return Outcomes(tried, negated(MAY_RAISE))
+        return TryGuards(tried, negated(MAY_RAISE))
     if not is_specific and not caught & _ANY_ERROR:
-        return Outcomes(tried, negated(conjunction(tried) if tried else MAY_RAISE))
+        return TryGuards(tried, negated(conjunction(tried) if tried else MAY_RAISE))
     # The body may be a test of anything that it names.
     named = [
         scope.term(part.value) for part in node.body if isinstance(part, ast.Expr | ast.Assign | ast.Return)
@@ -39,7 +39,7 @@ def outcomes(node: ast.Try | ast.TryStar, imported: list[ImportPath], scope: Sco
     if named or not tried:
         tried.append(Term("probe", "try", tuple(named[:3])))
     passed = tried if is_specific or imported else _shown_by(named)
-    return Outcomes(passed, negated(conjunction(tried)))
+    return TryGuards(passed, negated(conjunction(tried)))
 
 
 def _is_copy(tried: ImportPath, handler: ast.ExceptHandler) -> bool:
