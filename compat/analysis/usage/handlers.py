@@ -1,7 +1,6 @@
 """Works out which guards a `try` statement puts on its body, its handlers and the code after it."""
 
 import ast
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from compat.analysis.names.verdicts import ImportPath
@@ -9,7 +8,7 @@ from compat.analysis.source.parsing import dotted_name
 from compat.analysis.stdlib import table
 from compat.analysis.usage.guards import last_name
 from compat.analysis.usage.records import Term, conjunction, negated
-from compat.analysis.usage.scopes import MAY_RAISE, Scope
+from compat.analysis.usage.scopes import MAY_RAISE, Scope, flattened
 
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
 _PROBING_ERRORS = {"AttributeError", "NameError", "TypeError", "SyntaxError"}
@@ -53,7 +52,7 @@ def _is_copy(tried: ImportPath, handler: ast.ExceptHandler) -> bool:
 
 def _shown_by(named: list[Term]) -> list[Term]:
     """Tell what it shows that these expressions raised nothing. Work on the caller's data tests no installation."""
-    parts = [part for term in named for part in _parts(term)]
+    parts = [part for term in named for part in flattened(term)]
     if not named or any(part.kind == "local" for part in parts):
         return []
     names = (part.text for part in parts if part.kind == "name")
@@ -62,12 +61,6 @@ def _shown_by(named: list[Term]) -> list[Term]:
         for name in names
     )
     return [Term("probe", "python platform") if is_standard else Term("probe", "try", tuple(named[:3]))]
-
-
-def _parts(term: Term) -> Iterator[Term]:
-    yield term
-    for part in term.parts:
-        yield from _parts(part)
 
 
 def catching(node: ast.Try | ast.TryStar) -> list[Term]:

@@ -228,11 +228,16 @@ class Scope:
         return Term("call", parts=(callee, *arguments, *keywords))
 
 
-def size(term: Term) -> int:
+def flattened(term: Term) -> list[Term]:
+    """List the term and all its parts."""
     terms = [term]
     for one in terms:
         terms += one.parts
-    return len(terms)
+    return terms
+
+
+def size(term: Term) -> int:
+    return len(flattened(term))
 
 
 def words(term: Term) -> list[str]:
