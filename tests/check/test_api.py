@@ -29,6 +29,7 @@ def renamed(old, new):
     return decorate
 @renamed("old", "new")
 """
+DEVICE = "\nclass cuda:\n requires_grad = True\n def requires_grad_(): pass\n def is_available(): return True"
 CALL = "import dep\ndef use():\n"
 NATIVE = {"__init__.py": "from dep._c import *", "_c.so": b"f C"}
 
@@ -85,6 +86,63 @@ FAULTS = {
             "app/common.py": "import dep as d",
         },
         "error api/missing-attribute dep.X",
+    ),
+    **{
+        name: ("X = 1" + DEVICE, DEVICE, f"import dep\n{code}", f"{severity} api/missing-attribute dep.X")
+        for name, (severity, code) in {
+            "parameter named version": ("warning", "def use(api_version=1):\n if api_version > 0: dep.X"),
+            "parameter named has": ("warning", "def use(has_bias=True):\n if has_bias: dep.X"),
+            "variable named found": ("warning", "def use():\n found = [1]\n if found: dep.X"),
+            "attribute of data": ("warning", "def use(x=dep.cuda):\n if x.requires_grad: dep.X"),
+            "setter of data": ("error", "def use(x=dep.cuda):\n x.requires_grad_()\n dep.X"),
+            "check of data": (
+                "error",
+                "def check_supported(x): pass\ndef use(x=1):\n check_supported(x)\n dep.X",
+            ),
+            "own test of data": (
+                "warning",
+                "def has_items(x): return len(x)\ndef use(x='a'):\n if has_items(x): dep.X",
+            ),
+            "device": ("warning", "def use():\n if dep.cuda.is_available(): dep.X"),
+            "prose": ("warning", "def use():\n if str.strip('may not have run'): dep.X"),
+            "name of a model": ("warning", "def use(name='resnet50'):\n if name == 'resnet50': dep.X"),
+            "duck typing": (
+                "warning",
+                "def use(url: str = ''):\n if not hasattr(url, 'strip'): return\n dep.X",
+            ),
+            "converted": ("warning", "def use(t=1):\n try: float(t)\n except TypeError: return\n dep.X"),
+            "option on self": (
+                "warning",
+                "class A:\n def __init__(self, on): self.enabled = on\n"
+                " def m(self):\n  if self.enabled: dep.X\ndef use(): A(1).m()",
+            ),
+            "made once": (
+                "warning",
+                "class A:\n def m(self):\n  if not hasattr(self, 'x'): self.x = dep.X\ndef use(): A().m()",
+            ),
+            "made on first use": (
+                "warning",
+                "class A:\n def m(self):\n  try: return self.x\n"
+                "  except AttributeError: self.x = dep.X\ndef use(): A().m()",
+            ),
+            "in a report of an error": (
+                "warning",
+                "def g(): 1 / 0\ndef use():\n try: g()\n except Exception: print(dep.X)",
+            ),
+            "shown in a demo": ("error", "def use(): dep.X\nif __name__ == '__main__': use()"),
+        }.items()
+    },
+    "global, just bound": (
+        OLD_M,
+        NEW_M,
+        "import dep\nc = None\ndef use():\n global c\n c = dep.C()\n c.m()",
+        "error api/missing-member dep.C.m",
+    ),
+    "merged keys": (
+        OLD_F,
+        NEW_F,
+        CALL + " kw = {'a': 1}\n kw |= {'old': 2}\n dep.f(**kw)",
+        "error api/unknown-keyword dep.f",
     ),
     "unpacked": (OLD_M, NEW_M, CALL + " n, c = 1, dep.C()\n c.m()", "error api/missing-member dep.C.m"),
     "asked for its own class": (
@@ -369,6 +427,46 @@ FAULTS = {
 
 LOOK_ALIKES = {
     "version guard": ("X = 1", "", CALL + " if dep.__version__ < '2': dep.X"),
+    **{
+        name: ("X = 1\n" + OLD_M, NEW_M, f"import dep\nclass A:\n {members}\ndef use(): A().go()")
+        for name, members in {
+            "flag on self": "def __init__(self): self.a = hasattr(dep, 'X')\n def go(self):\n  if self.a: dep.X",
+            "flag in a class": "a = dep.__version__ < '2'\n def go(self):\n  if self.a: dep.X",
+            "flag set in a branch": (
+                "def __init__(self):\n  self.a = False\n  if dep.__version__ < '2': self.a = True\n"
+                " def go(self):\n  if self.a: dep.X"
+            ),
+            "test in a method": "def a(self): return dep.__version__ < '2'\n def go(self):\n  if self.a(): dep.X",
+            "version on self": (
+                "def __init__(self): self.a = int(dep.__version__[0])\n def go(self):\n  if self.a < 2: dep.X"
+            ),
+            "test of an attribute's member": (
+                "def __init__(self): self.c = dep.C()\n def go(self):\n  if hasattr(self.c, 'm'): dep.X"
+            ),
+            "tried on an attribute": (
+                "def __init__(self): self.c = dep.C()\n"
+                " def go(self):\n  try: self.c.n()\n  except AttributeError: self.c.m()"
+            ),
+        }.items()
+    },
+    **{
+        name: (
+            "X = 1\n" + OLD_M,
+            NEW_M,
+            f"import dep\ndef g(c: dep.C, v):\n {body}\ndef use(): g(dep.C(), (int(dep.__version__[0]), 0))",
+        )
+        for name, body in {
+            "test of a parameter's member": "if not hasattr(c, 'n'): dep.X",
+            "tried on a parameter": "try: c.n()\n except AttributeError: c.m()",
+            "fallback after any error": "try: c.n()\n except Exception: c.m()",
+            "version in a parameter": "if v < (2, 0): dep.X",
+        }.items()
+    },
+    "rebound after a closure ran": (
+        OLD_M,
+        NEW_M,
+        "import dep\nclass Own:\n def m(self): pass\ndef use():\n c = Own()\n def g(): c.m()\n g()\n c = dep.C()",
+    ),
     "not awaited": (
         "class C:\n def close(self): pass\nasync def get() -> C: return C()",
         "class C: pass\nasync def get() -> C: return C()",

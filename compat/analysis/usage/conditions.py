@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.stdlib import table
-from compat.analysis.usage import features, guard_kinds, versions
+from compat.analysis.usage import data_tests, features, guard_kinds, versions
 from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.guard_values import (
     ComparableText,
@@ -123,7 +123,13 @@ class Conditions:
             case "name":
                 return self._name(term.text)
             case "local":
-                return given.get(term.text, guard_kinds.guess([term.text]))
+                return given.get(term.text, guard_kinds.of_data([term.text]))
+            case "attribute":
+                found = combine(term, [self._value(term.parts[0], given)])
+                return found | self._of_member(term) if isinstance(found, GuardKind) else found
+            case "probe" if term.text == "try":
+                is_any = data_tests.tries_a_dependency(term.parts, self.program.defined)
+                return guard_kinds.ALL if is_any else guard_kinds.OF_THE_TARGET
             case "has":
                 return self._has(parse_import_path(term.text))
             case "declared":
@@ -146,6 +152,15 @@ class Conditions:
                     else undecided_kinds(test, one, other)
                 )
         return combine(term, [self._value(part, given) for part in term.parts])
+
+    def _of_member(self, member: Term) -> GuardKind:
+        """Tell what an attribute or a method tests. Flags go by name, so that of another object has to read like one."""
+        is_flag = data_tests.is_receiver(member.parts[0]) or guard_kinds.guess([member.text])
+        return self._of_flag(member.text) if is_flag else guard_kinds.ORDINARY
+
+    def _of_flag(self, name: str) -> GuardKind:
+        found = (self._cached(test) for test in self.program.flags.get(name, ()))
+        return undecided_kinds(*(guard_kinds.ALL if isinstance(one, int | float) else one for one in found))
 
     def _name(self, dotted: str) -> GuardValue:
         if (fact := self._fact(dotted)) is not None:
@@ -207,11 +222,8 @@ class Conditions:
             return result
         if (result := self._helper(name, parts, arguments)) is not None:
             return result
-        is_about_a_file = name == "exists" and (callee.parts or owner == "os.path")  # which is no dependency
-        words = [] if is_about_a_file else [name]
-        undecided = undecided_kinds(receiver, *arguments) | guard_kinds.guess(
-            [*words, *(a for a in arguments if isinstance(a, str))]
-        )
+        undecided = undecided_kinds(receiver, *arguments) | self._of_callee(callee, parts)
+        undecided |= guard_kinds.of_data(one for one in arguments if isinstance(one, str))
         if function := callee.kind == "name" and self.program.value_of(f"{callee.text}()"):
             result = self._apply(function, parts, arguments)
             if not isinstance(result, GuardKind):
@@ -227,6 +239,23 @@ class Conditions:
         if len(arguments) == 1 and _CONVERSION.fullmatch(name):
             return converted(name, arguments[0])
         return undecided
+
+    def _of_callee(self, callee: Term, arguments: list[Term]) -> GuardKind:
+        """Guess from the function what a call tests."""
+        name = callee.text.rpartition(".")[2]
+        if callee.kind != "name" or callee.text == "os.path.exists":
+            member = self._of_member(callee) if callee.kind == "attribute" else guard_kinds.ORDINARY
+            return member | guard_kinds.of_data([name])
+        if name == "hasattr" and len(arguments) == 2:
+            may_lack = data_tests.may_lack(arguments[0], arguments[1].text, self.program.defined)
+            return GuardKind.VERSION if may_lack else guard_kinds.ORDINARY
+        if self.program.owns(callee.text.partition(".")[0]):
+            guess = guard_kinds.of_data if data_tests.takes_data(arguments) else guard_kinds.guess
+            return guess([name]) | self._of_flag(name)
+        is_unnamed = not arguments or data_tests.takes_data(arguments)
+        if self.installed and is_unnamed and self.program.is_foreign(callee.text):
+            return guard_kinds.guess([name]) & ~GuardKind.PRESENCE  # of a device, say, and of no release
+        return guard_kinds.guess([name])
 
     def _apply(self, function: Term, parts: list[Term], arguments: list[GuardValue]) -> GuardValue:
         """Evaluate a call of one of the package's own short functions."""

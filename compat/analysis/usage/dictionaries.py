@@ -24,6 +24,14 @@ def add_item(target: ast.expr, scope: Scope, guards: tuple[Term, ...]) -> bool:
     return False
 
 
+def merge(statement: ast.AugAssign, scope: Scope, guards: tuple[Term, ...]) -> bool:
+    """Note the keys if the statement is like `options |= {...}`, for a known dictionary. Return whether it is."""
+    match statement:
+        case ast.AugAssign(ast.Name(name), ast.BitOr(), other):
+            return _add(name, (key.name for key in keys_of(other, scope) or ()), scope, guards)
+    return False
+
+
 def call_method(call: ast.Call, scope: Scope, guards: tuple[Term, ...]) -> bool:
     """Note what a call of a known dictionary's method adds. Return whether it is one that removes nothing."""
     match call.func:

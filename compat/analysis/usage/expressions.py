@@ -9,8 +9,9 @@ from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.stdlib import table
-from compat.analysis.usage import assignments, dictionaries, features, references
+from compat.analysis.usage import assignments, data_tests, dictionaries, features, references
 from compat.analysis.usage.records import (
+    OTHER,
     Arguments,
     Reference,
     Scan,
@@ -38,6 +39,9 @@ class ExpressionScanner:
         self.scan = Scan()
         self.root = module.partition(".")[0]
         self.package = module if is_package else module.rpartition(".")[0]
+        self._is_main = Term(
+            "compare", "Eq", (Term("name", f"{module}.__name__"), Term("string", "__main__"))
+        )
         self.unbound: list[tuple[Scope, Use]] = []
         """Names in annotations that were not bound when those were evaluated."""
 
@@ -86,7 +90,7 @@ class ExpressionScanner:
             case ast.NamedExpr(ast.Name(name), value):
                 self.visit(value, scope, place)
                 objects = references.under(references.objects_of(value, scope), binding_conditions(place))
-                scope.bindings[name] = replace(local(name), objects=tuple(objects))
+                scope.bindings[name] = Binding(value=scope.term(value), objects=tuple(objects))
             case ast.Lambda():
                 self.visit_all([*node.args.defaults, *filter(None, node.args.kw_defaults)], scope, place)
                 inner = scope.inner()
@@ -227,6 +231,8 @@ class ExpressionScanner:
             self.scan.uses.append(Use("chain", node.lineno, place, path.module, path.attributes, str(origin)))
 
     def _mention(self, name: str, place: UseContext) -> None:
+        if self._is_main in place.guards and not is_private(name):  # others may well call what a demo does
+            return
         within = (
             place.within if any(is_private(part) for part in place.within) else place.within[:1] and ("",)
         )
@@ -288,7 +294,8 @@ class ExpressionScanner:
         looped = scope.find(source.id) if isinstance(source, ast.Name) else None
         self.visit(target, scope, place)
         if looped and isinstance(target, ast.Name):
-            scope.bindings[target.id] = replace(local(target.id), objects=looped.items)
+            is_typed = not data_tests.is_data(looped.value)
+            scope.bindings[target.id] = replace(local(target.id, is_typed=is_typed), objects=looped.items)
 
     def _short_circuit(self, node: ast.BoolOp, scope: Scope, place: UseContext) -> None:
         for value in node.values[:-1]:
@@ -357,9 +364,9 @@ def binding_conditions(place: UseContext) -> tuple[Term, ...]:
     return (MAY_RAISE,) if place.guards and not found else found
 
 
-def local(name: str, instance_of: str | None = None) -> Binding:
-    """Return the binding of a local variable whose value is not known."""
-    return Binding(value=Term("local", name), type=instance_of)
+def local(name: str, instance_of: str | None = None, *, is_typed: bool = False) -> Binding:
+    """Return the binding of a local variable whose value is not known. If it `is_typed`, its class may be."""
+    return Binding(value=Term("local", name, (OTHER,) if is_typed else ()), type=instance_of)
 
 
 def parameters(declared: ast.arguments) -> list[ast.arg]:

@@ -92,6 +92,11 @@ def class_named(node: ast.expr | None, scope: Scope) -> str | None:
     return ".".join(key) if is_class else None
 
 
+def is_standard(node: ast.expr, scope: Scope) -> bool:
+    """Whether a type is the standard library's, and has no parameters that might not be."""
+    return bool((path := scope.path(node)) and key_of(path))
+
+
 def is_type(node: ast.expr, scope: Scope) -> bool:
     """Whether the expression is plainly a type, so that `|` on it makes a union."""
     match node:

@@ -24,7 +24,8 @@ class GuardKind(enum.Flag):
 
 _KINDS = [GuardKind(value) for value in range(2 ** len(GuardKind))]
 ORDINARY = GuardKind(0)
-ALL = GuardKind.PYTHON | GuardKind.SYSTEM | GuardKind.VERSION | GuardKind.PRESENCE
+OF_THE_TARGET = GuardKind.PYTHON | GuardKind.SYSTEM
+ALL = OF_THE_TARGET | GuardKind.VERSION | GuardKind.PRESENCE
 
 PRESENCE_WORDS = {
     *("available", "avail", "availability", "installed", "has", "have", "found", "imported", "importable"),
@@ -41,6 +42,7 @@ _WORDS = {
     ),
     GuardKind.PRESENCE: re.compile("|".join([*PRESENCE_WORDS, "modules", "enabled", "optional", "import"])),
 }
+_DOTTED_NUMBER = re.compile(r"\d\.\d")
 _NUMBERED = re.compile(r"\d[._]\d|[A-Za-z]{2}_?\d\d+(?:\b|_)")
 
 
@@ -66,3 +68,12 @@ def _of_text(text: str) -> GuardKind:
 def guess(texts: Iterable[str]) -> GuardKind:
     """Guess the kinds of test that these identifiers and strings suggest."""
     return functools.reduce(GuardKind.__or__, map(_of_text, texts), ORDINARY)
+
+
+def of_data(texts: Iterable[str]) -> GuardKind:
+    """Guess from strings, and the names of variables and their attributes. Of a dependency, only a number tells."""
+    found = ORDINARY
+    for text in texts:
+        found |= _of_text(text) & OF_THE_TARGET
+        found |= GuardKind.VERSION if _DOTTED_NUMBER.search(text) else ORDINARY
+    return found

@@ -115,15 +115,11 @@ def combine(term: Term, values: list[GuardValue]) -> GuardValue:
             if isinstance(whole, VersionValue):
                 return VersionValue(whole.parts[low:high])
             return _like(whole, whole[low:high]) if isinstance(whole, str) else whole[low:high]
-        case "probe", [bool(decided)] if term.text != "try":
+        case "probe", [bool(decided)]:
             return decided
         case "probe", _:
-            return (
-                guard_kinds.ALL
-                if term.text == "try"
-                else undecided_kinds(*values) | guard_kinds.guess([term.text])
-            )
-    return undecided_kinds(*values) | guard_kinds.guess([term.text])
+            return undecided_kinds(*values) | guard_kinds.guess([term.text])
+    return undecided_kinds(*values) | guard_kinds.of_data([term.text])
 
 
 def _release(parts: tuple[int, ...], text: str | None) -> tuple[int, ...]:
@@ -173,7 +169,9 @@ def _is_by_numbers(one: GuardValue, other: GuardValue) -> bool:
 def _compare(left: GuardValue, operator: str, right: GuardValue) -> GuardValue:
     undecided = undecided_kinds(left, right)
     if isinstance(left, GuardKind) or isinstance(right, GuardKind):
-        return undecided | guard_kinds.guess(side for side in (left, right) if isinstance(side, str))
+        if operator[0] in "LG" and any(isinstance(side, tuple) and _numbers(side) for side in (left, right)):
+            undecided |= GuardKind.VERSION  # little else is ordered against a tuple of numbers
+        return undecided | guard_kinds.of_data(side for side in (left, right) if isinstance(side, str))
     if operator in ("Is", "IsNot"):
         return (left is right) == (operator == "Is")
     if operator in ("In", "NotIn"):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from compat.analysis.source.parsing import dotted_name
+from compat.analysis.usage import data_tests
 from compat.analysis.usage.guard_kinds import split_words
 from compat.analysis.usage.records import TRUE, Term, conjunction, negated
 from compat.analysis.usage.scopes import Scope
@@ -78,9 +79,14 @@ def of_cases(node: ast.Match, scope: Scope) -> Iterator[Term]:
 
 def of_check(value: ast.expr, scope: Scope) -> list[Term]:
     """Return the guards that a call such as `require_version("a>=2")` puts on the code after it."""
-    if isinstance(value, ast.Call) and _CHECKS.search(last_name(value.func)):
-        return [Term("probe", "available", (scope.term(value),))]
-    return []
+    if not isinstance(value, ast.Call) or not _CHECKS.search(last_name(value.func)):
+        return []
+    match call := scope.term(value):
+        case Term("call", _, (_, *arguments)) if data_tests.takes_data(arguments):
+            return []
+        case Term("call", _, (Term("attribute", _, (owner,)),)) if not data_tests.is_receiver(owner):
+            return []
+    return [Term("probe", "available", (call,))]
 
 
 def of_decorators(decorators: list[ast.expr], scope: Scope) -> list[Term]:

@@ -7,8 +7,8 @@ from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.stdlib import table
 from compat.analysis.usage.guards import last_name
-from compat.analysis.usage.records import Term, conjunction, negated
-from compat.analysis.usage.scopes import MAY_RAISE, Scope, flattened
+from compat.analysis.usage.records import OTHER, Term, conjunction, flattened, negated
+from compat.analysis.usage.scopes import MAY_RAISE, Scope
 
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
 _PROBING_ERRORS = {"AttributeError", "NameError", "TypeError", "SyntaxError"}
@@ -36,9 +36,25 @@ def outcomes(node: ast.Try | ast.TryStar, imported: list[ImportPath], scope: Sco
         scope.term(part.value) for part in node.body if isinstance(part, ast.Expr | ast.Assign | ast.Return)
     ]
     if named or not tried:
-        tried.append(Term("probe", "try", tuple(named[:3])))
-    passed = tried if is_specific or imported else _shown_by(named)
-    return TryGuards(passed, negated(conjunction(tried)))
+        is_whole = len(node.body) == len(named) < 4 and OTHER not in named and not caught & _IMPORT_ERRORS
+        tried.append(Term("probe", "try", tuple(named) if is_whole else ()))
+    if is_specific or imported:
+        return TryGuards(tried, negated(conjunction(tried)))
+    has_fallback = any(_is_fallback(handler, node.body) for handler in node.handlers)
+    return TryGuards(_shown_by(named), negated(conjunction(tried) if has_fallback else MAY_RAISE))
+
+
+def _is_fallback(handler: ast.ExceptHandler, body: list[ast.stmt]) -> bool:
+    """Whether a handler may do the body's work in another way. One that only reports the error does not."""
+    is_same_work = not _work(handler.body).isdisjoint(_work(body))
+    return not _gives_up(handler) and (is_same_work or any(map(_imports, [*body, *handler.body])))
+
+
+def _work(body: list[ast.stmt]) -> set[str]:
+    """List the names in the statements, and `return` if they give a result."""
+    nodes = [node for statement in body for node in ast.walk(statement)]
+    returns = {"return" for node in nodes if isinstance(node, ast.Return) and node.value}
+    return returns | {node.id for node in nodes if isinstance(node, ast.Name)}
 
 
 def _is_copy(tried: ImportPath, handler: ast.ExceptHandler) -> bool:
@@ -60,7 +76,7 @@ def _shown_by(named: list[Term]) -> list[Term]:
         table.is_module(name.partition(".")[0]) or table.feature("builtins", name.rpartition(".")[2])
         for name in names
     )
-    return [Term("probe", "python platform") if is_standard else Term("probe", "try", tuple(named[:3]))]
+    return [Term("probe", "python platform") if is_standard else Term("probe", "try")]
 
 
 def catching(node: ast.Try | ast.TryStar) -> list[Term]:

@@ -206,6 +206,15 @@ class Program:
         return {name for file in self.files.values() for name in file.scan.defined}
 
     @functools.cached_property
+    def flags(self) -> dict[str, set[Term]]:
+        """The library's `Scan.flags`."""
+        found: dict[str, set[Term]] = defaultdict(set)
+        for file in self.files.values():
+            for name, tests in file.scan.flags.items() if not self.is_auxiliary(file.module) else ():
+                found[name] |= tests
+        return dict(found)
+
+    @functools.cached_property
     def scripts(self) -> dict[str, str]:
         """For each module that a console or GUI script starts, its line in `entry_points.txt`."""
         return {module: site for (module, _), site in self.commands.items()}

@@ -7,7 +7,7 @@ from compat.analysis.names.verdicts import ImportPath
 
 TermKind = Literal[
     "name",  # `text` is a dotted path, with imports resolved
-    "local",  # a parameter, or a variable whose value is not known
+    "local",  # a parameter, or a variable whose value is not known; with a part if its class may be
     "string",
     "literal",  # `text` is True, False, None or a number
     "tuple",
@@ -155,8 +155,18 @@ class Scan:
     defined: set[str] = field(default_factory=set)
     """The bare names of its functions, the dotted paths that it assigns to in other modules, and `.name` for
     each attribute that it assigns on any object."""
+    flags: dict[str, set[Term]] = field(default_factory=dict)
+    """By bare name, the tests that decide an attribute, or the result of a function or a method."""
     problem: tuple[int, str] | None = None
     """The line at which it does not parse, and why."""
+
+
+def flattened(term: Term) -> list[Term]:
+    """List the term and all its parts."""
+    terms = [term]
+    for one in terms:
+        terms += one.parts
+    return terms
 
 
 def negated(term: Term) -> Term:

@@ -113,6 +113,13 @@ def doubt_rebound(loop: ast.For | ast.While, scope: Scope) -> None:
             )
 
 
+def doubt_captured(scope: Scope) -> None:
+    """Allow for the variables that were bound again after an inner function, which may have run before that."""
+    for name, earlier in scope.captured.items():
+        if (held := scope.bindings[name]).objects != earlier.objects:
+            scope.bindings[name] = replace(held, objects=uncertain(held.objects))
+
+
 def uncertain(references: Iterable[Reference]) -> tuple[Reference, ...]:
     """Make each reference one of several that a variable may stand for."""
     return tuple(one._replace(among=max(2, one.among)) for one in references)

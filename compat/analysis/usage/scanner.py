@@ -8,12 +8,14 @@ from dataclasses import replace
 
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source import pruning
+from compat.analysis.source.annotations import alternatives
 from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import TOO_DEEP, Unparsable, decode, is_type_checking, parse
 from compat.analysis.stdlib import table
 from compat.analysis.usage import (
     assignments,
     data_paths,
+    data_tests,
     dataclass_defaults,
     dictionaries,
     features,
@@ -158,8 +160,10 @@ class _Scanner(ExpressionScanner):
                     return after.guards  # a search that found nothing
             case ast.Return():
                 self.visit_all(filter(None, [node.value]), scope, place)
-                if len(place.within) == 1 and len(self._returns) < 5:
-                    self._returns.append((place.guards, scope.term(node.value)))
+                if place.within:
+                    self._flag(place.within[-1], result := scope.term(node.value), place)
+                    if len(place.within) == 1 and len(self._returns) < 5:
+                        self._returns.append((place.guards, result))
             case ast.Assert():
                 self.visit(node.test, scope, place)
                 return [scope.term(node.test)]
@@ -168,8 +172,10 @@ class _Scanner(ExpressionScanner):
             ):  # it reads the attribute, and so is no shim
                 read = ast.copy_location(ast.Attribute(owner, name, ast.Load()), node)
                 self.visit_all([read, node.value], scope, place)
-            case ast.Global():
-                self.scan.values |= {name: Term("local", name) for name in node.names}
+            case ast.Global() | ast.Nonlocal():
+                scope.shared.update(node.names)
+                if isinstance(node, ast.Global):
+                    self.scan.values |= {name: Term("local", name) for name in node.names}
             case _:
                 self._compound(node, scope, place)
         return ()
@@ -180,6 +186,9 @@ class _Scanner(ExpressionScanner):
             references.doubt_rebound(node, scope)
         if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.BitOr):
             self._operator(ast.copy_location(ast.BinOp(node.target, node.op, node.value), node), scope, place)
+            if dictionaries.merge(node, scope, binding_conditions(place)):
+                self.visit(node.value, scope, place)
+                return
         for field, value in ast.iter_fields(node):
             if field in ("body", "orelse"):
                 self._block(value, scope, place)
@@ -214,7 +223,9 @@ class _Scanner(ExpressionScanner):
             for one, value in pairs
             if isinstance(one, ast.Name)
         }
-        for target, _ in pairs:
+        for target, value in pairs:
+            if isinstance(target, ast.Attribute) or (scope.is_class and isinstance(target, ast.Name)):
+                self._flag(guards.last_name(target), scope.term(value), place)
             if isinstance(target, ast.Name):
                 binding = made[target]
                 if isinstance(node, ast.AnnAssign) and not binding.objects and not _is_alias(node):
@@ -230,12 +241,17 @@ class _Scanner(ExpressionScanner):
             elif self._in_model and scope.is_class:
                 self._field(node.annotation, scope, place)
 
+    def _flag(self, name: str, value: Term, place: UseContext) -> None:
+        for test in data_tests.tests_behind(value, binding_conditions(place)):
+            self.scan.flags.setdefault(name, set()).add(test)
+
     def _binding(self, name: str, value: ast.expr, scope: Scope, place: UseContext) -> Binding:
         conditions, keys = binding_conditions(place), dictionaries.keys_of(value, scope)
         objects = tuple(references.under(references.objects_of(value, scope), conditions))
+        is_shared = name in self._shared and name not in scope.shared  # another function may bind it again
         return Binding(
             value=scope.term(value),
-            objects=references.uncertain(objects) if name in self._shared else objects,
+            objects=references.uncertain(objects) if is_shared else objects,
             keys=keys and tuple(Keyword(key.name, (*key.guards, *conditions)) for key in keys),
             type=features.type_of(value, scope),
             is_type=not isinstance(value, ast.Constant) and features.is_type(value, scope),
@@ -356,7 +372,7 @@ class _Scanner(ExpressionScanner):
                 entered = references.extended(references.objects_of(item.context_expr, scope), *enter)
                 objects = tuple(references.under(entered, binding_conditions(place)))
                 name = item.optional_vars.id
-                scope.bindings[name] = replace(local(name, kept), objects=objects)
+                scope.bindings[name] = replace(local(name, kept, is_typed=not kept), objects=objects)
             elif item.optional_vars:
                 self.visit(item.optional_vars, scope, place)
             place = guarded(place, *guards.of_context(item.context_expr))
@@ -381,6 +397,10 @@ class _Scanner(ExpressionScanner):
         )
         self.scan.defined.add(node.name)
         dictionaries.forget_captured(node, scope)
+        if scope.outer and not scope.is_class:
+            scope.captured |= {
+                name: one for name, one in scope.bindings.items() if name not in scope.captured
+            }
         if scope.subclass:
             self.record(
                 "method", node, UseContext((*kept, *gates), (*within, node.name)), scope.subclass, node.name
@@ -396,8 +416,9 @@ class _Scanner(ExpressionScanner):
             starred = argument in (node.args.vararg, node.args.kwarg)
             instance_of = None if starred else features.class_named(argument.annotation, outer)
             annotation = None if starred else argument.annotation
+            is_typed = any(not features.is_standard(one, outer) for one in alternatives(annotation))
             scope.bindings[argument.arg] = references.annotated(
-                local(argument.arg, instance_of), annotation, outer
+                local(argument.arg, instance_of, is_typed=is_typed), annotation, outer
             )
         if node.args.kwarg:
             scope.bindings[node.args.kwarg.arg] = replace(local(node.args.kwarg.arg), keys=())
@@ -405,6 +426,7 @@ class _Scanner(ExpressionScanner):
             _bind_receiver(node, ImportPath(f"{outer.module}.{outer.name}"), scope)
         self._returns = []
         self._block(node.body, scope, place)
+        references.doubt_captured(scope)
         if outer is self._globals and 0 < len(self._returns) < 5:
             result = NONE
             may_end = isinstance(node.body[-1], ast.If) and not guards.always_exits(node.body)
@@ -456,7 +478,9 @@ def _bind_receiver(method: Function, owner: ImportPath, scope: Scope) -> None:
     on_class = "classmethod" in decorators
     receiver = owner if on_class else ImportPath(owner.module, (INSTANCE,))
     if on_class or first[0].arg == "self" or method.name.endswith("__"):
-        scope.bindings[first[0].arg] = replace(local(first[0].arg), objects=(Reference(receiver),))
+        scope.bindings[first[0].arg] = replace(
+            local(first[0].arg, is_typed=True), objects=(Reference(receiver),)
+        )
         parent = Reference(ImportPath(owner.module, (SUPER,)))
         scope.bindings[references.SUPER_CALL] = Binding(objects=(parent,))
 

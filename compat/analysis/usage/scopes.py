@@ -13,6 +13,7 @@ from compat.analysis.usage.records import (
     Reference,
     Term,
     conjunction,
+    flattened,
     has,
     negated,
 )
@@ -63,6 +64,10 @@ class Scope:
     subclass: str = ""
     """Its dotted name, if it is a top-level class with bases."""
     bindings: dict[str, Binding] = field(default_factory=dict)
+    captured: dict[str, Binding] = field(default_factory=dict)
+    """Its bindings as they were when a function inside it was defined."""
+    shared: set[str] = field(default_factory=set)
+    """The variables that it declares `global` or `nonlocal`."""
     probes: set[str] = field(default_factory=set)
     follows_objects: bool = True
 
@@ -133,7 +138,7 @@ class Scope:
     def term(self, node: ast.expr | None) -> Term:
         """Reduce an expression to a term. Of a very large one, only the words are kept."""
         found = self._term(node)
-        return found if size(found) < _LARGEST_TERM else Term("probe", " ".join(words(found)[:40]))
+        return found if size(found) < _LARGEST_TERM else Term("probe", " ".join(_words(found)[:40]))
 
     def _term(self, node: ast.expr | None) -> Term:
         match node:
@@ -186,7 +191,7 @@ class Scope:
                 return Term("slice", parts=tuple(map(self._term, (node.value, lower, upper))))
             case ast.Subscript():
                 return Term("item", parts=(self._term(node.value), self._term(node.slice)))
-            case ast.NamedExpr():
+            case ast.NamedExpr() | ast.Await():
                 return self._term(node.value)
             case ast.GeneratorExp() | ast.ListComp():
                 # Over the pieces of a version, it makes numbers of them. Other items stay as they are.
@@ -228,18 +233,11 @@ class Scope:
         return Term("call", parts=(callee, *arguments, *keywords))
 
 
-def flattened(term: Term) -> list[Term]:
-    """List the term and all its parts."""
-    terms = [term]
-    for one in terms:
-        terms += one.parts
-    return terms
-
-
 def size(term: Term) -> int:
     return len(flattened(term))
 
 
-def words(term: Term) -> list[str]:
-    """List the texts of the term and its parts."""
-    return [term.text, *(word for part in term.parts for word in words(part))]
+def _words(term: Term) -> list[str]:
+    """List the texts that may show what a term tests."""
+    parts = (one for one in flattened(term) if one.kind in ("name", "has", "probe"))
+    return [one.kind if one.kind == "has" else one.text for one in parts]
