@@ -138,6 +138,12 @@ FAULTS = {
         "import dep\nc = None\ndef use():\n global c\n c = dep.C()\n c.m()",
         "error api/missing-member dep.C.m",
     ),
+    "module from a helper": (
+        OLD_F,
+        NEW_F,
+        "def get():\n import dep\n return dep\ndef use(): get().f(1, old=2)",
+        "error api/unknown-keyword dep.f",
+    ),
     "merged keys": (
         OLD_F,
         NEW_F,

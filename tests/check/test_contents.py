@@ -46,6 +46,11 @@ def test_entry_points(tmp_path, group, value, expected):
         ("import importlib.resources as r\nr.read_text('app', 'data/x.txt')", "error"),
         ("import app\nresources.files(app).joinpath('data/x.txt').read_text()", "error"),
         ("open(f'{HERE}/data/x.txt')", "error"),
+        ("open('%s/data/x.txt' % HERE)", "error"),
+        ("open('{}/data/x.txt'.format(HERE))", "error"),
+        ("open(os.sep.join([str(HERE), 'data', 'x.txt']))", "error"),
+        ("import shutil\ndef f(): shutil.copy(HERE / 'data/x.txt', 'mine.txt')", "error"),
+        ("import shutil\ndef f(a): shutil.copy(a, HERE / 'data/x.txt')", None),
         ("pkgutil.get_data(resource='data/x.txt', package='app')", "error"),
         ("open(os.path.join(HERE, os.pardir, 'app', 'data/x.txt'))", "error"),
         ("D = str(HERE) + os.sep + 'data/'\nopen(D + 'x.txt')", "error"),
@@ -276,3 +281,14 @@ def test_a_file_of_the_repositorys_root_that_is_read_on_import(tmp_path):
 def test_a_relative_import_above_the_package(tmp_path, code, count):
     expected = [("error", "contents/missing-module", "..util")]
     assert found(tmp_path, code.format("from ..util import x")) == expected * count
+
+
+def test_a_missing_part_of_a_namespace_is_named(tmp_path):
+    app = App(tmp_path)
+    app.release("dep", "1.0", {"dep/__init__.py": None, "space/one/__init__.py": ""})
+    assert [f.symbols for f in loud(app.check("contents", "import space.one, space.two"))] == [("space.two",)]
+
+
+def test_a_resource_that_is_entered_as_a_path(tmp_path):
+    code = f"{START}with resources.path('app', 'x.txt') as path: path.read_text()"
+    assert found(tmp_path, code) == [("warning", "contents/missing-data", "app/x.txt")]

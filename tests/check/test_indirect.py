@@ -71,6 +71,13 @@ def test_the_bound_of_a_fault_that_is_many_series_old(app):
     assert check(app)[0].fix.startswith("Require low<2.0,")
 
 
+def test_the_bound_of_a_fault_that_starts_inside_a_series(app):
+    for patch in range(9):
+        app.release("low", f"4.0.{patch}", "X = 1" if patch < 6 else "")
+    app.release("mid", "1.0", "from low import X", requires=["low"])
+    assert check(app)[0].fix.startswith("Require low<4.0.6,")
+
+
 def test_only_what_is_reached_and_installed_today_counts(app):
     app.release("mid", "1.0", "from low import X", requires=["low"])
     guarded = "try: from low import X\nexcept ImportError: pass"

@@ -7,11 +7,12 @@ import enum
 import functools
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from compat.analysis.interfaces import syntax
-from compat.analysis.interfaces.model import Class, Missing
+from compat.analysis.interfaces import patches, syntax
+from compat.analysis.interfaces.model import Class, Function, Instance, Missing, Object, Super
 from compat.analysis.names.release import Release
+from compat.analysis.names.values import Namespace
 
 _OWN_CALL = re.compile(r"self\.(?<!\wself\.)(\w+)\(")  # a pattern that starts with a literal is much faster
 _PLAIN_MODULES = {module.__name__: module for module in (builtins, collections, collections.abc, enum, io)}
@@ -20,8 +21,39 @@ _BODY = r"(?:(?:[ )].*)?\n)*?"
 _DELEGATES = re.compile(r"\bgetattr\(|\.__getattr__\(")
 
 
-def lacking(release: Release, classes: Sequence[Class], name: str) -> Missing:
-    """Tell how certain it is that a class lacks a member which no class statement binds."""
+def lacking(
+    release: Release,
+    owner: Class | Instance | Super,
+    classes: Sequence[Class],
+    name: str,
+    evaluate: Callable[[ast.expr, Namespace], Object],
+) -> Missing:
+    """Tell how certain it is that the owner lacks a member which none of its classes' statements binds."""
+    cls = classes[0]
+    is_exact = isinstance(owner, Instance) and owner.is_exact
+    if not is_exact and _is_expected(classes, name):
+        return Missing(reason=f"{cls.name} reads it, and leaves it to another class")
+    if isinstance(owner, Instance) and not is_exact:
+        if _is_mixin(classes):
+            return Missing(reason=f"{cls.name} is a mixin")
+        if _is_in_subclass(release, cls, name):
+            return Missing(reason=f"a subclass of {cls.name} has it")
+    for one in classes:
+        for callee in patches.given_to(release, one):
+            found = evaluate(callee, one.namespace)
+            if isinstance(found, Function) and patches.may_add(release, found.namespace.module, name):
+                return Missing(reason=f"{ast.unparse(callee)} may add it to {one.name}")
+        for decorator in one.syntax.node.decorator_list:
+            found = evaluate(getattr(decorator, "func", decorator), one.namespace)
+            if isinstance(found, Function) and patches.sets_computed_names(found.nodes[0]):
+                return Missing(reason=f"a decorator may add it to {one.name}")
+    found = _in_their_code(release, classes, name)
+    if found.is_absent and isinstance(owner, Instance) and _is_set_elsewhere(release, name):
+        return Missing(reason=f"other code may set it on a {cls.name}")
+    return found
+
+
+def _in_their_code(release: Release, classes: Sequence[Class], name: str) -> Missing:
     cls = classes[0]
     writes = rf"""\.{name}\b *(?::[^=\n]+)?=[^=]|setattr\([^,]+,\s*["']{name}["']"""
     for one in classes:
@@ -47,7 +79,7 @@ def lacking(release: Release, classes: Sequence[Class], name: str) -> Missing:
     return Missing(is_absent=True, is_proved=is_proved, is_gone=is_proved or not is_named, in_stub=in_stub)
 
 
-def is_mixin(classes: Sequence[Class]) -> bool:
+def _is_mixin(classes: Sequence[Class]) -> bool:
     """Whether it cannot be set up, and calls several methods that only a class beside it can have."""
     if any("__init__" in one.syntax.members for one in classes):
         return False
@@ -66,23 +98,23 @@ def standard_members(dotted: str) -> set[str] | None:
     return {member for one in found.__mro__ for member in vars(one)}
 
 
-def is_expected(classes: Sequence[Class], name: str) -> bool:
+def _is_expected(classes: Sequence[Class], name: str) -> bool:
     """Whether the classes read the member themselves, and so count on another class to bring it."""
     texts = (one.syntax.text for one in classes if f".{name}" in one.syntax.text)
     return any(re.search(rf"\b(?:self|cls)\.{name}\b", text) for text in texts)
 
 
-def is_set_elsewhere(release: Release, name: str) -> bool:
+def _is_set_elsewhere(release: Release, name: str) -> bool:
     """Whether any module sets the attribute on an object other than `self`. A large release is not searched."""
-    sources = [member for _, member in release.layout.sources()]
-    if sum(release.members[member].size for member in sources) > _LARGEST_SEARCH:
+    if release.source_size > _LARGEST_SEARCH:
         return False
+    sources = [member for _, member in release.layout.sources()]
     release.fetch(sources)
     sets = rf"\.{name}(?<!\bself\.{name}) *=[^=]"
     return any(release.matches(member, (f".{name}".encode(),), sets) for member in sources)
 
 
-def is_in_subclass(release: Release, cls: Class, name: str) -> bool:
+def _is_in_subclass(release: Release, cls: Class, name: str) -> bool:
     """Whether a subclass in the class's own module defines the method."""
     source = release.layout.find(cls.namespace.module).source
     derived = rf"\nclass \w+\([^)]*\b{cls.name}\b[^)]*\):.*\n{_BODY} +(?:async )?def {name}\("

@@ -191,6 +191,13 @@ class Objects:
         match binders[0]:
             case ast.FunctionDef() as inner:
                 return Function((inner,), function.namespace)
+            case ast.alias() as alias if self._follows_out:
+                plain = (one.names for one in syntax.own_nodes(node.body) if isinstance(one, ast.Import))
+                return (
+                    self.start(alias.name if alias.asname else name)
+                    if any(alias in one for one in plain)
+                    else DATA
+                )
             case ast.Assign(targets=[ast.Name()], value=ast.Call(func=callee)):
                 return self.step(self.evaluate(callee, function.namespace), CALL)
         return DATA
@@ -276,7 +283,7 @@ class Objects:
             return DATA
         if isinstance(owner, Class) and any(self._metaclass_has(one, name) for one in classes):
             return DATA
-        found = self._lacking(owner, classes, name)
+        found = absence.lacking(self.resolver.release, owner, classes, name, self.evaluate)
         return found if len(classes) == len(order) else replace(found, is_proved=False)
 
     def _metaclass_has(self, cls: Class, name: str) -> bool:
@@ -286,30 +293,6 @@ class Objects:
         classes = [one for one in found if isinstance(one, Class)]
         is_defined = any(self.defining(one, name) or self.defining(one, "__getattr__") for one in classes)
         return is_defined or (bool(found or cls.syntax.node.bases) and hasattr(abc.ABCMeta, name))
-
-    def _lacking(self, owner: Class | Instance | Super, classes: Sequence[Class], name: str) -> Missing:
-        release, cls = self.resolver.release, classes[0]
-        is_exact = isinstance(owner, Instance) and owner.is_exact
-        if not is_exact and absence.is_expected(classes, name):
-            return Missing(reason=f"{cls.name} reads it, and leaves it to another class")
-        if isinstance(owner, Instance) and not is_exact:
-            if absence.is_mixin(classes):
-                return Missing(reason=f"{cls.name} is a mixin")
-            if absence.is_in_subclass(release, cls, name):
-                return Missing(reason=f"a subclass of {cls.name} has it")
-        for one in classes:
-            for callee in patches.given_to(release, one):
-                found = self.evaluate(callee, one.namespace)
-                if isinstance(found, Function) and patches.may_add(release, found.namespace.module, name):
-                    return Missing(reason=f"{ast.unparse(callee)} may add it to {one.name}")
-            for decorator in one.syntax.node.decorator_list:
-                found = self.evaluate(getattr(decorator, "func", decorator), one.namespace)
-                if isinstance(found, Function) and patches.sets_computed_names(found.nodes[0]):
-                    return Missing(reason=f"a decorator may add it to {one.name}")
-        lacking = absence.lacking(release, classes, name)
-        if lacking.is_absent and isinstance(owner, Instance) and absence.is_set_elsewhere(release, name):
-            return Missing(reason=f"other code may set it on a {cls.name}")
-        return lacking
 
     def _is_patched(self, classes: Sequence[Class], name: str) -> bool:
         for one in classes:

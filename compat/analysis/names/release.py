@@ -1,6 +1,7 @@
 """Gives access to the Python files of one wheel, and fetches each when it is first needed."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterable
 
@@ -8,10 +9,8 @@ from compat.analysis.names.targets import TargetFacts
 from compat.analysis.names.values import Namespace
 from compat.analysis.source.layout import ModuleLayout
 from compat.analysis.source.outline import outline
-from compat.analysis.source.parsing import LARGEST_SOURCE, Unparsable, decode
+from compat.analysis.source.parsing import LARGEST_SOURCE, Unparsable, decode, shared_names
 from compat.index.archive import Wheel
-
-_GLOBAL = re.compile(r"global ([\w, ]+)(?=[\n#;])")
 
 
 class Release:
@@ -35,6 +34,10 @@ class Release:
     def used(self) -> set[str]:
         """The members that were parsed."""
         return set(self._outlines)
+
+    @functools.cached_property
+    def source_size(self) -> int:
+        return sum(self.members[member].size for _, member in self.layout.sources())
 
     def fetch(self, members: Iterable[str]) -> None:
         """Download these members together, which takes fewer requests than one by one."""
@@ -68,12 +71,5 @@ class Release:
             if member.endswith(".pyi"):  # never imported, so a wrong encoding goes unnoticed and does no harm
                 content = content.decode(errors="replace").encode()
             text = decode(content)
-            found = (m for m in _GLOBAL.finditer(text) if _starts_statement(text, m.start()))
-            declared = frozenset(name.strip() for match in found for name in match[1].split(","))
-            self._outlines[member] = outline(text), declared
+            self._outlines[member] = outline(text), shared_names(text, "global")
         return self._outlines[member]
-
-
-def _starts_statement(text: str, at: int) -> bool:
-    before = text[text.rfind("\n", 0, at) + 1 : at].strip()
-    return not before or before.endswith((":", ";"))

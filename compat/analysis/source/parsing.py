@@ -2,9 +2,11 @@
 
 import ast
 import io
+import re
 import threading
 import tokenize
 import warnings
+from typing import Literal
 
 from compat.analysis.source.lowering import lower
 
@@ -75,3 +77,15 @@ def is_type_checking(test: ast.expr) -> bool | None:
         return None if (inner := is_type_checking(test.operand)) is None else not inner
     name = test.id if isinstance(test, ast.Name) else test.attr if isinstance(test, ast.Attribute) else ""
     return True if name.endswith("TYPE_CHECKING") or name in ("MYPY", "MYPY_CHECK_RUNNING") else None
+
+
+def shared_names(text: str, keyword: Literal["global", "nonlocal"]) -> frozenset[str]:
+    """List the variables that some function in the source declares with this keyword."""
+    found = re.finditer(rf"{keyword} ([\w, ]+)(?=[\n#;])", text)
+    statements = (one for one in found if _starts_statement(text, one.start()))
+    return frozenset(name.strip() for one in statements for name in one[1].split(","))
+
+
+def _starts_statement(text: str, at: int) -> bool:
+    before = text[text.rfind("\n", 0, at) + 1 : at].strip()
+    return not before or before.endswith((":", ";"))

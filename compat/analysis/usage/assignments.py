@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable, Iterator
 
-from compat.analysis.usage.scopes import Scope
+from compat.analysis.usage.scopes import Scope, namespace_owner
 
 
 def unpacked(target: ast.expr, value: ast.expr) -> Iterable[tuple[ast.expr, ast.expr]]:
@@ -28,21 +28,14 @@ def defined_by(node: ast.Call | ast.Subscript, scope: Scope) -> Iterator[str]:
 def _settings(node: ast.Call | ast.Subscript, scope: Scope) -> Iterator[tuple[ast.expr, ast.expr | None]]:
     """Yield each object that gets an attribute, with the expression for its name."""
     match node:
-        case ast.Subscript(value, key) if owner := _owner_of(value):
+        case ast.Subscript(value, key) if owner := namespace_owner(value):
             yield owner, key
-        case ast.Call(ast.Attribute(value, "setdefault"), [key, *_]) if owner := _owner_of(value):
+        case ast.Call(ast.Attribute(value, "setdefault"), [key, *_]) if owner := namespace_owner(value):
             yield owner, key
-        case ast.Call(ast.Attribute(value, "update"), arguments, keywords) if owner := _owner_of(value):
+        case ast.Call(ast.Attribute(value, "update"), arguments, keywords) if owner := namespace_owner(value):
             yield from ((owner, ast.Constant(keyword.arg)) for keyword in keywords)
             for one in arguments:
                 yield from ((owner, key) for key in (one.keys if isinstance(one, ast.Dict) else [None]))
         case ast.Call(callee, [target, key, _]):
             if str(scope.path(callee)) in ("builtins.setattr", "builtins.object.__setattr__"):
                 yield target, key
-
-
-def _owner_of(attributes: ast.expr) -> ast.expr | None:
-    match attributes:
-        case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]):
-            return owner
-    return None

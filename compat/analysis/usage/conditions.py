@@ -154,7 +154,7 @@ class Conditions:
         return combine(term, [self._value(part, given) for part in term.parts])
 
     def _of_member(self, member: Term) -> GuardKind:
-        """Tell what an attribute or a method tests. Flags go by name, so that of another object has to read like one."""
+        """Tell what an attribute or a method tests. Flags go by name, so any but those of `self` must read like one."""
         is_flag = data_tests.is_receiver(member.parts[0]) or guard_kinds.guess([member.text])
         return self._of_flag(member.text) if is_flag else guard_kinds.ORDINARY
 

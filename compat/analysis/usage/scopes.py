@@ -203,10 +203,8 @@ class Scope:
 
     def _listed(self, node: ast.expr) -> ImportPath | None:
         """Find the imported object whose names an expression such as `dir(a)` lists."""
-        match node:
-            case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("dir" | "vars"), [owner]):
-                return path if (path := self.path(owner)) and path.module != "builtins" else None
-        return None
+        path = (owner := namespace_owner(node)) and self.path(owner)
+        return path if path and path.module != "builtins" else None
 
     def _name(self, name: str) -> Term:
         scope = self.defining_scope(name)
@@ -231,6 +229,14 @@ class Scope:
             )
         keywords = [Term("keyword", item.arg or "", (self._term(item.value),)) for item in node.keywords]
         return Term("call", parts=(callee, *arguments, *keywords))
+
+
+def namespace_owner(node: ast.expr) -> ast.expr | None:
+    """Find the object in an expression for its attributes, such as `vars(a)`."""
+    match node:
+        case ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("dir" | "vars"), [owner]):
+            return owner
+    return None
 
 
 def size(term: Term) -> int:

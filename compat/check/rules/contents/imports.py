@@ -157,10 +157,12 @@ class _ImportCheck:
                     yield template, self._outermost(use), file.site(use)
 
     def _outermost(self, use: Use) -> str:
-        """Name what is missing: the top-level module, or the first one below a namespace that the subject shares."""
-        return next(
-            (m for m in with_parents(str(use.need)) if not self._program.layout.find(m).exists), use.module
+        """Name what is missing: the top-level module, or the first one below a namespace that others share."""
+        names = (name for name in with_parents(str(use.need)) if not self._program.layout.find(name).exists)
+        lacking = (
+            name for name in names if not self._providers.providing(self._required, name, self._target)
         )
+        return next(lacking, use.module)
 
     def _exposure(self, file: SourceFile, use: Use, is_integration: bool) -> Level:
         """Rate an import by who runs into it. One that only a certain feature needs may well be optional."""

@@ -48,24 +48,34 @@ def _bounded(
     for version in (version for version in releases if version <= newest.version):
         series[version.release[: 1 if version.major > 20 else 2]].append(version)
     selected = dataclasses.replace(selected, sites=sites)
-    bounded: list[Finding] = []
-    for count in (_SERIES, len(series)):  # all of them only if a fault is older than the newest few
-        ends = {newest.version, *(end for own in list(series.values())[-count:] for end in (own[0], own[-1]))}
-        inner = context.of_dependency(
-            selected, (Requirement(f"{newest.name}=={version}") for version in ends)
-        )
-        failing = [one for one in loud(inner) if str(newest.version) in one.releases]
-        read = [version for name, version in inner.log.checked if name == newest.name]
-        bounded = [_with_bound(one, read, list(releases)) for one in failing]
+
+    def failing(versions: set[Version]) -> list[tuple[Finding, list[Version]]]:
+        """List the faults, each with the releases after the last one that was seen to work, up to one that fails."""
+        pins = (Requirement(f"{newest.name}=={version}") for version in versions)
+        inner = context.of_dependency(selected, pins)
+        found = [one for one in loud(inner) if str(newest.version) in one.releases]
+        read = {version for name, version in inner.log.checked if name == newest.name}
         note_failed_reads(context, inner)
-        if count >= len(series) or all(one.fix for one in bounded):
+        return [(one, _gap(one, read, releases)) for one in found]
+
+    for count in (_SERIES, len(series)):  # all of them only if a fault is older than the newest few
+        chosen = {
+            newest.version,
+            *(end for own in list(series.values())[-count:] for end in (own[0], own[-1])),
+        }
+        faults = failing(chosen)
+        if count >= len(series) or all(gap for _, gap in faults):
             break
-    return bounded
+    while middles := {gap[len(gap) // 2 - 1] for _, gap in faults if len(gap) > 1} - chosen:
+        faults = failing(chosen := chosen | middles)
+    return [
+        one.model_copy(update={"fix": f"Require {one.dependency}<{gap[0].public}" if gap else ""})
+        for one, gap in faults
+    ]
 
 
-def _with_bound(finding: Finding, read: Iterable[Version], releases: Iterable[Version]) -> Finding:
-    working = [version for version in read if str(version) not in finding.releases]
-    later = [version for version in releases if working and version > max(working)]
-    return finding.model_copy(
-        update={"fix": f"Require {finding.dependency}<{later[0].public}" if later else ""}
-    )
+def _gap(finding: Finding, read: set[Version], releases: Iterable[Version]) -> list[Version]:
+    if not (working := [version for version in read if str(version) not in finding.releases]):
+        return []
+    first = min((version for version in read if version > max(working)), default=max(working))
+    return [version for version in releases if max(working) < version <= first]
