@@ -161,6 +161,12 @@ def _fix_ranges(project: Any, result: CheckResult, name: str) -> tuple[list[str]
         if wanted.not_ruled_out is None:
             left.append(f"No release of {wanted.dependency} that was read works, so no range can be written.")
         elif new := set(SpecifierSet(wanted.not_ruled_out)) - set(SpecifierSet(wanted.declared)):
+            if wanted.required and (shut := _shut_out(optional, wanted)):
+                text = f"{wanted.dependency}{wanted.not_ruled_out}"
+                left.append(
+                    f"Only {text} works, and an extra requires {listed(shut)}. Change one of them by hand."
+                )
+                continue
             lines = _declaring(required if wanted.required else optional, wanted, result)
             for line in lines:
                 added.setdefault(line, set()).update(new)
@@ -184,6 +190,20 @@ def _fix_ranges(project: Any, result: CheckResult, name: str) -> tuple[list[str]
         )
         made.append(f"{old} is now {line.array[line.number]}")
     return made, left
+
+
+def _shut_out(optional: list[_Line], wanted: DependencyRange) -> list[str]:
+    """List the extras' requirements that only releases outside the true range meet."""
+    before, after = (
+        list(SpecifierSet(text).filter(wanted.releases))
+        for text in (wanted.declared, wanted.not_ruled_out or "")
+    )
+    alike = (line.requirement for line in optional if line.requirement.name == wanted.dependency)
+    return [
+        str(one)
+        for one in alike
+        if any(one.specifier.filter(before)) and not any(one.specifier.filter(after))
+    ]
 
 
 def _requirement_lines(arrays: Iterable[Any]) -> list[_Line]:

@@ -164,7 +164,8 @@ class _Checker:
         requirement = parse_requirement(text)
         if not (is_location(text) or Path(text).exists() or (requirement and requirement.name == name)):
             raise UsageError(
-                f"--base {text} is neither a git ref nor a subject, such as {name}==VERSION or a wheel."
+                f"--base {text} is neither a git ref nor a subject, such as {name}==VERSION or a wheel. "
+                "If it should be a ref, `git rev-parse` in the project says why git does not find it."
             )
         other = self._loader.load(str(Path(text).absolute()) if Path(text).exists() else text)
         if other.name != name:

@@ -151,6 +151,7 @@ class FindingFilter(Section):
 
     symbols: Many[Text] = key((), "Patterns that every symbol of the finding must match.")
     sites: Many[Text] = key((), "Patterns that the file of every site must match.")
+    argument: Text | None = key(None, "The keyword or parameter that a finding about a call names.")
     dependency: Project | None = key(None, "The finding's dependency.")
     releases: Specifier | None = key(None, "A range that holds all of the finding's releases.")
 

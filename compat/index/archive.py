@@ -34,7 +34,7 @@ _LARGEST_WHOLE = 24 * 2**20
 _FIRST_RANGE = 256 * 2**10
 _PIECE = 2**18
 _STORED, _DEFLATED = 0, 8
-_LIBRARY = re.compile(r"[^/]+\.data/(?:purelib|platlib)/")
+_LIBRARY = re.compile(r"^[^/]+\.data/(?:purelib|platlib)/")
 _reading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -236,6 +236,11 @@ class Wheel:
 def open_wheel(index: Index, file: File) -> Wheel:
     """Open a wheel. Nothing is read until it is used."""
     return Wheel(index, file)
+
+
+def installed_path(member: str) -> str:
+    """Give the path in site-packages of a member that is installed there."""
+    return _LIBRARY.sub("", member)
 
 
 def read_metadata(index: Index, file: File) -> str:

@@ -47,7 +47,10 @@ class CheckComparison:
     @classmethod
     def of(cls, result: CheckResult, base: CheckResult) -> Self:
         """Compare two checks that were made with the same options."""
-        return cls(base, {finding: classify(finding, base, is_whole=True) for finding in result.findings})
+        left_without = _unusable(result) - _unusable(base)
+        classes = {finding: classify(finding, base, is_whole=True) for finding in result.findings}
+        worse = (one for one, name in classes.items() if name == "base" and one.fails)
+        return cls(base, classes | {one: "new" for one in worse if one.dependency in left_without})
 
     def verdict(self, result: CheckResult) -> Literal["passed", "failed", "incomplete"]:
         failing = {self.classes[finding] for finding in result.findings if finding.fails}
@@ -59,6 +62,11 @@ class CheckComparison:
         """Put the new findings first, and those of the base last."""
         ranks = {"new": 0, "unclassified": 1, "base": 3}
         return sorted(result.findings, key=lambda finding: ranks.get(self.classes.get(finding, ""), 2))
+
+
+def _unusable(result: CheckResult) -> set[str]:
+    """Name the dependencies of which no admitted release works."""
+    return {one.dependency for one in result.ranges if one.not_ruled_out is None}
 
 
 def _alike(finding: Finding, base: CheckResult) -> list[Finding]:

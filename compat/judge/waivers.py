@@ -20,6 +20,7 @@ def covers(entry: FindingFilter, rule: str, finding: Finding) -> bool:
     return (
         fnmatchcase(finding.rule, rule)
         and entry.dependency in (None, finding.dependency)
+        and entry.argument in (None, finding.argument)
         and (
             not entry.symbols or _all_match(entry.symbols, [_spellings(finding, s) for s in finding.symbols])
         )

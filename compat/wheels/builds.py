@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import posixpath
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -212,4 +213,7 @@ def _left_out_of_sdist(source: Source, snapshot: Snapshot, matrix: str | None) -
 def _missing(failure: BuildFailed, snapshot: Snapshot, made: Sdist) -> list[str]:
     names = (name for name in (*snapshot.files, *snapshot.links) if name.startswith(snapshot.prefix))
     tree = [name.removeprefix(snapshot.prefix) for name in names]
-    return diagnosis.missing_files(diagnosis.reason(failure.output), tree, made.members)
+    links = ((name, one.removeprefix("-> ")) for name, one in made.members.items() if one.startswith("-> "))
+    targets = {posixpath.normpath(posixpath.join(posixpath.dirname(name), target)) for name, target in links}
+    named = diagnosis.missing_files(diagnosis.reason(failure.output), tree, made.members)
+    return named or sorted(targets.intersection(tree) - made.members.keys())

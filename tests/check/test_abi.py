@@ -205,3 +205,28 @@ def test_absence_is_proven_without_the_middle_of_a_large_library(index):
     app(index, {"libcore.so": [KEPT, NEW]})
     assert failures(check("app", "abi")) == {(NEW,): ("1",)}
     assert sum(sent for _, sent in index.requests) < size / 4
+
+
+@pytest.mark.parametrize(
+    ("held", "linked"),
+    [("libgeo.so.2", ["libgeo.so.1"]), ("libQt6Core.so.6", ["libQt6Core.so.6", "libQt6Pdf.so.6"])],
+)
+def test_a_library_that_no_admitted_release_has(index, held, linked):
+    publish(index, "core", "2", {f"core/{held}": elf()})
+    app(index, {name: [] for name in linked})
+    assert failures(check("app", "abi")) == {(linked[-1],): ("2",)}
+
+
+def test_a_copy_that_a_dependency_bundles_does_not_stand_for_the_systems(index):
+    publish(index, "core", "2", {"core.libs/libgeo-a430b4ce.so.2": elf()})
+    app(index, {"libgeo.so.1": []})
+    assert failures(check("app", "abi")) == {}
+
+
+@pytest.mark.parametrize(
+    ("needs", "deps"), [({"libcore.so": ["close_it"]}, ()), ({"libother.so": []}, ("core",))]
+)
+def test_what_nothing_was_seen_to_provide_leaves_the_release_unknown(index, needs, deps):
+    core(index, {"1": [KEPT]})
+    app(index, {"libcore.so": [KEPT]} | needs)
+    assert check("app", "abi", deps=deps).ranges[0].releases == {"1": "unknown"}

@@ -80,3 +80,21 @@ def test_link_errors_about_one_dependency_are_one_finding():
     result = CheckResult(subject="a", findings=findings, ranges=ranges)
     assert shown(result, 200).count("abi/missing-symbol") == 1 and "Require dep>=3.0" in shown(result, 200)
     assert shown(result, 200, verbose=True).count("abi/missing-symbol") == 2
+
+
+def test_an_old_error_is_new_when_no_admitted_release_works_any_more(project):
+    project.dependency("dep", "1.0", {"dep.py": "Gone = 1"})
+    project.dependency("dep", "2.0", {"dep.py": ""})
+    project.subject({"demo/__init__.py": OLD}, requires=["dep"])
+    before = next((project.root / "dist").glob("*.whl")).rename(project.root / "demo-1.0-py3-none-any.whl")
+    project.subject({"demo/__init__.py": OLD}, requires=["dep>=2"])
+    project.matrix("")
+    assert "(1 new)" in project.compat("check", "--only", "api", "--base", before, status=1).stdout
+
+
+def test_a_waiver_for_one_keyword_does_not_cover_another(project):
+    project.dependency("dep", "1.0", {"dep.py": "def f(): pass"})
+    project.subject({"demo/__init__.py": "import dep\ndef use(): dep.f(a=1, b=2)"}, requires=["dep"])
+    project.matrix("waive: [{rule: api/*, reason: known, argument: a}]")
+    found = project.compat("check", "--only", "api", "--json", status=1).json["findings"]
+    assert {one["argument"]: one["waived"] for one in found} == {"a": "known", "b": None}

@@ -195,3 +195,11 @@ def test_a_lone_classifier_for_the_floor_is_not_added(tmp_path):
     )
     made, (left,) = fix(path, result)
     assert (made, path.read_text(), "by hand" in left) == ([], text, True)
+
+
+def test_a_range_that_would_shut_an_extra_out_is_not_written(tmp_path):
+    text = '[project]\nname = "app"\ndependencies = ["dep>=1"]\noptional-dependencies.x = ["dep[fast]>=2"]\n'
+    (path := tmp_path / "pyproject.toml").write_text(text)
+    wanted = true_range("dep", ">=1", ">=1,<2").model_copy(update={"releases": {"1": "ok", "2": "ruled-out"}})
+    made, (left,) = fix(path, CheckResult(subject="app==1", ranges=(wanted,)))
+    assert (made, path.read_text()) == ([], text) and "dep[fast]>=2" in left

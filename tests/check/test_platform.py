@@ -13,6 +13,7 @@ from usage_kit import App
 INTEL = 0x01000007
 LINUX = "cp311-cp311-manylinux_2_17_x86_64"
 MODULE = "app/_c.cpython-311-x86_64-linux-gnu.so"
+OBJECT_FILE = elf()[:16] + struct.pack("<H", 1) + elf()[18:]
 FOR_MUSL = MODULE.replace("-gnu", "-musl")
 
 
@@ -42,7 +43,9 @@ def test_a_module_for_another_machine_or_system(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("content", [b"", b"version https://git-lfs.github.com/spec/v1"])
+@pytest.mark.parametrize(
+    "content", [b"", b"version https://git-lfs.github.com/spec/v1", OBJECT_FILE], ids=len
+)
 def test_a_module_that_is_no_binary(tmp_path, content):
     assert found(tmp_path, LINUX, {MODULE: content, "app/tests/_c.abi3.so": content}) == [
         ("error", "platform/architecture", "manylinux_2_17_x86_64", MODULE)
@@ -134,6 +137,11 @@ IMPORT_ARRAY = b"numpy.core._multiarray_umath\0_ARRAY_API\0module compiled again
             "numpy",
             [("abi/numpy", "error", ("2.0",))],
         ),
+        (
+            b"numpy.core.multiarray failed to import\0flatiter\0size changed, may indicate binary incompatibility",
+            "numpy",
+            [("abi/numpy", "error", ("2.0",))],
+        ),
         (b"numpy.core.multiarray\0_ARRAY_API\0", "numpy", [("abi/numpy", "warning", ("2.0",))]),
         (IMPORT_ARRAY + b"numpy._core._multiarray_umath", "numpy", []),
         (IMPORT_ARRAY, "numpy<2", []),
@@ -197,3 +205,8 @@ def test_an_extension_for_another_python_in_a_wheel_for_any(tmp_path, minor, cou
     assert [one[:2] for one in found(tmp_path, "py3-none-any", files)] == [
         ("error", "platform/architecture")
     ] * count
+
+
+def test_a_module_in_the_wheels_data_folder(tmp_path):
+    name = f"app-1.0.data/platlib/{MODULE}"
+    assert [one[0] for one in found(tmp_path, LINUX, {name: for_arm(elf())})] == ["error"]

@@ -24,6 +24,7 @@ MAGIC = b"\x7fELF\x02\x01"
 
 _SYMBOL = struct.Struct("<IBBH16x")  # name, binding and type, visibility, section
 _MACHINES = {62: "x86_64", 183: "aarch64"}
+_LOADABLE_TYPES = (2, 3)  # a program and a library, but no object file
 _LOCAL, _GLOBAL = 0, 1
 _WEAK_VERSION = 2
 _HIDDEN = (1, 2)
@@ -93,6 +94,8 @@ def header(source: ByteSource) -> Header:
     machine = _MACHINES.get(unpack(source, "<H", 18)[0]) if source.read(0, len(MAGIC)) == MAGIC else None
     if machine is None:
         return Header(system="linux", machines=["other"])
+    if unpack(source, "<H", 16)[0] not in _LOADABLE_TYPES:
+        raise Malformed
     return Header(system="linux", machines=[machine], versions=_DynamicSegment(source).needed_versions())
 
 

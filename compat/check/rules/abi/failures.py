@@ -1,12 +1,12 @@
 """Collects the symbols and libraries that are missing, and turns them into findings."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from compat.check import registry
 from compat.check.context import CheckContext
 from compat.check.registry import Rule
+from compat.check.rules.abi import system
 from compat.check.shared.grouping import UseGroup, UseGrouper
 from compat.evidence.findings import Finding, Severity, Unknown
 from compat.model.demangling import short_name
@@ -16,8 +16,6 @@ from compat.model.targets import Target
 from compat.util.wording import and_more, listed, spans
 
 _EXAMPLES = 3
-_BUNDLED = re.compile(r"-[0-9a-f]{8}\.(?:[\d.]+\.)?so\b|-[0-9a-f]{32}\.dll$")
-"""The hash that auditwheel and delvewheel put into a library's name. No system has such a file."""
 _NOUNS = {
     registry.ABI_MISSING_SYMBOL: ("a symbol", "symbols"),
     registry.ABI_MISSING_LIBRARY: ("a library", "libraries"),
@@ -30,7 +28,7 @@ class LinkFailures:
     def __init__(self, context: CheckContext, read: set[File]) -> None:
         self._context, self._read = context, read
         self._missing: UseGrouper[tuple[Rule, str]] = UseGrouper(per_site=False)
-        self._unknown: defaultdict[tuple[str, str | None, str], UseGroup] = defaultdict(UseGroup)
+        self._unknown: defaultdict[tuple[str, str, str], UseGroup] = defaultdict(UseGroup)
         self._unprovided, self._left_out = UseGroup(), UseGroup()
         self._undeclared: set[str] = set()
         self._names: set[str] = set()
@@ -47,15 +45,14 @@ class LinkFailures:
         if not dependency.declared:
             self._undeclared.add(dependency.name)
 
-    def unknown(self, symbol: str, site: str, file: File | None, reason: str) -> None:
+    def unknown(self, symbol: str, site: str, file: File, reason: str) -> None:
         """Record a symbol or a library that could be shown neither present nor absent."""
-        project, release = (file.name, file.version) if file else (None, None)
-        self._unknown[symbol, project, reason].add(symbol, site, [], release)
+        self._unknown[symbol, file.name, reason].add(symbol, site, [], file.version)
         self._names.add(symbol)
 
     def unprovided(self, library: str, site: str, target: Target) -> None:
         """Record a library that no direct dependency holds."""
-        (self._left_out if _BUNDLED.search(library) else self._unprovided).add(library, site, [target])
+        (self._left_out if system.is_bundled(library) else self._unprovided).add(library, site, [target])
 
     def findings(self) -> Iterator[Finding]:
         """Make the findings, and record the unknown symbols and the count of names in the context."""

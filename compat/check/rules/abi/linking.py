@@ -27,6 +27,8 @@ class Link:
 
     libraries: list[str] = field(default_factory=list)
     """Those of its scope that the wheel has."""
+    renumbered: list[str] = field(default_factory=list)
+    """Those that it has only with another version in the name."""
     absent: list[str] = field(default_factory=list)
     """Proven absent, and shown to be this dependency's to provide."""
     unclaimed: list[str] = field(default_factory=list)
@@ -76,7 +78,12 @@ class _Loader:
         self._counts: Counter[str] = Counter()
 
     def link(self, need: SymbolNeed) -> Link:
-        result = Link(libraries=[library for library in need.scope if library in self._members])
+        offered = {system.stem(name) for name in self._members if not system.is_bundled(name)}
+        lacking = (name for name in need.scope if name not in self._members and not system.is_bundled(name))
+        result = Link(
+            libraries=[library for library in need.scope if library in self._members],
+            renumbered=[library for library in lacking if system.stem(library) in offered],
+        )
         for library in result.libraries:
             bound = {symbol for symbol, home in need.symbols.items() if home == library}
             missing, complete = self._search(bound, [library], bound=True)

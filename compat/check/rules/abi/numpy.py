@@ -22,9 +22,11 @@ _FOR_TWO = b"numpy._core"
 """Whatever was built with NumPy 2's headers, or with bindings that know both, looks for this module."""
 _IMPORT_ARRAY = {b"module compiled against ABI version", b"_ARRAY_API"}
 _CYTHON_TEST = b"may indicate binary incompatibility"
-_OLD_CYTHON = {b"_cython_0_", b"flatiter", _CYTHON_TEST}
+_CYTHON_TYPES = {b"flatiter", _CYTHON_TEST}
+_OLD_CYTHON = {b"_cython_0_", b"numpy.core.multiarray"}
+"""Either shows that the declarations of those types were NumPy 1's."""
 _OWN_BINDINGS = {b"numpy.core.multiarray", b"_ARRAY_API"}
-_FOR_ONE = tuple(sorted(_IMPORT_ARRAY | _OLD_CYTHON | _OWN_BINDINGS))
+_FOR_ONE = tuple(sorted(_IMPORT_ARRAY | _CYTHON_TYPES | _OLD_CYTHON | _OWN_BINDINGS))
 _MESSAGES = {
     True: "Binaries were built for NumPy 1, and cannot use the C interface of {}.",
     False: "Binaries have bindings for NumPy 1 alone, as pybind11 had before 2.12, and misread the arrays of {}.",
@@ -60,10 +62,12 @@ def check(context: CheckContext) -> Iterator[Finding]:
 
 def exception_of(wheel: Wheel, finding: Finding) -> type[Exception]:
     """Tell how the binaries of a finding fail. Cython's own test of NumPy's types comes before the import's."""
-    is_cython = (
-        {_CYTHON_TEST, b"flatiter"} <= tables.find_strings(wheel, name, _FOR_ONE) for name in finding.sites
-    )
+    is_cython = (tables.find_strings(wheel, name, _FOR_ONE) >= _CYTHON_TYPES for name in finding.sites)
     return ImportError if finding.severity == "error" and not any(is_cython) else ValueError
+
+
+def _is_refused(strings: set[bytes]) -> bool:
+    return strings >= _IMPORT_ARRAY or (strings >= _CYTHON_TYPES and bool(strings & _OLD_CYTHON))
 
 
 def _is_two(file: File) -> bool:
@@ -88,7 +92,7 @@ def _old_binaries(
                 name: is_refused
                 for name, found in strings.items()
                 if _FOR_TWO not in found
-                if (is_refused := found >= _IMPORT_ARRAY or found >= _OLD_CYTHON) or found >= _OWN_BINDINGS
+                if (is_refused := _is_refused(found)) or found >= _OWN_BINDINGS
             }
             if old or _FOR_TWO in set().union(*strings.values()):
                 yield target, numpy, old

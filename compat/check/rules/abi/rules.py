@@ -112,19 +112,24 @@ class _BinaryCheck:
             for file, one in links.items():
                 explained |= {*one.libraries, *self._missing_libraries(dependency, file, one)}
             settled |= self._seen[dependency] | self._missing_symbols(dependency)
-        whole = not self._context.scope.deps
-        self._record_unexplained(
-            settled, [name for name in self._need.libraries if whole and name not in explained]
-        )
+        self._record_unexplained(settled, [name for name in self._need.libraries if name not in explained])
 
     def _record_unexplained(self, settled: set[str], libraries: list[str]) -> None:
+        """Record what no dependency answers for. It is unknown in each release of those that the binary links."""
+        linked = [file for dependency, held in self._held.items() if held for file in self._links[dependency]]
         for library in libraries:
-            self._failures.unprovided(library, self._need.site, self._job.target)
+            if not self._context.scope.deps:
+                self._failures.unprovided(library, self._need.site, self._job.target)
+            elif not system.is_runtime(library):
+                for file in linked:
+                    self._failures.unknown(
+                        library, self._need.site, file, "No dependency that was read holds it."
+                    )
         for symbol, home in self._need.symbols.items():
             if home is None and symbol not in settled:
-                if any(self._held.values()):  # else nothing suggests that a dependency has a part in it
+                for file in linked:
                     self._failures.unknown(
-                        symbol, self._need.site, None, "No dependency that was read defines it."
+                        symbol, self._need.site, file, "No dependency that was read defines it."
                     )
             elif home is None or any(home in held for held in self._held.values()):
                 self._failures.looked_up(symbol)
@@ -162,8 +167,11 @@ class _BinaryCheck:
         """Whether the dependency holds the library in some release, is named like it, or holds one named like it."""
         if system.is_runtime(library):
             return False
-        family = system.stem(library).partition("_")[0]
-        families = {system.stem(name).partition("_")[0] for name in self._held[dependency]}
+        renumbered = (name for one in self._links[dependency].values() for name in one.renumbered)
+        family, families = (
+            system.family(library),
+            set(map(system.family, (*self._held[dependency], *renumbered))),
+        )
         return family in families or dependency.name in (family, f"py{family}", f"lib{family}")
 
     def _missing_libraries(self, dependency: Dependency, file: File, one: Link) -> set[str]:

@@ -28,6 +28,8 @@ _SYMBOL = re.compile(
     r"|dl(open|close|sym|error|addr|info)$|pthread_|shm_(open|unlink)$|clock_get"
     r"|_?_Z(n[wa]|d[la])|_?_ZT[IS]P?K?[a-z]$"
 )
+_BUNDLED = re.compile(r"-[0-9a-f]{8}\.(?:[\d.]+\.)?so\b|-[0-9a-f]{32}\.dll$")
+_NUMBERED_FAMILY = re.compile(r"[A-Za-z]+\d(?=[A-Z])")
 _VARIANT = re.compile(r"(-[0-9a-f]{8,32})?(\.\d+)*\.(so|dylib|dll|pyd)\b.*")
 
 
@@ -39,6 +41,11 @@ def is_base(library: str) -> bool:
 def is_runtime(library: str) -> bool:
     """Whether this library may come from the machine, even if some wheels bundle it."""
     return bool(_RUNTIME.match(library))
+
+
+def is_bundled(library: str) -> bool:
+    """Whether its name has the hash that auditwheel and delvewheel add. No system has such a file."""
+    return bool(_BUNDLED.search(library))
 
 
 def is_known_not_to_define(library: str, symbol: str) -> bool:
@@ -57,3 +64,9 @@ def is_system_symbol(symbol: str) -> bool:
 def stem(library: str) -> str:
     """Strip a library's name to `arrow`, from `libarrow.so.1400`, `libarrow.1400.dylib` or `arrow.dll`."""
     return _VARIANT.sub("", library).removeprefix("lib")
+
+
+def family(library: str) -> str:
+    """Give the start that a project's libraries share: `arrow` of `libarrow_python.so`, `Qt6` of `Qt6Core.dll`."""
+    numbered = _NUMBERED_FAMILY.match(stem(library))
+    return numbered[0] if numbered else stem(library).partition("_")[0]

@@ -13,7 +13,7 @@ from compat.check.context import CheckContext, WheelTargets
 from compat.check.rules.platform import any_tag, manylinux, stable_abi
 from compat.check.rules.platform.breaches import Breach, findings_of
 from compat.evidence.findings import Finding
-from compat.index.archive import Wheel
+from compat.index.archive import Wheel, installed_path
 from compat.model.claims import tagged_platforms
 from compat.model.targets import Platform
 from compat.util.threads import thread_map
@@ -78,12 +78,12 @@ def _breaches(wheel: Wheel, headers: Mapping[str, Header], platform: Platform) -
 
 def _module(name: str) -> str | None:
     """Name the extension module that the file is, if its name leaves no doubt of that."""
-    module = compiled_module(name)
+    module = compiled_module(installed_path(name))
     return module.stem if module and module.is_extension and (module.tag or module.suffix == "pyd") else None
 
 
 def _stem(name: str) -> str | None:
-    module = compiled_module(name)
+    module = compiled_module(installed_path(name))
     return module and module.stem
 
 
