@@ -227,8 +227,8 @@ def test_a_pure_wheel_serves_a_python_on_which_the_backend_does_not_run(project,
 
 @pytest.mark.skipif(os.name == "nt", reason="needs symlinks")
 def test_an_sdist_with_a_link_and_without_its_target_is_blamed(project):
-    project.source(extra="[tool.backend]\nleave-out = ['real.toml']")
-    (project.root / "pyproject.toml").rename(project.root / "real.toml")
-    (project.root / "pyproject.toml").symlink_to("real.toml")
+    project.source(extra="[tool.backend]\nleave-out = ['real.py']")
+    (project.root / "backend.py").rename(project.root / "real.py")
+    (project.root / "backend.py").symlink_to("real.py")
     project.matrix(subject=".")
-    assert "sdist, which lacks real.toml" in " ".join(project.compat("build", status=1).output.split())
+    assert "sdist, which lacks real.py" in " ".join(project.compat("build", status=1).output.split())
