@@ -129,6 +129,16 @@ FAULTS = {
                 "warning",
                 "def g(): 1 / 0\ndef use():\n try: g()\n except Exception: print(dep.X)",
             ),
+            "member of an enumeration": ("warning", "class M:\n V2 = 2\ndef use(a=2):\n if a == M.V2: dep.X"),
+            "switch of a dependency": ("warning", "def use():\n if dep.cuda.requires_grad: dep.X"),
+            "class named Version": (
+                "warning",
+                "class Version: pass\ndef use():\n if not isinstance(1, Version): dep.X",
+            ),
+            "converted by a helper": (
+                "error",
+                "def g(a): pass\ndef use(a=1):\n try: g(a)\n except (TypeError, ValueError): return\n dep.X",
+            ),
             "shown in a demo": ("error", "def use(): dep.X\nif __name__ == '__main__': use()"),
         }.items()
     },

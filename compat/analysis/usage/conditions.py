@@ -26,6 +26,7 @@ from compat.analysis.usage.guard_values import (
     truth,
     undecided_kinds,
 )
+from compat.analysis.usage.guesses import Guesses, implied_kinds
 from compat.analysis.usage.program import Program
 from compat.analysis.usage.records import NONE, Term, parse_import_path
 from compat.model.metadata import Dependency
@@ -65,6 +66,10 @@ class Conditions:
     _varying: set[Term] = field(default_factory=set)
     _reads: int = 0
     """How often a fact about the target was read, or a value that depends on one."""
+
+    @property
+    def _guesses(self) -> Guesses:
+        return Guesses(self.program, self._cached, is_about_a_release=self.installed is not None)
 
     def on_release(self, version: Version) -> "Conditions":
         """Return the conditions with another release installed, of which only the version is known."""
@@ -110,7 +115,7 @@ class Conditions:
             result = self._evaluate(term, given)
         finally:
             self._depth -= 1
-        return result | _implied_kinds(term) if isinstance(result, GuardKind) else result
+        return result | implied_kinds(term) if isinstance(result, GuardKind) else result
 
     def _evaluate(self, term: Term, given: Mapping[str, GuardValue]) -> GuardValue:
         match term.kind:
@@ -126,7 +131,7 @@ class Conditions:
                 return given.get(term.text, guard_kinds.of_data([term.text]))
             case "attribute":
                 found = combine(term, [self._value(term.parts[0], given)])
-                return found | self._of_member(term) if isinstance(found, GuardKind) else found
+                return found | self._guesses.of_member(term) if isinstance(found, GuardKind) else found
             case "probe" if term.text == "try":
                 is_any = data_tests.tries_a_dependency(term.parts, self.program.defined)
                 return guard_kinds.ALL if is_any else guard_kinds.OF_THE_TARGET
@@ -153,15 +158,6 @@ class Conditions:
                 )
         return combine(term, [self._value(part, given) for part in term.parts])
 
-    def _of_member(self, member: Term) -> GuardKind:
-        """Tell what an attribute or a method tests. Flags go by name, so any but those of `self` must read like one."""
-        is_flag = data_tests.is_receiver(member.parts[0]) or guard_kinds.guess([member.text])
-        return self._of_flag(member.text) if is_flag else guard_kinds.ORDINARY
-
-    def _of_flag(self, name: str) -> GuardKind:
-        found = (self._cached(test) for test in self.program.flags.get(name, ()))
-        return undecided_kinds(*(guard_kinds.ALL if isinstance(one, int | float) else one for one in found))
-
     def _name(self, dotted: str) -> GuardValue:
         if (fact := self._fact(dotted)) is not None:
             return fact
@@ -171,7 +167,7 @@ class Conditions:
             return "__main__" if dotted.endswith(".__main__.__name__") else dotted.removesuffix(".__name__")
         if found := self.program.value_of(dotted):
             value = self._cached(found)
-            return value | guard_kinds.guess([last]) if isinstance(value, GuardKind) else value
+            return value | self._guesses.of_name(dotted) if isinstance(value, GuardKind) else value
         if self.installed and versions.spelling(root) in self.installed.names:
             if rest and all(part in _VERSION_NAMES for part in rest.split(".")):
                 return _version_attribute(dotted, self.installed.version)
@@ -180,9 +176,7 @@ class Conditions:
         if dotted.startswith("sys.version"):
             return GuardKind.PYTHON
         if self.program.owns(root) or (rest and not table.is_module(root)):
-            return guard_kinds.guess(
-                dotted.split(".")[-2 if not self.program.owns(root) else -1 :]
-            ) or _kind_of_constant(last)
+            return self._guesses.of_name(dotted)
         return NotNone() if not rest or last[:1].isupper() else guard_kinds.guess([dotted])
 
     def _has(self, need: ImportPath) -> bool | GuardKind:
@@ -207,6 +201,8 @@ class Conditions:
 
     def _call(self, term: Term, given: Mapping[str, GuardValue]) -> GuardValue:
         callee, *parts = term.parts
+        if callee.text.endswith(".isinstance"):  # whatever the class is called
+            parts = parts[:1]
         arguments = [self._value(part, given) for part in parts]
         owner, _, name = callee.text.rpartition(".")
         if (fact := self._fact(f"{callee.text}()")) is not None:
@@ -222,7 +218,7 @@ class Conditions:
             return result
         if (result := self._helper(name, parts, arguments)) is not None:
             return result
-        undecided = undecided_kinds(receiver, *arguments) | self._of_callee(callee, parts)
+        undecided = undecided_kinds(receiver, *arguments) | self._guesses.of_callee(callee, parts)
         undecided |= guard_kinds.of_data(one for one in arguments if isinstance(one, str))
         if function := callee.kind == "name" and self.program.value_of(f"{callee.text}()"):
             result = self._apply(function, parts, arguments)
@@ -239,23 +235,6 @@ class Conditions:
         if len(arguments) == 1 and _CONVERSION.fullmatch(name):
             return converted(name, arguments[0])
         return undecided
-
-    def _of_callee(self, callee: Term, arguments: list[Term]) -> GuardKind:
-        """Guess from the function what a call tests."""
-        name = callee.text.rpartition(".")[2]
-        if callee.kind != "name" or callee.text == "os.path.exists":
-            member = self._of_member(callee) if callee.kind == "attribute" else guard_kinds.ORDINARY
-            return member | guard_kinds.of_data([name])
-        if name == "hasattr" and len(arguments) == 2:
-            may_lack = data_tests.may_lack(arguments[0], arguments[1].text, self.program.defined)
-            return GuardKind.VERSION if may_lack else guard_kinds.ORDINARY
-        if self.program.owns(callee.text.partition(".")[0]):
-            guess = guard_kinds.of_data if data_tests.takes_data(arguments) else guard_kinds.guess
-            return guess([name]) | self._of_flag(name)
-        is_unnamed = not arguments or data_tests.takes_data(arguments)
-        if self.installed and is_unnamed and self.program.is_foreign(callee.text):
-            return guard_kinds.guess([name]) & ~GuardKind.PRESENCE  # of a device, say, and of no release
-        return guard_kinds.guess([name])
 
     def _apply(self, function: Term, parts: list[Term], arguments: list[GuardValue]) -> GuardValue:
         """Evaluate a call of one of the package's own short functions."""
@@ -327,35 +306,6 @@ def _facts(target: Target) -> dict[str, GuardValue]:
         "six.PY2": False,
         "six.PY3": True,
     }
-
-
-def _implied_kinds(term: Term) -> GuardKind:
-    """Guess from its parts what kind of test an undecided term is."""
-    if term.kind in ("and", "or", "choice"):
-        return guard_kinds.ORDINARY
-    if term.kind == "not":  # a fallback for a failed import is written for some other version
-        tried = term.parts[0].parts if term.parts[0].kind == "and" else term.parts
-        return (
-            GuardKind.PYTHON | GuardKind.VERSION
-            if any(part.kind == "has" for part in tried)
-            else guard_kinds.ORDINARY
-        )
-    names = [part.text for part in term.parts if part.kind == "name"]
-    python = (
-        GuardKind.PYTHON
-        if any(name.startswith(("sys.version", "sys.hexversion")) for name in names)
-        else guard_kinds.ORDINARY
-    )
-    return python | GuardKind.SYSTEM if "sys.platform" in names else python
-
-
-def _kind_of_constant(name: str) -> GuardKind:
-    """Guess from its name what an unknown constant tests: `USE_X` may say whether X is installed."""
-    return (
-        GuardKind.PRESENCE
-        if name.isupper() and name.lstrip("_").startswith(("IS_", "USE_", "WITH_"))
-        else guard_kinds.ORDINARY
-    )
 
 
 def _has_feature(key: features.Key, target: Target) -> bool | GuardKind:

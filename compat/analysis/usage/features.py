@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from compat.analysis.names.verdicts import ImportPath
+from compat.analysis.source.annotations import item_types
 from compat.analysis.stdlib import table
 from compat.analysis.usage.scopes import Scope
 
@@ -93,7 +94,9 @@ def class_named(node: ast.expr | None, scope: Scope) -> str | None:
 
 
 def is_standard(node: ast.expr, scope: Scope) -> bool:
-    """Whether a type is the standard library's, and has no parameters that might not be."""
+    """Whether a type is the standard library's, as is that of its items."""
+    if isinstance(node, ast.Subscript):
+        return all(is_standard(one, scope) for one in (node.value, *item_types(node)))
     return bool((path := scope.path(node)) and key_of(path))
 
 

@@ -27,6 +27,11 @@ def outcomes(node: ast.Try | ast.TryStar, imported: list[ImportPath], scope: Sco
     caught = {name for handler in node.handlers for name in caught_by(handler)}
     tried = list(map(scope.has, imported))
     is_specific = bool(caught & (_PROBING_ERRORS if tried else _PROBING_ERRORS | _IMPORT_ERRORS))
+    if not tried and caught == {
+        "TypeError",
+        "ValueError",
+    }:  # mostly a conversion, so no more telling than any error
+        is_specific, caught = False, _ANY_ERROR
     if any(_is_copy(need, handler) for need in imported for handler in node.handlers):
         return TryGuards(tried, negated(MAY_RAISE))
     if not is_specific and not caught & _ANY_ERROR:
