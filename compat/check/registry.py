@@ -163,6 +163,10 @@ INDIRECT_API = _declare(
     "indirect/api", "A dependency's call or subclass does not fit the newest release of one of its own."
 )
 INDIRECT_NUMPY = _declare("indirect/numpy", "A dependency was built for NumPy 1, and NumPy 2 is installed.")
+INDIRECT_PYTHON = _declare(
+    "indirect/python",
+    "Importing a dependency needs a part of the standard library that a claimed Python lacks.",
+)
 INDIRECT_UNDECLARED = _declare(
     "indirect/undeclared", "Importing a dependency needs a module that nothing installs."
 )

@@ -28,7 +28,7 @@ def test_the_standard_library_keeps_its_statements_and_imports():
         text = decode(path.read_bytes())
         pruned = pruning.keep_imports(text, lambda module, name: False)
         assert (statements(pruned), imports(pruned)) == (statements(text), imports(text)), path
-        assert statements(pruning.keep_foreign(text, "own")) == statements(text), path
+        assert statements(pruning.keep_foreign(text, "own", lambda *_: False)) == statements(text), path
         before, after = before + len(text), after + len(pruned)
     assert after < before / 2
 
@@ -52,7 +52,9 @@ def test_what_leads_to_another_distribution_is_kept(start):
         "".join(f"def {name}():\n{FILLER}    return {body}\n" for name, body in bodies.items()) + "run()\n"
     )
     functions = [
-        n for n in ast.parse(pruning.keep_foreign(text, "own")).body if isinstance(n, ast.FunctionDef)
+        n
+        for n in ast.parse(pruning.keep_foreign(text, "own", lambda *_: False)).body
+        if isinstance(n, ast.FunctionDef)
     ]
     assert [node.name for node in functions if len(node.body) == 1] == ["unrelated"]
 

@@ -139,6 +139,14 @@ FAULTS = {
                 "error",
                 "def g(a): pass\ndef use(a=1):\n try: g(a)\n except (TypeError, ValueError): return\n dep.X",
             ),
+            "check of a login": (
+                "warning",
+                "def require_login(): pass\ndef use():\n require_login()\n dep.X",
+            ),
+            "decorator without a test": (
+                "warning",
+                "def only_once(f): return f\n@only_once\ndef use(): dep.X",
+            ),
             "shown in a demo": ("error", "def use(): dep.X\nif __name__ == '__main__': use()"),
         }.items()
     },
@@ -478,6 +486,30 @@ LOOK_ALIKES = {
             "version in a parameter": "if v < (2, 0): dep.X",
         }.items()
     },
+    "method replaced on the object": (
+        OLD_M,
+        "class C:\n def m(self, new): pass",
+        CALL + " c = dep.C()\n c.m = dict\n c.m()",
+    ),
+    "namesake in another module": (
+        OLD_F,
+        NEW_F,
+        {
+            "app/__init__.py": "from app.work import use\ndef g(): pass\ng()",
+            "app/work.py": "import dep\ndef g(): dep.f(1, old=2)\ndef use():\n try: g()\n except TypeError: pass",
+        },
+    ),
+    "own check": (
+        "X = 1",
+        "",
+        "import dep\ndef require_old():\n if dep.__version__ > '2': raise SystemExit\n"
+        "def use():\n require_old()\n dep.X",
+    ),
+    "for mypy": (
+        "X = 1",
+        "",
+        "import dep, os\nMYPY_RUNNING = os.getenv('NO')\nif MYPY_RUNNING: dep.X\nuse = dict",
+    ),
     "rebound after a closure ran": (
         OLD_M,
         NEW_M,

@@ -74,6 +74,7 @@ def test_entry_points(tmp_path, group, value, expected):
         ("def f(): return Path(__file__).parents[0] / 'data/x.txt'", "warning"),
         ("def f(x):\n if x: open(HERE / 'data/x.txt')", "warning"),
         ("try: open(HERE / 'data/x.txt')\nexcept OSError: pass", None),
+        ("try: open(HERE / 'data/x.txt')\nexcept IOError: pass", None),
         ("X = HERE / 'data/x.txt'\ndef f(): open(X)\ndef g(): X.write_text('')", None),
         ("def f():\n x = HERE / 'data/x.txt'\n if x.exists(): open(x)", None),
         ("def f(db):\n os.makedirs(db)\n (HERE / 'data/x.txt').read_text()", "warning"),

@@ -209,3 +209,37 @@ def test_a_private_package_in_a_namespace_is_not_loaded_on_start(app, name, coun
     app.release("mid", "1.0", "import absent")
     files = {"app/__init__.py": None, "app/store/__init__.py": "", f"app/{name}/__init__.py": "import mid"}
     assert len(check(app, files)) == count
+
+
+@pytest.mark.parametrize(
+    ("mid", "code", "expected"),
+    [
+        ("import binhex", USE, [("error", "binhex")]),
+        ("from collections import Mapping", USE, [("error", "collections.Mapping")]),
+        ("import collections\nclass M(collections.Mapping): pass", USE, [("error", "collections.Mapping")]),
+        ("import binhex", "def use(): import mid", [("warning", "binhex")]),
+        ("import binhex", "try: import mid\nexcept ImportError: pass\nuse = dict", []),
+        ("try: import binhex\nexcept ImportError: pass", USE, []),
+        ("import sys\nif sys.version_info < (3, 11): import binhex", USE, []),
+        ("from collections import Mapping", f"import collections\ncollections.Mapping = dict\n{USE}", []),
+    ],
+)
+def test_a_dependency_that_needs_what_this_python_lacks(app, mid, code, expected):
+    wheel = app.release("mid", "1.0", f"{mid}\nuse = dict")
+    found = check(app, code)
+    assert [(f.severity, *f.symbols) for f in found] == expected
+    assert all(f.rule == "indirect/python" for f in found)
+    assert app.works_with(wheel) == (not expected)
+
+
+def test_a_standard_module_that_another_package_supplies(app):
+    app.release("mid", "1.0", "import binhex")
+    app.release("copy", "1.0", {"copy/__init__.py": None, "binhex.py": ""})
+    assert check(app, requires=["mid", "copy"]) == []
+
+
+def test_a_fallback_that_fails_too_is_an_error(app):
+    app.release(
+        "mid", "1.0", "try: from low import Y\nexcept ImportError: from low import X", requires=["low"]
+    )
+    assert [(f.severity, *f.symbols) for f in check(app)] == [("error", "low.X")]

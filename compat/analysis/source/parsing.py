@@ -76,7 +76,7 @@ def is_type_checking(test: ast.expr) -> bool | None:
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         return None if (inner := is_type_checking(test.operand)) is None else not inner
     name = test.id if isinstance(test, ast.Name) else test.attr if isinstance(test, ast.Attribute) else ""
-    return True if name.endswith("TYPE_CHECKING") or name in ("MYPY", "MYPY_CHECK_RUNNING") else None
+    return True if name.endswith("TYPE_CHECKING") or name.partition("_")[0] == "MYPY" else None
 
 
 def shared_names(text: str, keyword: Literal["global", "nonlocal"]) -> frozenset[str]:

@@ -18,6 +18,7 @@ _IMPORT = re.compile(
 _PLAIN_IMPORT = re.compile(r"\nimport (\w+)")
 _ASSIGNED = re.compile(r"^[ \t]*(\w+)[ \t]*(?::[^=\n]+)?=", re.M)
 _COMPUTED_IMPORTS = ("import_module(", "__import__(")
+_DOTTED = re.compile(r"[(, ](\w+)\.(\w+)")
 _WORD = re.compile(r"\w+")
 
 
@@ -34,10 +35,11 @@ def keep_imports(text: str, matters: Callable[[str, str], bool]) -> str:
     return _pruned(text, split(text), lambda part: _has(part[0], *pieces))
 
 
-def keep_foreign(text: str, top: str) -> str:
+def keep_foreign(text: str, top: str, matters: Callable[[str, str], bool]) -> str:
     """Keep the definitions that lead to a name from outside the package `top` and the standard library.
 
-    They may do so through the file's other definitions and variables. Those that can run on import stay too.
+    They may do so through the file's other definitions and variables. Those that can run on import stay too, and so
+    do classes with a base that `matters` from a standard module.
     """
     parts, words = split(text), _foreign_names(text, top)
     if "*" in words:
@@ -50,7 +52,11 @@ def keep_foreign(text: str, top: str) -> str:
         words.update(*([part["name"]] if part["name"] else _ASSIGNED.findall(part[0]) for part in new))
 
     def is_kept(part: re.Match[str]) -> bool:
-        may_run = part["kind"] != "class" and (part["name"] in on_import or len(part[0]) <= _SHORT)
+        if part["kind"] == "class":
+            bases = _DOTTED.findall(part[0].partition("):")[0][:_SHORT])
+            may_run = any(table.is_module(module) and matters(module, name) for module, name in bases)
+        else:
+            may_run = part["name"] in on_import or len(part[0]) <= _SHORT
         return part in leading or may_run or _has(part[0], "sys.modules", "sys.path", *_COMPUTED_IMPORTS)
 
     return _pruned(text, parts, is_kept)

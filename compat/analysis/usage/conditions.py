@@ -132,6 +132,8 @@ class Conditions:
             case "attribute":
                 found = combine(term, [self._value(term.parts[0], given)])
                 return found | self._guesses.of_member(term) if isinstance(found, GuardKind) else found
+            case "probe" if term.parts and term.text == "available" and self._guesses.is_idle(term.parts[0]):
+                return guard_kinds.ORDINARY
             case "probe" if term.text == "try":
                 is_any = data_tests.tries_a_dependency(term.parts, self.program.defined)
                 return guard_kinds.ALL if is_any else guard_kinds.OF_THE_TARGET

@@ -212,6 +212,9 @@ class ExpressionScanner:
         if path := scope.path(node):
             self.scan.defined.add(str(path))
         self.scan.defined.add(f".{node.attr}")
+        self.scan.defined.update(
+            str(one.path) for one in references.objects_of(node, scope) if one.path.attributes[:-1]
+        )
         self.visit(node.value, scope, place)
 
     def _path(self, node: ast.expr, origin: ImportPath, scope: Scope, place: UseContext) -> None:

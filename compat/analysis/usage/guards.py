@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.usage import data_tests
-from compat.analysis.usage.guard_kinds import split_words
+from compat.analysis.usage.guard_kinds import guess, split_words
 from compat.analysis.usage.records import TRUE, Term, conjunction, negated
 from compat.analysis.usage.scopes import Scope
 
@@ -87,6 +87,15 @@ def of_check(value: ast.expr, scope: Scope) -> list[Term]:
         case Term("call", _, (Term("attribute", _, (owner,)),)) if not data_tests.is_receiver(owner):
             return []
     return [Term("probe", "available", (call,))]
+
+
+def checks_the_installation(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    """Whether it is named like a check or a gate, and its code has the words or the imports of one."""
+    if not (_CHECKS.search(function.name) or _GATING.search(function.name)):
+        return False
+    nodes = list(ast.walk(function))
+    names = (last_name(node) for node in nodes if isinstance(node, ast.Name | ast.Attribute))
+    return bool(guess(names)) or any(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)
 
 
 def of_decorators(decorators: list[ast.expr], scope: Scope) -> list[Term]:

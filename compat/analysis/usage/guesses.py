@@ -37,6 +37,16 @@ class Guesses:
             return guard_kinds.of_data([name]) | self._of_flag(name)
         return guard_kinds.guess([name]) or _kind_of_constant(name)
 
+    def is_idle(self, check: Term) -> bool:
+        """Whether it is a function of the package, or a call of one, that is only named like a check."""
+        callee, *arguments = check.parts if check.kind == "call" else (check,)
+        name = callee.text.rpartition(".")[2]
+        is_own = callee.kind == "attribute" or self.program.owns(callee.text.partition(".")[0])
+        is_plain = is_own and name in self.program.defined and name not in self.program.flags
+        return is_plain and all(
+            data_tests.is_data(one) and not guard_kinds.of_data([one.text]) for one in arguments
+        )
+
     def _of_foreign(self, guessed: GuardKind) -> GuardKind:
         """Allow for a dependency's own switches and its tests of a device, which say nothing of its release."""
         return guessed & ~GuardKind.PRESENCE if self.is_about_a_release else guessed

@@ -54,7 +54,7 @@ class Reach:
         self._failure = failure
         self._modules: dict[str, Level] = {}
         self._edges: dict[str, tuple[set[str], bool]] = {}
-        self._callers: dict[str, Level] = {}
+        self._callers: dict[tuple[str, SourceFile | None], Level] = {}
         self._started: dict[frozenset[str], set[str]] = {}
 
     def level(self, file: SourceFile, place: UseContext) -> Level:
@@ -65,7 +65,7 @@ class Reach:
         is_explained = any(guard.kind == "explained" for guard in place.guards)
         if is_explained and self.on_import(file, place, self._program.entries):
             return Level.CERTAIN
-        return min(own, self._of_module(file.module), self._of_functions(place.within, 0))
+        return min(own, self._of_module(file.module), self._of_functions(file, place.within, 0))
 
     def on_import(self, file: SourceFile, place: UseContext, entries: Iterable[str]) -> bool:
         """Whether importing one of these modules is certain to run the code."""
@@ -106,6 +106,7 @@ class Reach:
 
     def _caught(self, names: list[str]) -> Level:
         covering = {kind.__name__ for kind in self._failure.exception.__mro__}
+        covering |= {"IOError", "EnvironmentError"} if "OSError" in covering else set()
         if not covering.isdisjoint(names):
             return Level.NEVER
         return Level.CERTAIN if all(map(_ONE_CLASS.fullmatch, names)) else Level.GUARDED
@@ -186,13 +187,16 @@ class Reach:
             return False
         return parent not in self._program.files or self._of_module(parent) is Level.CERTAIN
 
-    def _of_functions(self, within: tuple[str, ...], depth: int) -> Level:
+    def _of_functions(self, file: SourceFile, within: tuple[str, ...], depth: int) -> Level:
         """Rate the enclosing functions and classes. One that the package uses only under guards is guarded."""
         # The second name may be a public method's, which anyone can call. Those after it are local.
-        names = [name for at, name in enumerate(within) if name and (at != 1 or is_private(name))]
-        return min((self._of_callers(name, depth) for name in names), default=Level.CERTAIN)
+        names = [(name, at) for at, name in enumerate(within) if name and (at != 1 or is_private(name))]
+        return min(
+            (self._of_callers(name, None if at else file, depth) for name, at in names), default=Level.CERTAIN
+        )
 
-    def _of_callers(self, name: str, depth: int) -> Level:
+    def _of_callers(self, name: str, home: SourceFile | None, depth: int) -> Level:
+        """`home` is the file that defines the name at its top, if it is such a name."""
         mentions = self._program.mentions.get(name)
         if (
             not mentions
@@ -200,17 +204,22 @@ class Reach:
             or any(name == called for _, called in self._program.commands)
         ):
             return Level.CERTAIN
-        if name not in self._callers:
-            self._callers[name] = Level.GUARDED
-            outside = [(file, place) for file, place in mentions if name not in place.within]
+        if (name, home) not in self._callers:
+            self._callers[name, home] = Level.GUARDED
+            outside = [
+                (file, place)
+                for file, place in mentions
+                if name not in place.within
+                and not (home and file is not home and name in file.scan.functions)
+            ]
             if not outside or any(
                 self._passes(place)
                 and self._of_module(file.module) is Level.CERTAIN
-                and self._of_functions(place.within, depth + 1) is Level.CERTAIN
+                and self._of_functions(file, place.within, depth + 1) is Level.CERTAIN
                 for file, place in outside
             ):
-                self._callers[name] = Level.CERTAIN
-        return self._callers[name]
+                self._callers[name, home] = Level.CERTAIN
+        return self._callers[name, home]
 
 
 PYTHON_TESTS = GuardKind.PYTHON

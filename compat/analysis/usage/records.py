@@ -155,6 +155,8 @@ class Scan:
     defined: set[str] = field(default_factory=set)
     """The bare names of its functions, the dotted paths that it assigns to in other modules, and `.name` for
     each attribute that it assigns on any object."""
+    functions: set[str] = field(default_factory=set)
+    """The names of the functions at its top."""
     flags: dict[str, set[Term]] = field(default_factory=dict)
     """By bare name, the tests that decide an attribute, or the result of a function or a method."""
     problem: tuple[int, str] | None = None

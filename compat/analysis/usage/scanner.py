@@ -68,12 +68,16 @@ def scan(content: bytes, module: str, *, is_package: bool, extent: Extent) -> Sc
         return Scan(problem=(1, TOO_DEEP))
 
 
+def _varies(module: str, name: str) -> bool:
+    return features.varies((module, name))
+
+
 def _tree(source: str, module: str, extent: Extent) -> ast.Module:
     with contextlib.suppress(Unparsable):  # a statement may have been cut in two
         if extent == "imports":
-            return parse(pruning.keep_imports(source, lambda *key: features.varies(key)))
+            return parse(pruning.keep_imports(source, _varies))
         if extent == "foreign":
-            return parse(pruning.keep_foreign(source, module.partition(".")[0]))
+            return parse(pruning.keep_foreign(source, module.partition(".")[0], _varies))
     return parse(source)
 
 
@@ -270,6 +274,10 @@ class _Scanner(BindingScanner):
             (node, scope, UseContext((*kept, *gates, *guards.of_docstring(node)), (*within, node.name)))
         )
         self.scan.defined.add(node.name)
+        if scope is self._globals and not place.guards:
+            self.scan.functions.add(node.name)
+        if guards.checks_the_installation(node):
+            self.scan.flags.setdefault(node.name, set()).add(Term("probe", "available"))
         dictionaries.forget_captured(node, scope)
         if scope.outer and not scope.is_class:
             scope.captured |= {

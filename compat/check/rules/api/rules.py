@@ -193,7 +193,9 @@ def _is_supplied(program: Program, fault: Fault) -> bool:
 
 
 def _is_reported_here(needed: NeededNames, fault: Fault, file: SourceFile, use: Use) -> bool:
-    """Leave out what the `import` family reports, and a member that one type of a union lacks."""
+    """Leave out what `import` reports, a member that one type of a union lacks, and a call of a replaced method."""
+    if use.kind == "call" and len(use.attributes) > 1 and str(use.need) in file.scan.defined:
+        return False
     if fault.kind in ("attribute", "unlisted"):
         return not needed.is_imported(fault.symbol, file, use)
     return fault.kind != "member" or use.among == 1

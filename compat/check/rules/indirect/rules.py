@@ -16,7 +16,7 @@ from compat.check.rules.abi import numpy
 from compat.check.rules.indirect.bounds import bounded_faults, loud, rule_of
 from compat.check.rules.indirect.undeclared import UndeclaredUses
 from compat.check.rules.indirect.walk import Visit, Walk, note_failed_reads
-from compat.check.shared.grouping import in_order
+from compat.check.shared.grouping import UseGroup, in_order
 from compat.check.shared.programs import programs
 from compat.check.shared.solver import solve
 from compat.check.version import rules_version
@@ -97,8 +97,19 @@ def _on_target(
     sites = {str(entry): own for entry, own in starts.items()}
     return [
         one.model_copy(update={"sites": in_order({site for entry in one.sites for site in sites[entry]})})
-        for one in found
+        for one in (_unless_shimmed(program, finding) for finding in found)
     ]
+
+
+def _unless_shimmed(program: Program, finding: Finding) -> Finding:
+    """Make a note of a missing name that the subject supplies. Whether it does so in time is not known."""
+    if finding.argument or not all(
+        program.assigns(one) or program.may_create(one) for one in finding.symbols
+    ):
+        return finding
+    return finding.model_copy(
+        update={"severity": "note", "message": f"{finding.message} The package assigns it itself."}
+    )
 
 
 def _fingerprints(context: CheckContext) -> Callable[[str], str]:
@@ -124,16 +135,18 @@ def _of_visit(context: CheckContext, visit: Visit, installed: Mapping[str, File]
     yield from _for_numpy_one(context, visit)
     if not context.scope.deps:
         yield from _unprovided(visit, found)
+        yield from _unsupported(visit)
     note_failed_reads(context, visit.context)
 
 
 def _level(visit: Visit, finding: Finding) -> Level:
-    """Rate a fault in a dependency by how the subject gets to it."""
+    """Rate a fault in a dependency by how the subject gets to it. The guards of an error are known to hold."""
     levels = (
-        visit.route.level_at(visit.reaches[exception], file, use.place, exception)
+        visit.route.level_at(visit.reaches[exception], file, place, exception)
         for file, use in visit.program.uses("import", "chain", "attribute", "call")
         if file.site(use) in finding.sites
         for exception in [_exception(finding, use)]
+        for place in [use.place._replace(guards=()) if finding.severity == "error" else use.place]
     )
     return max(levels, default=Level.BRANCH)
 
@@ -160,7 +173,7 @@ def _as_indirect(context: CheckContext, visit: Visit, finding: Finding, level: L
         message=f"{finding.message} {_chain(visit)} uses it at {listed(finding.sites, 2)}.",
         fix=f"{bound}, or a {visit.file.name} that works with the newer ones."
         if bound
-        else f"Require another {visit.file.name}.",
+        else f"Require another {visit.file.name}, or try an older {finding.dependency}: none that was read works.",
         symbols=finding.symbols,
         sites=tuple(map(str, visit.route.starts)),
         dependency=finding.dependency,
@@ -204,6 +217,24 @@ def _unprovided(visit: Visit, found: Iterable[Finding]) -> Iterator[Finding]:
             message=f"Nothing installs {module}. {_chain(visit)} imports it at {listed(in_order(sites[module]), 2)}.",
             fix=f"Require what provides {module}, or another {visit.file.name}.",
             symbols=(module,),
+            sites=tuple(map(str, visit.route.starts)),
+        )
+
+
+def _unsupported(visit: Visit) -> Iterator[Finding]:
+    groups: defaultdict[tuple[str, Level], UseGroup] = defaultdict(UseGroup)
+    for site, missing, level in visit.unsupported:
+        if level > Level.NEVER:
+            groups[missing.message, level].add(missing.symbol, site, ())
+    for (message, level), group in groups.items():
+        said = message.replace("Python {pythons}", "that Python").format(
+            names=group.names, systems="that system"
+        )
+        yield registry.INDIRECT_PYTHON.finding(
+            severity="error" if level is Level.CERTAIN else "warning",
+            message=f"{said[0].upper()}{said[1:]} {_chain(visit)} uses it at {listed(in_order(group.sites), 2)}.",
+            fix=f"Require another {visit.file.name}, or drop that Python.",
+            symbols=tuple(sorted(group.symbols)),
             sites=tuple(map(str, visit.route.starts)),
         )
 

@@ -17,8 +17,10 @@ from compat.analysis.usage.records import Use
 from compat.cache import entries
 from compat.check.context import CheckContext, WheelTargets
 from compat.check.rules.indirect.routes import FAILURES, Entry, Handled, Route
+from compat.check.shared import python_features
 from compat.check.shared.programs import is_third_party, programs
 from compat.check.shared.providers import providers
+from compat.check.shared.python_features import MissingFeature
 from compat.index.archive import Wheel
 from compat.model.files import File
 from compat.model.metadata import Dependency
@@ -39,6 +41,8 @@ class Visit:
     reaches: Reaches
     unprovided: list[tuple[SourceFile, Use]]
     """Its imports that are sure to run, and that nothing installed provides."""
+    unsupported: list[tuple[str, MissingFeature, Level]]
+    """The sites at which it needs, on import, what this Python lacks."""
 
 
 class Walk:
@@ -110,9 +114,32 @@ class Walk:
                 if is_needed and not owners and self._is_all_read and not _leads_to_subject(context, use):
                     unprovided.append((source, use))
             yield Visit(
-                file=file, route=route, context=inner, program=program, reaches=reaches, unprovided=unprovided
+                file=file,
+                route=route,
+                context=inner,
+                program=program,
+                reaches=reaches,
+                unprovided=unprovided,
+                unsupported=list(self._unsupported(program, route, reaches)),
             )
         note_failed_reads(context, inner)
+
+    def _unsupported(
+        self, program: Program, route: Route, reaches: Reaches
+    ) -> Iterator[tuple[str, MissingFeature, Level]]:
+        for file, use in program.uses("import", "feature"):
+            if use.place.within or (use.kind == "import" and not python_features.varies(program, use)):
+                continue
+            missing = python_features.missing(program, self._target, use)
+            if not missing or missing.exception not in reaches or program.may_create(use.module):
+                continue
+            reach = reaches[missing.exception]
+            runs = any(reach.on_import(file, use.place, modules) for modules in route.imported.values())
+            may_be_installed = missing.exception is ModuleNotFoundError and (
+                not self._is_all_read or self._owners(use)
+            )
+            if runs and not may_be_installed:
+                yield file.site(use), missing, route.level_at(reach, file, use.place, missing.exception)
 
     def _owners(self, use: Use) -> list[str]:
         found = providers(self._context).providing(self._pinned.values(), str(use.need), self._target)
