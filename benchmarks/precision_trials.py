@@ -57,7 +57,7 @@ OUTCOMES = {"fails": "true", "works": "false"}
 CALL_KINDS = {
     "the keyword": "unknown-keyword",
     "is required by": "missing-argument",
-    "too many": "surplus-argument",
+    "cannot take": "surplus-argument",
     "twice": "surplus-argument",
     "an override": "override",
     "has to define": "abstract-method",

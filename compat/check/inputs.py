@@ -6,7 +6,7 @@ from datetime import date
 from typing import Self
 
 from compat.analysis.ci import ci_files
-from compat.check import profiles, source_sites
+from compat.check import profiles, source_package, source_sites
 from compat.check.options import CheckOptions
 from compat.check.version import rules_version
 from compat.config.config import Config
@@ -84,6 +84,7 @@ class CheckInputs:
             [(file.filename, open_wheel(index, file).key) for file in self.wheels],
             source and [(path.name, sha256_of(path)) for path in ci_files(source.folder)],
             source_sites.settings_of(source),
+            source_package.init_file(subject),
             (
                 self.options,
                 self.tested,

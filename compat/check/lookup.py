@@ -40,7 +40,11 @@ class History:
         """Say which releases have it: `from 0.3.2`, `up to 1.12.0` or `in 2.0 to 2.2.2, 2.3.1 to 2.9`."""
         present, absent = self.releases("present"), self.releases("absent")
         if not present:
-            return "in no release that could be read" if self.releases("unknown") else "in no release"
+            return (
+                "in no release for which that could be decided"
+                if self.releases("unknown")
+                else "in no release"
+            )
         if not absent:
             return f"from {present[0]}" if self.releases("unknown") else "in every release"
         if absent[-1] < present[0]:

@@ -248,6 +248,9 @@ CONTENTS_ENTRY_POINT = _declare(
 CONTENTS_MISSING_DATA = _declare(
     "contents/missing-data", "The code looks for a file beside itself that the wheel lacks."
 )
+CONTENTS_MISSING_PACKAGE = _declare(
+    "contents/missing-package", "The wheel is empty, or lacks the package that its source has."
+)
 CONTENTS_RECORD = _declare("contents/record", "RECORD is missing, or disagrees with the files in the wheel.")
 CONTENTS_RECORD_UNHASHED = _declare(
     "contents/record-unhashed", "Some files of a remote wheel were compared with RECORD by size alone."

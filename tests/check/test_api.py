@@ -520,6 +520,31 @@ LOOK_ALIKES = {
         "class C: pass\nasync def get() -> C: return C()",
         CALL + " dep.get().close()",
     ),
+    "any member from a branch": (
+        "class C:\n m = 1",
+        "class C:\n def __getattr__(self, n):\n  if n[0] == '_': raise AttributeError\n  else: return n",
+        CALL + " dep.C().m",
+    ),
+    "key popped for the same call": (
+        OLD_F,
+        NEW_F,
+        CALL + " kw = {'a': 1}\n dep.f(kw.pop('a'), **kw)",
+    ),
+    "exit for one case": (
+        "X = 1",
+        "",
+        "import dep\ndef use(key=None):\n if key and not hasattr(dep, 'X'): return\n if key: dep.X",
+    ),
+    "getattr as a test": (
+        OLD_M,
+        NEW_M,
+        CALL + " c = dep.C()\n if getattr(c, 'n', None): return c.n()\n c.m()",
+    ),
+    "and-or as a conditional": (
+        "X = 1",
+        "Y = 1",
+        CALL + " return getattr(dep, 'Y', None) and dep.Y or dep.X",
+    ),
     "one of two stars": ("sep = 1", "", "from dep import *\nfrom posixpath import *\ndef use(): sep"),
     "star and a global": (
         "X = 1",

@@ -293,3 +293,46 @@ def test_a_missing_part_of_a_namespace_is_named(tmp_path):
 def test_a_resource_that_is_entered_as_a_path(tmp_path):
     code = f"{START}with resources.path('app', 'x.txt') as path: path.read_text()"
     assert found(tmp_path, code) == [("warning", "contents/missing-data", "app/x.txt")]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"app/__init__.py": "from . import _gone as _system"}, "error"),
+        ({"app/__init__.py": "from . import a", "app/a.py": "from . import _gone"}, "warning"),
+        ({"app/a.py": "from . import _gone"}, None),
+    ],
+)
+def test_a_submodule_of_a_package_that_computes_names(tmp_path, files, expected):
+    computing = "\nimport os\nfor name in os.environ: globals()[name] = 1"
+    files = {**files, "app/__init__.py": files.get("app/__init__.py", "") + computing}
+    assert found(tmp_path, files) == (
+        [(expected, "contents/missing-module", "app._gone")] if expected else []
+    )
+
+
+def test_a_handler_that_explains_does_not_excuse_an_own_module(tmp_path):
+    code = "try: from . import _gone\nexcept ImportError:\n print('Rebuild it.')\n raise"
+    assert found(tmp_path, {"app/a.py": code}) == [("warning", "contents/missing-module", "app._gone")]
+
+
+@pytest.mark.parametrize(("requires", "severity"), [((), "error"), (("dep",), "warning")])
+def test_a_wheel_that_installs_nothing(tmp_path, requires, severity):
+    assert found(tmp_path, {"app/__init__.py": None}, requires=requires) == [
+        (severity, "contents/missing-package", "app")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("init", "requires", "status"),
+    [("VALUE = 1", [], 1), ("", [], 0), ("VALUE = 1", ["core"], 0)],
+)
+def test_a_package_of_the_source_that_the_build_leaves_out(project, init, requires, status):
+    project.dependency("core", "1.0", {"demo/__init__.py": "VALUE = 1"})
+    project.source(requires=requires)
+    (project.root / "demo/__init__.py").unlink()
+    project.write({"src/demo/__init__.py": init, "demo/part/__init__.py": ""})
+    project.matrix("", subject=".")
+    result = project.compat("check", "--only", "contents", "--json", status=status).json
+    expected = [("contents/missing-package", ["src/demo/__init__.py"])] if status else []
+    assert [(one["rule"], one["sites"]) for one in result["findings"]] == expected

@@ -243,3 +243,12 @@ def test_a_fallback_that_fails_too_is_an_error(app):
         "mid", "1.0", "try: from low import Y\nexcept ImportError: from low import X", requires=["low"]
     )
     assert [(f.severity, *f.symbols) for f in check(app)] == [("error", "low.X")]
+
+
+@pytest.mark.parametrize(("body", "count"), [("pass", 0), ("def n(self): pass", 1)])
+def test_an_empty_subclass_in_a_dependency_may_be_abstract(tmp_path, body, count):
+    app = App(tmp_path)
+    for version, mark in (("1.0", ""), ("2.0", "@abc.abstractmethod\n ")):
+        app.release("low", version, f"import abc\nclass C(abc.ABC):\n {mark}def m(self): pass")
+    app.release("mid", "1.0", f"import low\nuse = dict\nclass Own(low.C):\n {body}", requires=["low"])
+    assert len(check(app)) == count

@@ -124,9 +124,17 @@ def _is_in_subclass(release: Release, cls: Class, name: str) -> bool:
 @functools.lru_cache(64)
 def _may_supply_any(hook: ast.AST) -> bool:
     """Whether a `__getattr__` asks another object, or ends with a result of its own for whatever name is left."""
-    last = hook.body[-1] if isinstance(hook, ast.FunctionDef) and hook.body else None
-    has_default = isinstance(last, ast.Return) and "__getattribute__" not in ast.unparse(last)
+    has_default = isinstance(hook, ast.FunctionDef) and _ends_with_result(hook.body)
     return has_default or bool(_DELEGATES.search(ast.unparse(hook)))
+
+
+def _ends_with_result(body: list[ast.stmt]) -> bool:
+    match body[-1] if body else None:
+        case ast.Return() as last:
+            return "__getattribute__" not in ast.unparse(last)
+        case ast.If(orelse=rest):
+            return _ends_with_result(rest)
+    return False
 
 
 def _declares(cls: str, member: str) -> str:

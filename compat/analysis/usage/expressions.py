@@ -81,6 +81,10 @@ class ExpressionScanner:
                 part, [ast.In() | ast.NotIn()], [ast.Name(name)]
             ) if dictionaries.is_known(name, scope):
                 self.visit(part, scope, place)  # reading it removes no key
+            case ast.BoolOp(ast.Or(), [ast.BoolOp(ast.And(), [asked, ast.Attribute() as body]), other]) if (
+                scope.path(body)
+            ):  # an old way to write a conditional
+                self.visit(ast.IfExp(asked, body, other), scope, place)
             case ast.BoolOp():
                 self._short_circuit(node, scope, place)
             case ast.IfExp():
@@ -262,13 +266,13 @@ class ExpressionScanner:
             self.record("import", node, place, name)
         if path and _IMPORTS_ANCHOR.fullmatch(str(path)) and (name := _module_name(node.args[:1])):
             self.record("import", node, place, name)
-        self._record_call(node, scope, place)
-        if key == ("functools", "partial") and node.args:
-            self._record_call(_completed(node), scope, guarded(place, _MAY_BE_CALLED))
         if not dictionaries.call_method(node, scope, binding_conditions(place)):
             self.visit(node.func, scope, place)
         values = (k.value for k in node.keywords if k.arg or not isinstance(k.value, ast.Name))
         self.visit_all((*node.args, *values), scope, place)
+        self._record_call(node, scope, place)  # after its arguments, which may take keys from a dictionary
+        if key == ("functools", "partial") and node.args:
+            self._record_call(_completed(node), scope, guarded(place, _MAY_BE_CALLED))
         if key == ("builtins", "isinstance"):
             references.doubt(node, scope)
 

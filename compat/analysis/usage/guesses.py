@@ -7,7 +7,7 @@ from compat.analysis.usage import data_tests, guard_kinds
 from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.guard_values import GuardValue, undecided_kinds
 from compat.analysis.usage.program import Program
-from compat.analysis.usage.records import Term
+from compat.analysis.usage.records import NONE, Term
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Guesses:
         if callee.kind != "name" or callee.text == "os.path.exists":
             member = self.of_member(callee) if callee.kind == "attribute" else guard_kinds.ORDINARY
             return member | guard_kinds.of_data([name])
-        if name == "hasattr" and len(arguments) == 2:
+        if (name, len(arguments)) == ("hasattr", 2) or _is_optional_method(name, arguments):
             may_lack = data_tests.may_lack(arguments[0], arguments[1].text, self.program.defined)
             return GuardKind.VERSION if may_lack else guard_kinds.ORDINARY
         if self.program.owns(callee.text.partition(".")[0]):
@@ -87,6 +87,11 @@ def implied_kinds(term: Term) -> GuardKind:
         else guard_kinds.ORDINARY
     )
     return python | GuardKind.SYSTEM if "sys.platform" in names else python
+
+
+def _is_optional_method(callee: str, arguments: list[Term]) -> bool:
+    """Whether a call is like `getattr(a, "b", None)`, for an object other than `self`, whose attributes are data."""
+    return callee == "getattr" and arguments[2:] == [NONE] and not data_tests.is_receiver(arguments[0])
 
 
 def _kind_of_constant(name: str) -> GuardKind:

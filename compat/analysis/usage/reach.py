@@ -12,7 +12,7 @@ from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.expressions import is_private
 from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.program import SourceFile
-from compat.analysis.usage.records import Term, UseContext
+from compat.analysis.usage.records import Term, UseContext, simplified
 
 _DEEPEST_CALLER = 4
 _ONE_CLASS = re.compile(r"_?[A-Z]\w*[a-z]\w*(?<!Errors)(?<!Exceptions)")
@@ -91,10 +91,10 @@ class Reach:
         )
         return frozenset(program.entries).union(program.scripts, *imported)
 
-    def of_guards(self, guards: Iterable[Term], *, explained: Level = Level.GUARDED) -> Level:
+    def of_guards(self, guards: tuple[Term, ...], *, explained: Level = Level.GUARDED) -> Level:
         """Rate a use by its own guards alone. `explained` is the level under a handler that raises its own error."""
         level = Level.CERTAIN
-        for guard in guards:
+        for guard in simplified(guards):
             if guard.kind in ("caught", "explained"):
                 caught = self._caught(guard.text.split())
                 level = min(level, max(caught, explained) if guard.kind == "explained" else caught)

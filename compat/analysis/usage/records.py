@@ -1,5 +1,6 @@
 """Defines the records that a scan of one Python file produces."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -178,6 +179,16 @@ def negated(term: Term) -> Term:
 def contradict(guards: tuple[Term, ...], others: tuple[Term, ...]) -> bool:
     """Whether one of the guards is the negation of another, or of one of the others."""
     return any(negated(guard) in (*guards, *others) for guard in guards)
+
+
+def simplified(guards: tuple[Term, ...]) -> Iterator[Term]:
+    """Yield the guards, with `not b` in place of `not (a and b)` where `a` is one of the others."""
+    for guard in guards:
+        if guard.kind == "not" and guard.parts[0].kind == "and":
+            rest = [part for part in guard.parts[0].parts if part not in guards]
+            yield negated(conjunction(rest)) if rest else guard
+        else:
+            yield guard
 
 
 def conjunction(terms: "tuple[Term, ...] | list[Term]") -> Term:

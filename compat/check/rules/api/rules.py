@@ -23,6 +23,7 @@ from compat.check.shared.needed_names import Demands, NeededNames
 from compat.check.shared.release_guards import FailingReleases, ReleaseGuards
 from compat.evidence.findings import Finding, Unknown
 from compat.model.metadata import Dependency
+from compat.util.wording import plural
 
 _KINDS: dict[FaultKind, tuple[Rule, str]] = {
     "attribute": (registry.API_MISSING_ATTRIBUTE, "{releases} {lack} {names}."),
@@ -39,11 +40,11 @@ _KINDS: dict[FaultKind, tuple[Rule, str]] = {
     ),
     "surplus": (
         registry.API_SURPLUS_ARGUMENT,
-        "In {releases}, {argument} positional arguments are too many for {names}.",
+        "In {releases}, {names} cannot take {argument}.",
     ),
     "override": (
         registry.API_OVERRIDE,
-        "In {releases}, {names} is called with other arguments than an override takes ({argument}).",
+        "In {releases}, calls of {names} pass other arguments than an override takes ({argument}).",
     ),
     "abstract": (registry.API_ABSTRACT_METHOD, "In {releases}, a subclass has to define {names}."),
     "order": (
@@ -136,7 +137,8 @@ def _failing_uses(
         for exception in (AttributeError, NameError, TypeError)
     }
     for demand, fault in ((demand, fault) for demand, own in faults.items() for fault in own):
-        for file, use in () if _is_supplied(needed.program, fault) else needed.demands[demand]:
+        is_idle = _is_supplied(needed.program, fault) or _is_marker(needed.program, demand, fault)
+        for file, use in () if is_idle else needed.demands[demand]:
             level = reaches[fault.exception].level(file, use.place)
             if needed.dependency.extras or not fault.is_proved or use.among > 1:
                 level = min(level, Level.BRANCH)
@@ -192,6 +194,12 @@ def _is_supplied(program: Program, fault: Fault) -> bool:
     return is_member_set or program.assigns(fault.symbol)
 
 
+def _is_marker(program: Program, demand: Demand, fault: Fault) -> bool:
+    """Whether a dependency's abstract subclass is empty. Such a class is for annotations, and has no instances."""
+    is_empty = bool(demand.subclass and not demand.subclass.defines)
+    return program.is_dependency and fault.kind == "abstract" and is_empty
+
+
 def _is_reported_here(needed: NeededNames, fault: Fault, file: SourceFile, use: Use) -> bool:
     """Leave out what `import` reports, a member that one type of a union lacks, and a call of a replaced method."""
     if use.kind == "call" and len(use.attributes) > 1 and str(use.need) in file.scan.defined:
@@ -204,11 +212,11 @@ def _is_reported_here(needed: NeededNames, fault: Fault, file: SourceFile, use: 
 def _finding(context: CheckContext, key: _GroupKey, group: UseGroup, read: set[Version]) -> Finding:
     rule, template = _KINDS[key.kind]
     releases = FailingReleases(key.dependency, group, read)
-    argument = key.argument if key.argument.isdigit() else f"`{key.argument}`"
+    argument = f"`{key.argument}`"
     if key.kind == "surplus" and not key.argument.isdigit():
         template = "In {releases}, {names} gets {argument} twice: by position and by name."
-    if key.kind == "override" and key.argument.isdigit():
-        argument = f"{key.argument} positional arguments"
+    elif key.argument.isdigit():
+        argument = plural(int(key.argument), "positional argument")
     message = template.format(releases=releases, lack=releases.lack, names=group.names, argument=argument)
     finding = group.finding(
         rule,

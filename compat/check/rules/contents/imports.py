@@ -223,10 +223,11 @@ class _ImportCheck:
         }
         needs = {*scripts, *(use.need for _, use in uses)}
         answers = self._tasks.run(_own_names, program.wheel, target, needs)
-        absent = {need: answer for need, answer in answers.items() if answer.state == "absent"}
+        submodules = {use.need for file, use in uses if self._is_submodule(file, use, answers[use.need])}
         absent = {
             need: answer
-            for need, answer in absent.items()
+            for need, answer in answers.items()
+            if answer.state == "absent" or need in submodules
             if not self._comes_from(self._declared.values(), answer.at)
         }
         names = Reach(self._conditions, FailingUse(ImportError, ANY_TESTS))
@@ -235,7 +236,10 @@ class _ImportCheck:
                 level = (self._reach if answer.is_module else names).level(file, use.place)
                 if answer.is_module and self._is_for_this_target(file):  # however the file is reached
                     level = max(level, min(Level.BRANCH, self._reach.of_guards(use.place.guards)))
-                if self._is_picked_by_name(file):
+                if level is Level.GUARDED and self._reach.on_import(file, use.place, [file.module]):
+                    is_explained = any(guard.kind == "explained" for guard in use.place.guards)
+                    level = Level.BRANCH if is_explained and self._is_for_this_target(file) else level
+                if self._is_picked_by_name(file) or (use.need in submodules and file.module != use.module):
                     level = min(level, Level.BRANCH)
                 if level > Level.NEVER and not (answer.is_module and program.layout.find(answer.at).exists):
                     yield _missing(level, answer.is_module), answer.at, file.site(use)
@@ -248,6 +252,11 @@ class _ImportCheck:
         for need, site in scripts.items():
             if need in absent:
                 yield _missing(Level.CERTAIN, True), absent[need].at, site
+
+    def _is_submodule(self, file: SourceFile, use: Use, answer: Answer) -> bool:
+        """Whether a name that its package could compute is a submodule, as one is that the package needs to start."""
+        is_named_so = answer.not_in_source and answer.at.rpartition(".")[2].islower()
+        return is_named_so and self._reach.on_import(file, use.place, [use.module])
 
     def _needs_its_init(self, use: Use) -> bool:
         """Whether it takes a name from the project's own top folder, which has no `__init__.py` to bind one."""

@@ -11,8 +11,6 @@ from compat.check.context import CheckContext
 from compat.evidence.findings import Finding
 from compat.util.wording import listed
 
-# Many repositories have these, so two wheels that install one overwrite each other's files.
-
 
 def check(context: CheckContext) -> Iterator[Finding]:
     strays: defaultdict[str, set[str]] = defaultdict(set)

@@ -1,0 +1,48 @@
+"""Checks that a wheel holds its project's package at all."""
+
+from collections.abc import Iterator
+
+from compat.analysis.source.layout import ModuleLayout
+from compat.analysis.wheel_members import is_repository_name
+from compat.check import registry, source_package
+from compat.check.context import CheckContext, WheelTargets
+from compat.check.shared.providers import providers
+from compat.evidence.findings import Finding
+
+_FIX = "Correct the packages that the build settings include."
+
+
+def check(context: CheckContext) -> Iterator[Finding]:
+    name, init = context.subject.name.replace("-", "_"), source_package.init_file(context.subject)
+    if init and any(_lacks(context, one, name) for one in context.wheels):
+        yield registry.CONTENTS_MISSING_PACKAGE.finding(
+            severity="error",
+            message=f"The source has {init}, and the wheel does not.",
+            fix=_FIX,
+            symbols=(name,),
+            sites=(init,),
+        )
+    elif empty := next(filter(_is_empty, context.wheels), None):
+        has_requirements = bool(empty.metadata.values("Requires-Dist"))
+        yield registry.CONTENTS_MISSING_PACKAGE.finding(
+            severity="warning" if has_requirements else "error",
+            message="The wheel installs nothing but its metadata.",
+            fix=f"{_FIX} Waive this for a project that only brings others." if has_requirements else _FIX,
+            symbols=(name,),
+            sites=(f"{empty.wheel.dist_info}/RECORD",),
+        )
+
+
+def _is_empty(selected: WheelTargets) -> bool:
+    return all(name.startswith(f"{selected.wheel.dist_info}/") for name in selected.wheel.names)
+
+
+def _lacks(context: CheckContext, selected: WheelTargets, name: str) -> bool:
+    """Whether it has the bare folder, or no library under any name, and requires no project that brings it."""
+    layout = ModuleLayout(selected.wheel.installed)
+    has_library = layout.path_files or not all(map(is_repository_name, layout.tops))
+    if layout.find(name).source or (has_library and not layout.find(name).is_namespace):
+        return False
+    target = selected.targets[0]
+    required = [one for one in selected.metadata.dependencies(target).values() if not one.extras]
+    return not providers(context).providing(required, name, target)
