@@ -545,6 +545,12 @@ LOOK_ALIKES = {
         "Y = 1",
         CALL + " return getattr(dep, 'Y', None) and dep.Y or dep.X",
     ),
+    "super of an inner class": (
+        OLD_M,
+        NEW_M,
+        "import dep\nclass Base:\n def m(self): pass\nclass Own(dep.C):\n def make(self):\n"
+        "  class Inner(Base):\n   def m(self): super().m()\n  Inner().m()\ndef use(): Own().make()",
+    ),
     "one of two stars": ("sep = 1", "", "from dep import *\nfrom posixpath import *\ndef use(): sep"),
     "star and a global": (
         "X = 1",

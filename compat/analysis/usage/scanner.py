@@ -306,6 +306,8 @@ class _Scanner(BindingScanner):
             scope.bindings[node.args.kwarg.arg] = replace(local(node.args.kwarg.arg), keys=())
         if outer.is_class and outer.outer is self._globals:
             _bind_receiver(node, ImportPath(f"{outer.module}.{outer.name}"), scope)
+        elif outer.is_class:  # whose `super()` is not that of a method around it
+            scope.bindings[references.SUPER_CALL] = Binding()
         self._returns = []
         self._block(node.body, scope, place)
         references.doubt_captured(scope)
