@@ -317,10 +317,16 @@ def test_a_handler_that_explains_does_not_excuse_an_own_module(tmp_path):
 
 
 @pytest.mark.parametrize(("requires", "severity"), [((), "error"), (("dep",), "warning")])
-def test_a_wheel_that_installs_nothing(tmp_path, requires, severity):
-    assert found(tmp_path, {"app/__init__.py": None}, requires=requires) == [
+@pytest.mark.parametrize("files", [{}, {"app-stubs/__init__.pyi": ""}, {"app.pyi": ""}, {"app/py.typed": ""}])
+def test_a_wheel_that_installs_nothing(tmp_path, requires, severity, files):
+    assert found(tmp_path, {"app/__init__.py": None, **files}, requires=requires) == [
         (severity, "contents/missing-package", "app")
     ]
+
+
+@pytest.mark.parametrize("file", ["other-stubs/__init__.pyi", "app/font.ttf"])
+def test_a_wheel_of_data_or_of_another_projects_stubs(tmp_path, file):
+    assert found(tmp_path, {"app/__init__.py": None, file: ""}) == []
 
 
 @pytest.mark.parametrize(

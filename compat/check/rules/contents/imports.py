@@ -135,7 +135,7 @@ class _ImportCheck:
                 indirect = (
                     self._providers.indirect(self._required, self._target) if indirect is None else indirect
                 )
-                templates[module, level] = self._template(module, use, level, indirect, in_extra)
+                templates[module, level] = self._template(module, file, use, level, indirect, in_extra)
             yield templates[module, level], module, file.site(use)
 
     def _beyond_their_extra(self, lacking: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
@@ -175,6 +175,7 @@ class _ImportCheck:
     def _template(
         self,
         module: str,
+        file: SourceFile,
         use: Use,
         level: Level,
         indirect: dict[Dependency, str],
@@ -193,6 +194,10 @@ class _ImportCheck:
                 name,
             )
         message = _UNDECLARED_MESSAGES[level]
+        if level is Level.CERTAIN and not self._reach.on_import(file, use.place, self._program.entries):
+            message = (
+                "Starting one of the package's commands needs {names}, which no required dependency provides."
+            )
         unread = self._providers.unread([*self._required, *indirect], self._target)
         if unread and module not in _ONCE_EVERYWHERE:
             message += f" It may be in {listed(sorted({one.name for one in unread}), 3)}, which has no wheel."
@@ -301,7 +306,7 @@ _ESCAPES = FindingTemplate(
     "Correct the number of dots, or import it by its full name.",
 )
 _UNDECLARED_MESSAGES = {
-    Level.CERTAIN: "Importing or starting the package needs {names}, which no required dependency provides.",
+    Level.CERTAIN: "Importing the package needs {names}, which no required dependency provides.",
     Level.BRANCH: "Some modules cannot be imported without {names}, which no declared dependency provides.",
     Level.GUARDED: "Functions and optional modules import {names}, which no declared dependency provides.",
 }

@@ -1,5 +1,6 @@
 """Checks that a wheel holds its project's package at all."""
 
+import re
 from collections.abc import Iterator
 
 from compat.analysis.source.layout import ModuleLayout
@@ -22,19 +23,22 @@ def check(context: CheckContext) -> Iterator[Finding]:
             symbols=(name,),
             sites=(init,),
         )
-    elif empty := next(filter(_is_empty, context.wheels), None):
+    elif empty := next((one for one in context.wheels if _is_empty(one, name)), None):
         has_requirements = bool(empty.metadata.values("Requires-Dist"))
         yield registry.CONTENTS_MISSING_PACKAGE.finding(
             severity="warning" if has_requirements else "error",
-            message="The wheel installs nothing but its metadata.",
+            message="The wheel installs no code and no data.",
             fix=f"{_FIX} Waive this for a project that only brings others." if has_requirements else _FIX,
             symbols=(name,),
             sites=(f"{empty.wheel.dist_info}/RECORD",),
         )
 
 
-def _is_empty(selected: WheelTargets) -> bool:
-    return all(name.startswith(f"{selected.wheel.dist_info}/") for name in selected.wheel.names)
+def _is_empty(selected: WheelTargets, name: str) -> bool:
+    """Whether it has only metadata, files of its repository, and stubs for the module that it should have."""
+    stub = re.compile(rf"_?{re.escape(name)}(?:\.pyi|(?:-stubs)?/(?:.*\.pyi|py\.typed))", re.IGNORECASE)
+    tops = (member.partition("/")[0] for member in selected.wheel.names if not stub.fullmatch(member))
+    return all(top == selected.wheel.dist_info or (top != name and is_repository_name(top)) for top in tops)
 
 
 def _lacks(context: CheckContext, selected: WheelTargets, name: str) -> bool:
