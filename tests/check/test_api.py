@@ -30,11 +30,24 @@ def renamed(old, new):
 @renamed("old", "new")
 """
 DEVICE = "\nclass cuda:\n requires_grad = True\n def requires_grad_(): pass\n def is_available(): return True"
+REFUSING = """import dep, os
+def _work(): dep.X
+class Own:
+ def __init__(self):
+  if {}: raise OSError
+ def m(self): _work()
+"""
 CALL = "import dep\ndef use():\n"
 NATIVE = {"__init__.py": "from dep._c import *", "_c.so": b"f C"}
 
 FAULTS = {
     "attribute": ("X = 1", "", CALL + " dep.X", "error api/missing-attribute dep.X"),
+    "constructor with an unknown test": (
+        "X = 1",
+        "",
+        REFUSING.format("os.getenv('HAS_VERSION')") + "def use(): Own().m()",
+        "error api/missing-attribute dep.X",
+    ),
     "shim of another name": (
         "X = 1",
         "",
@@ -550,6 +563,11 @@ LOOK_ALIKES = {
         NEW_M,
         "import dep\nclass Base:\n def m(self): pass\nclass Own(dep.C):\n def make(self):\n"
         "  class Inner(Base):\n   def m(self): super().m()\n  Inner().m()\ndef use(): Own().make()",
+    ),
+    "constructor that refuses the release": (
+        "X = 1",
+        "",
+        REFUSING.format("dep.__version__ > '2'") + "def use():\n try: Own().m()\n except OSError: pass",
     ),
     "one of two stars": ("sep = 1", "", "from dep import *\nfrom posixpath import *\ndef use(): sep"),
     "star and a global": (

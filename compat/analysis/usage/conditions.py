@@ -137,6 +137,8 @@ class Conditions:
             case "probe" if term.text == "try":
                 is_any = data_tests.tries_a_dependency(term.parts, self.program.defined)
                 return guard_kinds.ALL if is_any else guard_kinds.OF_THE_TARGET
+            case "premise":
+                return truth(self._value(term.parts[0], given)) is not False
             case "has":
                 return self._has(parse_import_path(term.text))
             case "declared":

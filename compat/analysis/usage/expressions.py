@@ -367,8 +367,9 @@ def guarded(place: UseContext, *guards: Term) -> UseContext:
 
 def binding_conditions(place: UseContext) -> tuple[Term, ...]:
     """Return the conditions under which an assignment runs. Inside `try`, it may not be reached."""
-    found = tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained"))
-    return (MAY_RAISE,) if place.guards and not found else found
+    guards = [guard for guard in place.guards if guard.kind != "premise"]
+    found = tuple(guard for guard in guards if guard.kind not in ("caught", "explained"))
+    return (MAY_RAISE,) if guards and not found else found
 
 
 def local(name: str, instance_of: str | None = None, *, is_typed: bool = False) -> Binding:

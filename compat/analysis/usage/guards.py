@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.usage import data_tests
@@ -126,6 +126,38 @@ def _of_decorator(decorator: ast.expr, scope: Scope) -> list[Term]:
     if _GATING.search(name) or (any(map(_VERSION.match, texts[1:])) and texts[0][:1].isalpha()):
         return [Term("probe", "available", (scope.term(decorator),))]
     return []
+
+
+def of_constructor(cls: ast.ClassDef, scope: Scope) -> Iterator[Term]:
+    """Yield what holds in the methods of an instance because `__init__` raises otherwise, before it calls any."""
+    for method in (one for one in cls.body if isinstance(one, ast.FunctionDef) and one.name == "__init__"):
+        for at, statement in enumerate(method.body):
+            match statement:
+                case ast.If(test, [*_, ast.Raise()], []):
+                    before = [node for one in (method.args, *method.body[:at]) for node in ast.walk(one)]
+                    if _names(ast.walk(test)).isdisjoint(_bound(before)) and not any(map(_may_leave, before)):
+                        yield Term("premise", parts=(negated(scope.term(test)),))
+
+
+def _names(nodes: Iterable[ast.AST]) -> set[str]:
+    return {node.id for node in nodes if isinstance(node, ast.Name)}
+
+
+def _bound(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        match node:
+            case ast.arg(name) | ast.Name(name, ast.Store()):
+                yield name
+            case ast.alias(name, alias):
+                yield alias or name.partition(".")[0]
+
+
+def _may_leave(node: ast.AST) -> bool:
+    """Whether it returns, or calls another method."""
+    match node:
+        case ast.Return() | ast.Call(ast.Attribute(ast.Name("self"))):
+            return True
+    return False
 
 
 def of_docstring(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[Term]:

@@ -27,6 +27,7 @@ TermKind = Literal[
     "declared",  # whether the subject declares the project in `text`
     "caught",  # false for a failure that one of the exceptions in `text` covers
     "explained",  # the same, where the handler raises an error of its own
+    "premise",  # true unless its part is known to be false
     "probe",  # a test of the environment that is not understood, with its name in `text`
 ]
 

@@ -340,8 +340,10 @@ class _Scanner(BindingScanner):
         self._block(node.body, inner, place)
         self._in_model = before
         gates = guards.of_decorators(node.decorator_list, scope)
+        premises = list(guards.of_constructor(node, scope))
         self._bodies[waiting:] = [
-            (body, at, guarded(where, *gates)) for body, at, where in self._bodies[waiting:]
+            (body, at, guarded(where, *gates, *(premises if at is inner and _needs_instance(body) else ())))
+            for body, at, where in self._bodies[waiting:]
         ]
         plain = not node.keywords and all(base.partition(".")[0] in ("builtins", "typing") for base in bases)
         for name, default in dataclass_defaults.rejected_defaults(node, inner):
@@ -367,6 +369,10 @@ def _bind_receiver(method: Function, owner: ImportPath, scope: Scope) -> None:
         )
         parent = Reference(ImportPath(owner.module, (SUPER,)))
         scope.bindings[references.SUPER_CALL] = Binding(objects=(parent,))
+
+
+def _needs_instance(method: Function) -> bool:
+    return method.name != "__init__" and [one.arg for one in method.args.args[:1]] == ["self"]
 
 
 def _is_builtin_name(use: Use) -> bool:
