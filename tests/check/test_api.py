@@ -1106,3 +1106,21 @@ def test_a_commands_function_is_not_guarded_by_its_main_block(tmp_path):
     }
     found, works = judged(tmp_path, "X = 1", "", files)
     assert works == [True, False] and [(one.severity, one.releases) for one in found] == [("error", ("2.0",))]
+
+
+def test_a_fault_behind_a_decorator_counts_between_two_proofs(tmp_path):
+    app = App(tmp_path)
+    wrapped = RENAMING.replace("old", "was") + NEW_F
+    wheels = [app.release("dep", f"{n}.0", text) for n, text in enumerate((NEW_F, wrapped, NEW_F), 1)]
+    found = loud(app.check("api", CALL + " dep.f(1, old=2)"))
+    assert [(f.severity, f.releases) for f in found] == [("error", ("1.0", "3.0")), ("warning", ("2.0",))]
+    assert not any(map(app.works_with, wheels))
+
+
+@pytest.mark.parametrize("code", ["from dep import X", CALL + " dep.X"])
+def test_a_fix_names_the_releases_that_it_admits_and_that_are_unknown(tmp_path, code):
+    app = App(tmp_path)
+    for n, text in enumerate(("X = 1", "from elsewhere import *", ""), 1):
+        app.release("dep", f"{n}.0", text)
+    (found,) = loud(app.check("import,api", code))
+    assert found.fix.startswith("Require dep<3.0,") and found.fix.endswith("not known to work with 2.0.")

@@ -7,12 +7,14 @@ from typing import Generic, TypeVar
 from packaging.version import Version
 
 from compat.analysis.names.verdicts import ImportPath
+from compat.analysis.source.layout import with_parents
 from compat.analysis.usage import versions
 from compat.analysis.usage.conditions import Conditions, InstalledRelease
 from compat.analysis.usage.reach import Level
 from compat.check.context import CheckContext
 from compat.check.shared.grouping import UseGroup
 from compat.check.shared.lookups import ReleaseLookup
+from compat.evidence.findings import Unknown
 from compat.model import specifiers
 from compat.model.metadata import Dependency
 from compat.util.wording import listed, spans
@@ -60,8 +62,12 @@ def _installed(lookup: ReleaseLookup, lacking: Collection[ImportPath]) -> Instal
 class FailingReleases:
     """The releases of a dependency on which a group of uses fails, among those that were read."""
 
-    def __init__(self, dependency: Dependency, group: UseGroup, read: set[Version]) -> None:
+    def __init__(
+        self, dependency: Dependency, group: UseGroup, read: set[Version], unknowns: Iterable[Unknown]
+    ) -> None:
         self._dependency, self._failing = dependency, group.releases
+        about = (one for one in unknowns if not group.symbols.isdisjoint(with_parents(one.symbol)))
+        self._unknown = {Version(release) for one in about for release in one.releases} - self._failing
         self._admitted = {v for v in read if dependency.specifier.contains(v, prereleases=True)} or read
 
     def __str__(self) -> str:
@@ -83,5 +89,7 @@ class FailingReleases:
             return f"Bound the extra's range: --dep {name} reads every release."
         usable = {version: version not in self._failing for version in self._admitted}
         if narrowed := specifiers.narrowed(self._dependency.specifier, usable):
-            return f"Require {name}{narrowed}, or guard the {use}."
+            unknown = self._unknown & self._admitted
+            caveat = f" It is not known to work with {spans(unknown, self._admitted)}." if unknown else ""
+            return f"Require {name}{narrowed}, or guard the {use}.{caveat}"
         return f"No release that was read has it: change the {use}."

@@ -20,7 +20,7 @@ class _Judged(NamedTuple):
 def real_faults(
     found: Sequence[ReleaseLookup], *, suspects: bool = False
 ) -> dict[Version, dict[Demand, list[Fault]]]:
-    """List each release's faults that are proved, or that a release on which the use works bears out.
+    """List each release's faults that are proved, or that other releases bear out.
 
     With `suspects`, also those that other releases could bear out, unless only a stub suggests them.
     """
@@ -29,7 +29,8 @@ def real_faults(
         for release, own in releases.items():
             for fault in own.faults or ():
                 is_suspect = suspects and not own.description.in_stub
-                if fault.is_proved or is_suspect or any(_witnesses(fault, release, releases)):
+                is_shown = fault.is_proved or _lies_between_proofs(fault, release, releases)
+                if is_shown or is_suspect or any(_witnesses(fault, release, releases)):
                     real[release].setdefault(demand, []).append(fault)
     return real
 
@@ -44,6 +45,13 @@ def _judged(found: Sequence[ReleaseLookup]) -> dict[Demand, dict[Version, _Judge
             if all(one in answers for one in questions_of(demand)):
                 judged[demand][release] = _Judged(answers[demand.question], faults_of(demand, answers))
     return judged
+
+
+def _lies_between_proofs(fault: Fault, failing: Version, releases: dict[Version, _Judged]) -> bool:
+    """Whether the same fault is proved both in an earlier release and in a later one."""
+    proof = fault._replace(is_proved=True)
+    proved = [release for release, other in releases.items() if proof in (other.faults or ())]
+    return bool(proved) and min(proved) < failing < max(proved)
 
 
 def _witnesses(fault: Fault, failing: Version, releases: dict[Version, _Judged]) -> Iterator[bool]:

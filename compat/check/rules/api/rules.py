@@ -66,14 +66,16 @@ _FailingUse = tuple[_GroupKey, str, str]
 
 def check(context: CheckContext, *, suspects: bool = False) -> Iterator[Finding]:
     for name, found in lookups(context).by_project.items():
-        _record_unknowns(context, name, found)
+        unknowns = list(_unknowns(context, name, found))
+        for unknown in unknowns:
+            context.record_unknown(unknown)
         read = {lookup.release for lookup in found}
         groups = _failures(found, real_faults(found, suspects=suspects)).groups()
-        yield from (_finding(context, key, group, read) for key, group in groups)
+        yield from (_finding(context, key, group, read, unknowns) for key, group in groups)
 
 
-def _record_unknowns(context: CheckContext, name: str, found: Sequence[ReleaseLookup]) -> None:
-    """Count the attributes that were looked up, and record those of modules that could not be decided."""
+def _unknowns(context: CheckContext, name: str, found: Sequence[ReleaseLookup]) -> Iterator[Unknown]:
+    """Count the attributes that were looked up, and yield those of modules that could not be decided."""
     unknown: defaultdict[str, UseGroup] = defaultdict(UseGroup)
     reasons: dict[str, str] = {}
     looked_up = set()
@@ -95,9 +97,7 @@ def _record_unknowns(context: CheckContext, name: str, found: Sequence[ReleaseLo
     context.count_names(len(looked_up))
     for symbol, group in unknown.items():
         releases, at = tuple(map(str, sorted(group.releases))), in_order(group.sites)
-        context.record_unknown(
-            Unknown(symbol=symbol, dependency=name, releases=releases, sites=at, reason=reasons[symbol])
-        )
+        yield Unknown(symbol=symbol, dependency=name, releases=releases, sites=at, reason=reasons[symbol])
 
 
 def _failures(
@@ -209,9 +209,11 @@ def _is_reported_here(needed: NeededNames, fault: Fault, file: SourceFile, use: 
     return fault.kind != "member" or use.among == 1
 
 
-def _finding(context: CheckContext, key: _GroupKey, group: UseGroup, read: set[Version]) -> Finding:
+def _finding(
+    context: CheckContext, key: _GroupKey, group: UseGroup, read: set[Version], unknowns: list[Unknown]
+) -> Finding:
     rule, template = _KINDS[key.kind]
-    releases = FailingReleases(key.dependency, group, read)
+    releases = FailingReleases(key.dependency, group, read, unknowns)
     argument = f"`{key.argument}`"
     if key.kind == "surplus" and not key.argument.isdigit():
         template = "In {releases}, {names} gets {argument} twice: by position and by name."

@@ -29,16 +29,19 @@ _GroupKey = tuple[Rule, Level, Dependency]
 
 def check(context: CheckContext) -> Iterator[Finding]:
     for name, found in lookups(context).by_project.items():
-        _record_unknowns(context, name, found)
+        unknowns = list(_unknowns(context, name, found))
+        for unknown in unknowns:
+            context.record_unknown(unknown)
         seen = {lookup.release for lookup in found}
-        yield from (_finding(context, key, group, seen) for key, group in _failures(found).groups())
+        yield from (_finding(context, key, group, seen, unknowns) for key, group in _failures(found).groups())
     asked = {need for needed in lookups(context).needed for need in needed.sites}
     yield from _check_listed(
         context, [need for need in map(parse_import_path, context.imports) if need not in asked]
     )
 
 
-def _record_unknowns(context: CheckContext, name: str, found: Sequence[ReleaseLookup]) -> None:
+def _unknowns(context: CheckContext, name: str, found: Sequence[ReleaseLookup]) -> Iterator[Unknown]:
+    """Count the names that were looked up, and yield those that could not be decided."""
     releases: defaultdict[ImportPath, set[Version]] = defaultdict(set)
     details: dict[ImportPath, tuple[NeededNames, str]] = {}
     for lookup in found:
@@ -52,9 +55,7 @@ def _record_unknowns(context: CheckContext, name: str, found: Sequence[ReleaseLo
     for need, (needed, reason) in details.items():
         sites = in_order({file.site(use) for file, use in needed.sites[need]})
         failing = tuple(map(str, sorted(releases[need])))
-        context.record_unknown(
-            Unknown(symbol=str(need), dependency=name, releases=failing, sites=sites, reason=reason)
-        )
+        yield Unknown(symbol=str(need), dependency=name, releases=failing, sites=sites, reason=reason)
 
 
 class _NameHistory:
@@ -133,9 +134,11 @@ def _level(reach: Reach, file: SourceFile, use: Use) -> Level:
     return Level.CERTAIN if file is LISTED else reach.level(file, use.place)
 
 
-def _finding(context: CheckContext, key: _GroupKey, group: UseGroup, seen: set[Version]) -> Finding:
+def _finding(
+    context: CheckContext, key: _GroupKey, group: UseGroup, seen: set[Version], unknowns: list[Unknown]
+) -> Finding:
     rule, level, dependency = key
-    releases = FailingReleases(dependency, group, seen)
+    releases = FailingReleases(dependency, group, seen, unknowns)
     if rule is registry.IMPORT_UNLISTED_NAME:
         message = f"{releases} may lack {group.names}: other releases declare it, and these do not."
     else:
