@@ -116,6 +116,12 @@ FAULTS = {
                 "warning",
                 "def has_items(x): return len(x)\ndef use(x='a'):\n if has_items(x): dep.X",
             ),
+            "switch": ("warning", "FAST = False\ndef use():\n if FAST: dep.X\nimport app\napp.FAST = True"),
+            "setting from a function": (
+                "warning",
+                "def size(): return 1\nclass Own:\n def __init__(self): self.n = size()\n"
+                " def m(self):\n  if self.n: dep.X\ndef use(): Own().m()",
+            ),
             "device": ("warning", "def use():\n if dep.cuda.is_available(): dep.X"),
             "prose": ("warning", "def use():\n if str.strip('may not have run'): dep.X"),
             "name of a model": ("warning", "def use(name='resnet50'):\n if name == 'resnet50': dep.X"),
@@ -568,6 +574,19 @@ LOOK_ALIKES = {
         "X = 1",
         "",
         REFUSING.format("dep.__version__ > '2'") + "def use():\n try: Own().m()\n except OSError: pass",
+    ),
+    "private switch": ("X = 1", "", "_FAST = False\n" + CALL + " if _FAST: dep.X"),
+    "empty abstract subclass": (
+        ABSTRACT.format(""),
+        ABSTRACT.format("@abc.abstractmethod\n "),
+        "import dep\nclass Own(dep.C): pass\ndef use(x: Own = None): pass",
+    ),
+    "flag from a plainly named function": (
+        "X = 1",
+        "",
+        "import dep\n_HAS = hasattr(dep, 'X')\ndef fused():\n if not _HAS: return False\n return True\n"
+        "class Own:\n def __init__(self): self.fast = fused()\n def m(self):\n  if self.fast: dep.X\n"
+        "def use(): Own().m()",
     ),
     "one of two stars": ("sep = 1", "", "from dep import *\nfrom posixpath import *\ndef use(): sep"),
     "star and a global": (
@@ -1124,3 +1143,15 @@ def test_a_fix_names_the_releases_that_it_admits_and_that_are_unknown(tmp_path, 
         app.release("dep", f"{n}.0", text)
     (found,) = loud(app.check("import,api", code))
     assert found.fix.startswith("Require dep<3.0,") and found.fix.endswith("not known to work with 2.0.")
+
+
+@pytest.mark.parametrize(
+    ("later", "count"),
+    [("def X(): pass", 1), ("def __getattr__(name):\n if name == 'X': return 1\n raise AttributeError", 0)],
+)
+def test_a_later_shim_does_not_show_that_native_code_lacked_a_name(tmp_path, later, count):
+    app = App(tmp_path)
+    files = {**NATIVE, "_c.so": b"f X", "_c.pyi": "def f(): ..."}
+    app.release("dep", "1.0", {f"dep/{path}": text for path, text in files.items()})
+    app.release("dep", "2.0", later)
+    assert len(loud(app.check("api", CALL + " dep.X"))) == count

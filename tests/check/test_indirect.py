@@ -252,3 +252,9 @@ def test_an_empty_subclass_in_a_dependency_may_be_abstract(tmp_path, body, count
         app.release("low", version, f"import abc\nclass C(abc.ABC):\n {mark}def m(self): pass")
     app.release("mid", "1.0", f"import low\nuse = dict\nclass Own(low.C):\n {body}", requires=["low"])
     assert len(check(app)) == count
+
+
+def test_a_dependency_that_puts_its_own_folder_on_the_path(app):
+    init = "import os, sys\nsys.path.append(os.path.dirname(__file__))\nimport schema\nuse = dict"
+    mid = app.release("mid", "1.0", {"mid/__init__.py": init, "mid/schema/__init__.py": ""})
+    assert check(app) == [] and app.works_with(mid)

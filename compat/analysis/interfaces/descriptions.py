@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from compat.analysis.code_version import code_hash
 from compat.analysis.interfaces import subclassing
 from compat.analysis.interfaces.callees import Callee, callee_of
-from compat.analysis.interfaces.model import Class, Data, Function, Instance, Missing, Object, Outside
+from compat.analysis.interfaces.model import DATA, Class, Data, Function, Instance, Missing, Object, Outside
 from compat.analysis.interfaces.objects import Objects
 from compat.analysis.interfaces.signatures import Signature
 from compat.analysis.interfaces.subclassing import Contract, Hook
@@ -58,6 +58,8 @@ class Description(NamedTuple):
     """The keywords that decorators may accept besides. None if the arguments reach the signature unchanged."""
     contract: Contract | None = None
     hooks: tuple[Hook, ...] = ()
+    is_on_demand: bool = False
+    """Whether it is a value that only a module's `__getattr__` gives, as for a name that is being retired."""
 
 
 def describe(reader: Reader, target: Target, questions: Collection[Question]) -> dict[Question, Description]:
@@ -115,7 +117,7 @@ def _describe(objects: Objects, question: Question) -> Description:
 def _follow(objects: Objects, path: ImportPath) -> tuple[Object, Description]:
     """Take the steps of a path, up to the first that is missing."""
     found, symbol, receiver, is_exact = objects.start(path.module), path.module, "", True
-    remaining = len(path.attributes)
+    remaining, owner = len(path.attributes), found
     for step in path.attributes:
         if isinstance(found, Missing):
             break
@@ -139,7 +141,14 @@ def _follow(objects: Objects, path: ImportPath) -> tuple[Object, Description]:
         )
     is_defined = isinstance(found, Function | Class) or found == Data(is_property=True)
     in_stub = isinstance(found, Function | Class) and found.namespace.is_stub
-    return found, Description("present", symbol, 0, receiver, is_exact, in_stub, is_defined)
+    is_on_demand = (
+        found is DATA
+        and isinstance(owner, Module)
+        and objects.resolver.lookup(owner.name, path.attributes[-1], on_demand=False).state != "present"
+    )
+    return found, Description(
+        "present", symbol, 0, receiver, is_exact, in_stub, is_defined, is_on_demand=is_on_demand
+    )
 
 
 def _unpacked(row: list[Any]) -> Description:

@@ -112,7 +112,8 @@ def is_witness(fault: Fault, failing: Description, working: Description, *, is_e
         return is_same_class and (failing.is_gone or working.is_defined)
     if fault.kind == "unlisted":
         is_public = not any(part.startswith("_") for part in fault.symbol.split("."))
-        return is_public and (failing.is_gone or is_sure_to_be_listed)
+        is_shim = working.is_on_demand and not is_earlier
+        return is_public and not is_shim and (failing.is_gone or is_sure_to_be_listed)
     if failing.in_stub and fault.kind in ("missing", "surplus"):  # stubs often leave out a default
         places = {name for one in working.signatures for name in one.positional}
         is_only_named = any(

@@ -24,10 +24,12 @@ from compat.analysis.usage.expressions import (
 )
 from compat.analysis.usage.records import (
     FALSE,
+    TRUE,
     Keyword,
     Term,
     Use,
     UseContext,
+    negated,
 )
 from compat.analysis.usage.scopes import Binding, Scope
 
@@ -128,7 +130,7 @@ class BindingScanner(ExpressionScanner):
 
     def _imported(self, origin: ImportPath, place: UseContext) -> Binding:
         return Binding(
-            value=FALSE if origin.attributes == ("TYPE_CHECKING",) else Term("name", str(origin)),
+            value=negated(TRUE) if origin.attributes == ("TYPE_CHECKING",) else Term("name", str(origin)),
             origin=origin,
             guards=tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained")),
             is_own=origin.module.partition(".")[0] == self.root,

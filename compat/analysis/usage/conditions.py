@@ -28,7 +28,7 @@ from compat.analysis.usage.guard_values import (
 )
 from compat.analysis.usage.guesses import Guesses, implied_kinds
 from compat.analysis.usage.program import Program
-from compat.analysis.usage.records import NONE, Term, parse_import_path
+from compat.analysis.usage.records import FALSE, NONE, OTHER, TRUE, Term, parse_import_path
 from compat.model.metadata import Dependency
 from compat.model.targets import Target
 
@@ -90,7 +90,16 @@ class Conditions:
 
     def holds(self, term: Term) -> bool | GuardKind:
         """Return whether the guard holds, or what kind of test it is when that cannot be decided."""
-        return truth(self._cached(term))
+        found = truth(self._cached(term))
+        return truth(self._cached(self._without_settings(term))) if found is False else found
+
+    def _without_settings(self, term: Term) -> Term:
+        """Leave open the subject's public switches, such as `DEBUG = False`, since a user may set them."""
+        if term.kind == "name" and not self.program.is_dependency:
+            name = term.text.rpartition(".")[2]
+            is_plain = not name.startswith("_") and not guard_kinds.guess([name])
+            return OTHER if is_plain and self.program.value_of(term.text) in (TRUE, FALSE, NONE) else term
+        return term._replace(parts=tuple(map(self._without_settings, term.parts))) if term.parts else term
 
     def varies(self, term: Term) -> bool:
         """Whether the guard may have another result on another target."""

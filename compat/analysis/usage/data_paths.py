@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from compat.analysis.source.parsing import dotted_name
+from compat.analysis.usage.guard_kinds import split_words
 from compat.analysis.usage.guards import last_name
 from compat.analysis.usage.path_values import Paths
 from compat.analysis.usage.records import Use, UseContext, UseKind
@@ -36,9 +37,8 @@ _NEEDS_NO_FILE = {
     "add_argument",
 }
 _HANDLES = re.compile(
-    r"exists|is_?(?:file|dir)|access\(|ma?ke?dirs?|write|save|dump|download|retrieve|extract|touch|unlink|remove|rmtree"
-    r"|copy|rename|symlink",
-    re.IGNORECASE,
+    r"exists|\bis ?(?:file|dir)|^access$|ma?ke?dirs?|write|save|dump|download|retrieve|extract|\btouch|unlink|remove"
+    r"|rmtree|copy(?!right)|\brename|symlink"
 )
 _IN_MEMORY = re.compile(r".*(?:deepcopy|dumps|remove(?:prefix|suffix)|std(?:out|err)\.write)|copy\.copy")
 _SCRATCH = re.compile(r"[/._](?:cache|te?mp|logs?|outputs?)$", re.IGNORECASE)
@@ -95,7 +95,7 @@ def _kind(node: ast.AST, around: list[ast.AST]) -> UseKind | None:
             first is node and last_name(callee) in _READS | _COPIES
         ):
             return "read"
-        case [ast.withitem(), *_]:
+        case [ast.withitem() | ast.arguments() | ast.Dict(), *_]:
             return "path"
         case [ast.Call(func=callee), *_] | [ast.keyword(), ast.Call(func=callee), *_]:
             return None if last_name(callee) in _NEEDS_NO_FILE else "path"
@@ -147,7 +147,7 @@ class _FileHandling:
             name = next(
                 filter(None, (getattr(node, field, "") for field in ("id", "attr", "name", "arg"))), ""
             )
-            if name != self._paths.file.partition("/")[0] and _HANDLES.search(name):
+            if name != self._paths.file.partition("/")[0] and _HANDLES.search(" ".join(split_words(name))):
                 return True
             if isinstance(node, ast.Call) and _OPENS.search(last_name(node.func)):
                 given = (*node.args, *(keyword.value for keyword in node.keywords))

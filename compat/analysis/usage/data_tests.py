@@ -57,11 +57,23 @@ def tries_a_dependency(tried: Sequence[Term], defined: Container[str]) -> bool:
 def tests_behind(value: Term, guards: Sequence[Term]) -> Iterator[Term]:
     """Yield what may make a flag of an attribute or a result: its value or, for a constant, the guards around it."""
     for term in guards if value.kind == "literal" else [value]:
-        if any(_reads_like_a_test(part) for part in flattened(term)):
+        if reads_like_a_test(term) or (term is value and any(plain_callees(term))):
             yield term
 
 
-def _reads_like_a_test(part: Term) -> GuardKind | bool:
+def plain_callees(term: Term) -> Iterator[str]:
+    """Name the global functions that it calls with nothing but constants, as a test of the installation is."""
+    for callee, *arguments in (part.parts for part in flattened(term) if part.kind == "call"):
+        is_constant = all(part.kind in ("literal", "keyword") for one in arguments for part in flattened(one))
+        if callee.kind == "name" and is_constant and (name := callee.text.rpartition(".")[2]).islower():
+            yield name
+
+
+def reads_like_a_test(term: Term) -> bool:
+    return any(map(_names_a_test, flattened(term)))
+
+
+def _names_a_test(part: Term) -> GuardKind | bool:
     if part.kind == "name":
         return guard_kinds.guess([part.text.rpartition(".")[2]])
     return part.kind in ("has", "probe")

@@ -25,8 +25,13 @@ class Guesses:
         return self._of_flag(member.text) if is_flag else guard_kinds.ORDINARY
 
     def _of_flag(self, name: str) -> GuardKind:
-        found = (self.evaluate(test) for test in self.program.flags.get(name, ()))
+        found = map(self.evaluate, filter(self._may_test, self.program.flags.get(name, ())))
         return undecided_kinds(*(guard_kinds.ALL if isinstance(one, int | float) else one for one in found))
+
+    def _may_test(self, value: Term) -> bool:
+        callees = data_tests.plain_callees(value)
+        tests = (test for callee in callees for test in self.program.flags.get(callee, ()))
+        return any(map(data_tests.reads_like_a_test, (value, *tests)))
 
     def of_name(self, dotted: str) -> GuardKind:
         """Guess what a global name tests. A member of the package's classes and objects is data, or a flag."""
@@ -42,7 +47,11 @@ class Guesses:
         callee, *arguments = check.parts if check.kind == "call" else (check,)
         name = callee.text.rpartition(".")[2]
         is_own = callee.kind == "attribute" or self.program.owns(callee.text.partition(".")[0])
-        is_plain = is_own and name in self.program.defined and name not in self.program.flags
+        is_plain = (
+            is_own
+            and name in self.program.defined
+            and not any(map(self._may_test, self.program.flags.get(name, ())))
+        )
         return is_plain and all(
             data_tests.is_data(one) and not guard_kinds.of_data([one.text]) for one in arguments
         )

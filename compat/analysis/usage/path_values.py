@@ -78,10 +78,19 @@ class Paths:
             if scope is self._tree and _LOCATION.search(name) and (path := self._only(values)):
                 yield name, path
 
-    def _owner(self, node: ast.Attribute) -> ast.AST | None:
+    def _owner(self, node: ast.Attribute) -> ast.ClassDef | None:
         """Find the class around an attribute of `self` or `cls`."""
         classes = (one for one in self.around(node) if isinstance(one, ast.ClassDef))
         return next(classes, None) if dotted_name(node.value) in ("self", "cls") else None
+
+    def _of_attribute(self, cls: ast.ClassDef, name: str) -> list[ast.expr | None]:
+        """List the values of an attribute. One that the class leaves open is that of its subclasses or its bases."""
+        own = self._bound.get((cls, name), [])
+        if any(not isinstance(one, ast.Constant) or one.value is not None for one in own):
+            return own
+        classes = (one for one in self._tree.body if isinstance(one, ast.ClassDef))
+        related = (one for one in classes if _derives(one, cls) or (not own and _derives(cls, one)))
+        return [value for one in related for value in self._bound.get((one, name), [])]
 
     def _only(self, values: list[ast.expr | None]) -> str | None:
         return self.of(values[0]) if len(values) == 1 and values[0] else None
@@ -116,7 +125,7 @@ class Paths:
                 return self._joined(owner, [".."])
             case ast.Attribute(_, name, ast.Load()):
                 cls = self._owner(node)
-                return self._only(self._bound.get((cls, name), [])) if cls else self._constant(node)
+                return self._only(self._of_attribute(cls, name)) if cls else self._constant(node)
             case ast.Subscript(ast.Call(callee, [whole]), ast.Constant(0)) if (
                 self._origin(callee) == "os.path.split"
             ):
@@ -219,3 +228,7 @@ class Paths:
         if not start or (start.startswith("<") and any(".." in step for step in steps)):
             return None
         return posixpath.join(start, *(step.replace("\\", "/") for step in steps))
+
+
+def _derives(cls: ast.ClassDef, base: ast.ClassDef) -> bool:
+    return base.name in map(dotted_name, cls.bases)

@@ -116,12 +116,21 @@ class Program:
 
     @functools.cached_property
     def _inner_names(self) -> set[str]:
-        """The names of the modules and folders directly inside a vendoring folder, or one that is no package."""
+        """The names of the modules and folders directly inside a folder that may be put on the path.
+
+        That is a vendoring folder, one that is no package, or one with a file that changes `sys.path`.
+        """
         found = set()
+        changing = (file for file in self.files.values() if "sys.path" in file.scan.defined)
+        homes = {
+            file.module if self.layout.find(file.module).is_package else file.module.rpartition(".")[0]
+            for file in changing
+        }
         sources = (module for module, _ in self.layout.sources())
         for module in (*sources, *(stem.replace("/", ".") for stem in self.layout.compiled)):
             for outer, inner in itertools.pairwise(with_parents(module)):
-                if self.layout.find(outer).is_namespace or _VENDORED.search(outer.rpartition(".")[2]):
+                is_vendored = _VENDORED.search(outer.rpartition(".")[2])
+                if is_vendored or outer in homes or self.layout.find(outer).is_namespace:
                     found.add(inner.rpartition(".")[2])
         return found
 

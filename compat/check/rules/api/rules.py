@@ -195,9 +195,11 @@ def _is_supplied(program: Program, fault: Fault) -> bool:
 
 
 def _is_marker(program: Program, demand: Demand, fault: Fault) -> bool:
-    """Whether a dependency's abstract subclass is empty. Such a class is for annotations, and has no instances."""
-    is_empty = bool(demand.subclass and not demand.subclass.defines)
-    return program.is_dependency and fault.kind == "abstract" and is_empty
+    """Whether an abstract subclass is empty and never called. Such a class is for annotations."""
+    if fault.kind != "abstract" or not demand.subclass or demand.subclass.defines:
+        return False
+    name = demand.subclass.name.rpartition(".")[2]
+    return not any(str(use.need).endswith(f".{name}") for _, use in program.uses("call"))
 
 
 def _is_reported_here(needed: NeededNames, fault: Fault, file: SourceFile, use: Use) -> bool:
