@@ -227,7 +227,7 @@ def test_a_command_that_names_a_module(tmp_path, init, count):
     assert found(tmp_path, files) == [("error", "contents/entry-point", "app:cli")] * count
 
 
-@pytest.mark.parametrize(("folder", "count"), [("testing", 0), ("app/testing", 1)])
+@pytest.mark.parametrize(("folder", "count"), [("testing", 0), ("build/lib/app", 0), ("app/testing", 1)])
 def test_a_testing_folder_is_part_of_the_library_only_inside_it(tmp_path, folder, count):
     files = {"app/__init__.py": "", f"{folder}/__init__.py": "import app.gone"}
     assert [one[1] for one in found(tmp_path, files)].count("contents/missing-module") == count

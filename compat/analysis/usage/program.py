@@ -273,7 +273,7 @@ class Program:
     def _looks_auxiliary(self, module: str) -> bool:
         parts = module.split(".")
         inner = parts[1:] if parts[0] in self.entries else parts
-        if inner is parts and parts[0] == "testing":  # inside a package, it is for the users' own tests
+        if inner is parts and parts[0] in ("testing", "build"):  # inside a package, these are for its users
             return True
         if not all(part.isidentifier() for part in parts) or any(map(_AUXILIARY.fullmatch, inner)):
             return True
