@@ -48,6 +48,12 @@ FAULTS = {
         REFUSING.format("os.getenv('HAS_VERSION')") + "def use(): Own().m()",
         "error api/missing-attribute dep.X",
     ),
+    "constructor of another class replaced": (
+        OLD_C,
+        NEW_C + "\ndef mapped(class_):\n class_.__init__ = None",
+        CALL + " dep.C(old=1)",
+        "error api/unknown-keyword dep.C",
+    ),
     "shim of another name": (
         "X = 1",
         "",
@@ -588,6 +594,14 @@ LOOK_ALIKES = {
         "class Own:\n def __init__(self): self.fast = fused()\n def m(self):\n  if self.fast: dep.X\n"
         "def use(): Own().m()",
     ),
+    **{
+        f"constructor replaced on {owner}": (
+            OLD_C,
+            f"{NEW_C}\n thisown = 1\nthe_class = C\n{owner}.__init__ = lambda self, old: None",
+            CALL + " dep.C(old=1)",
+        )
+        for owner in ("C", "the_class")
+    },
     "one of two stars": ("sep = 1", "", "from dep import *\nfrom posixpath import *\ndef use(): sep"),
     "star and a global": (
         "X = 1",

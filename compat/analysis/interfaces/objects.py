@@ -299,7 +299,7 @@ class Objects:
             top = one.namespace.module.partition(".")[0]
             if top not in self._patched:
                 self._patched[top] = patches.patched_members(self.resolver, top)
-            if {one.name, patches.ANY_CLASS}.intersection(self._patched[top].get(name, ())):
+            if patches.is_among(one, name, self._patched[top].get(name, ())):
                 return True
         return False
 

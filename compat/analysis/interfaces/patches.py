@@ -4,6 +4,7 @@ import ast
 import functools
 import re
 from collections import defaultdict
+from collections.abc import Collection
 
 from compat.analysis.code_version import code_hash
 from compat.analysis.interfaces.model import Class
@@ -14,10 +15,9 @@ from compat.analysis.source.parsing import dotted_name
 from compat.cache import entries
 from compat.util.files import digest
 
-ANY_CLASS = ""
-
+_ANY_CLASS = ""
 _OWNER = rb"(?:(?P<cls>[A-Z]\w*+)|(?:\w*_)?(?:class_?|klass|clazz))"
-_ASSIGNED = re.compile(rb"\n *+" + _OWNER + rb"\.(?P<name>(?!__)\w++) *=[^=]")
+_ASSIGNED = re.compile(rb"\n *+" + _OWNER + rb"\.(?P<name>(?!__)\w++|__init__) *=[^=]")
 _PASSED = re.compile(rb"""\(\s*+""" + _OWNER + rb""",\s*["'](?P<name>(?!__)\w++)["'],\s*(?!None)\w""")
 
 
@@ -34,9 +34,18 @@ def patched_members(resolver: Resolver, package: str) -> dict[str, list[str]]:
         for content in map(release.content, members):
             for pattern in (_ASSIGNED, _PASSED) if b"setattr(" in content else (_ASSIGNED,):
                 for match in pattern.finditer(content):
-                    found[match["name"].decode()].add(match["cls"].decode() if match["cls"] else ANY_CLASS)
+                    found[match["name"].decode()].add(match["cls"].decode() if match["cls"] else _ANY_CLASS)
         entries.save_json("interfaces", key, patched := {name: sorted(own) for name, own in found.items()})
     return patched
+
+
+def is_among(cls: Class, member: str, patched: Collection[str]) -> bool:
+    """Whether the class is one of those whose member is set.
+
+    Many packages set `__init__` on their users' classes, so for an unnamed class that counts only for SWIG's proxies.
+    """
+    may_be_any = member != "__init__" or "thisown" in cls.syntax.members
+    return cls.name in patched or (may_be_any and _ANY_CLASS in patched)
 
 
 def given_to(release: Release, cls: Class) -> list[ast.expr]:
