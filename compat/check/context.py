@@ -65,7 +65,8 @@ class ReleaseScope:
     """Which releases of which dependencies are read."""
 
     deps: tuple[Requirement, ...] = ()
-    """From `--dep`, with normalised names. Empty means all."""
+    """From `--dep`, with normalised names. Empty means all, unless it `is_closed`."""
+    is_closed: bool = False
     extras: frozenset[str] = frozenset()
     """The extras whose dependencies are read in full. `all` stands for every one."""
     pre: bool = False
@@ -74,7 +75,7 @@ class ReleaseScope:
 
     def includes(self, name: str) -> bool:
         """Whether `--dep` leaves this project in."""
-        return not self.deps or any(dep.name == name for dep in self.deps)
+        return not (self.deps or self.is_closed) or any(dep.name == name for dep in self.deps)
 
     def samples(self, dependency: Dependency) -> bool:
         """Whether the newest release of this dependency is enough, as it is for an extra that nobody asked for.
@@ -174,7 +175,7 @@ class CheckContext:
     def of_dependency(self, selected: WheelTargets, deps: Iterable[Requirement]) -> "CheckContext":
         """Make a context that checks a dependency's own imports and calls, in these releases of what it uses."""
         options = replace(self.options, families=("import", "api"))
-        scope = ReleaseScope(deps=tuple(deps), pre=self.scope.pre)
+        scope = ReleaseScope(deps=tuple(deps), is_closed=True, pre=self.scope.pre)
         inner = CheckContext(
             self.index,
             self.claims,

@@ -602,6 +602,18 @@ LOOK_ALIKES = {
         )
         for owner in ("C", "the_class")
     },
+    "member from a metaclass": (
+        "class C: m = 1",
+        "class M(type):\n def __new__(cls, name, bases, space):\n  space['m'] = 1\n"
+        "  return super().__new__(cls, name, bases, space)\nclass C(metaclass=M): pass",
+        CALL + " dep.C.m",
+    ),
+    "second spelling of each member": (
+        OLD_M,
+        "class C:\n def M(self): pass\ndef lower(cls):\n"
+        " for k, v in list(vars(cls).items()):\n  if k.isupper(): setattr(cls, k.lower(), v)\nlower(C)",
+        CALL + " dep.C().m()",
+    ),
     "one of two stars": ("sep = 1", "", "from dep import *\nfrom posixpath import *\ndef use(): sep"),
     "star and a global": (
         "X = 1",
@@ -1169,3 +1181,10 @@ def test_a_later_shim_does_not_show_that_native_code_lacked_a_name(tmp_path, lat
     app.release("dep", "1.0", {f"dep/{path}": text for path, text in files.items()})
     app.release("dep", "2.0", later)
     assert len(loud(app.check("api", CALL + " dep.X"))) == count
+
+
+def test_a_package_hides_another_dependencys_module_of_that_name(tmp_path):
+    app = App(tmp_path)
+    app.release("dep", "1.0", "X = 1")
+    app.release("shim", "1.0", {"dep.py": ""})
+    assert loud(app.check("import,api", CALL + " dep.X", requires=["dep", "shim"])) == []

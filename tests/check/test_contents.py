@@ -46,6 +46,10 @@ def test_entry_points(tmp_path, group, value, expected):
         ("import importlib.resources as r\nr.read_text('app', 'data/x.txt')", "error"),
         ("import app\nresources.files(app).joinpath('data/x.txt').read_text()", "error"),
         ("open(f'{HERE}/data/x.txt')", "error"),
+        (
+            "import sys\nif hasattr(sys, 'frozen'): D = sys.executable\nelse: D = HERE\nopen(D / 'data/x.txt')",
+            "error",
+        ),
         ("this_dir = HERE\nopen(this_dir / 'data/x.txt')", "error"),
         ("def f():\n __copyright__ = 1\n open(HERE / 'data/x.txt')", "error"),
         ("def f():\n if os.access(HERE / 'data/x.txt', os.R_OK): open(HERE / 'data/x.txt')", None),
@@ -349,3 +353,43 @@ def test_a_package_of_the_source_that_the_build_leaves_out(project, init, requir
     result = project.compat("check", "--only", "contents", "--json", status=status).json
     expected = [("contents/missing-package", ["src/demo/__init__.py"])] if status else []
     assert [(one["rule"], one["sites"]) for one in result["findings"]] == expected
+
+
+@pytest.mark.parametrize(
+    "name", ["'data/' + n + '.json'", "f'data/{n}'", "'data/%s' % n", "'data/{0}'.format(n)"]
+)
+def test_the_folder_of_a_computed_resource(tmp_path, name):
+    code = f"{START}def f(n): pkgutil.get_data('app', {name})"
+    assert found(tmp_path, code) == [("warning", "contents/missing-data", "app/data")]
+
+
+def test_a_private_submodule_beside_a_compiled_star_import(tmp_path):
+    files = {"app/__init__.py": "from ._c import *\nfrom . import _gone", "app/_c.so": b"f"}
+    assert found(tmp_path, files) == [("error", "contents/missing-module", "app._gone")]
+
+
+def test_a_variable_of_the_environment_is_an_ordinary_condition(tmp_path):
+    code = "import os\nif os.environ.get('PYTHON_IMPORT_POLICY', 'c') == 'c':\n from .gone import *"
+    assert found(tmp_path, code) == [("warning", "contents/missing-module", "app.gone")]
+
+
+def test_a_script_that_puts_its_own_folder_on_the_path(tmp_path):
+    assert (
+        found(tmp_path, {"app/make.py": "import sys\nsys.path[:0] = ['.']\nimport part", "app/part.py": ""})
+        == []
+    )
+
+
+def test_a_module_below_the_name_of_an_extra_may_need_what_that_brings(tmp_path):
+    app = App(tmp_path)
+    app.release("low", "1.0", "")
+    app.release("mid", "1.0", "", requires=["low"])
+    files = {"app/queue/__init__.py": "", "app/queue/link.py": "import low"}
+    assert (
+        loud(
+            app.check(
+                "contents", files, requires=["mid; extra == 'queue'"], metadata=["Provides-Extra: queue"]
+            )
+        )
+        == []
+    )

@@ -258,3 +258,14 @@ def test_a_dependency_that_puts_its_own_folder_on_the_path(app):
     init = "import os, sys\nsys.path.append(os.path.dirname(__file__))\nimport schema\nuse = dict"
     mid = app.release("mid", "1.0", {"mid/__init__.py": init, "mid/schema/__init__.py": ""})
     assert check(app) == [] and app.works_with(mid)
+
+
+def test_the_extras_of_a_sole_dependency_are_not_installed(app):
+    mid = app.release(
+        "mid",
+        "1.0",
+        "use = dict\ndef f():\n from low import X",
+        requires=["low; extra == 'more'"],
+        metadata=["Provides-Extra: more"],
+    )
+    assert check(app) == [] and app.works_with(mid)

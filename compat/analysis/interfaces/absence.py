@@ -41,7 +41,10 @@ def lacking(
     for one in classes:
         for callee in patches.given_to(release, one):
             found = evaluate(callee, one.namespace)
-            if isinstance(found, Function) and patches.may_add(release, found.namespace.module, name):
+            if isinstance(found, Function) and (
+                patches.may_add(release, found.namespace.module, name)
+                or patches.derives_names(found.nodes[0])
+            ):
                 return Missing(reason=f"{ast.unparse(callee)} may add it to {one.name}")
         for decorator in one.syntax.node.decorator_list:
             found = evaluate(getattr(decorator, "func", decorator), one.namespace)

@@ -283,13 +283,20 @@ class Objects:
             return DATA
         if isinstance(owner, Class) and any(self._metaclass_has(one, name) for one in classes):
             return DATA
+        metaclasses = (meta for one in classes for meta in self._metaclass(one) if isinstance(meta, Class))
+        if any(re.search(rf"""["']{name}["']""", one.syntax.text) for one in metaclasses):
+            return Missing(reason=f"the metaclass of {cls.name} may add it")
         found = absence.lacking(self.resolver.release, owner, classes, name, self.evaluate)
         return found if len(classes) == len(order) else replace(found, is_proved=False)
 
+    def _metaclass(self, cls: Class) -> list[Object]:
+        """List the metaclass that the class's own statement names, if any."""
+        named = (one.value for one in cls.syntax.node.keywords if one.arg == "metaclass")
+        return [self.evaluate(node, cls.namespace) for node in named]
+
     def _metaclass_has(self, cls: Class, name: str) -> bool:
         """Whether the class gets the member from its metaclass. Each class with a base may have `ABCMeta`."""
-        named = (one.value for one in cls.syntax.node.keywords if one.arg == "metaclass")
-        found = [self.evaluate(node, cls.namespace) for node in named]
+        found = self._metaclass(cls)
         classes = [one for one in found if isinstance(one, Class)]
         is_defined = any(self.defining(one, name) or self.defining(one, "__getattr__") for one in classes)
         return is_defined or (bool(found or cls.syntax.node.bases) and hasattr(abc.ABCMeta, name))

@@ -18,7 +18,10 @@ from compat.util.files import digest
 _ANY_CLASS = ""
 _OWNER = rb"(?:(?P<cls>[A-Z]\w*+)|(?:\w*_)?(?:class_?|klass|clazz))"
 _ASSIGNED = re.compile(rb"\n *+" + _OWNER + rb"\.(?P<name>(?!__)\w++|__init__) *=[^=]")
-_PASSED = re.compile(rb"""\(\s*+""" + _OWNER + rb""",\s*["'](?P<name>(?!__)\w++)["'],\s*(?!None)\w""")
+_PASSED = re.compile(
+    rb"""\(\s*+""" + _OWNER + rb""",\s*["'](?P<name>(?!__)\w++|__init__)["'],\s*(?!None)\w"""
+)
+_LISTS_MEMBERS = re.compile(r"\.__dict__|\b(?:vars|dir|getmembers)\(")
 
 
 def patched_members(resolver: Resolver, package: str) -> dict[str, list[str]]:
@@ -74,3 +77,8 @@ def sets_computed_names(function: ast.AST) -> bool:
         one for one in ast.walk(function) if isinstance(one, ast.Call) and dotted_name(one.func) == "setattr"
     )
     return any(not isinstance(name, ast.Constant) for call in calls for name in call.args[1:2])
+
+
+def derives_names(function: ast.AST) -> bool:
+    """Whether a function lists an object's members and sets computed ones, as for a second spelling of each."""
+    return sets_computed_names(function) and bool(_LISTS_MEMBERS.search(ast.unparse(function)))

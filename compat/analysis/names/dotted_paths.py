@@ -59,7 +59,8 @@ def attribute(resolver: Resolver, module: str, name: str) -> Verdict:
 
 def _is_untraced(resolver: Resolver, module: str, name: str) -> bool:
     namespace, source = resolver.runtime(module), resolver.release.layout.find(module).source
-    if not source or namespace.problem or namespace.stars or modules.replacement(namespace) is not None:
+    may_be_starred = namespace.stars and not name.startswith("_")
+    if not source or namespace.problem or may_be_starred or modules.replacement(namespace) is not None:
         return False
     trace = rf"""(?:def |class |self\.|["'.]){re.escape(name)}(?:["'(:]| =)|\s{re.escape(name)} *[:=]"""
     is_lazy = "__getattr__" in namespace.names

@@ -220,6 +220,8 @@ class Conditions:
         owner, _, name = callee.text.rpartition(".")
         if (fact := self._fact(f"{callee.text}()")) is not None:
             return fact
+        if callee.text in ("os.getenv", "os.environ.get"):  # a user's setting, whatever it is called
+            return guard_kinds.ORDINARY
         is_method = owner and owner not in self.program.files
         receiver = (
             self._value(callee.parts[0], given) if callee.parts else self._name(owner) if is_method else None

@@ -16,6 +16,7 @@ STARTS = (b"__file__", b"resources", b"get_data", b"DIR", b"ROOT", b"PATH", b"HE
 """A file without any of these builds no such path."""
 _LOCATION = re.compile("|".join(word.decode() for word in STARTS if word.isupper()))
 
+_FROZEN = re.compile(r"(?:has|get)attr\(sys, '(?:frozen|_MEIPASS)'")
 _SAME = {"str", "fspath", "abspath", "realpath", "normpath", "resolve", "absolute", "as_posix"}
 _JOINS = {"join", "joinpath", "Path", "PurePath"}
 _RESOURCES = {
@@ -61,6 +62,8 @@ class Paths:
                 value = parent.value if isinstance(parent, ast.Assign | ast.AnnAssign) else None
                 if isinstance(parent, ast.Tuple) and isinstance(whole := self.parents[parent], ast.Assign):
                     value = next((one for part, one in unpacked(parent, whole.value) if part is node), None)
+                if self._is_for_frozen_app(node):
+                    continue
                 name = node.arg if isinstance(node, ast.arg) else node.id
                 self._bound[self.scopes(node)[0], name].append(value)
                 if isinstance(owner := self.parents.get(parent), ast.ClassDef):
@@ -71,6 +74,18 @@ class Paths:
                 and (owner := self._owner(node))
             ):
                 self._bound[owner, node.attr].append(getattr(parent, "value", None))
+
+    def _is_for_frozen_app(self, target: ast.AST) -> bool:
+        """Whether it is assigned directly under a test of `sys.frozen`, which an installed wheel does not pass."""
+        statement = self.parents[target]
+        branch = self.parents.get(statement)
+        if (
+            not isinstance(branch, ast.If)
+            or statement not in branch.body
+            or not isinstance(statement, ast.Assign)
+        ):
+            return False
+        return bool(_FROZEN.match(ast.unparse(branch.test)))
 
     def variables(self) -> Iterator[tuple[str, str]]:
         """Yield the module's constants that hold a path, for other modules that import them."""
@@ -185,6 +200,8 @@ class Paths:
 
     def folder(self, node: ast.Call) -> str | None:
         """Find the known start of a join whose last parts are computed, as in `join(HERE, "data", name)`."""
+        if (given := self._resource_arguments(node)) and "/" in (start := _literal_start(given[1])):
+            return (package := self._package(given[0])) and f"{package}/{start.rpartition('/')[0]}"
         operands = self._operands(node)
         if last_name(node.func) not in _JOINS or not operands:
             return None
@@ -200,6 +217,12 @@ class Paths:
 
     def resource(self, node: ast.Call) -> str | None:
         """Find the file that a call such as `pkgutil.get_data(__name__, "a.txt")` reads."""
+        if (given := self._resource_arguments(node)) and (rest := self.texts(given[1:2])):
+            return (folder := self._package(given[0])) and posixpath.normpath(f"{folder}/{rest[0]}")
+        return None
+
+    def _resource_arguments(self, node: ast.Call) -> list[ast.expr]:
+        """List the anchor and the name, if it is such a call."""
         module, _, name = self._origin(node.func).rpartition(".")
         is_known = re.search(r"resources|pkgutil", module) and name in _RESOURCES
         named = {keyword.arg: keyword.value for keyword in node.keywords}
@@ -207,9 +230,7 @@ class Paths:
             *node.args,
             *(named[key] for key in ("package", "resource", "resource_name") if key in named),
         ]
-        if is_known and len(given) > 1 and (rest := self.texts(given[1:2])):
-            return (folder := self._package(given[0])) and posixpath.normpath(f"{folder}/{rest[0]}")
-        return None
+        return given if is_known and len(given) > 1 else []
 
     def _origin(self, node: ast.expr) -> str:
         """Give the dotted name that an imported name, or an attribute of one, stands for. Empty for any other."""
@@ -232,3 +253,13 @@ class Paths:
 
 def _derives(cls: ast.ClassDef, base: ast.ClassDef) -> bool:
     return base.name in map(dotted_name, cls.bases)
+
+
+def _literal_start(text: ast.expr) -> str:
+    """Give the part of a computed string that comes before its first field."""
+    match text:
+        case ast.Constant(str(value)):
+            return re.split("[{%]", value)[0]
+        case ast.BinOp(first) | ast.JoinedStr([first, *_]) | ast.Call(ast.Attribute(first, "format")):
+            return _literal_start(first)
+    return ""

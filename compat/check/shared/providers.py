@@ -40,6 +40,14 @@ class TopModules:
     def _namespaces(self) -> set[str]:
         return {name for root in self.roots for name in with_parents(root)}
 
+    def has_package(self, dotted: str) -> bool:
+        """Whether the path's top-level name is a folder."""
+        return dotted.partition(".")[0] in self._folders
+
+    @functools.cached_property
+    def _folders(self) -> set[str]:
+        return {name.partition(".")[0] for name in (*self.children, *self.roots) if "." in name}
+
     def has_child(self, dotted: str) -> bool:
         return not self.children.isdisjoint(with_parents(dotted))
 
@@ -75,6 +83,7 @@ class Providers:
                 by_top = {top: [(d, o) for d, o in known if o.covers(top)] for top in tops}
                 for path in sorted(waiting):
                     having = [(d, o) for d, o in by_top[path.partition(".")[0]] if o.covers(path)]
+                    having = [(d, o) for d, o in having if o.has_package(path)] or having  # it hides a module
                     closer = [(d, o) for d, o in having if o.has_child(path)] or having
                     if closer:
                         found[path] = [d for d, _ in closer if not d.extras] or [d for d, _ in closer]

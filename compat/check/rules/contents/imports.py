@@ -118,7 +118,8 @@ class _ImportCheck:
         integrations = {
             file
             for file, use in lacking
-            if not use.place.within and (str(use.need) in extras or _is_named_for(file, use.module))
+            if not use.place.within
+            if str(use.need) in extras or _is_named_for(file, use.module) or self._extras_in_name(file)
         }
         beyond_extra = list(self._beyond_their_extra(lacking))
         yield from beyond_extra
@@ -140,21 +141,24 @@ class _ImportCheck:
 
     def _beyond_their_extra(self, lacking: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         """Yield the imports without which a module that is named for an extra fails, and that the extra lacks."""
-        extras = {extra for one in self._declared.values() for extra in one.extras}
         for file, use in lacking:
-            parts = [part.replace("_", "-").lower() for part in file.module.split(".")[1:]]
-            if parts and parts[-1] in extras and self._reach.on_import(file, use.place, [file.module]):
-                named = [part for part in parts if part in extras]
+            named = self._extras_in_name(file)
+            is_named = named[-1:] == [canonicalize_name(file.module.rpartition(".")[2])]
+            if is_named and self._reach.on_import(file, use.place, [file.module]):
                 direct = [one for one in self._declared.values() if not one.extras or one.extras & {*named}]
                 is_there = self._providers.may_provide(direct, str(use.need), self._target)
                 if not is_there and not self._reach.on_import(file, use.place, self._program.entries):
                     message = (
-                        f"{file.module} imports {{names}}, which the extra {parts[-1]} does not install."
+                        f"{file.module} imports {{names}}, which the extra {named[-1]} does not install."
                     )
                     template = FindingTemplate(
                         registry.CONTENTS_INCOMPLETE_EXTRA, Level.BRANCH, message, "Add it to the extra."
                     )
                     yield template, self._outermost(use), file.site(use)
+
+    def _extras_in_name(self, file: SourceFile) -> list[str]:
+        parts = map(canonicalize_name, file.module.split(".")[1:])
+        return [part for part in parts if any(part in one.extras for one in self._declared.values())]
 
     def _outermost(self, use: Use) -> str:
         """Name what is missing: the top-level module, or the first one below a namespace that others share."""
