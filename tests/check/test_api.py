@@ -1068,6 +1068,13 @@ def test_confirming_knows_the_attributes_of_instances():
             "from . import util",
             "from . import util\nfrom .parts import *",
         ),
+        (
+            "dep.errors.Late",
+            {"__init__.py": "from dep import _c, errors", "_c.so": b"\0dep.errors\0Late\0"},
+            "errors.py",
+            "Late = 1",
+            "",
+        ),
         ("dep.f(1)", NATIVE, "_c.pyi", "def f(a, b=...): ...", "def f(a, b): ..."),
         (
             "dep.C(1, a=2)",

@@ -19,12 +19,17 @@ def lacks(release: Release, member: str, name: str, declared: Collection[str]) -
 
     `declared` are the functions in its stub. Finding them shows that its names are stored in this file at all.
     """
-    size = release.wheel.members[member]
-    if size.stored_size > _LARGEST_DOWNLOAD or size.size > LARGEST_SOURCE or member.endswith(".pyc"):
+    if not is_small(release, member) or member.endswith(".pyc"):
         return False
     if member not in release.strings:
         release.strings[member] = _strings(release.content(member), declared)
     return (strings := release.strings[member]) is not None and name.encode() not in strings
+
+
+def is_small(release: Release, member: str) -> bool:
+    """Whether a binary is worth downloading for its strings."""
+    size = release.wheel.members[member]
+    return size.stored_size <= _LARGEST_DOWNLOAD and size.size <= LARGEST_SOURCE
 
 
 def _strings(content: bytes, declared: Collection[str]) -> bytes | None:

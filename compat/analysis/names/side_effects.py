@@ -6,11 +6,13 @@ This is the last check before a name is called absent.
 import re
 from collections.abc import Iterable, Sequence
 
+from compat.analysis.names import compiled
 from compat.analysis.names.release import Release
 from compat.analysis.names.values import Namespace
 from compat.analysis.names.verdicts import ABSENT, Verdict, unknown
 from compat.analysis.source.layout import ModuleFiles
 
+_LARGEST_SHELL = 4096
 _FINDS_ITSELF = r"(?:(?:current|this)_module\(|import_module\(__name__)\)"
 _OF_DECORATED = r"setattr\(\s*sys\.modules\[\w+\.__module__\]"
 """How a decorator writes into the module of what it is given."""
@@ -32,6 +34,8 @@ def may_set(release: Release, importers: Sequence[Namespace], module: str, name:
     release.fetch(_sources(near))
     if (found := _by_callers_frame(release, source, _sources(near), module, name)) is not ABSENT:
         return found
+    if filler := _native_filler(release, near, module, name):
+        return unknown(f"{filler} may add it to {module}")
     exporters = [one for one in _sources(near) if release.matches(one, (b".__module__]",), _OF_DECORATED)]
     if (
         found := _search(
@@ -54,6 +58,18 @@ def may_set(release: Release, importers: Sequence[Namespace], module: str, name:
         release, stubs, (name.encode(),), declares, f"describes native code that may add it to {module}"
     )
     return _search(release, writers, (b"",), writes, f"may add it to {module}") if found is ABSENT else found
+
+
+def _native_filler(release: Release, near: Iterable[ModuleFiles], module: str, name: str) -> str | None:
+    """Find a binary that spells out both a nearly empty submodule and the name, as one does that fills it."""
+    files = release.layout.find(module)
+    if "." not in module or not files.source or release.members[files.source].size > _LARGEST_SHELL:
+        return None
+    words = f"\0{module}\0".encode(), f"{name}\0".encode()
+    binaries = sorted(
+        one.compiled for one in near if one.compiled and compiled.is_small(release, one.compiled)
+    )
+    return next((one for one in binaries if all(word in release.content(one) for word in words)), None)
 
 
 def _by_callers_frame(
