@@ -50,6 +50,18 @@ def test_entry_points(tmp_path, group, value, expected):
             "import sys\nif hasattr(sys, 'frozen'): D = sys.executable\nelse: D = HERE\nopen(D / 'data/x.txt')",
             "error",
         ),
+        ("def _retrieve(): return open(HERE / 'data/x.txt')\ndef f(): _retrieve()", "error"),
+        ("def download(get): get(HERE / 'data/x.txt')", None),
+        (
+            "class Writer:\n def __init__(self): dict(a=HERE / 'data/x.txt')\n"
+            "class Own(Writer):\n def __init__(self): Writer.__init__(self)",
+            "warning",
+        ),
+        (
+            "class B:\n p: str\n def __init__(self): self.p = HERE / 'data/x.txt'\n"
+            "if True:\n class C(B):\n  def f(self): open(self.p)",
+            "error",
+        ),
         ("this_dir = HERE\nopen(this_dir / 'data/x.txt')", "error"),
         ("def f():\n __copyright__ = 1\n open(HERE / 'data/x.txt')", "error"),
         ("def f():\n if os.access(HERE / 'data/x.txt', os.R_OK): open(HERE / 'data/x.txt')", None),

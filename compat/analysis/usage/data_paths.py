@@ -44,6 +44,7 @@ _IN_MEMORY = re.compile(r".*(?:deepcopy|dumps|remove(?:prefix|suffix)|std(?:out|
 _SCRATCH = re.compile(r"[/._](?:cache|te?mp|logs?|outputs?)$", re.IGNORECASE)
 _LISTINGS = {"iterdir", "listdir", "scandir", "glob", "rglob"}
 _OPENS = re.compile(r"open|file", re.IGNORECASE)
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _WRITING_MODE = re.compile(r"[wax][bt+]*")
 
 
@@ -68,8 +69,10 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
         around = list(paths.around(node))
         place = next((places[one] for one in around if one in places), None)
         kind = "read" if resource else "path" if folder else _kind(node, around)
-        if code := handling.around(around):
-            is_related = any(map(handling.handles_own_path, code))
+        function = next((one for one in around if isinstance(one, _Function)), None)
+        reader = function.name if function and kind == "read" else ""
+        if code := handling.around(function or around[-2], reader):
+            is_related = any(handling.handles_own_path(one, reader) for one in code)
             kind = "optional-path" if is_related else "path" if kind == "read" else None
         if kind == "path" and _SCRATCH.search(path or folder or ""):
             continue
@@ -105,41 +108,44 @@ def _kind(node: ast.AST, around: list[ast.AST]) -> UseKind | None:
 
 
 class _FileHandling:
-    """Finds the code that tests for files or makes them, and so may do without a path."""
+    """Finds the code that tests for files or makes them, and so may do without a path.
+
+    `reader` names a function that plainly reads the path, so that a name such as `retrieve` says nothing of it.
+    """
 
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
-        self._handles: dict[ast.AST, list[ast.AST]] = {}
+        self._handles: dict[tuple[ast.AST, str], list[ast.AST]] = {}
 
-    def around(self, around: list[ast.AST]) -> list[ast.AST]:
-        """List the code around a path, and the code that calls it, which tests for files or makes them."""
-        function = next(
-            (one for one in around if isinstance(one, ast.FunctionDef | ast.AsyncFunctionDef)), None
-        )
-        holder = function or around[-2]
-        if holder not in self._handles:
+    def around(self, holder: ast.AST, reader: str) -> list[ast.AST]:
+        """List which of a function or a top-level statement, and the code that calls it, handle files."""
+        if (holder, reader) not in self._handles:
             mentions = (
                 n
                 for n in self._paths.parents
-                if function and isinstance(n, ast.expr) and last_name(n) == function.name
+                if isinstance(holder, _Function) and isinstance(n, ast.expr) and last_name(n) == holder.name
             )
             callers = [
                 own[0] if len(own := self._paths.scopes(n)) > 1 else list(self._paths.around(n))[-2]
                 for n in mentions
             ]
-            self._handles[holder] = [one for one in {holder, *callers} if self._touches_files(one)]
-        return self._handles[holder]
+            self._handles[holder, reader] = [
+                one for one in {holder, *callers} if self._touches_files(one, reader)
+            ]
+        return self._handles[holder, reader]
 
-    def handles_own_path(self, code: ast.AST) -> bool:
+    def handles_own_path(self, code: ast.AST, reader: str) -> bool:
         """Whether it may do so for the package's files. It does not if it only touches paths that it was given."""
         given = {one.arg for one in ast.walk(code) if isinstance(one, ast.arg)} - {"self", "cls"}
         for node in ast.walk(code):
             if isinstance(node, ast.Assign) and given & _names(node.value) and not self._has_path(node.value):
                 given.update(*map(_names, node.targets))
-        calls = (one for one in ast.walk(code) if isinstance(one, ast.Call) and self._touches_files(one))
+        calls = (
+            one for one in ast.walk(code) if isinstance(one, ast.Call) and self._touches_files(one, reader)
+        )
         return any(self._has_path(call) or not given & _names(call) for call in calls)
 
-    def _touches_files(self, code: ast.AST) -> bool:
+    def _touches_files(self, code: ast.AST, reader: str) -> bool:
         """Whether a name in it suggests that it tests for files or makes them, or it opens one for writing."""
         for node in ast.walk(code):
             if node in self._harmless:
@@ -147,7 +153,10 @@ class _FileHandling:
             name = next(
                 filter(None, (getattr(node, field, "") for field in ("id", "attr", "name", "arg"))), ""
             )
-            if name != self._paths.file.partition("/")[0] and _HANDLES.search(" ".join(split_words(name))):
+            is_plain = name in (reader, self._paths.file.partition("/")[0]) or self._is_uncalled_class(
+                node, name
+            )
+            if not is_plain and _HANDLES.search(" ".join(split_words(name))):
                 return True
             if isinstance(node, ast.Call) and _OPENS.search(last_name(node.func)):
                 given = (*node.args, *(keyword.value for keyword in node.keywords))
@@ -156,6 +165,10 @@ class _FileHandling:
                 ):
                     return True
         return False
+
+    def _is_uncalled_class(self, node: ast.AST, name: str) -> bool:
+        is_called = getattr(self._paths.parents.get(node), "func", None) is node
+        return name[:1].isupper() and not name.isupper() and not is_called
 
     @functools.cached_property
     def _harmless(self) -> set[ast.AST]:

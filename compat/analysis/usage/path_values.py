@@ -43,6 +43,7 @@ class Paths:
         self.file, self._tree = file, tree
         self.parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
         self._bound: defaultdict[tuple[ast.AST, str], list[ast.expr | None]] = defaultdict(list)
+        self._classes = [node for node in self.parents if isinstance(node, ast.ClassDef)]
         self._known: dict[ast.expr, str | None] = {}
         self._imported: dict[str, str] = {}
         self._modules: set[str] = set()
@@ -62,7 +63,7 @@ class Paths:
                 value = parent.value if isinstance(parent, ast.Assign | ast.AnnAssign) else None
                 if isinstance(parent, ast.Tuple) and isinstance(whole := self.parents[parent], ast.Assign):
                     value = next((one for part, one in unpacked(parent, whole.value) if part is node), None)
-                if self._is_for_frozen_app(node):
+                if self._is_for_frozen_app(node) or (isinstance(parent, ast.AnnAssign) and not value):
                     continue
                 name = node.arg if isinstance(node, ast.arg) else node.id
                 self._bound[self.scopes(node)[0], name].append(value)
@@ -103,8 +104,7 @@ class Paths:
         own = self._bound.get((cls, name), [])
         if any(not isinstance(one, ast.Constant) or one.value is not None for one in own):
             return own
-        classes = (one for one in self._tree.body if isinstance(one, ast.ClassDef))
-        related = (one for one in classes if _derives(one, cls) or (not own and _derives(cls, one)))
+        related = (one for one in self._classes if _derives(one, cls) or (not own and _derives(cls, one)))
         return [value for one in related for value in self._bound.get((one, name), [])]
 
     def _only(self, values: list[ast.expr | None]) -> str | None:
