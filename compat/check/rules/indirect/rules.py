@@ -171,7 +171,7 @@ def _as_indirect(context: CheckContext, visit: Visit, finding: Finding, level: L
     made = rule_of(finding).finding(
         severity="error" if is_certain else "note" if was_known else "warning",
         message=f"{finding.message} {_chain(visit)} uses it at {listed(finding.sites, 2)}.",
-        fix=f"{bound}, or a {visit.file.name} that works with the newer ones."
+        fix=f"{bound}, or a release of {visit.file.name} that works with the newer ones."
         if bound
         else f"Require another {visit.file.name}, or try an older {finding.dependency}: none that was read works.",
         symbols=finding.symbols,
