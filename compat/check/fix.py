@@ -69,6 +69,8 @@ def fix(path: Path, result: CheckResult) -> tuple[list[str], list[str]]:
     false = _symbols(result, _FALSE)
     untrue = {*false, *_unresolvable(result)}
     untrue |= {f"{PYTHON_PREFIX}3.{minor}" for minor in range(released_pythons(Python(0))[-1].minor + 1, 100)}
+    broken = (one for one in result.findings if one.fails and one.rule.startswith("python/"))
+    untrue |= {f"{PYTHON_PREFIX}{python}" for one in broken for python in one.pythons}
     missing = [text for text in _symbols(result, _MISSING) if text not in untrue]
     written = project.get("classifiers")
     if isinstance(written, Array) and classified_pythons(missing) and not classified_pythons(written):

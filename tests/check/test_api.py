@@ -614,6 +614,11 @@ LOOK_ALIKES = {
         " for k, v in list(vars(cls).items()):\n  if k.isupper(): setattr(cls, k.lower(), v)\nlower(C)",
         CALL + " dep.C().m()",
     ),
+    "alias by a decorator": (
+        OLD_F,
+        "def g(a, old=None): pass\ndef alias(one): return lambda _: one\n@alias(g)\ndef f(): ...",
+        CALL + " dep.f(1, old=2)",
+    ),
     "one of two stars": ("sep = 1", "", "from dep import *\nfrom posixpath import *\ndef use(): sep"),
     "star and a global": (
         "X = 1",

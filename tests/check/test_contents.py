@@ -62,6 +62,7 @@ def test_entry_points(tmp_path, group, value, expected):
             "if True:\n class C(B):\n  def f(self): open(self.p)",
             "error",
         ),
+        ("P = HERE / 'data/x.txt'\ndef f(p=None): open(p or P)", "warning"),
         ("this_dir = HERE\nopen(this_dir / 'data/x.txt')", "error"),
         ("def f():\n __copyright__ = 1\n open(HERE / 'data/x.txt')", "error"),
         ("def f():\n if os.access(HERE / 'data/x.txt', os.R_OK): open(HERE / 'data/x.txt')", None),
@@ -405,3 +406,12 @@ def test_a_module_below_the_name_of_an_extra_may_need_what_that_brings(tmp_path)
         )
         == []
     )
+
+
+@pytest.mark.parametrize(("value", "count"), [("lib:main", 1), ("lib.cli:main", 0)])
+def test_a_command_in_a_folder_without_its_init(tmp_path, value, count):
+    files = {
+        "lib/cli.py": "def main(): pass",
+        "app-1.0.dist-info/entry_points.txt": f"[console_scripts]\nx = {value}",
+    }
+    assert found(tmp_path, files) == count * [("error", "contents/entry-point", value)]

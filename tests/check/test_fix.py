@@ -203,3 +203,11 @@ def test_a_range_that_would_shut_an_extra_out_is_not_written(tmp_path):
     wanted = true_range("dep", ">=1", ">=1,<2").model_copy(update={"releases": {"1": "ok", "2": "ruled-out"}})
     made, (left,) = fix(path, CheckResult(subject="app==1", ranges=(wanted,)))
     assert (made, path.read_text()) == ([], text) and "dep[fast]>=2" in left
+
+
+def test_a_classifier_for_a_python_on_which_the_code_fails_is_not_added(tmp_path):
+    (path := tmp_path / "pyproject.toml").write_text(f'[project]\nclassifiers = ["{PYTHON}3.11"]\n')
+    broken = Finding(rule="python/module", severity="error", message="", pythons=("3.9",))
+    unlisted = [finding("unlisted-python", f"{PYTHON}{minor}") for minor in ("3.9", "3.10")]
+    fix(path, CheckResult(subject="demo==1", findings=[broken, *unlisted]))
+    assert tomllib.loads(path.read_text())["project"]["classifiers"] == [f"{PYTHON}3.10", f"{PYTHON}3.11"]

@@ -41,6 +41,8 @@ def _function(objects: Objects, function: Function, depth: int) -> Callee | None
         return None  # a generated stub may leave out `self`
     if function.is_bound and subclassing.is_placeholder(function):
         return None
+    if not namespace.is_stub and _is_left_to_decorator(node):
+        return None
     signatures = tuple(Signature.of(one.args, is_bound=function.is_bound) for one in function.nodes)
     own = Callee(signatures, wrapping(objects, node, namespace), namespace.is_stub)
     if own.wrapping.filters:
@@ -63,6 +65,14 @@ def _function(objects: Objects, function: Function, depth: int) -> Callee | None
         keywords=tuple(sorted(keywords)), var_keyword=any(one.var_keyword for one in inner.signatures)
     )
     return Callee((merged,), own.wrapping.joined(inner.wrapping), inner.in_stub, inner.forwards_to)
+
+
+def _is_left_to_decorator(node: syntax.FunctionNode) -> bool:
+    """Whether it is like `@alias_of(other)` on `def name(): ...`, which has nothing of its own but the name."""
+    match node:
+        case ast.FunctionDef(body=[ast.Pass() | ast.Expr(ast.Constant())], decorator_list=[ast.Call(), *_]):
+            return ast.unparse(node.args) in ("", "self")
+    return False
 
 
 def _constructor(objects: Objects, cls: Class, depth: int) -> Callee | Outside | None:

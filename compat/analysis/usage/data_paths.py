@@ -92,6 +92,8 @@ def _names(node: ast.AST) -> set[str]:
 def _kind(node: ast.AST, around: list[ast.AST]) -> UseKind | None:
     """Tell from what is done with a path whether it has to exist."""
     match around:
+        case [ast.BoolOp(ast.Or()) | ast.IfExp() as choice, *outer]:  # a default
+            return _kind(choice, outer) and "path"
         case [ast.Attribute(attr=method), *_]:
             return "read" if method in _READS else None
         case [ast.Call(func=callee, args=[first, *_]), *_] if (

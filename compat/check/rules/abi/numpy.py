@@ -29,7 +29,7 @@ _OWN_BINDINGS = {b"numpy.core.multiarray", b"_ARRAY_API"}
 _FOR_ONE = tuple(sorted(_IMPORT_ARRAY | _CYTHON_TYPES | _OLD_CYTHON | _OWN_BINDINGS))
 _MESSAGES = {
     True: "Binaries were built for NumPy 1, and cannot use the C interface of {}.",
-    False: "Binaries have bindings for NumPy 1 alone, as pybind11 had before 2.12, and misread the arrays of {}.",
+    False: "Binaries have bindings for NumPy 1 alone, as pybind11 had before 2.12, and may misread the arrays of {}.",
 }
 
 
