@@ -1080,6 +1080,13 @@ def test_confirming_knows_the_attributes_of_instances():
             "Late = 1",
             "",
         ),
+        (
+            "dep.C().m()",
+            {"real.py": OLD_M, "dummy.py": "class C: pass"},
+            "__init__.py",
+            "from .real import C",
+            "import other\nif other.is_there(): from .real import C\nelse: from .dummy import *",
+        ),
         ("dep.f(1)", NATIVE, "_c.pyi", "def f(a, b=...): ...", "def f(a, b): ..."),
         (
             "dep.C(1, a=2)",

@@ -415,3 +415,9 @@ def test_a_command_in_a_folder_without_its_init(tmp_path, value, count):
         "app-1.0.dist-info/entry_points.txt": f"[console_scripts]\nx = {value}",
     }
     assert found(tmp_path, files) == count * [("error", "contents/entry-point", value)]
+
+
+@pytest.mark.parametrize(("handler", "count"), [("return None", 0), ("raise KeyError(n)", 1)])
+def test_a_folder_whose_files_may_be_missing(tmp_path, handler, count):
+    code = f"def f(n):\n p = HERE.joinpath('data', n)\n try: return p.read_text()\n except FileNotFoundError: {handler}"
+    assert len(found(tmp_path, START + code)) == count

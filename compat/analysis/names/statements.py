@@ -296,7 +296,13 @@ def _if(node: ast.If, frame: Frame, run: Execution) -> Flow:
         return execute(type_checking if frame.namespace.is_stub else real, frame, run)
     if (holds := decide(node.test, frame, run)) is not None:
         return execute(node.body if holds else node.orelse, frame, run)
-    return _merge_branches([_block(node.body, frame, run), _block(node.orelse, frame, run)], frame, run)
+    branches = [_block(node.body, frame, run), _block(node.orelse, frame, run)]
+    match node.orelse:
+        case [
+            ast.ImportFrom(names=[ast.alias("*")])
+        ]:  # stand-ins, which must not seem to replace the real names
+            branches.reverse()
+    return _merge_branches(branches, frame, run)
 
 
 def _try(node: ast.Try | ast.TryStar, frame: Frame, run: Execution) -> Flow:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.usage.guard_kinds import split_words
 from compat.analysis.usage.guards import last_name
+from compat.analysis.usage.handlers import caught_by
 from compat.analysis.usage.path_values import Paths
 from compat.analysis.usage.records import Use, UseContext, UseKind
 
@@ -74,7 +75,9 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
         if code := handling.around(function or around[-2], reader):
             is_related = any(handling.handles_own_path(one, reader) for one in code)
             kind = "optional-path" if is_related else "path" if kind == "read" else None
-        if kind == "path" and _SCRATCH.search(path or folder or ""):
+        if kind == "path" and (
+            _SCRATCH.search(path or folder or "") or (function and _does_without(function))
+        ):
             continue
         if (
             kind
@@ -83,6 +86,14 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
             and not re.search(r"[*?{%]", found := path or resource or folder or "")
         ):
             yield Use(kind, node.lineno, place, detail=found)
+
+
+def _does_without(function: ast.AST) -> bool:
+    """Whether it has a handler that goes on when a file is missing."""
+    handlers = (one for one in ast.walk(function) if isinstance(one, ast.ExceptHandler))
+    return any(
+        "FileNotFoundError" in caught_by(one) and not isinstance(one.body[-1], ast.Raise) for one in handlers
+    )
 
 
 def _names(node: ast.AST) -> set[str]:
