@@ -297,10 +297,8 @@ def _if(node: ast.If, frame: Frame, run: Execution) -> Flow:
     if (holds := decide(node.test, frame, run)) is not None:
         return execute(node.body if holds else node.orelse, frame, run)
     branches = [_block(node.body, frame, run), _block(node.orelse, frame, run)]
-    match node.orelse:
-        case [
-            ast.ImportFrom(names=[ast.alias("*")])
-        ]:  # stand-ins, which must not seem to replace the real names
+    match node.orelse:  # a lone star import brings stand-ins, which must not seem to replace the real names
+        case [ast.ImportFrom(names=[ast.alias("*")])]:
             branches.reverse()
     return _merge_branches(branches, frame, run)
 

@@ -129,8 +129,9 @@ class BindingScanner(ExpressionScanner):
             scope.bind(name, binding, binding_conditions(place))
 
     def _imported(self, origin: ImportPath, place: UseContext) -> Binding:
+        never = negated(TRUE)  # a plain False would be a switch that users may set
         return Binding(
-            value=negated(TRUE) if origin.attributes == ("TYPE_CHECKING",) else Term("name", str(origin)),
+            value=never if origin.attributes == ("TYPE_CHECKING",) else Term("name", str(origin)),
             origin=origin,
             guards=tuple(guard for guard in place.guards if guard.kind not in ("caught", "explained")),
             is_own=origin.module.partition(".")[0] == self.root,

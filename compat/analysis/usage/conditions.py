@@ -59,6 +59,7 @@ class Conditions:
     declared: Mapping[str, Dependency] = field(default_factory=dict)
     """The declared dependencies. A required one is installed; a test for an optional one is an ordinary branch."""
     _known: dict[Term, GuardValue] = field(default_factory=dict)
+    _opened: dict[Term, Term] = field(default_factory=dict)
     _depth: int = 0
     _calling: set[Term] = field(default_factory=set)
     _asked: set[str] = field(default_factory=set)
@@ -90,8 +91,11 @@ class Conditions:
 
     def holds(self, term: Term) -> bool | GuardKind:
         """Return whether the guard holds, or what kind of test it is when that cannot be decided."""
-        found = truth(self._cached(term))
-        return truth(self._cached(self._without_settings(term))) if found is False else found
+        if (found := truth(self._cached(term))) is not False:
+            return found
+        if term not in self._opened:
+            self._opened[term] = self._without_settings(term)
+        return truth(self._cached(self._opened[term]))
 
     def _without_settings(self, term: Term) -> Term:
         """Leave open the subject's public switches, such as `DEBUG = False`, since a user may set them."""

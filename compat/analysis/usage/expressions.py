@@ -167,9 +167,9 @@ class ExpressionScanner:
                 self._feature((key[0], f"{key[1]}.__class_getitem__"), node.value, scope, place)
         elif isinstance(node, ast.Subscript) and str(scope.path(node.value)) == "sys.modules":
             self.scan.defined.add(f"sys.modules.{getattr(node.slice, 'value', '')}")
-        elif isinstance(node, ast.Subscript) and str(scope.path(node.value)) == "sys.path":
-            self.scan.defined.add("sys.path")
         elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+            if str(scope.path(node.value)) == "sys.path":
+                self.scan.defined.add("sys.path")
             self.scan.defined.update(assignments.defined_by(node, scope))
         elif (
             isinstance(node, ast.BinOp)
