@@ -11,7 +11,7 @@ from compat.check.rules.abi import numpy
 from compat.check.rules.abi import rules as abi
 from compat.check.rules.api import rules as api
 from compat.check.rules.classifier import rules as classifier
-from compat.check.rules.contents import data_files, entry_points, package, record, strays
+from compat.check.rules.contents import data_files, entry_points, package, record, scripts, strays
 from compat.check.rules.contents import imports as own_imports
 from compat.check.rules.imports import rules as imports
 from compat.check.rules.indirect import rules as indirect
@@ -46,6 +46,7 @@ FAMILY_TABLE: dict[str, RuleFamily] = {
             package.check,
             own_imports.check,
             entry_points.check,
+            scripts.check,
             data_files.check,
             record.check,
             strays.check,

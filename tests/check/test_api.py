@@ -1207,3 +1207,15 @@ def test_a_package_hides_another_dependencys_module_of_that_name(tmp_path):
     app.release("dep", "1.0", "X = 1")
     app.release("shim", "1.0", {"dep.py": ""})
     assert loud(app.check("import,api", CALL + " dep.X", requires=["dep", "shim"])) == []
+
+
+def test_a_generated_class_may_have_more_than_its_stub_and_its_base(tmp_path):
+    app = App(tmp_path)
+    wheels = [app.release("dep", "1.0", "class C: pass"), app.release("dep", "2.0", OLD_M)]
+    files = {
+        "app/__init__.py": "from app import made\ndef use(): made.Own.m",
+        "app/made.py": "import dep\nfor name in dep.__dict__.get('NAMES', ['Own']):\n"
+        " globals()[name] = type(name, (dep.C,), {'m': 1})",
+        "app/made.pyi": "import dep\nclass Own(dep.C): ...",
+    }
+    assert loud(app.check("api", files)) == [] and all(map(app.works_with, wheels))

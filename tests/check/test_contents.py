@@ -421,3 +421,25 @@ def test_a_command_in_a_folder_without_its_init(tmp_path, value, count):
 def test_a_folder_whose_files_may_be_missing(tmp_path, handler, count):
     code = f"def f(n):\n p = HERE.joinpath('data', n)\n try: return p.read_text()\n except FileNotFoundError: {handler}"
     assert len(found(tmp_path, START + code)) == count
+
+
+@pytest.mark.parametrize(
+    ("script", "count"),
+    [
+        ("#!python\nfrom app.gone.cli import main", 1),
+        ("#!python\nimport app, other.part", 0),
+        ("#!python\ntry: import app.gone\nexcept ImportError: pass", 0),
+        ("#!/bin/sh\nimport app.gone", 0),
+    ],
+)
+def test_the_modules_of_a_script_that_is_installed_as_it_is(tmp_path, script, count):
+    files = {"app-1.0.data/scripts/run": script}
+    assert found(tmp_path, files) == count * [("error", "contents/missing-module", "app.gone")]
+
+
+def test_a_missing_module_in_a_helper_whose_call_is_handled(tmp_path):
+    assert found(tmp_path, "def _early():\n import app.gone\ntry: _early()\nexcept ImportError: pass") == []
+
+
+def test_the_data_of_a_module_that_is_named_for_a_system(tmp_path):
+    assert found(tmp_path, {"app/_windows_lib.py": START + "print(dict(a=HERE / 'x.dll'))"}) == []

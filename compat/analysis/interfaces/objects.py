@@ -271,7 +271,7 @@ class Objects:
                         reason="one of its base classes may derive from another, and so come first"
                     )
                 is_partial = any(not isinstance(one, Class) or name in one.syntax.members for one in rest)
-                is_partial |= any(one.syntax.is_dynamic for one in classes)
+                is_partial |= any(one.syntax.is_dynamic or one.namespace.is_stub for one in classes)
                 steps = [] if isinstance(owner, Class) else [CALL if isinstance(owner, Super) else INSTANCE]
                 return base.then(*steps, name, is_partial=is_partial)
             if isinstance(base, Outside) and (standard := absence.standard_members(str(base.path))):

@@ -179,11 +179,16 @@ class Reach:
     def _passes(self, place: UseContext) -> bool:
         return not place.guards or self.of_guards(place.guards) >= Level.BRANCH
 
+    def is_for_some_targets(self, module: str) -> bool:
+        """Whether nothing imports the module, and its name is that of a system or a Python."""
+        patterns = (pattern for topic, pattern in _SPECIFIC.items() if topic & self._failure.excused_by)
+        is_named = any(pattern.fullmatch(module.rpartition(".")[2]) for pattern in patterns)
+        return is_named and not self._program.library_importers(module)
+
     def _stands_alone(self, module: str) -> bool:
         """Whether a module that nothing imports is meant for every target."""
-        parent, _, name = module.rpartition(".")
-        patterns = (pattern for topic, pattern in _SPECIFIC.items() if topic & self._failure.excused_by)
-        if any(pattern.fullmatch(name) for pattern in patterns):
+        parent = module.rpartition(".")[0]
+        if self.is_for_some_targets(module):
             return False
         return parent not in self._program.files or self._of_module(parent) is Level.CERTAIN
 

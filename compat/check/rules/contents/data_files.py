@@ -38,6 +38,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
             for file, use in uses if has_the_targets_files(context, alike) else ():
                 level = min(Level.BRANCH, reach.of_guards(use.place.guards))  # however the file is reached
                 level = max(level, reach.level(file, use.place)) if use.kind == "read" else level
+                level = min(level, Level.GUARDED) if reach.is_for_some_targets(file.module) else level
                 if _is_beside(use) and not reach.on_start(file, use.place):
                     continue  # such code is mostly for the project's developers
                 if level > Level.NEVER and not _has(installed, _beside_module(program, use.detail)):

@@ -248,6 +248,8 @@ class _ImportCheck:
                 if level is Level.GUARDED and self._reach.on_import(file, use.place, [file.module]):
                     is_explained = any(guard.kind == "explained" for guard in use.place.guards)
                     level = Level.BRANCH if is_explained and self._is_for_this_target(file) else level
+                if self._is_always_handled(file, use):
+                    level = min(level, Level.GUARDED)
                 if self._is_picked_by_name(file) or (use.need in submodules and file.module != use.module):
                     level = min(level, Level.BRANCH)
                 if level > Level.NEVER and not (answer.is_module and program.layout.find(answer.at).exists):
@@ -261,6 +263,12 @@ class _ImportCheck:
         for need, site in scripts.items():
             if need in absent:
                 yield _missing(Level.CERTAIN, True), absent[need].at, site
+
+    def _is_always_handled(self, file: SourceFile, use: Use) -> bool:
+        """Whether it is in a private function of which the library handles each call's failure."""
+        name = use.place.within[0] if use.place.within else ""
+        calls = self._program.mentions.get(name, ()) if name.startswith("_") else ()
+        return bool(calls) and all(self._reach.of_guards(place.guards) is Level.NEVER for _, place in calls)
 
     def _is_submodule(self, file: SourceFile, use: Use, answer: Answer) -> bool:
         """Whether a name that its package could compute is a submodule, as one is that the package needs to start."""
