@@ -27,18 +27,18 @@ from compat.index.settings import discover
 
 # Ten current users of torch, thirty other current releases, and twenty that are at least two years old.
 SUBJECTS = """
-pytorch-forecasting==1.8.0 facenet-pytorch==2.6.0 torchtnt==0.2.4 silero-vad==6.3 vocos==0.1.0 stanza==1.15.1
-pytorch-wavelets==1.3.0 norse==1.0.0 conformer==0.3.2 asteroid-filterbanks==0.4.0
-anyio==4.17.0 apprise==2.4.0 asyncpraw==8.0.3 bioframe==0.8.0 cf-xarray==0.11.3 datasette==0.65.7
-dependency-injector==4.49.1 django-health-check==4.8.0 django-modeltranslation==0.20.6 django-q2==1.11.1
-dropbox==12.2.5 fastapi-cli==0.0.35 flask-security==5.9.2 flask-openapi3==4.3.2 geocube==0.7.1 hdmf==6.2.0
-jupyterhub==6.1.1 lm-format-enforcer==0.11.3 metpy==1.7.1 movingpandas==0.23.0 ollama==0.6.5
-pandas-market-calendars==5.5.0 pyinfra==3.10.0 pyvo==1.10.0 schemathesis==4.32.5 scikit-rf==2.3.0
-sphinx-needs==9.1.0 tavern==3.7.1 weasel==1.1.0 xesmf==0.9.2
-pyts==0.12.0 tpot==0.11.7 imbalanced-ensemble==0.1.7 sweetviz==2.1.4 statannotations==0.5.0 pandas-bokeh==0.5.5
-mplsoccer==1.1.9 flask-jsonrpc==2.2.2 flask-sock==0.5.2 django-admin-sortable2==2.0.5 django-hijack==3.2.1
-django-push-notifications==3.0.0 pytest-factoryboy==2.1.0 sphinxcontrib-napoleon==0.7 sphinx-autoapi==1.8.4
-aiohttp-swagger==1.0.16 graphene-sqlalchemy==2.3.0 eralchemy==1.2.10 pytube3==9.6.4 asgi-lifespan==1.0.1
+onnx2torch-py313==1.6.0 dora-search==0.1.13 linear-operator==0.6.1 marker-pdf==2.0.0 gliner==0.2.29
+flagembedding==1.4.2 openunmix==1.3.0 effdet==0.4.1 julius==0.2.8 controlnet-aux==0.0.10
+safety-schemas==0.0.21 google-cloud-os-login==2.23.0 resend==2.61.3 paramiko==5.1.0 awswrangler==3.19.0 cog==0.23.1
+pydata-sphinx-theme==0.26.0 pytest-json-ctrf==0.6.1 trailrunner==1.4.0 pyannote-pipeline==4.1.0 flask-session==0.8.0
+flake8==7.5.0 tpu-info==0.14.2 pynvml==13.0.1 lance-namespace-urllib3-client==0.13.0 awscli-local==0.23.0 optax==0.2.9
+uvicorn-worker==0.4.0 click-default-group==1.2.4 databricks-cli==0.18.0 azureml-dataprep==5.5.0 httmock==1.4.0
+smart-open==10.1.0 scp==0.16.2 langgraph-sdk==0.4.17 dash-pydantic-form==0.18.4 grpcio-status==1.86.1 tox-uv==1.40.1
+pyramid-mako==1.2 aiormq==7.2.4
+requirements-parser==0.5.0 opentelemetry-propagator-aws-xray==1.0.1 pytest-icdiff==0.6 chromadb==0.3.26
+aiogram==2.25.1 xmlschema==2.3.1 submitit==1.4.5 beanie==1.20.0 minio==7.1.15 azure-mgmt-servicefabric==2.0.0
+eth-account==0.9.0 coincurve==18.0.0 msal-extensions==1.0.0 sacrebleu==2.3.1 id==1.0.0 moreorless==0.4.0
+outcome==1.2.0 aliyun-python-sdk-kms==2.16.1 readme-renderer==40.0 pyzipper==0.3.6
 """.split()  # noqa: SIM905
 
 CHECKS = {
