@@ -4,6 +4,8 @@ import pytest
 from check_kit import loud
 from usage_kit import App
 
+from compat.wheels.subject import Source
+
 START = "import os, pkgutil\nfrom importlib import resources\nfrom pathlib import Path\nHERE = Path(__file__).parent\n"
 
 
@@ -443,3 +445,21 @@ def test_a_missing_module_in_a_helper_whose_call_is_handled(tmp_path):
 
 def test_the_data_of_a_module_that_is_named_for_a_system(tmp_path):
     assert found(tmp_path, {"app/_windows_lib.py": START + "print(dict(a=HERE / 'x.dll'))"}) == []
+
+
+def test_a_library_under_a_folders_name_is_no_empty_wheel(tmp_path):
+    assert found(tmp_path, {"app/__init__.py": None, "src/main.py": ""}) == [
+        ("warning", "contents/stray", "src")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("member", "count"), [("app-1.0.data/scripts/app.py", 0), ("app-1.0.data/scripts/x", 1)]
+)
+def test_a_module_of_the_source_that_is_installed_as_a_script(tmp_path, member, count):
+    (tmp_path / "app.py").write_text("print(1)")
+    source = Source(folder=tmp_path, content="", is_user_folder=False)
+    result = App(tmp_path).check(
+        "contents", {"app/__init__.py": None, member: ""}, requires=(), source=source
+    )
+    assert [one.rule for one in loud(result)] == count * ["contents/missing-package"]

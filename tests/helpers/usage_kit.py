@@ -23,13 +23,26 @@ class App:
     def release(self, name, version, files, **more):
         return make_wheel(self.folder / "wheels", name, version, _files(name, files), **more)
 
-    def check(self, families, files, *, requires=("dep",), systems="linux", deps=(), server=None, **more):
+    def check(
+        self,
+        families,
+        files,
+        *,
+        requires=("dep",),
+        systems="linux",
+        deps=(),
+        server=None,
+        source=None,
+        **more,
+    ):
         self.wheel = make_wheel(
             self.folder / "dist", "app", "1.0", _files("app", files), requires=requires, **more
         )
-        return self.check_wheel(families, self.wheel, systems=systems, deps=deps, server=server)
+        return self.check_wheel(
+            families, self.wheel, systems=systems, deps=deps, server=server, source=source
+        )
 
-    def check_wheel(self, families, wheel, *, systems="linux", deps=(), server=None):
+    def check_wheel(self, families, wheel, *, systems="linux", deps=(), server=None, source=None):
         file = File.from_path(wheel)
         options = CheckOptions(
             families=tuple(families.split(",")),
@@ -39,7 +52,7 @@ class App:
         )
         local = IndexSettings(no_index=True, find_links=((self.folder / "wheels").as_uri(),))
         index = Index(IndexSettings(default=server.url) if server else local)
-        subject = Subject(spec=file.name, name=file.name, version=file.version, files=(file,))
+        subject = Subject(spec=file.name, name=file.name, version=file.version, files=(file,), source=source)
         result = run_check(index, subject, [file], config=None, options=options)
         assert not result.failed_reads, result.failed_reads
         return result

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from compat.analysis.source.layout import ModuleLayout
-from compat.analysis.wheel_members import is_repository_name
+from compat.analysis.wheel_members import is_development_name, is_repository_name
 from compat.check import registry, source_package
 from compat.check.context import CheckContext, WheelTargets
 from compat.check.shared.providers import providers
@@ -35,17 +35,18 @@ def check(context: CheckContext) -> Iterator[Finding]:
 
 
 def _is_empty(selected: WheelTargets, name: str) -> bool:
-    """Whether it has only metadata, files of its repository, and stubs for the module that it should have."""
+    """Whether it has only metadata, tests and the like, and stubs for the module that it should have."""
     stub = re.compile(rf"_?{re.escape(name)}(?:\.pyi|(?:-stubs)?/(?:.*\.pyi|py\.typed))", re.IGNORECASE)
     tops = (member.partition("/")[0] for member in selected.wheel.names if not stub.fullmatch(member))
-    return all(top == selected.wheel.dist_info or (top != name and is_repository_name(top)) for top in tops)
+    return all(top == selected.wheel.dist_info or (top != name and is_development_name(top)) for top in tops)
 
 
 def _lacks(context: CheckContext, selected: WheelTargets, name: str) -> bool:
     """Whether it has the bare folder, or no library under any name, and requires no project that brings it."""
     layout = ModuleLayout(selected.wheel.installed)
     has_library = layout.path_files or not all(map(is_repository_name, layout.tops))
-    if layout.find(name).source or (has_library and not layout.find(name).is_namespace):
+    is_script = any(member.endswith(f".data/scripts/{name}.py") for member in selected.wheel.names)
+    if is_script or layout.find(name).source or (has_library and not layout.find(name).is_namespace):
         return False
     target = selected.targets[0]
     required = [one for one in selected.metadata.dependencies(target).values() if not one.extras]
