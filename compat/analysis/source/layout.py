@@ -1,7 +1,7 @@
 """Maps module names to the files of a wheel, as Python's import system would."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from compat.analysis.wheel_members import compiled_module
@@ -61,6 +61,10 @@ class ModuleLayout:
                 module.partition(".")[0] in self.tops and self.find(module).exists
             )
         return self._contained[module]
+
+    def needs_init(self, module: str, attributes: Sequence[str]) -> bool:
+        """Whether the first attribute is taken from a folder that has neither such a submodule nor an `__init__.py`."""
+        return self.find(module).is_namespace and not self.find(".".join((module, *attributes[:1]))).exists
 
     @functools.cached_property
     def tops(self) -> frozenset[str]:

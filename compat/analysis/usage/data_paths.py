@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.usage.guard_kinds import split_words
-from compat.analysis.usage.guards import last_name
+from compat.analysis.usage.guards import last_name, names_in
 from compat.analysis.usage.handlers import caught_by
 from compat.analysis.usage.path_values import Paths
 from compat.analysis.usage.records import Use, UseContext, UseKind
@@ -96,10 +96,6 @@ def _does_without(function: ast.AST) -> bool:
     )
 
 
-def _names(node: ast.AST) -> set[str]:
-    return {one.id for one in ast.walk(node) if isinstance(one, ast.Name)}
-
-
 def _kind(node: ast.AST, around: list[ast.AST]) -> UseKind | None:
     """Tell from what is done with a path whether it has to exist."""
     match around:
@@ -151,12 +147,16 @@ class _FileHandling:
         """Whether it may do so for the package's files. It does not if it only touches paths that it was given."""
         given = {one.arg for one in ast.walk(code) if isinstance(one, ast.arg)} - {"self", "cls"}
         for node in ast.walk(code):
-            if isinstance(node, ast.Assign) and given & _names(node.value) and not self._has_path(node.value):
-                given.update(*map(_names, node.targets))
+            if (
+                isinstance(node, ast.Assign)
+                and given & names_in(node.value)
+                and not self._has_path(node.value)
+            ):
+                given.update(*map(names_in, node.targets))
         calls = (
             one for one in ast.walk(code) if isinstance(one, ast.Call) and self._touches_files(one, reader)
         )
-        return any(self._has_path(call) or not given & _names(call) for call in calls)
+        return any(self._has_path(call) or not given & names_in(call) for call in calls)
 
     def _touches_files(self, code: ast.AST, reader: str) -> bool:
         """Whether a name in it suggests that it tests for files or makes them, or it opens one for writing."""
@@ -190,7 +190,7 @@ class _FileHandling:
         listing = (
             one for one in loops if isinstance(one.iter, ast.Call) and last_name(one.iter.func) in _LISTINGS
         )
-        entries = {name for loop in listing for name in _names(loop.target)}
+        entries = {name for loop in listing for name in names_in(loop.target)}
         return {
             part
             for call in self._paths.parents
@@ -201,7 +201,7 @@ class _FileHandling:
                 and not any(map(self._has_path, call.args[1:]))
                 and not call.keywords
             )
-            or (last_name(call.func).startswith("is") and entries & _names(call))
+            or (last_name(call.func).startswith("is") and entries & names_in(call))
             for part in (call.func, getattr(call.func, "value", call.func))
         }
 

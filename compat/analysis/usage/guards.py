@@ -135,12 +135,12 @@ def of_constructor(cls: ast.ClassDef, scope: Scope) -> Iterator[Term]:
             match statement:
                 case ast.If(test, [*_, ast.Raise()], []):
                     before = [node for one in (method.args, *method.body[:at]) for node in ast.walk(one)]
-                    if _names(ast.walk(test)).isdisjoint(_bound(before)) and not any(map(_may_leave, before)):
+                    if names_in(test).isdisjoint(_bound(before)) and not any(map(_may_leave, before)):
                         yield Term("premise", parts=(negated(scope.term(test)),))
 
 
-def _names(nodes: Iterable[ast.AST]) -> set[str]:
-    return {node.id for node in nodes if isinstance(node, ast.Name)}
+def names_in(node: ast.AST) -> set[str]:
+    return {one.id for one in ast.walk(node) if isinstance(one, ast.Name)}
 
 
 def _bound(nodes: Iterable[ast.AST]) -> Iterator[str]:

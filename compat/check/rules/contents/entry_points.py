@@ -89,7 +89,7 @@ def _faults(program: Program, entry_points: list[_EntryPoint], target: Target) -
     reader = Reader(program.wheel)
     for one, need in own.items():
         has_module = program.layout.find(need.module).exists
-        is_absent = _lacks_its_init(program, need) or any(
+        is_absent = program.layout.needs_init(need.module, need.attributes) or any(
             look_up_path(reader, target, path).state == "absent" for path in _sources(reader, target, need)
         )
         symbol = one.value.partition("[")[0].replace(" ", "")
@@ -98,12 +98,6 @@ def _faults(program: Program, entry_points: list[_EntryPoint], target: Target) -
         elif is_absent and (has_module or one.group not in _SCRIPTS):  # else a missing module
             level = Level.CERTAIN if one.group in _SCRIPTS else Level.BRANCH
             yield _ABSENT._replace(level=level), symbol, one.site
-
-
-def _lacks_its_init(program: Program, path: ImportPath) -> bool:
-    """Whether it takes a name from a folder that has no `__init__.py` to bind one."""
-    inner = ".".join((path.module, *path.attributes[:1]))
-    return program.layout.find(path.module).is_namespace and not program.layout.find(inner).exists
 
 
 def _is_plain_module(reader: Reader, target: Target, path: ImportPath) -> bool:

@@ -277,15 +277,13 @@ class _ImportCheck:
 
     def _needs_its_init(self, use: Use) -> bool:
         """Whether it takes a name from the project's own top folder, which has no `__init__.py` to bind one."""
-        layout = self._program.layout
         if (
             use.attributes in ((), ("__path__",))
             or canonicalize_name(use.module) != self._program.wheel.file.name
         ):
             return False
-        is_lacking = layout.find(use.module).is_namespace and not layout.find(str(use.need)).exists
         return (
-            is_lacking
+            self._program.layout.needs_init(use.module, use.attributes)
             and "." not in use.module
             and not self._comes_from(self._declared.values(), str(use.need))
         )
