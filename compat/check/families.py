@@ -11,8 +11,15 @@ from compat.check.rules.abi import numpy
 from compat.check.rules.abi import rules as abi
 from compat.check.rules.api import rules as api
 from compat.check.rules.classifier import rules as classifier
-from compat.check.rules.contents import data_files, entry_points, package, record, scripts, strays
-from compat.check.rules.contents import imports as own_imports
+from compat.check.rules.contents import (
+    data_files,
+    entry_points,
+    own_modules,
+    package,
+    record,
+    strays,
+    undeclared,
+)
 from compat.check.rules.imports import rules as imports
 from compat.check.rules.indirect import rules as indirect
 from compat.check.rules.platform import rules as platform
@@ -44,9 +51,9 @@ FAMILY_TABLE: dict[str, RuleFamily] = {
     "contents": RuleFamily(
         checks=(
             package.check,
-            own_imports.check,
+            undeclared.check,
+            own_modules.check,
             entry_points.check,
-            scripts.check,
             data_files.check,
             record.check,
             strays.check,

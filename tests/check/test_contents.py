@@ -429,7 +429,7 @@ def test_a_folder_whose_files_may_be_missing(tmp_path, handler, count):
     ("script", "count"),
     [
         ("#!python\nfrom app.gone.cli import main", 1),
-        ("#!python\nimport app, other.part", 0),
+        ("#!python\nimport app, os.path", 0),
         ("#!python\ntry: import app.gone\nexcept ImportError: pass", 0),
         ("#!/bin/sh\nimport app.gone", 0),
     ],
@@ -437,6 +437,25 @@ def test_a_folder_whose_files_may_be_missing(tmp_path, handler, count):
 def test_the_modules_of_a_script_that_is_installed_as_it_is(tmp_path, script, count):
     files = {"app-1.0.data/scripts/run": script}
     assert found(tmp_path, files) == count * [("error", "contents/missing-module", "app.gone")]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("import other", [("error", "contents/undeclared-import", "other")]),
+        ("import beside", []),
+        (
+            "def main():\n import other\nif __name__ == '__main__': main()",
+            [("error", "contents/undeclared-import", "other")],
+        ),
+        ("if __name__ == '__main__':\n import app.gone", [("error", "contents/missing-module", "app.gone")]),
+        ("import sys\nWIN = sys.version_info < (3,)\nif WIN: import app.gone", []),
+        (START + "(HERE / 'VERSION').read_text()", []),
+    ],
+)
+def test_a_script_is_read_like_a_module(tmp_path, code, expected):
+    files = {"app-1.0.data/scripts/test.py": f"#!python\n{code}", "app-1.0.data/scripts/beside.py": ""}
+    assert found(tmp_path, files) == expected
 
 
 def test_a_missing_module_in_a_helper_whose_call_is_handled(tmp_path):

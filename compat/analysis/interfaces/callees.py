@@ -9,6 +9,7 @@ from compat.analysis.interfaces.decorators import Wrapping, wrapping
 from compat.analysis.interfaces.model import Class, Function, Instance, Object, Outside
 from compat.analysis.interfaces.objects import Objects
 from compat.analysis.interfaces.signatures import Signature
+from compat.analysis.source.parsing import FunctionNode
 
 _MOST_FORWARDS = 6
 _NAMED_TUPLES = ("typing.NamedTuple", "typing_extensions.NamedTuple")
@@ -67,7 +68,7 @@ def _function(objects: Objects, function: Function, depth: int) -> Callee | None
     return Callee((merged,), own.wrapping.joined(inner.wrapping), inner.in_stub, inner.forwards_to)
 
 
-def _is_left_to_decorator(node: syntax.FunctionNode) -> bool:
+def _is_left_to_decorator(node: FunctionNode) -> bool:
     """Whether it is like `@alias_of(other)` on `def name(): ...`, which has nothing of its own but the name."""
     match node:
         case ast.FunctionDef(body=[ast.Pass() | ast.Expr(ast.Constant())], decorator_list=[ast.Call(), *_]):

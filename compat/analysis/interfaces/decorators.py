@@ -7,9 +7,8 @@ from typing import NamedTuple
 from compat.analysis.interfaces import syntax
 from compat.analysis.interfaces.model import Class, Function, Object, Outside
 from compat.analysis.interfaces.objects import Objects
-from compat.analysis.interfaces.syntax import FunctionNode
 from compat.analysis.names.values import Namespace
-from compat.analysis.source.parsing import dotted_name
+from compat.analysis.source.parsing import FunctionNode, dotted_name
 
 _TRANSPARENT = {
     *("builtins", "abc", "typing", "typing_extensions", "warnings", "contextlib", "dataclasses"),

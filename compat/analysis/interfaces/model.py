@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from compat.analysis.interfaces.syntax import ClassSyntax, FunctionNode
+from compat.analysis.interfaces.syntax import ClassSyntax
 from compat.analysis.names.values import Module, Namespace
 from compat.analysis.names.verdicts import ImportPath
+from compat.analysis.source.parsing import FunctionNode
 
 
 @dataclass(frozen=True, eq=False)

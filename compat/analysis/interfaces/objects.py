@@ -20,7 +20,6 @@ from compat.analysis.interfaces.model import (
     Super,
     linearised,
 )
-from compat.analysis.interfaces.syntax import FunctionNode
 from compat.analysis.names import dotted_paths
 from compat.analysis.names.execution import Execution
 from compat.analysis.names.resolver import Resolver
@@ -28,7 +27,7 @@ from compat.analysis.names.values import Attribute, Defined, Either, External, M
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.annotations import alternatives
 from compat.analysis.source.layout import with_parents
-from compat.analysis.source.parsing import dotted_name
+from compat.analysis.source.parsing import FunctionNode, dotted_name
 from compat.analysis.stdlib import table
 from compat.analysis.usage.records import AWAITED, CALL, INSTANCE, SUPER
 

@@ -9,8 +9,8 @@ from compat.analysis.interfaces import syntax
 from compat.analysis.interfaces.model import Class, Function, Instance
 from compat.analysis.interfaces.objects import Objects
 from compat.analysis.interfaces.signatures import Signature
-from compat.analysis.interfaces.syntax import FunctionNode
 from compat.analysis.source.classes import may_hold
+from compat.analysis.source.parsing import FunctionNode
 from compat.analysis.usage.records import Arguments
 
 _ADAPTS = re.compile(r"signature|argspec|co_varnames|_accepts|has_?arg|except \(?TypeError")

@@ -9,10 +9,8 @@ from typing import Literal, NamedTuple
 
 from compat.analysis.source.classes import may_hold, parse_class
 from compat.analysis.source.outline import Definition
-from compat.analysis.source.parsing import Unparsable, dotted_name, parse
+from compat.analysis.source.parsing import FunctionNode, Unparsable, dotted_name, parse
 from compat.analysis.usage.records import Arguments
-
-FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _BRANCHES = (ast.If, ast.IfExp, ast.Try, ast.Match, ast.BoolOp)

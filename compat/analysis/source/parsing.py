@@ -14,6 +14,8 @@ LARGEST_SOURCE = 8 * 2**20
 """The largest file that is parsed, in bytes. A tree takes about a hundred times the size of its text."""
 TOO_DEEP = "it is nested too deeply"
 
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+
 _FILENAME = "<compat-audit>"
 _lock = threading.Lock()  # Python 3.11's parser keeps its recursion depth where threads share it
 

@@ -181,7 +181,8 @@ class Conditions:
         root, _, rest = dotted.partition(".")
         last = dotted.rpartition(".")[2]
         if last == "__name__" and self.program.owns(root):
-            return "__main__" if dotted.endswith(".__main__.__name__") else dotted.removesuffix(".__name__")
+            is_main = dotted.endswith(".__main__.__name__") or root in self.program.script_files
+            return "__main__" if is_main else dotted.removesuffix(".__name__")
         if found := self.program.value_of(dotted):
             value = self._cached(found)
             return value | self._guesses.of_name(dotted) if isinstance(value, GuardKind) else value

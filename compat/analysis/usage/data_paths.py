@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Iterator, Mapping
 
-from compat.analysis.source.parsing import dotted_name
+from compat.analysis.source.parsing import FunctionNode, dotted_name
 from compat.analysis.usage.guard_kinds import split_words
 from compat.analysis.usage.guards import last_name, names_in
 from compat.analysis.usage.handlers import caught_by
@@ -45,7 +45,6 @@ _IN_MEMORY = re.compile(r".*(?:deepcopy|dumps|remove(?:prefix|suffix)|std(?:out|
 _SCRATCH = re.compile(r"[/._](?:cache|te?mp|logs?|outputs?)$", re.IGNORECASE)
 _LISTINGS = {"iterdir", "listdir", "scandir", "glob", "rglob"}
 _OPENS = re.compile(r"open|file", re.IGNORECASE)
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _WRITING_MODE = re.compile(r"[wax][bt+]*")
 
 
@@ -70,7 +69,7 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
         around = list(paths.around(node))
         place = next((places[one] for one in around if one in places), None)
         kind = "read" if resource else "path" if folder else _kind(node, around)
-        function = next((one for one in around if isinstance(one, _Function)), None)
+        function = next((one for one in around if isinstance(one, FunctionNode)), None)
         reader = function.name if function and kind == "read" else ""
         if code := handling.around(function or around[-2], reader):
             is_related = any(handling.handles_own_path(one, reader) for one in code)
@@ -132,7 +131,9 @@ class _FileHandling:
             mentions = (
                 n
                 for n in self._paths.parents
-                if isinstance(holder, _Function) and isinstance(n, ast.expr) and last_name(n) == holder.name
+                if isinstance(holder, FunctionNode)
+                and isinstance(n, ast.expr)
+                and last_name(n) == holder.name
             )
             callers = [
                 own[0] if len(own := self._paths.scopes(n)) > 1 else list(self._paths.around(n))[-2]

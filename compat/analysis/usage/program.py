@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from compat.analysis.source.layout import ModuleLayout, with_parents
+from compat.analysis.source.scripts import is_script, modules_beside_scripts
 from compat.analysis.stdlib import table
 from compat.analysis.usage import records
 from compat.analysis.usage.records import FALSE, Extent, Scan, Term, Use, UseContext
@@ -55,6 +56,8 @@ class Program:
             for module, m in sources.items()
             if module in scans
         }
+        self.script_files = {module for module, file in self.files.items() if is_script(file.member)}
+        """The names under which `files` has the scripts that are installed as they are."""
         self._imported = {name for dotted in imported for name in with_parents(dotted) if name in scans}
         self.is_dependency = bool(imported)
         self._imports: dict[SourceFile, list[tuple[UseContext, frozenset[str]]]] = {}
@@ -85,7 +88,7 @@ class Program:
 
     def owns(self, top: str) -> bool:
         """Whether the wheel installs something under this top-level name."""
-        return top in self.layout.tops
+        return top in self.layout.tops or top in self.script_files
 
     def is_foreign(self, dotted: str) -> bool:
         """Whether the name is neither the wheel's own nor the standard library's."""
@@ -99,7 +102,7 @@ class Program:
 
     def contains(self, module: str) -> bool:
         """Whether the module is in this wheel or would be, which a namespace package leaves open."""
-        return self.layout.contains(module)
+        return self.layout.contains(module) or module.partition(".")[0] in self.script_files
 
     def assigns(self, dotted: str) -> bool:
         """Whether it writes this name of another package itself, or computed names into the same module."""
@@ -112,7 +115,11 @@ class Program:
         """Whether it may make a top-level module itself: in `sys.modules`, or from a copy that it carries."""
         if "sys.path" in self.defined and top in self._inner_names:
             return True
-        return f"sys.modules.{top}" in self.defined
+        return f"sys.modules.{top}" in self.defined or top in self._beside_scripts
+
+    @functools.cached_property
+    def _beside_scripts(self) -> set[str]:
+        return modules_beside_scripts(self.wheel)
 
     @functools.cached_property
     def _inner_names(self) -> set[str]:
@@ -229,6 +236,11 @@ class Program:
         return {module: site for (module, _), site in self.commands.items()}
 
     @functools.cached_property
+    def started(self) -> set[str]:
+        """The modules and script files with which the package's commands start."""
+        return {*self.scripts, *self.script_files}
+
+    @functools.cached_property
     def commands(self) -> dict[tuple[str, str], str]:
         """The same for each module and function that a script calls."""
         member = f"{self.wheel.dist_info}/entry_points.txt"
@@ -256,9 +268,7 @@ class Program:
     @functools.cached_property
     def _auxiliary(self) -> set[str]:
         auxiliary = (
-            {module for module in self.files if self._looks_auxiliary(module)}
-            - self.entries
-            - set(self.scripts)
+            {module for module in self.files if self._looks_auxiliary(module)} - self.entries - self.started
         )
         while used := {
             m for m in auxiliary if any(f.module not in auxiliary for f, _ in self.importers.get(m, ()))

@@ -75,6 +75,12 @@ class Reach:
         """Whether importing the package, or starting one of its commands, is certain to run the code."""
         return self._runs_with_command(file, place) or self.on_import(file, place, self._first_modules)
 
+    def is_always_handled(self, place: UseContext) -> bool:
+        """Whether it is in a private function of which the library handles each call's failure."""
+        name = place.within[0] if place.within else ""
+        calls = self._program.mentions.get(name, ()) if name.startswith("_") else ()
+        return bool(calls) and all(self.of_guards(at.guards) is Level.NEVER for _, at in calls)
+
     def _runs_with_command(self, file: SourceFile, place: UseContext) -> bool:
         is_command = (file.module, ".".join(place.within)) in self._program.commands
         return is_command and self.of_guards(place.guards) is Level.CERTAIN
@@ -82,14 +88,14 @@ class Reach:
     @functools.cached_property
     def _first_modules(self) -> frozenset[str]:
         program = self._program
-        files = (program.files[module] for module in program.scripts if module in program.files)
+        files = (program.files[module] for module in program.started if module in program.files)
         imported = (
             modules
             for file in files
             for at, modules in program.imports_of(file)
             if self._runs_with_command(file, at)
         )
-        return frozenset(program.entries).union(program.scripts, *imported)
+        return frozenset(program.entries).union(program.started, *imported)
 
     def of_guards(self, guards: tuple[Term, ...], *, explained: Level = Level.GUARDED) -> Level:
         """Rate a use by its own guards alone. `explained` is the level under a handler that raises its own error."""
@@ -151,7 +157,7 @@ class Reach:
             current = waiting.pop()
             if (
                 current in program.entries
-                or current in program.scripts
+                or current in program.started
                 or self._modules.get(current) is Level.CERTAIN
             ):
                 return True

@@ -8,7 +8,7 @@ from dataclasses import replace
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source import pruning
 from compat.analysis.source.annotations import alternatives
-from compat.analysis.source.parsing import TOO_DEEP, Unparsable, decode, is_type_checking, parse
+from compat.analysis.source.parsing import TOO_DEEP, FunctionNode, Unparsable, decode, is_type_checking, parse
 from compat.analysis.usage import (
     data_paths,
     dataclass_defaults,
@@ -44,8 +44,6 @@ from compat.analysis.usage.records import (
     negated,
 )
 from compat.analysis.usage.scopes import MAY_RAISE, Binding, Scope, size
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 # Libraries that evaluate the annotations of their classes, even where Python leaves them as text.
 _EVALUATING_BASES = {"pydantic.BaseModel", "pydantic_settings.BaseSettings", "sqlmodel.SQLModel"}
@@ -90,7 +88,7 @@ class _Scanner(BindingScanner):
         super().__init__(source, tree, module, is_package)
         self._pragmas = guards.of_pragmas(source)
         self._globals = Scope(module=module, probes=self.scan.probes, follows_objects=with_objects)
-        self._bodies: list[tuple[Function, Scope, UseContext]] = []
+        self._bodies: list[tuple[FunctionNode, Scope, UseContext]] = []
         self._returns: list[tuple[tuple[Term, ...], Term]] = []
         self._models: set[str] = set()
         self.places: dict[ast.AST, UseContext] = {}
@@ -256,7 +254,7 @@ class _Scanner(BindingScanner):
             place = guarded(place, *guards.of_context(item.context_expr))
         self._block(node.body, scope, place)
 
-    def _function(self, node: Function, scope: Scope, place: UseContext) -> None:
+    def _function(self, node: FunctionNode, scope: Scope, place: UseContext) -> None:
         self.visit_all(
             [*node.decorator_list, *node.args.defaults, *filter(None, node.args.kw_defaults)], scope, place
         )
@@ -291,7 +289,7 @@ class _Scanner(BindingScanner):
             node.name, Binding(is_own=True, typing_only=FALSE in place.guards), binding_conditions(place)
         )
 
-    def _body(self, node: Function, outer: Scope, place: UseContext) -> None:
+    def _body(self, node: FunctionNode, outer: Scope, place: UseContext) -> None:
         scope = outer.inner()
         declared = parameters(node.args)
         for argument in declared:
@@ -355,7 +353,7 @@ class _Scanner(BindingScanner):
         scope.bind(node.name, binding, binding_conditions(place))
 
 
-def _bind_receiver(method: Function, owner: ImportPath, scope: Scope) -> None:
+def _bind_receiver(method: FunctionNode, owner: ImportPath, scope: Scope) -> None:
     """Bind `self` or `cls`, and `super()`, in a method of a top-level class."""
     decorators = {ast.unparse(decorator) for decorator in method.decorator_list}
     first = [*method.args.posonlyargs, *method.args.args][:1]
@@ -371,7 +369,7 @@ def _bind_receiver(method: Function, owner: ImportPath, scope: Scope) -> None:
         scope.bindings[references.SUPER_CALL] = Binding(objects=(parent,))
 
 
-def _needs_instance(method: Function) -> bool:
+def _needs_instance(method: FunctionNode) -> bool:
     return method.name != "__init__" and [one.arg for one in method.args.args[:1]] == ["self"]
 
 

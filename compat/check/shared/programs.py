@@ -4,6 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from compat.analysis.source.layout import ModuleLayout
+from compat.analysis.source.scripts import python_scripts
 from compat.analysis.stdlib import table
 from compat.analysis.usage.program import Program, scan_program
 from compat.check.context import CheckContext, WheelTargets
@@ -50,6 +51,7 @@ def _scan(context: CheckContext) -> _Programs:
         with context.recording_failed_reads():
             wheel, layout = selected.wheel, ModuleLayout(selected.wheel.installed)
             sources = dict(sorted(layout.sources(), key=lambda pair: pair[1].endswith("/__init__.py")))
+            sources |= {} if selected.imported else python_scripts(wheel)
             code = sorted(map(wheel.identity, sources.values()))
             key = digest(code, layout.compiled, sorted(selected.imported), with_objects)
             if key not in by_content:

@@ -29,6 +29,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
             (file, use)
             for file, use in _paths(program, "read", "path")
             if (_is_inside(program, use.detail) or _is_beside(use)) and not program.is_auxiliary(file.module)
+            if file.module not in program.script_files  # whose `__file__` is not in site-packages
             if not any(_is_under(use.detail, other) or _is_under(other, use.detail) for other in handled)
         ]
         for alike in target_groups(context, program) if uses else ():

@@ -1,14 +1,9 @@
-"""Checks that every module which the subject imports is in its wheel or in a declared dependency."""
+"""Checks that a declared dependency provides each third-party module that the subject imports."""
 
-import contextlib
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 
-from compat.analysis.names.answers import look_up_names
-from compat.analysis.names.reader import Reader
-from compat.analysis.names.verdicts import Answer, ImportPath
 from compat.analysis.source.layout import with_parents
 from compat.analysis.usage import guard_kinds
 from compat.analysis.usage.conditions import Conditions
@@ -20,21 +15,17 @@ from compat.check.context import CheckContext
 from compat.check.shared.grouping import FindingTemplate, TemplatedUse, UseGrouper
 from compat.check.shared.programs import (
     TargetGroup,
-    has_the_targets_files,
     is_third_party,
     programs,
     record_unscanned,
     target_groups,
 )
-from compat.check.shared.providers import providers, resembles
+from compat.check.shared.providers import providers
 from compat.evidence.findings import Finding
-from compat.index.archive import Wheel
 from compat.model.metadata import Dependency
-from compat.model.targets import Target
 from compat.util.wording import listed
 
 _OPTIONAL_PARTS = {"contrib", "ext", "extras", "integration", "integrations", "plugin", "plugins", "testing"}
-_BACKEND = re.compile(r".*\.backends?\.\w+")
 
 # These came with every environment before Python 3.12. It is known who provides them, so no unread sdist does.
 _ONCE_EVERYWHERE = {"pkg_resources", "setuptools"}
@@ -44,13 +35,11 @@ def check(context: CheckContext) -> Iterator[Finding]:
     grouper: UseGrouper[FindingTemplate] = UseGrouper()
     for program in programs(context):
         record_unscanned(context, program)
-        imports = list(program.uses("import"))
-        third_party = [(file, use) for file, use in imports if _needs_a_dependency(program, file, use)]
-        own = [(file, use) for file, use in imports if _may_be_left_out(program, use)]
+        uses = [
+            (file, use) for file, use in program.uses("import") if _needs_a_dependency(program, file, use)
+        ]
         for alike in target_groups(context, program):
-            checker = _ImportCheck(context, alike)
-            left_out = checker.left_out(own) if has_the_targets_files(context, alike) else ()
-            for template, symbol, site in (*checker.undeclared(third_party), *left_out):
+            for template, symbol, site in _ImportCheck(context, alike).undeclared(uses):
                 grouper.add(template, symbol, site, alike.targets)
     yield from (template.finding(group, among=context.targets) for template, group in grouper.groups())
 
@@ -77,26 +66,15 @@ def _is_named_for(file: SourceFile, module: str) -> bool:
     )
 
 
-def _may_be_left_out(program: Program, use: Use) -> bool:
-    files = program.layout.find(use.module)
-    below = files.is_package and use.attributes and not program.layout.find(str(use.need)).exists
-    return program.contains(use.module) and bool(below or not files.exists)
-
-
-def _own_names(wheel: Wheel, target: Target, needs: set[ImportPath]) -> dict[ImportPath, Answer]:
-    with contextlib.closing(Reader(wheel)) as reader:
-        return look_up_names(reader, [target], needs)[target]
-
-
 class _ImportCheck:
     """Finds the imports that nothing provides on one group of targets."""
 
     def __init__(self, context: CheckContext, group: TargetGroup) -> None:
         self._program, self._target = group.program, group.target
-        self._providers, self._tasks = providers(context), context.tasks
+        self._providers = providers(context)
         self._declared, self._required = group.dependencies, group.required
-        self._conditions = Conditions(program=group.program, target=group.target)
-        self._reach = Reach(self._conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
+        conditions = Conditions(program=group.program, target=group.target)
+        self._reach = Reach(conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
 
     def undeclared(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         """Yield the third-party imports that no required dependency provides."""
@@ -224,113 +202,9 @@ class _ImportCheck:
             module if level > Level.GUARDED else None,
         )
 
-    def left_out(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
-        """Yield the imports and entry points that name a module of the subject which its wheel lacks."""
-        program, target = self._program, self._target
-        scripts = {
-            ImportPath(module): site for module, site in program.scripts.items() if program.contains(module)
-        }
-        needs = {*scripts, *(use.need for _, use in uses)}
-        answers = self._tasks.run(_own_names, program.wheel, target, needs)
-        submodules = {use.need for file, use in uses if self._is_submodule(file, use, answers[use.need])}
-        absent = {
-            need: answer
-            for need, answer in answers.items()
-            if answer.state == "absent" or need in submodules
-            if not self._comes_from(self._declared.values(), answer.at)
-        }
-        names = Reach(self._conditions, FailingUse(ImportError, ANY_TESTS))
-        for file, use in uses:
-            if answer := absent.get(use.need):
-                level = (self._reach if answer.is_module else names).level(file, use.place)
-                if answer.is_module and self._is_for_this_target(file):  # however the file is reached
-                    level = max(level, min(Level.BRANCH, self._reach.of_guards(use.place.guards)))
-                if level is Level.GUARDED and self._reach.on_import(file, use.place, [file.module]):
-                    is_explained = any(guard.kind == "explained" for guard in use.place.guards)
-                    level = Level.BRANCH if is_explained and self._is_for_this_target(file) else level
-                if self._is_always_handled(file, use):
-                    level = min(level, Level.GUARDED)
-                if self._is_picked_by_name(file) or (use.need in submodules and file.module != use.module):
-                    level = min(level, Level.BRANCH)
-                if level > Level.NEVER and not (answer.is_module and program.layout.find(answer.at).exists):
-                    yield _missing(level, answer.is_module), answer.at, file.site(use)
-        for file, use in program.uses("import"):
-            if self._needs_its_init(use) and (level := names.level(file, use.place)) > Level.NEVER:
-                yield _missing(level, True), f"{use.module}.__init__", file.site(use)
-        for file, use in program.uses("escape"):
-            if names.on_start(file, use.place):
-                yield _ESCAPES, use.detail, file.site(use)
-        for need, site in scripts.items():
-            if need in absent:
-                yield _missing(Level.CERTAIN, True), absent[need].at, site
 
-    def _is_always_handled(self, file: SourceFile, use: Use) -> bool:
-        """Whether it is in a private function of which the library handles each call's failure."""
-        name = use.place.within[0] if use.place.within else ""
-        calls = self._program.mentions.get(name, ()) if name.startswith("_") else ()
-        return bool(calls) and all(self._reach.of_guards(place.guards) is Level.NEVER for _, place in calls)
-
-    def _is_submodule(self, file: SourceFile, use: Use, answer: Answer) -> bool:
-        """Whether a name that its package could compute is a submodule, as one is that the package needs to start."""
-        is_named_so = answer.not_in_source and answer.at.rpartition(".")[2].islower()
-        return is_named_so and self._reach.on_import(file, use.place, [use.module])
-
-    def _needs_its_init(self, use: Use) -> bool:
-        """Whether it takes a name from the project's own top folder, which has no `__init__.py` to bind one."""
-        if (
-            use.attributes in ((), ("__path__",))
-            or canonicalize_name(use.module) != self._program.wheel.file.name
-        ):
-            return False
-        return (
-            self._program.layout.needs_init(use.module, use.attributes)
-            and "." not in use.module
-            and not self._comes_from(self._declared.values(), str(use.need))
-        )
-
-    def _is_picked_by_name(self, file: SourceFile) -> bool:
-        """Whether it is part of a backend that no import statement leads into, and that may be for another Python."""
-        backends = [name for name in with_parents(file.module) if _BACKEND.fullmatch(name)]
-        return bool(backends) and not self._program.library_importers(backends[0])
-
-    def _is_for_this_target(self, file: SourceFile) -> bool:
-        """Whether it is a part of the library, and not one that only other systems or Pythons import."""
-        places = [place for _, place in self._program.library_importers(file.module)]
-        is_barred = (
-            any(self._conditions.holds(guard) is False for guard in place.guards) for place in places
-        )
-        return not self._program.is_auxiliary(file.module) and not (places and all(is_barred))
-
-    def _comes_from(self, dependencies: Iterable[Dependency], module: str) -> bool:
-        """Whether a dependency installs this module into the subject's own package."""
-        top = module.partition(".")[0]
-        related = (one for one in dependencies if resembles(one.name, top))
-        known = ((one, self._providers.modules_of(one, self._target)) for one in related)
-        return any(modules.covers(module) if modules else not one.extras for one, modules in known)
-
-
-_ESCAPES = FindingTemplate(
-    registry.CONTENTS_MISSING_MODULE,
-    Level.CERTAIN,
-    "A relative import of {names} climbs above the top-level package.",
-    "Correct the number of dots, or import it by its full name.",
-)
 _UNDECLARED_MESSAGES = {
     Level.CERTAIN: "Importing the package needs {names}, which no required dependency provides.",
     Level.BRANCH: "Some modules cannot be imported without {names}, which no declared dependency provides.",
     Level.GUARDED: "Functions and optional modules import {names}, which no declared dependency provides.",
 }
-
-
-def _missing(level: Level, is_module: bool) -> FindingTemplate:
-    message = "The wheel imports its own {names}, and " + (
-        "has no such file." if is_module else "has no such file or name."
-    )
-    if level is Level.GUARDED:
-        message += " The library reaches it only behind a guard, if at all."
-    return FindingTemplate(
-        registry.CONTENTS_MISSING_MODULE,
-        level,
-        message,
-        "Include it in the build settings, or correct the import.",
-    )

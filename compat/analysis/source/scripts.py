@@ -1,0 +1,29 @@
+"""Finds the Python scripts of a wheel: the files that an installer puts on `PATH` as they are."""
+
+import re
+
+from compat.index.archive import Wheel
+
+_LARGEST = 256 * 1024  # a larger one is a compiled program
+_MEMBER = re.compile(r"[^/]+\.data/scripts/([^/]+)")
+_PREFIX = "script-"
+
+
+def python_scripts(wheel: Wheel) -> dict[str, str]:
+    """Map a name that no module can have to each script's member. Installers tell one by its `#!python`."""
+    small = [name for name in filter(_MEMBER.fullmatch, wheel.names) if wheel.members[name].size < _LARGEST]
+    return {
+        _PREFIX + member.rpartition("/")[2].replace(".", "-"): member
+        for member, content in wheel.read_many(small).items()
+        if content.startswith(b"#!python")
+    }
+
+
+def is_script(member: str) -> bool:
+    return bool(_MEMBER.fullmatch(member))
+
+
+def modules_beside_scripts(wheel: Wheel) -> set[str]:
+    """List the modules among the scripts, which a script can import since its own folder is on the path."""
+    names = (found[1] for found in map(_MEMBER.fullmatch, wheel.names) if found)
+    return {name.removesuffix(".py") for name in names if name.endswith(".py")}

@@ -1,0 +1,173 @@
+"""Checks that the wheel has each module of its own that its code imports, or that a command starts with."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from packaging.utils import canonicalize_name
+
+from compat.analysis.names.answers import look_up_names
+from compat.analysis.names.reader import Reader
+from compat.analysis.names.verdicts import Answer, ImportPath
+from compat.analysis.source.layout import with_parents
+from compat.analysis.usage.conditions import Conditions
+from compat.analysis.usage.program import Program, SourceFile
+from compat.analysis.usage.reach import ANY_TESTS, FailingUse, Level, Reach
+from compat.analysis.usage.records import Use
+from compat.check import registry
+from compat.check.context import CheckContext
+from compat.check.shared.grouping import FindingTemplate, TemplatedUse, UseGrouper
+from compat.check.shared.programs import TargetGroup, has_the_targets_files, programs, target_groups
+from compat.check.shared.providers import providers, resembles
+from compat.evidence.findings import Finding
+from compat.index.archive import Wheel
+from compat.model.targets import Target
+
+_BACKEND = re.compile(r".*\.backends?\.\w+")
+_ESCAPES = FindingTemplate(
+    registry.CONTENTS_MISSING_MODULE,
+    Level.CERTAIN,
+    "A relative import of {names} climbs above the top-level package.",
+    "Correct the number of dots, or import it by its full name.",
+)
+
+
+def check(context: CheckContext) -> Iterator[Finding]:
+    grouper: UseGrouper[FindingTemplate] = UseGrouper()
+    for program in programs(context):
+        uses = [(file, use) for file, use in program.uses("import") if _may_be_left_out(program, use)]
+        for alike in target_groups(context, program):
+            if has_the_targets_files(context, alike):
+                checker = _OwnModules(context, alike)
+                for use in (*checker.left_out(uses), *checker.without_init(), *checker.escapes()):
+                    grouper.add(*use, alike.targets)
+    return (template.finding(group, among=context.targets) for template, group in grouper.groups())
+
+
+def _may_be_left_out(program: Program, use: Use) -> bool:
+    files = program.layout.find(use.module)
+    below = files.is_package and use.attributes and not program.layout.find(str(use.need)).exists
+    return program.contains(use.module) and bool(below or not files.exists)
+
+
+def _own_names(wheel: Wheel, target: Target, needs: set[ImportPath]) -> dict[ImportPath, Answer]:
+    with contextlib.closing(Reader(wheel)) as reader:
+        return look_up_names(reader, [target], needs)[target]
+
+
+class _OwnModules:
+    """Finds the imports of the subject's own modules that fail on one group of targets."""
+
+    def __init__(self, context: CheckContext, group: TargetGroup) -> None:
+        self._program, self._target = group.program, group.target
+        self._providers, self._tasks = providers(context), context.tasks
+        self._declared = group.dependencies
+        self._conditions = Conditions(program=group.program, target=group.target)
+        self._modules = Reach(self._conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
+        self._names = Reach(self._conditions, FailingUse(ImportError, ANY_TESTS))
+
+    def left_out(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
+        """Yield the imports and entry points that name a module of the subject which its wheel lacks."""
+        program = self._program
+        scripts = {
+            ImportPath(module): site for module, site in program.scripts.items() if program.contains(module)
+        }
+        needs = {*scripts, *(use.need for _, use in uses)}
+        answers = self._tasks.run(_own_names, program.wheel, self._target, needs)
+        submodules = {use.need for file, use in uses if self._is_submodule(file, use, answers[use.need])}
+        absent = {
+            need: answer
+            for need, answer in answers.items()
+            if answer.state == "absent" or need in submodules
+            if not self._comes_from_dependency(answer.at)
+        }
+        for file, use in uses:
+            answer = absent.get(use.need)
+            if answer and not (answer.is_module and program.layout.find(answer.at).exists):
+                level = min(self._level(file, use, answer), self._at_most(file, use, use.need in submodules))
+                if level > Level.NEVER:
+                    yield _missing(level, answer.is_module), answer.at, file.site(use)
+        for need, site in scripts.items():
+            if need in absent:
+                yield _missing(Level.CERTAIN, True), absent[need].at, site
+
+    def without_init(self) -> Iterator[TemplatedUse]:
+        """Yield the imports of a name from the project's own top folder, which has no `__init__.py` to bind one."""
+        for file, use in self._program.uses("import"):
+            if self._needs_its_init(use) and (level := self._names.level(file, use.place)) > Level.NEVER:
+                yield _missing(level, True), f"{use.module}.__init__", file.site(use)
+
+    def escapes(self) -> Iterator[TemplatedUse]:
+        for file, use in self._program.uses("escape"):
+            if self._names.on_start(file, use.place):
+                yield _ESCAPES, use.detail, file.site(use)
+
+    def _level(self, file: SourceFile, use: Use, answer: Answer) -> Level:
+        """Rate an import. A file that the wheel lacks is worth a warning however the importing module is reached."""
+        level = (self._modules if answer.is_module else self._names).level(file, use.place)
+        if not self._is_for_this_target(file):
+            return level
+        if answer.is_module:
+            level = max(level, min(Level.BRANCH, self._modules.of_guards(use.place.guards)))
+        is_explained = any(guard.kind == "explained" for guard in use.place.guards)
+        if (
+            level is Level.GUARDED
+            and is_explained
+            and self._modules.on_import(file, use.place, [file.module])
+        ):
+            return Level.BRANCH
+        return level
+
+    def _at_most(self, file: SourceFile, use: Use, may_be_computed: bool) -> Level:
+        if self._modules.is_always_handled(use.place):
+            return Level.GUARDED
+        is_doubtful = self._is_picked_by_name(file) or (may_be_computed and file.module != use.module)
+        return Level.BRANCH if is_doubtful else Level.CERTAIN
+
+    def _is_submodule(self, file: SourceFile, use: Use, answer: Answer) -> bool:
+        """Whether a name that its package could compute is a submodule, as one is that the package needs to start."""
+        is_named_so = answer.not_in_source and answer.at.rpartition(".")[2].islower()
+        return is_named_so and self._modules.on_import(file, use.place, [use.module])
+
+    def _needs_its_init(self, use: Use) -> bool:
+        return (
+            use.attributes not in ((), ("__path__",))
+            and canonicalize_name(use.module) == self._program.wheel.file.name
+            and "." not in use.module
+            and self._program.layout.needs_init(use.module, use.attributes)
+            and not self._comes_from_dependency(str(use.need))
+        )
+
+    def _is_picked_by_name(self, file: SourceFile) -> bool:
+        """Whether it is part of a backend that no import statement leads into, and that may be for another Python."""
+        backends = [name for name in with_parents(file.module) if _BACKEND.fullmatch(name)]
+        return bool(backends) and not self._program.library_importers(backends[0])
+
+    def _is_for_this_target(self, file: SourceFile) -> bool:
+        """Whether it is a part of the library, and not one that only other systems or Pythons import."""
+        places = [place for _, place in self._program.library_importers(file.module)]
+        is_barred = (
+            any(self._conditions.holds(guard) is False for guard in place.guards) for place in places
+        )
+        return not self._program.is_auxiliary(file.module) and not (places and all(is_barred))
+
+    def _comes_from_dependency(self, module: str) -> bool:
+        """Whether a dependency installs this module into the subject's own package."""
+        top = module.partition(".")[0]
+        related = (one for one in self._declared.values() if resembles(one.name, top))
+        known = ((one, self._providers.modules_of(one, self._target)) for one in related)
+        return any(modules.covers(module) if modules else not one.extras for one, modules in known)
+
+
+def _missing(level: Level, is_module: bool) -> FindingTemplate:
+    message = "The wheel imports its own {names}, and " + (
+        "has no such file." if is_module else "has no such file or name."
+    )
+    if level is Level.GUARDED:
+        message += " The library reaches it only behind a guard, if at all."
+    return FindingTemplate(
+        registry.CONTENTS_MISSING_MODULE,
+        level,
+        message,
+        "Include it in the build settings, or correct the import.",
+    )
