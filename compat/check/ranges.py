@@ -17,6 +17,8 @@ from compat.model.metadata import Dependency
 from compat.model.targets import Target
 from compat.util.wording import listed, spans
 
+_MOST_NAMED = 3
+
 
 @dataclass(kw_only=True)
 class _DeclaredRange:
@@ -91,13 +93,23 @@ def unread(context: CheckContext, not_read: Rule) -> Iterator[Finding]:
                 dependency=name,
                 releases=tuple(map(str, sorted(versions))),
             )
-        elif not in_scope and context.scope.includes(name):
-            wanted = "admitted and asked for" if context.scope.deps else "admitted"
-            yield not_read.finding(
-                severity="warning",
-                message=f"{name}: not read, since no release is {wanted}.",
-                dependency=name,
-            )
+    without = [name for name in sorted(lacking) if not lacking[name] and context.scope.includes(name)]
+    yield from _without_releases(context, not_read, without, required)
+
+
+def _without_releases(
+    context: CheckContext, not_read: Rule, names: list[str], required: set[str]
+) -> Iterator[Finding]:
+    """Report each dependency that has no release to read. Many optional ones share a finding."""
+    reason = (
+        f"not read, since no release is {'admitted and asked for' if context.scope.deps else 'admitted'}."
+    )
+    if len(optional := [name for name in names if name not in required]) > _MOST_NAMED:
+        message = f"The optional {listed(optional, _MOST_NAMED)}: {reason}"
+        yield not_read.finding(severity="warning", message=message, symbols=tuple(optional))
+        names = [name for name in names if name in required]
+    for name in names:
+        yield not_read.finding(severity="warning", message=f"{name}: {reason}", dependency=name)
 
 
 def _declared_ranges(context: CheckContext) -> dict[tuple[str, str], _DeclaredRange]:

@@ -471,6 +471,18 @@ def test_a_release_without_a_wheel_for_the_target_is_not_read(check):
     assert result.ranges[0].releases["4.0"] == "not-read"
 
 
+def test_many_optional_dependencies_without_a_release_share_a_warning(check):
+    names = [f"plug{number}" for number in range(5)]
+    for name in names:
+        make_wheel(check.folder, name, "1.0", {f"{name}.py": ""})
+    requires = [f"{name}>=2; extra == 'x'" for name in names]
+    files = {"app/x.py": f"import {', '.join(names)}"}
+    result = check("import", files, requires=requires, metadata=["Provides-Extra: x"])
+    assert [(f.rule, f.severity, f.symbols) for f in result.findings] == [
+        ("import/not-read", "warning", tuple(names))
+    ]
+
+
 def test_own_modules_left_out(check):
     files = {
         "app/__init__.py": "Name = 1\ntry:\n    from ._version import v\nexcept ImportError:\n    pass",

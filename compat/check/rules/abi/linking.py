@@ -74,15 +74,15 @@ class _Loader:
         self._members: dict[str, list[str]] = {}
         for member in tables.binaries(wheel, platform):
             self._members.setdefault(tables.library_name(member, platform), []).append(member)
+        self._stems = {system.stem(name) for name in self._members if not system.is_bundled(name)}
         self._read: dict[str, _Library] = {}
         self._counts: Counter[str] = Counter()
 
     def link(self, need: SymbolNeed) -> Link:
-        offered = {system.stem(name) for name in self._members if not system.is_bundled(name)}
         lacking = (name for name in need.scope if name not in self._members and not system.is_bundled(name))
         result = Link(
             libraries=[library for library in need.scope if library in self._members],
-            renumbered=[library for library in lacking if system.stem(library) in offered],
+            renumbered=[library for library in lacking if system.stem(library) in self._stems],
         )
         for library in result.libraries:
             bound = {symbol for symbol, home in need.symbols.items() if home == library}

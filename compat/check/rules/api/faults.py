@@ -26,10 +26,12 @@ def real_faults(
     """
     real: defaultdict[Version, dict[Demand, list[Fault]]] = defaultdict(dict)
     for demand, releases in _judged(found).items():
+        proved = _proofs(releases)
         for release, own in releases.items():
             for fault in own.faults or ():
                 is_suspect = suspects and not own.description.in_stub
-                is_shown = fault.is_proved or _lies_between_proofs(fault, release, releases)
+                proofs = proved.get(fault._replace(is_proved=True))
+                is_shown = fault.is_proved or (proofs and proofs[0] < release < proofs[-1])
                 if is_shown or is_suspect or any(_witnesses(fault, release, releases)):
                     real[release].setdefault(demand, []).append(fault)
     return real
@@ -47,11 +49,14 @@ def _judged(found: Sequence[ReleaseLookup]) -> dict[Demand, dict[Version, _Judge
     return judged
 
 
-def _lies_between_proofs(fault: Fault, failing: Version, releases: dict[Version, _Judged]) -> bool:
-    """Whether the same fault is proved both in an earlier release and in a later one."""
-    proof = fault._replace(is_proved=True)
-    proved = [release for release, other in releases.items() if proof in (other.faults or ())]
-    return bool(proved) and min(proved) < failing < max(proved)
+def _proofs(releases: dict[Version, _Judged]) -> dict[Fault, list[Version]]:
+    """List in order the releases in which each fault is proved. It holds between two of them as well."""
+    found: defaultdict[Fault, list[Version]] = defaultdict(list)
+    for release, own in releases.items():
+        for fault in own.faults or ():
+            if fault.is_proved:
+                found[fault].append(release)
+    return {fault: sorted(own) for fault, own in found.items()}
 
 
 def _witnesses(fault: Fault, failing: Version, releases: dict[Version, _Judged]) -> Iterator[bool]:
