@@ -19,6 +19,7 @@ _BINARY_BY_SYSTEM = {
     "windows": re.compile(r"\.(pyd|dll)$", re.IGNORECASE),
 }
 
+_TEST_FOLDER = re.compile(r"/test(?:s|ing|data)?/|^tests?/")
 _DEVELOPMENT_NAME = re.compile(r"tests?|testing|benchmarks?|examples|docs?|scripts|conftest")
 _REPOSITORY_NAME = re.compile(
     rf"{_DEVELOPMENT_NAME.pattern}|\w+_(tests?|benchmarks?)|(\w+_)?(examples?|tutorials?)|tests?_\w+|unittests?"
@@ -67,6 +68,10 @@ def is_binary(path: str, system: str) -> bool:
 def is_loadable(path: str) -> bool:
     """Whether the file has the usual suffix of an extension module or a shared library, on any system."""
     return bool(_LOADABLE.fullmatch(path))
+
+
+def is_in_tests(path: str) -> bool:
+    return bool(_TEST_FOLDER.search(path))
 
 
 def is_repository_name(name: str) -> bool:

@@ -104,7 +104,8 @@ def _as_one(group: Sequence[Finding], result: CheckResult) -> Finding:
 
 
 def _in_short(finding: Finding) -> Text:
-    line = _text(f"base {finding.severity} {finding.rule}: {finding.message}", "dim")
+    label = "waived" if finding.waived else "known" if finding.known else finding.severity
+    line = _text(f"base {label} {finding.rule}: {finding.message}", "dim")
     line.truncate(160, overflow="ellipsis")
     return line
 

@@ -76,6 +76,46 @@ def test_system_python_and_own_symbols_are_not_the_dependencys(index):
     assert (result.findings, result.unknowns, result.names) == ((), (), 1)
 
 
+@pytest.mark.parametrize(
+    ("files", "status"),
+    [
+        ({"app/_other.so": elf([OLD])}, "ruled-out"),
+        ({"app/tests/libcore.so": elf([OLD])}, "ruled-out"),
+        ({"app/libshim.so": elf([OLD]), "app/__init__.py": "CDLL(shim, RTLD_GLOBAL)"}, "unknown"),
+    ],
+)
+def test_a_binary_that_is_not_loaded_with_the_extension_hides_nothing(index, files, status):
+    core(index, {"1": [OLD], "2": []})
+    app(index, {"libcore.so": [OLD]}, files=files)
+    assert check("app", "abi").ranges[0].releases == {"1": "ok", "2": status}
+
+
+def test_a_library_may_take_a_symbol_from_the_extension_that_loads_it(index):
+    core(index, {"1": [KEPT]})
+    files = {
+        "app/_ext.so": elf([OLD], {"libown.so": []}),
+        "app/libown.so": elf([], {"libcore.so": [KEPT, OLD]}),
+    }
+    app(index, {}, files=files)
+    assert check("app", "abi").ranges[0].releases == {"1": "ok"}
+
+
+def test_copies_of_a_library_that_disagree_show_nothing(index):
+    publish(index, "core", "1", {"core/libcore.so": elf([OLD]), "core/stubs/libcore.so": elf([OLD])})
+    publish(index, "core", "2", {"core/libcore.so": elf([]), "core/stubs/libcore.so": elf([OLD])})
+    app(index, {"libcore.so": [OLD]})
+    assert check("app", "abi").ranges[0].releases == {"1": "ok", "2": "unknown"}
+
+
+def test_a_symbol_may_move_to_a_library_of_another_package(index):
+    core(index, {"1": [OLD]})
+    publish(index, "base", "1", {"base/libcore_base.so": elf([OLD])})
+    publish(index, "core", "2", {"core/libcore.so": elf([], {"libcore_base.so": []})}, requires=["base"])
+    publish(index, "core", "3", {"core/libcore.so": elf([], {"libcore_base.so": []})})
+    app(index, {"libcore.so": [OLD]})
+    assert check("app", "abi").ranges[0].releases == {"1": "ok", "2": "unknown", "3": "ruled-out"}
+
+
 def test_a_symbol_may_move_to_a_library_that_is_linked_in_turn(index):
     core(index, {"1": [OLD]})
     publish(

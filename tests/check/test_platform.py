@@ -94,6 +94,14 @@ def test_the_stable_abi(tmp_path):
     ]
 
 
+def test_the_stable_abi_of_a_module_without_a_tag(tmp_path):
+    needs = {None: ["PyCMethod_New"]}
+    files = {"app/_c.so": elf(["PyInit__c"], needs), "app/plugin.so": elf([], needs)}
+    assert found(tmp_path, "cp38-abi3-manylinux_2_17_x86_64", files) == [
+        ("warning", "platform/stable-abi", "PyCMethod_New", "app/_c.so")
+    ]
+
+
 def test_an_abi3_module_that_links_one_python(tmp_path):
     files = {
         "app/_c.pyd": pe(needs={"python39.dll": ["PyList_New"]}),
@@ -144,7 +152,11 @@ IMPORT_ARRAY = b"numpy.core._multiarray_umath\0_ARRAY_API\0module compiled again
         ),
         (b"numpy.core.multiarray\0_ARRAY_API\0", "numpy", [("abi/numpy", "warning", ("2.0",))]),
         (IMPORT_ARRAY + b"numpy._core._multiarray_umath", "numpy", []),
+        (IMPORT_ARRAY + b"numpy._core.multiarray", "numpy", [("abi/numpy", "error", ("2.0",))]),
+        (b"numpy.core.multiarray\0_ARRAY_API\0numpy._core", "numpy", []),
         (IMPORT_ARRAY, "numpy<2", []),
+        (IMPORT_ARRAY, "loose", [("abi/numpy", "error", ("2.0",))]),
+        (IMPORT_ARRAY, "capped", []),
         (b"", "numpy", []),
     ],
 )
@@ -152,6 +164,8 @@ def test_binaries_for_numpy_one(tmp_path, strings, requires, expected):
     app = App(tmp_path)
     for version in ("1.26", "2.0"):
         app.release("numpy", version, "")
+    app.release("loose", "1", "", requires=["numpy"])
+    app.release("capped", "1", "", requires=["numpy<2"])
     image = elf(needs={None: ["PyImport_ImportModule"]}, filler=strings)
     result = app.check("abi", {MODULE: image}, requires=[requires], tag=LINUX)
     assert [(f.rule, f.severity, f.releases) for f in loud(result)] == expected

@@ -34,7 +34,9 @@ class Link:
     unclaimed: list[str] = field(default_factory=list)
     """Absent, but nothing in this wheel says that they are this dependency's."""
     uncertain: list[str] = field(default_factory=list)
-    """Only in a library that the binary does not link, or perhaps in one that could not be searched."""
+    """Only in a library that the binary does not link, in some copies of one, or perhaps in an unsearched one."""
+    kindred: list[str] = field(default_factory=list)
+    """Where a symbol is missing: what the wheel's libraries link and it lacks, with a name like theirs."""
 
 
 def link(wheel: Wheel, needs: Sequence[SymbolNeed], platform: Platform) -> list[Link]:
@@ -57,6 +59,8 @@ def namespace(symbol: str) -> str | None:
 class _Library:
     defines: list[str]
     """Of the wanted symbols."""
+    partly: list[str]
+    """Those that some file of this name lacks."""
     links: list[str]
     reexports: list[str]
     readable: bool
@@ -93,6 +97,14 @@ class _Loader:
                 (result.absent if complete else result.uncertain).extend(sorted(missing))
         loose = {symbol for symbol, home in need.symbols.items() if home is None}
         self._classify(self._search(loose, result.libraries, bound=False)[0], result, claimed=False)
+        partly = {symbol for library in self._read.values() for symbol in library.partly}
+        result.uncertain.extend(sorted(partly.intersection(need.symbols).difference(result.uncertain)))
+        if self._platform.system == "linux" and (result.absent or result.unclaimed):
+            families = set(map(system.family, result.libraries))
+            linked = {name for one in result.libraries for name in self._library(one).links}
+            result.kindred.extend(
+                n for n in sorted(linked - self._members.keys()) if system.family(n) in families
+            )
         return result
 
     def _classify(self, missing: set[str], result: Link, *, claimed: bool) -> None:
@@ -145,8 +157,10 @@ class _Loader:
         wanted = {symbol.encode() for symbol in self._wanted}
         spaces = set(filter(None, map(namespace, self._wanted)))
         joined = b"\0".join(b"\0".join(one.symbols) for one in exports) if spaces else b""
+        copies = Counter(s.decode() for one in exports for s in wanted.intersection(one.symbols))
         return _Library(
-            defines=sorted({s.decode() for one in exports for s in wanted.intersection(one.symbols)}),
+            defines=sorted(copies),
+            partly=sorted(symbol for symbol, count in copies.items() if count < len(exports)),
             links=[link for one in exports for link in one.links],
             reexports=[link for one in exports for link in one.reexports],
             readable=len(exports) == len(found),

@@ -7,8 +7,9 @@ from packaging.version import Version
 from compat.analysis.binaries import tables
 from compat.analysis.usage.reach import Level
 from compat.check import registry
-from compat.check.context import CheckContext, WheelTargets
+from compat.check.context import CheckContext, WheelTargets, undeclared
 from compat.check.shared.grouping import UseGrouper
+from compat.check.shared.solver import solve
 from compat.evidence.findings import Finding
 from compat.index.archive import Wheel
 from compat.model.files import File
@@ -20,13 +21,15 @@ from compat.util.wording import spans
 _WORKERS = 3
 _FOR_TWO = b"numpy._core"
 """Whatever was built with NumPy 2's headers, or with bindings that know both, looks for this module."""
+_IMPORT_FOR_TWO = b"numpy._core._multiarray_umath"
+"""What `import_array` of NumPy 2 looks for. Other code in a binary, such as its bindings, may know NumPy 2 alone."""
 _IMPORT_ARRAY = {b"module compiled against ABI version", b"_ARRAY_API"}
 _CYTHON_TEST = b"may indicate binary incompatibility"
 _CYTHON_TYPES = {b"flatiter", _CYTHON_TEST}
 _OLD_CYTHON = {b"_cython_0_", b"numpy.core.multiarray"}
 """Either shows that the declarations of those types were NumPy 1's."""
 _OWN_BINDINGS = {b"numpy.core.multiarray", b"_ARRAY_API"}
-_FOR_ONE = tuple(sorted(_IMPORT_ARRAY | _CYTHON_TYPES | _OLD_CYTHON | _OWN_BINDINGS))
+_SEARCHED = tuple(sorted({_FOR_TWO} | _IMPORT_ARRAY | _CYTHON_TYPES | _OLD_CYTHON | _OWN_BINDINGS))
 _MESSAGES = {
     True: "Binaries were built for NumPy 1, and cannot use the C interface of {}.",
     False: "Binaries have bindings for NumPy 1 alone, as pybind11 had before 2.12, and may misread the arrays of {}.",
@@ -62,12 +65,13 @@ def check(context: CheckContext) -> Iterator[Finding]:
 
 def exception_of(wheel: Wheel, finding: Finding) -> type[Exception]:
     """Tell how the binaries of a finding fail. Cython's own test of NumPy's types comes before the import's."""
-    is_cython = (tables.find_strings(wheel, name, _FOR_ONE) >= _CYTHON_TYPES for name in finding.sites)
+    is_cython = (tables.find_strings(wheel, name, _SEARCHED) >= _CYTHON_TYPES for name in finding.sites)
     return ImportError if finding.severity == "error" and not any(is_cython) else ValueError
 
 
 def _is_refused(strings: set[bytes]) -> bool:
-    return strings >= _IMPORT_ARRAY or (strings >= _CYTHON_TYPES and bool(strings & _OLD_CYTHON))
+    is_old_cython = strings >= _CYTHON_TYPES and bool(strings & _OLD_CYTHON) and _FOR_TWO not in strings
+    return strings >= _IMPORT_ARRAY or is_old_cython
 
 
 def _is_two(file: File) -> bool:
@@ -80,28 +84,39 @@ def _old_binaries(
     """For each target on which NumPy 2 is admitted: the binaries for NumPy 1, and whether it refuses each."""
     wheel = selected.wheel
     for target in selected.targets:
-        numpy = context.dependencies(selected, target).get("numpy")
-        names = (
-            tables.binaries(wheel, target.platform)
-            if numpy and target.rank(wheel.file.tags) is not None
-            else []
-        )
-        if numpy and names and any(version.major >= 2 for version in context.releases(numpy)):
+        names = tables.binaries(wheel, target.platform) if target.rank(wheel.file.tags) is not None else []
+        numpy = _numpy(context, selected, target) if names else None
+        if numpy and any(version.major >= 2 for version in context.releases(numpy)):
             strings = context.tasks.run(_strings, wheel, names, target.platform)
             old = {
                 name: is_refused
                 for name, found in strings.items()
-                if _FOR_TWO not in found
-                if (is_refused := _is_refused(found)) or found >= _OWN_BINDINGS
+                if (is_refused := _is_refused(found)) or (found >= _OWN_BINDINGS and _FOR_TWO not in found)
             }
-            if old or _FOR_TWO in set().union(*strings.values()):
+            is_for_two = any(found & {_FOR_TWO, _IMPORT_FOR_TWO} for found in strings.values())
+            if old or (is_for_two and (numpy.declared or context.scope.deps)):
                 yield target, numpy, old
+
+
+def _numpy(context: CheckContext, selected: WheelTargets, target: Target) -> Dependency | None:
+    """Find the subject's NumPy. One that it does not require is unbounded, if a plain install gets NumPy 2."""
+    declared = context.dependencies(selected, target).get("numpy")
+    if (declared and not declared.extras) or selected.imported or not context.scope.includes("numpy"):
+        return declared
+    required = [
+        one for one in selected.metadata.requirements(target) if one.name not in context.claims.supplied
+    ]
+    installed = solve(context, target, required).files
+    return (
+        undeclared("numpy") if any(file.name == "numpy" and _is_two(file) for file in installed) else declared
+    )
 
 
 def _strings(wheel: Wheel, names: list[str], platform: Platform) -> dict[str, set[bytes]]:
     """Search the binaries that import Python modules."""
     return {
-        name: tables.find_strings(wheel, name, (_FOR_TWO,)) or tables.find_strings(wheel, name, _FOR_ONE)
+        name: tables.find_strings(wheel, name, (_IMPORT_FOR_TWO,))
+        or tables.find_strings(wheel, name, _SEARCHED)
         for name in names
         if any("PyImport_" in one for one in tables.read_imports(wheel, name, platform).symbols)
     }

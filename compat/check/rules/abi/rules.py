@@ -126,7 +126,7 @@ class _BinaryCheck:
                         library, self._need.site, file, "No dependency that was read holds it."
                     )
         for symbol, home in self._need.symbols.items():
-            if home is None and symbol not in settled:
+            if home is None and symbol not in settled and symbol not in self._need.held_apart:
                 for file in linked:
                     self._failures.unknown(
                         symbol, self._need.site, file, "No dependency that was read defines it."
@@ -142,17 +142,34 @@ class _BinaryCheck:
                 continue
             doubtful = {symbol: self._belongs_to(dependency, symbol) for symbol in one.unclaimed}
             absent = {*one.absent, *(symbol for symbol, belongs in doubtful.items() if belongs)} - elsewhere
+            unproved = {symbol for symbol in absent if self._may_be_held_apart(dependency, symbol)}
+            unproved |= absent if absent and one.kindred and self._moved(file, set(one.kindred)) else set()
+            absent -= unproved
             for symbol in absent:
                 self._failures.missing(
                     registry.ABI_MISSING_SYMBOL, symbol, self._need.site, self._job.target, dependency, file
                 )
             for symbol in (
-                {*one.uncertain, *self._seen[dependency].intersection(doubtful)} - absent - elsewhere
+                {*one.uncertain, *unproved, *self._seen[dependency].intersection(doubtful)}
+                - absent
+                - elsewhere
             ):
                 reason = "It is not in the libraries that the binary links, and another may provide it."
                 self._failures.unknown(symbol, self._need.site, file, reason)
             missing |= absent
         return missing
+
+    def _may_be_held_apart(self, dependency: Dependency, symbol: str) -> bool:
+        """Whether it may be meant to come from another binary of the subject, which has it."""
+        is_expected = symbol in self._seen[dependency] and not self._need.may_share
+        return symbol in self._need.held_apart and not is_expected
+
+    def _moved(self, file: File, libraries: set[str]) -> set[str]:
+        """Find the libraries that some other package holds, which is installed with this release."""
+        context, target = self._context, self._job.target
+        ours = [d for d in self._job.selected.metadata.dependencies(target).values() if not d.extras]
+        installed = [*context.requirements_of(file, target), *ours]
+        return libraries & transitive_libraries(context, installed, target, file.name)
 
     def _belongs_to(self, dependency: Dependency, symbol: str) -> bool:
         """Whether a symbol can only be meant to come from this dependency, although its name does not say so."""
@@ -185,9 +202,7 @@ class _BinaryCheck:
         context, target, site = self._context, self._job.target, self._need.site
         self._split.add(file)  # until shown otherwise
         with context.recording_failed_reads():
-            theirs = context.requirements_of(file, target)
-            ours = [d for d in self._job.selected.metadata.dependencies(target).values() if not d.extras]
-            moved = lacking & transitive_libraries(context, [*theirs, *ours], target, dependency.name)
+            moved = self._moved(file, lacking)
             for library in (lacking - moved).intersection(self._need.libraries):
                 self._failures.missing(registry.ABI_MISSING_LIBRARY, library, site, target, dependency, file)
             for library in moved:

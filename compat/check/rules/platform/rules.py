@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from compat.analysis.binaries import tables
 from compat.analysis.binaries.model import Header
-from compat.analysis.wheel_members import compiled_module, is_binary, is_loadable
+from compat.analysis.wheel_members import compiled_module, is_binary, is_in_tests, is_loadable
 from compat.check import registry
 from compat.check.context import CheckContext, WheelTargets
 from compat.check.rules.platform import any_tag, manylinux, stable_abi
@@ -21,8 +21,8 @@ from compat.util.threads import thread_map
 _WORKERS = 3
 _SMALLEST_PROGRAM = 4096
 _NAMED_MACHINE = re.compile(r"\.cpython-\w+-(\w+)-linux-\w+\.so$")
-_TEST_FOLDER = re.compile(r"\btest(?:s|ing|data)?/")
 _DATA_SUFFIX = re.compile(r"\.(?!exe$|bin$)[A-Za-z]\w*")
+_NO_BINARIES = "and these files are no binaries: empty, cut short, or pointers of Git LFS."
 _FIRST_MACOS = {"aarch64": (11, 0), "x86_64": (10, 0)}
 
 
@@ -72,7 +72,8 @@ def _breaches(wheel: Wheel, headers: Mapping[str, Header], platform: Platform) -
             yield from manylinux.breaches(wheel, name, header, platform, tags, is_module=bool(_module(name)))
         elif needed := header.macos.get(platform.machine):
             yield from _newer_macos(name, (needed[0], needed[1]), platform, tags)
-        if _module(name):
+        is_abi3 = any(tag.abi == "abi3" for tag in wheel.file.tags)
+        if is_abi3 and (_module(name) or any_tag.has_init_function(wheel, name)):
             yield from stable_abi.breaches(wheel, name, platform)
 
 
@@ -92,8 +93,8 @@ def _wrong_machines(
 ) -> Iterator[Breach]:
     """Wheels may carry builds for other machines too, so a binary counts only if nothing stands in for it."""
     modules: defaultdict[str | None, list[str]] = defaultdict(list)
-    for name in wheel.names - headers.keys():  # an empty file, say, or a pointer of Git LFS
-        if name.endswith((".so", ".pyd")) and _module(name) and not _TEST_FOLDER.search(name):
+    for name in wheel.names - headers.keys():
+        if name.endswith((".so", ".pyd")) and _module(name) and not is_in_tests(name):
             modules[_module(name)].append(name)
     misfits = {_stem(name) for name in headers if name not in fitting}
     for name in headers:
@@ -105,8 +106,8 @@ def _wrong_machines(
                 registry.PLATFORM_ARCHITECTURE,
                 "error" if module else "warning",
                 f"The wheel's tag promises {platform.system} on {platform.native_machine}, "
-                "and these binaries are not built for that.",
-                "Build them for it, or correct the tag.",
+                + ("and these binaries are not built for that." if name in headers else _NO_BINARIES),
+                "Build them for it, or correct the tag." if name in headers else "Ship the built files.",
                 tag,
                 name,
             )
