@@ -482,3 +482,99 @@ def test_a_module_of_the_source_that_is_installed_as_a_script(tmp_path, member, 
         "contents", {"app/__init__.py": None, member: ""}, requires=(), source=source
     )
     assert [one.rule for one in loud(result)] == count * ["contents/missing-package"]
+
+
+UNDECLARED = "contents/undeclared-import"
+COMMANDS = "app-1.0.dist-info/entry_points.txt"
+
+
+def test_a_demo_that_imports_a_module_does_not_guard_it(tmp_path):
+    files = {"app/a.py": "if __name__ == '__main__': import app.b", "app/b.py": "import other"}
+    assert found(tmp_path, files) == [("warning", UNDECLARED, "other")]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"app/__init__.py": "try: import app.b\nexcept ImportError: pass", "app/b.py": "import other"},
+        {"app/b.py": "try: import other\nexcept ImportError: raise SystemExit('install it')"},
+        {
+            "app/plugins/__init__.py": "",
+            "app/plugins/other.py": "import other",
+            "app/plugins/finder.py": "import sys\ndef f(p): sys.path.extend(p)",
+        },
+    ],
+)
+def test_an_undeclared_import_that_may_be_optional_is_noted(tmp_path, files):
+    result = App(tmp_path).check("contents", files, requires=())
+    assert [(f.severity, f.rule, *f.symbols) for f in result.findings] == [("note", UNDECLARED, "other")]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "app/__init__.py": "try: import app.chart\nexcept ImportError: pass",
+            "app/chart.py": "import dep, other",
+        },
+        {
+            "app/cli.py": "import dep, other\ndef main(): pass",
+            COMMANDS: "[console_scripts]\nx = app.cli:main [charts]",
+        },
+    ],
+)
+def test_a_module_that_is_meant_for_an_incomplete_extra(tmp_path, files):
+    app = App(tmp_path)
+    app.release("dep", "1", "")
+    result = app.check(
+        "contents", files, requires=["dep; extra == 'charts'"], metadata=["Provides-Extra: charts"]
+    )
+    assert [(f.rule, *f.symbols) for f in loud(result)] == [("contents/incomplete-extra", "other")]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("def f(wanted):\n if wanted != app.__version__: raise SystemExit\n import app.gone", ["app.gone"]),
+        ("try: from dep import x\nexcept ImportError: raise SystemExit\nimport app.gone", ["app.gone"]),
+        ("def f():\n if is_ext_available(): import app.gone", []),
+        ("if dep.__version__ > '4': pkgutil.get_data(__name__, 'x.txt')", ["app/x.txt"]),
+        ("SEARCHED = [HERE / 'pages', HERE / 'pages' / 'old']", ["app/pages"]),
+        ("SEARCHED = [HERE / 'pages', HERE / 'other']", []),
+        ("__path__ = [HERE / 'pages']", []),
+    ],
+)
+def test_a_test_of_something_else_does_not_excuse_a_missing_file(tmp_path, code, expected):
+    app = App(tmp_path)
+    app.release("dep", "1", "")
+    result = app.check("contents", {"app/part.py": f"{START}import app, dep\n{code}"})
+    assert [symbol for one in loud(result) for symbol in one.symbols] == expected
+
+
+@pytest.mark.parametrize(("start", "severity"), [("", "warning"), ("import app._vendor.lib", "error")])
+def test_a_module_that_vendored_code_lacks(tmp_path, start, severity):
+    files = {"app/__init__.py": start, "app/_vendor/lib.py": "import app._vendor.gone"}
+    assert found(tmp_path, files) == [(severity, "contents/missing-module", "app._vendor.gone")]
+
+
+@pytest.mark.parametrize(
+    ("code", "is_error"),
+    [
+        ("def main(argv): pass", True),
+        ("class main:\n def __init__(self, argv): pass", True),
+        ("def main(argv=None, *rest): pass", False),
+        ("def command(f): return lambda: f([])\n@command\ndef main(argv): pass", False),
+        ("def main(argv): pass\nmain = __import__('functools').partial(main, [])", False),
+        ("import functools\ndef run(argv): pass\nmain = functools.partial(run, [])", False),
+    ],
+)
+def test_a_command_whose_function_requires_arguments(tmp_path, code, is_error):
+    app = App(tmp_path)
+    files = {"app/__init__.py": code, COMMANDS: "[console_scripts]\nx = app:main"}
+    assert bool(loud(app.check("contents", files, requires=()))) is is_error
+    assert app.works_with(code="import app; app.main()") is not is_error
+
+
+def test_a_command_that_is_listed_twice(tmp_path):
+    files = {"app/__init__.py": "def main(): pass", COMMANDS: "[console_scripts]\nx = app:main\nx = app:main"}
+    assert found(tmp_path, files) == [("error", "contents/entry-point", "app:main")]

@@ -1,12 +1,18 @@
-"""Finds the Python scripts of a wheel: the files that an installer puts on `PATH` as they are."""
+"""Finds the commands of a wheel: its entry points, and the scripts that an installer puts on `PATH` as they are."""
 
 import re
 
 from compat.index.archive import Wheel
+from compat.model.entry_points import EntryPoint, parse_entry_points
 
 _LARGEST = 256 * 1024  # a larger one is a compiled program
 _MEMBER = re.compile(r"[^/]+\.data/scripts/([^/]+)")
 _PREFIX = "script-"
+
+
+def entry_points_of(wheel: Wheel) -> list[EntryPoint]:
+    member = f"{wheel.dist_info}/entry_points.txt"
+    return list(parse_entry_points(wheel.read(member) if member in wheel.names else b""))
 
 
 def python_scripts(wheel: Wheel) -> dict[str, str]:

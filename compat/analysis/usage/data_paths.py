@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
@@ -62,7 +63,7 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
         node = waiting.pop()
         path = paths.of(node) if isinstance(node, ast.expr) else None
         resource = paths.resource(node) if isinstance(node, ast.Call) else None
-        folder = paths.folder(node) if isinstance(node, ast.Call) and not path else None
+        folder = paths.folder(node) if isinstance(node, ast.Call) and not path else _searched(node, paths)
         if not (path or resource or folder):
             waiting += ast.iter_child_nodes(node)
             continue
@@ -85,6 +86,21 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
             and not re.search(r"[*?{%]", found := path or resource or folder or "")
         ):
             yield Use(kind, node.lineno, place, detail=found)
+
+
+def _searched(node: ast.AST, paths: Paths) -> str | None:
+    """Find the folder above all paths of a list, which is a search path. One of them alone may well be missing."""
+    if not isinstance(node, ast.List) or not node.elts:
+        return None
+    match paths.parents[node]:
+        case ast.Assign([ast.Name(name)]) if name != "__path__":
+            pass
+        case ast.Call(callee) if last_name(callee) not in {*_NEEDS_NO_FILE, "extend"}:
+            pass
+        case _:
+            return None
+    each = [paths.of(one) or "" for one in node.elts]
+    return posixpath.commonpath(each) if all(each) else None
 
 
 def _does_without(function: ast.AST) -> bool:

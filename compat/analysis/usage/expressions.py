@@ -20,6 +20,7 @@ from compat.analysis.usage.records import (
     UseContext,
     UseKind,
     contradict,
+    is_main,
     negated,
 )
 from compat.analysis.usage.scopes import MAY_RAISE, Binding, Scope
@@ -39,9 +40,7 @@ class ExpressionScanner:
         self.scan = Scan()
         self.root = module.partition(".")[0]
         self.package = module if is_package else module.rpartition(".")[0]
-        self._is_main = Term(
-            "compare", "Eq", (Term("name", f"{module}.__name__"), Term("string", "__main__"))
-        )
+        self._is_main = is_main(module)
         self.unbound: list[tuple[Scope, Use]] = []
         """Names in annotations that were not bound when those were evaluated."""
 

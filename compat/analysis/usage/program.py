@@ -9,20 +9,20 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from compat.analysis.source.layout import ModuleLayout, with_parents
-from compat.analysis.source.scripts import is_script, modules_beside_scripts
+from compat.analysis.source.scripts import entry_points_of, is_script, modules_beside_scripts
 from compat.analysis.stdlib import table
 from compat.analysis.usage import records
-from compat.analysis.usage.records import FALSE, Extent, Scan, Term, Use, UseContext
+from compat.analysis.usage.records import FALSE, Extent, Scan, Term, Use, UseContext, is_main
 from compat.analysis.usage.scans import loaded_scans, scans_of
 from compat.index.archive import Wheel
 from compat.index.tasks import WheelTasks
+from compat.model.entry_points import EntryPoint
 from compat.util.threads import thread_map
 
 _AUXILIARY = re.compile(
     r"tests?|test_\w*|\w*_tests?|conftest|setup|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|templates?"
 )
 _VENDORED = re.compile(r"vendor|third_?party|extern|bundled|^_?(?:libs?|deps)$")
-_ENTRY_POINT = re.compile(r"^[^=\n\[]+=\s*([\w.]+)\s*(?::\s*([\w.]+))?\s*$")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -125,10 +125,10 @@ class Program:
     def _inner_names(self) -> set[str]:
         """The names of the modules and folders directly inside a folder that may be put on the path.
 
-        That is a vendoring folder, one that is no package, or one with a file that changes `sys.path`.
+        That is a vendoring folder, one that is no package, or one with a file that may add its own folder.
         """
         found = set()
-        changing = (file for file in self.files.values() if "sys.path" in file.scan.defined)
+        changing = (file for file in self.files.values() if file.scan.may_add_own_folder)
         homes = {
             file.module if self.layout.find(file.module).is_package else file.module.rpartition(".")[0]
             for file in changing
@@ -204,8 +204,13 @@ class Program:
         return dict(found)
 
     def library_importers(self, module: str) -> list[tuple[SourceFile, UseContext]]:
-        """List where the module is imported, outside tests and examples."""
-        return [edge for edge in self.importers.get(module, ()) if edge[0].module not in self._auxiliary]
+        """List where the module is imported, outside tests, examples and the demos at the end of other modules."""
+        edges = (edge for edge in self.importers.get(module, ()) if edge[0].module not in self._auxiliary)
+        return [(file, place) for file, place in edges if not self._is_demo(file, place)]
+
+    def _is_demo(self, file: SourceFile, place: UseContext) -> bool:
+        is_run = file.module in self.script_files or file.module.endswith(".__main__")
+        return not is_run and bool(place.guards) and is_main(file.module) in place.guards
 
     @functools.cached_property
     def mentions(self) -> dict[str, list[tuple[SourceFile, UseContext]]]:
@@ -244,13 +249,15 @@ class Program:
     def commands(self) -> dict[tuple[str, str], str]:
         """The same for each module and function that a script calls."""
         member = f"{self.wheel.dist_info}/entry_points.txt"
-        text = self.wheel.read(member).decode(errors="replace") if member in self.wheel.names else ""
-        found, section = {}, ""
-        for number, line in enumerate(text.splitlines(), 1):
-            section = line.strip() if line.startswith("[") else section
-            if section in ("[console_scripts]", "[gui_scripts]") and (match := _ENTRY_POINT.match(line)):
-                found[match[1], match[2]] = f"{member}:{number}"
-        return found
+        return {
+            (one.module, one.attribute): f"{member}:{one.line}"
+            for one in self.entry_points
+            if one.is_command and one.attribute and not one.extras
+        }
+
+    @functools.cached_property
+    def entry_points(self) -> list[EntryPoint]:
+        return entry_points_of(self.wheel)
 
     @functools.cached_property
     def entries(self) -> set[str]:

@@ -5,6 +5,7 @@ import functools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 from compat.analysis.source.layout import with_parents
 from compat.analysis.usage import guard_kinds
@@ -43,6 +44,12 @@ class FailingUse:
     exception: type[Exception]
     excused_by: GuardKind
     """What a test has to be about to be taken for a guard against it."""
+    is_own_file: bool = False
+    """Whether the wheel lacks a file of its own, which a test for another distribution's module does not excuse."""
+
+    @classmethod
+    def of_own_file(cls, exception: type[Exception]) -> Self:
+        return cls(exception, ANY_TESTS & ~GuardKind.VERSION, is_own_file=True)
 
 
 class Reach:
@@ -107,8 +114,14 @@ class Reach:
             elif (holds := self._conditions.holds(guard)) is False:
                 return Level.NEVER
             elif isinstance(holds, GuardKind):
-                level = min(level, Level.GUARDED if holds & self._failure.excused_by else Level.BRANCH)
+                is_excuse = holds & self._failure.excused_by and not self._is_beside_the_point(guard)
+                level = min(level, Level.GUARDED if is_excuse else Level.BRANCH)
         return level
+
+    def _is_beside_the_point(self, guard: Term) -> bool:
+        if not self._failure.is_own_file or guard.kind != "has":
+            return False
+        return self._program.is_foreign(guard.text.partition(":")[0])
 
     def _caught(self, names: list[str]) -> Level:
         covering = {kind.__name__ for kind in self._failure.exception.__mro__}

@@ -161,6 +161,8 @@ class Scan:
     """The names of the functions at its top."""
     flags: dict[str, set[Term]] = field(default_factory=dict)
     """By bare name, the tests that decide an attribute, or the result of a function or a method."""
+    may_add_own_folder: bool = False
+    """Whether it changes `sys.path`, and reads its own location or adds a relative one."""
     problem: tuple[int, str] | None = None
     """The line at which it does not parse, and why."""
 
@@ -194,6 +196,11 @@ def simplified(guards: tuple[Term, ...]) -> Iterator[Term]:
 
 def conjunction(terms: "tuple[Term, ...] | list[Term]") -> Term:
     return TRUE if not terms else terms[0] if len(terms) == 1 else Term("and", parts=tuple(terms))
+
+
+def is_main(module: str) -> Term:
+    """Return the term that tests whether the module is run as a script."""
+    return Term("compare", "Eq", (Term("name", f"{module}.__name__"), Term("string", "__main__")))
 
 
 def has(need: ImportPath) -> Term:

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -45,6 +46,7 @@ from compat.analysis.usage.records import (
 )
 from compat.analysis.usage.scopes import MAY_RAISE, Binding, Scope, size
 
+_OWN_FOLDER = re.compile(r"""__file__|__path__|sys\.path.*["']\.""")
 # Libraries that evaluate the annotations of their classes, even where Python leaves them as text.
 _EVALUATING_BASES = {"pydantic.BaseModel", "pydantic_settings.BaseSettings", "sqlmodel.SQLModel"}
 
@@ -56,6 +58,7 @@ def scan(content: bytes, module: str, *, is_package: bool, extent: Extent) -> Sc
         tree = _tree(source, module, extent)
         scanner = _Scanner(source, tree, module, is_package, extent in ("foreign", "objects"))
         found = scanner.run()
+        found.may_add_own_folder = "sys.path" in found.defined and bool(_OWN_FOLDER.search(source))
         if extent != "foreign" and any(word in content for word in path_values.STARTS):
             file = module.replace(".", "/") + ("/__init__.py" if is_package else ".py")
             found.uses += data_paths.uses(tree, file, scanner.places)

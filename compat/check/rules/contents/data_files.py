@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.program import Program, SourceFile
-from compat.analysis.usage.reach import ANY_TESTS, FailingUse, Level, Reach
+from compat.analysis.usage.reach import FailingUse, Level, Reach
 from compat.analysis.usage.records import Use, UseKind
 from compat.check import registry
 from compat.check.context import CheckContext
@@ -35,7 +35,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
         for alike in target_groups(context, program) if uses else ():
             installed = sorted(alike.selected.wheel.installed)
             conditions = Conditions(program=program, target=alike.target)
-            reach = Reach(conditions, FailingUse(FileNotFoundError, ANY_TESTS))
+            reach = Reach(conditions, FailingUse.of_own_file(FileNotFoundError))
             for file, use in uses if has_the_targets_files(context, alike) else ():
                 level = min(Level.BRANCH, reach.of_guards(use.place.guards))  # however the file is reached
                 level = max(level, reach.level(file, use.place)) if use.kind == "read" else level

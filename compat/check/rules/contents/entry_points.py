@@ -1,20 +1,21 @@
 """Checks that installers accept each entry point, and that what it names is in the wheel."""
 
-import re
+from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from compat.analysis.interfaces.callees import Callee, callee_of
 from compat.analysis.interfaces.members import look_up_path
 from compat.analysis.interfaces.model import Object
 from compat.analysis.interfaces.objects import Objects
 from compat.analysis.names.reader import Reader
 from compat.analysis.names.values import Attribute, Module
 from compat.analysis.names.verdicts import ImportPath
+from compat.analysis.source.scripts import entry_points_of
 from compat.analysis.usage.program import Program
 from compat.analysis.usage.reach import Level
 from compat.check import registry
 from compat.check.context import CheckContext
-from compat.check.shared.grouping import FindingTemplate, TemplatedUse, UseGrouper
+from compat.check.shared.grouping import FindingTemplate, UseGrouper
 from compat.check.shared.programs import (
     TargetGroup,
     has_the_targets_files,
@@ -24,18 +25,14 @@ from compat.check.shared.programs import (
 )
 from compat.check.shared.providers import providers
 from compat.evidence.findings import Finding
-from compat.index.archive import Wheel
-from compat.model.entry_points import parse_entry_points
+from compat.model.entry_points import EntryPoint
 from compat.model.targets import Target
 
-_SCRIPTS = ("console_scripts", "gui_scripts")
-_DOTTED = r"\w+(?:\.\w+)*"
-_REFERENCE = re.compile(rf"({_DOTTED})\s*(?::\s*({_DOTTED}))?\s*(?:\[.*\])?")
 _FIX = "Write it as package.module:function."
 _REFUSED = FindingTemplate(
     registry.CONTENTS_ENTRY_POINT,
     Level.CERTAIN,
-    "Installers refuse a command that is given as {names}.",
+    "pip or uv refuses a command that is given as `{names}`.",
     _FIX,
 )
 _UNLOADABLE = FindingTemplate(
@@ -52,62 +49,79 @@ _MODULE = FindingTemplate(
 )
 
 
-class _EntryPoint(NamedTuple):
-    group: str
-    value: str
-    site: str
+_TWICE = FindingTemplate(
+    registry.CONTENTS_ENTRY_POINT,
+    Level.CERTAIN,
+    "uv refuses a wheel that lists a command twice: {names}.",
+    "Keep one entry point of that name.",
+)
+_NEEDS_ARGUMENTS = FindingTemplate(
+    registry.CONTENTS_ENTRY_POINT,
+    Level.CERTAIN,
+    "A command calls {names} without arguments, and it requires some.",
+    "Give its parameters defaults, or name a function that has none.",
+)
+
+_Fault = tuple[FindingTemplate, EntryPoint]
 
 
 def check(context: CheckContext) -> Iterator[Finding]:
     grouper: UseGrouper[FindingTemplate] = UseGrouper()
     for program in programs(context):
         for alike in target_groups(context, program):
-            if has_the_targets_files(context, alike):
-                declared = list(_entry_points(alike.selected.wheel))
-                for use in (
-                    *_faults(program, declared, alike.target),
-                    *_unprovided(context, alike, declared),
-                ):
-                    grouper.add(*use, alike.targets)
+            wheel = alike.selected.wheel
+            declared = entry_points_of(wheel) if has_the_targets_files(context, alike) else []
+            for template, one in (
+                *_malformed(declared),
+                *_faults(program, declared, alike.target),
+                *_unprovided(context, alike, declared),
+            ):
+                symbol = one.value.partition("[")[0].replace(" ", "") if one.module else one.value
+                grouper.add(template, symbol, f"{wheel.dist_info}/entry_points.txt:{one.line}", alike.targets)
     return (template.finding(group, among=context.targets) for template, group in grouper.groups())
 
 
-def _entry_points(wheel: Wheel) -> Iterator[_EntryPoint]:
-    member = f"{wheel.dist_info}/entry_points.txt"
-    for one in parse_entry_points(wheel.read(member) if member in wheel.names else b""):
-        yield _EntryPoint(one.group, one.value, f"{member}:{one.line}")
+def _is_well_formed(one: EntryPoint) -> bool:
+    return bool(one.attribute if one.is_command else one.module)
 
 
-def _faults(program: Program, entry_points: list[_EntryPoint], target: Target) -> Iterator[TemplatedUse]:
-    own: dict[_EntryPoint, ImportPath] = {}
+def _malformed(entry_points: list[EntryPoint]) -> Iterator[_Fault]:
+    counts = Counter((one.group, one.name) for one in entry_points)
     for one in entry_points:
-        found = _REFERENCE.fullmatch(one.value)
-        if not found or (one.group in _SCRIPTS and not found[2]):
-            yield _REFUSED if one.group in _SCRIPTS else _UNLOADABLE, one.value, one.site
-        elif program.contains(found[1]):
-            own[one] = ImportPath(found[1], tuple(found[2].split(".")) if found[2] else ())
+        if not _is_well_formed(one):
+            yield _REFUSED if one.is_command else _UNLOADABLE, one
+        elif one.is_command and counts[one.group, one.name] > 1:
+            yield _TWICE, one
+
+
+def _faults(program: Program, entry_points: list[EntryPoint], target: Target) -> Iterator[_Fault]:
     reader = Reader(program.wheel)
-    for one, need in own.items():
+    for one in (one for one in entry_points if _is_well_formed(one) and program.contains(one.module)):
+        need = ImportPath(one.module, tuple(filter(None, one.attribute.split("."))))
         has_module = program.layout.find(need.module).exists
         is_absent = program.layout.needs_init(need.module, need.attributes) or any(
             look_up_path(reader, target, path).state == "absent" for path in _sources(reader, target, need)
         )
-        symbol = one.value.partition("[")[0].replace(" ", "")
-        if one.group in _SCRIPTS and has_module and _is_plain_module(reader, target, need):
-            yield _MODULE, symbol, one.site
-        elif is_absent and (has_module or one.group not in _SCRIPTS):  # else a missing module
-            level = Level.CERTAIN if one.group in _SCRIPTS else Level.BRANCH
-            yield _ABSENT._replace(level=level), symbol, one.site
+        if one.is_command and has_module and (template := _uncallable(reader, target, need)):
+            yield template, one
+        elif is_absent and (has_module or not one.is_command or one.extras):  # else a missing module
+            yield _ABSENT._replace(level=Level.CERTAIN if one.is_command else Level.BRANCH), one
 
 
-def _is_plain_module(reader: Reader, target: Target, path: ImportPath) -> bool:
-    """Whether the path leads to a Python module that does not make itself callable."""
+def _uncallable(reader: Reader, target: Target, path: ImportPath) -> FindingTemplate | None:
+    """Tell whether a call without arguments must fail. A module may make itself callable."""
     objects = Objects(reader.resolver(target))
     found: Object = Module(path.module)
     for name in path.attributes:
         found = objects.step(found, name)
     source = isinstance(found, Module) and reader.release.layout.find(found.name).source
-    return bool(source and b"sys.modules" not in reader.release.content(source))
+    if source and b"sys.modules" not in reader.release.content(source):
+        return _MODULE
+    callee = callee_of(objects, found)
+    is_plain = isinstance(callee, Callee) and callee.wrapping.is_transparent and not callee.in_stub
+    if isinstance(callee, Callee) and is_plain and all(one.required for one in callee.signatures):
+        return _NEEDS_ARGUMENTS
+    return None
 
 
 def _sources(reader: Reader, target: Target, path: ImportPath) -> list[ImportPath]:
@@ -123,13 +137,12 @@ def _sources(reader: Reader, target: Target, path: ImportPath) -> list[ImportPat
 
 
 def _unprovided(
-    context: CheckContext, group: TargetGroup, entry_points: list[_EntryPoint]
-) -> Iterator[TemplatedUse]:
+    context: CheckContext, group: TargetGroup, entry_points: list[EntryPoint]
+) -> Iterator[_Fault]:
     """Yield the commands whose whole package is missing, from the wheel and from all that it may install."""
     known, direct = providers(context), list(group.dependencies.values())
-    for one in entry_points:
-        found = _REFERENCE.fullmatch(one.value)
-        if one.group not in _SCRIPTS or not found or not found[2]:
-            continue
-        if is_third_party(group.program, found[1]) and not known.may_provide(direct, found[1], group.target):
-            yield _ABSENT, f"{found[1]}:{found[2]}", one.site
+    for one in (one for one in entry_points if one.is_command and one.attribute):
+        if is_third_party(group.program, one.module) and not known.may_provide(
+            direct, one.module, group.target
+        ):
+            yield _ABSENT, one

@@ -12,7 +12,7 @@ from compat.analysis.names.verdicts import Answer, ImportPath
 from compat.analysis.source.layout import with_parents
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.program import Program, SourceFile
-from compat.analysis.usage.reach import ANY_TESTS, FailingUse, Level, Reach
+from compat.analysis.usage.reach import FailingUse, Level, Reach
 from compat.analysis.usage.records import Use
 from compat.check import registry
 from compat.check.context import CheckContext
@@ -24,6 +24,13 @@ from compat.index.archive import Wheel
 from compat.model.targets import Target
 
 _BACKEND = re.compile(r".*\.backends?\.\w+")
+_VENDORED = re.compile(r"\._?(?:vendor\w*|third_?party)\.")
+_NO_START = FindingTemplate(
+    registry.CONTENTS_MISSING_MODULE,
+    Level.CERTAIN,
+    "A command starts with {names}, and the wheel has no such file.",
+    "Include it in the build settings, or correct the entry point.",
+)
 _ESCAPES = FindingTemplate(
     registry.CONTENTS_MISSING_MODULE,
     Level.CERTAIN,
@@ -63,8 +70,8 @@ class _OwnModules:
         self._providers, self._tasks = providers(context), context.tasks
         self._declared = group.dependencies
         self._conditions = Conditions(program=group.program, target=group.target)
-        self._modules = Reach(self._conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
-        self._names = Reach(self._conditions, FailingUse(ImportError, ANY_TESTS))
+        self._modules = Reach(self._conditions, FailingUse.of_own_file(ModuleNotFoundError))
+        self._names = Reach(self._conditions, FailingUse.of_own_file(ImportError))
 
     def left_out(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         """Yield the imports and entry points that name a module of the subject which its wheel lacks."""
@@ -89,7 +96,7 @@ class _OwnModules:
                     yield _missing(level, answer.is_module), answer.at, file.site(use)
         for need, site in scripts.items():
             if need in absent:
-                yield _missing(Level.CERTAIN, True), absent[need].at, site
+                yield _NO_START, absent[need].at, site
 
     def without_init(self) -> Iterator[TemplatedUse]:
         """Yield the imports of a name from the project's own top folder, which has no `__init__.py` to bind one."""
@@ -121,7 +128,10 @@ class _OwnModules:
     def _at_most(self, file: SourceFile, use: Use, may_be_computed: bool) -> Level:
         if self._modules.is_always_handled(use.place):
             return Level.GUARDED
-        is_doubtful = self._is_picked_by_name(file) or (may_be_computed and file.module != use.module)
+        is_vendored = _VENDORED.search(file.module) and not self._modules.on_start(file, use.place)
+        is_doubtful = (
+            is_vendored or self._is_picked_by_name(file) or (may_be_computed and file.module != use.module)
+        )
         return Level.BRANCH if is_doubtful else Level.CERTAIN
 
     def _is_submodule(self, file: SourceFile, use: Use, answer: Answer) -> bool:

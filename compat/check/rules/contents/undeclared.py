@@ -66,6 +66,10 @@ def _is_named_for(file: SourceFile, module: str) -> bool:
     )
 
 
+def _is_same_word(extra: str, module: str) -> bool:
+    return canonicalize_name(module) in (extra, f"{extra}s", extra.removesuffix("s"))
+
+
 class _ImportCheck:
     """Finds the imports that nothing provides on one group of targets."""
 
@@ -73,6 +77,7 @@ class _ImportCheck:
         self._program, self._target = group.program, group.target
         self._providers = providers(context)
         self._declared, self._required = group.dependencies, group.required
+        self._extras = sorted({extra for one in self._declared.values() for extra in one.extras})
         conditions = Conditions(program=group.program, target=group.target)
         self._reach = Reach(conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
 
@@ -86,7 +91,8 @@ class _ImportCheck:
         exposed = [
             (file, use)
             for file, use in uses
-            if use.need not in provided and self._reach.level(file, use.place) > Level.GUARDED
+            if use.need not in provided
+            and self._reach.of_guards(use.place.guards, explained=Level.BRANCH) > Level.GUARDED
         ]
         required = {one.name: one for one in self._required}
         owners = self._providers.owners({str(use.need) for _, use in exposed}, required, self._target)
@@ -118,11 +124,9 @@ class _ImportCheck:
             yield templates[module, level], module, file.site(use)
 
     def _beyond_their_extra(self, lacking: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
-        """Yield the imports without which a module that is named for an extra fails, and that the extra lacks."""
+        """Yield the imports without which a module that is meant for an extra fails, and that the extra lacks."""
         for file, use in lacking:
-            named = self._extras_in_name(file)
-            is_named = named[-1:] == [canonicalize_name(file.module.rpartition(".")[2])]
-            if is_named and self._reach.on_import(file, use.place, [file.module]):
+            for named in self._extras_for(file, use):
                 direct = [one for one in self._declared.values() if not one.extras or one.extras & {*named}]
                 is_there = self._providers.may_provide(direct, str(use.need), self._target)
                 if not is_there and not self._reach.on_import(file, use.place, self._program.entries):
@@ -134,9 +138,23 @@ class _ImportCheck:
                     )
                     yield template, self._outermost(use), file.site(use)
 
+    def _extras_for(self, file: SourceFile, use: Use) -> Iterator[list[str]]:
+        """Yield the extras that should make the import work: those in its module's name, or of an entry point."""
+        named = self._extras_in_name(file)
+        is_named = bool(named) and _is_same_word(named[-1], file.module.rpartition(".")[2])
+        if is_named and self._reach.on_import(file, use.place, [file.module]):
+            yield named
+        for one in self._program.entry_points:
+            if one.extras and self._reach.on_import(file, use.place, [one.module]):
+                yield one.extras
+
     def _extras_in_name(self, file: SourceFile) -> list[str]:
-        parts = map(canonicalize_name, file.module.split(".")[1:])
-        return [part for part in parts if any(part in one.extras for one in self._declared.values())]
+        return [
+            extra
+            for part in file.module.split(".")[1:]
+            for extra in self._extras
+            if _is_same_word(extra, part)
+        ]
 
     def _outermost(self, use: Use) -> str:
         """Name what is missing: the top-level module, or the first one below a namespace that others share."""
