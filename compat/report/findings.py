@@ -100,6 +100,8 @@ def _as_one(group: Sequence[Finding], result: CheckResult) -> Finding:
         if len(usable) == 1 and all(usable)
         else group[0].fix
     )
+    if any("not-read" in one.releases.values() for one in ranges):
+        fix += " Some admitted releases were not read."
     return group[0].model_copy(update={**joined, "message": message, "fix": fix})
 
 

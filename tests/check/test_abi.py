@@ -100,6 +100,13 @@ def test_a_library_may_take_a_symbol_from_the_extension_that_loads_it(index):
     assert check("app", "abi").ranges[0].releases == {"1": "ok"}
 
 
+def test_a_library_that_came_and_went(index):
+    for version, files in {"1": {}, "2": {"core/libengine.so": elf([OLD])}, "3": {}}.items():
+        publish(index, "core", version, {"core/__init__.py": "", **files})
+    app(index, {"libengine.so": [OLD]})
+    assert check("app", "abi").ranges[0].releases == {"1": "ruled-out", "2": "ok", "3": "ruled-out"}
+
+
 def test_copies_of_a_library_that_disagree_show_nothing(index):
     publish(index, "core", "1", {"core/libcore.so": elf([OLD]), "core/stubs/libcore.so": elf([OLD])})
     publish(index, "core", "2", {"core/libcore.so": elf([]), "core/stubs/libcore.so": elf([OLD])})

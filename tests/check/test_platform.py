@@ -72,7 +72,7 @@ def test_a_program_counts_where_nothing_else_fits(tmp_path):
 
 def test_both_halves_of_universal2(tmp_path):
     files = {"app/_a.abi3.so": universal(macho(cpu=INTEL), macho()), "app/_b.abi3.so": macho(cpu=INTEL)}
-    (one,) = found(tmp_path, "cp311-cp311-macosx_10_9_universal2", files, "macos macos-x86_64")
+    (one,) = found(tmp_path, "cp311-cp311-macosx_10_9_universal2", files, "macos")
     assert one == ("error", "platform/architecture", "macosx_10_9_universal2", "app/_b.abi3.so")
 
 
@@ -81,7 +81,8 @@ def test_both_halves_of_universal2(tmp_path):
     [("11_0", (14, 0), ["platform/macos-version"]), ("14_0", (14, 2), []), ("10_9", (11, 0), [])],
 )
 def test_the_minimum_macos(tmp_path, tag, minimum, rules):
-    files = {"app/libx.dylib": with_minimum(*minimum)}
+    image = with_minimum(*minimum)
+    files = {"app/libx.dylib": universal(macho(cpu=INTEL), image) if tag == "10_9" else image}
     platform = f"macosx_{tag}_{'universal2' if tag == '10_9' else 'arm64'}"
     assert [one[1] for one in found(tmp_path, f"py3-none-{platform}", files, "macos")] == rules
 
@@ -224,3 +225,14 @@ def test_an_extension_for_another_python_in_a_wheel_for_any(tmp_path, minor, cou
 def test_a_module_in_the_wheels_data_folder(tmp_path):
     name = f"app-1.0.data/platlib/{MODULE}"
     assert [one[0] for one in found(tmp_path, LINUX, {name: for_arm(elf())})] == ["error"]
+
+
+@pytest.mark.parametrize(("code", "severities"), [("def use():\n import numpy", ["warning"]), ("", [])])
+def test_binaries_for_a_numpy_that_nothing_installs(tmp_path, code, severities):
+    app = App(tmp_path)
+    app.release("numpy", "2.0", "")
+    files = {
+        MODULE: elf(needs={None: ["PyImport_ImportModule"]}, filler=IMPORT_ARRAY),
+        "app/__init__.py": code,
+    }
+    assert [one.severity for one in loud(app.check("abi", files, requires=(), tag=LINUX))] == severities

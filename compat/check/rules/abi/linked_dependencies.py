@@ -16,6 +16,7 @@ from compat.model.demangling import is_cpp
 from compat.model.files import File, best_wheel
 from compat.model.metadata import Dependency
 from compat.model.targets import Platform, Target
+from compat.util.threads import thread_map
 
 _DEPTH = 3  # a library may lie behind a meta-package or two
 
@@ -53,10 +54,23 @@ def linked_dependencies(
         if (
             project not in (*declared, context.subject.name)
             and context.scope.includes(project)
-            and _imports(selected, name)
+            and imports_module(selected, name)
         ):
             consider(undeclared(project))
+    for dependency in (one for one in declared.values() if not one.extras and one not in found):
+        if lacking := {library for library in wanted - held if not system.is_runtime(library)}:
+            with context.recording_failed_reads():
+                libraries = lacking & _libraries_of_any(context, dependency, target)
+                found += [dependency] if libraries else []
+                held.update(libraries)
     return found
+
+
+def _libraries_of_any(context: CheckContext, dependency: Dependency, target: Target) -> set[str]:
+    """List the libraries of all admitted releases. One may have come and gone between the oldest and the newest."""
+    wheels = _wheels(context, dependency, target)
+    each = thread_map(lambda file: libraries_of(context, file, target.platform), wheels, context.tasks.width)
+    return set[str]().union(*each)
 
 
 def libraries_of(context: CheckContext, file: File, platform: Platform) -> set[str]:
@@ -112,10 +126,14 @@ def _has_unlinked_symbols(
     return False
 
 
-def _newest_and_oldest(context: CheckContext, dependency: Dependency, target: Target) -> list[File]:
-    files = [
+def _wheels(context: CheckContext, dependency: Dependency, target: Target) -> list[File]:
+    return [
         file for release in context.releases(dependency).values() if (file := best_wheel(release, target))
     ]
+
+
+def _newest_and_oldest(context: CheckContext, dependency: Dependency, target: Target) -> list[File]:
+    files = _wheels(context, dependency, target)
     return list(dict.fromkeys(files[-1:] + files[:1]))
 
 
@@ -125,7 +143,7 @@ def _named_after(dependency: Dependency, libraries: set[str]) -> set[str]:
     return {name for name in libraries if re.sub(r"[\d_]+$", "", system.stem(name).lower()) in words}
 
 
-def _imports(selected: WheelTargets, module: str) -> bool:
+def imports_module(selected: WheelTargets, module: str) -> bool:
     statement = re.compile(rf"^[ \t]*(?:import|from)[ \t]+{module}\b".encode(), re.MULTILINE)
     sources = selected.wheel.read_many(name for name in selected.wheel.names if name.endswith(".py"))
     return any(map(statement.search, sources.values()))

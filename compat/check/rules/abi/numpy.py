@@ -8,6 +8,7 @@ from compat.analysis.binaries import tables
 from compat.analysis.usage.reach import Level
 from compat.check import registry
 from compat.check.context import CheckContext, WheelTargets, undeclared
+from compat.check.rules.abi.linked_dependencies import imports_module
 from compat.check.shared.grouping import UseGrouper
 from compat.check.shared.solver import solve
 from compat.evidence.findings import Finding
@@ -37,25 +38,27 @@ _MESSAGES = {
 
 
 def check(context: CheckContext) -> Iterator[Finding]:
-    grouper: UseGrouper[tuple[bool, Dependency]] = UseGrouper(per_site=False)
+    grouper: UseGrouper[tuple[bool, Dependency, Level]] = UseGrouper(per_site=False)
 
-    def read(selected: WheelTargets) -> list[tuple[Target, Dependency, dict[str, bool]]]:
+    def read(selected: WheelTargets) -> list[tuple[Target, Dependency, Level, dict[str, bool]]]:
         with context.recording_failed_reads():
             return list(_old_binaries(context, selected))
         return []
 
     read_releases: set[Version] = set()
     for found in thread_map(read, context.wheels, _WORKERS):
-        for target, dependency, binaries in found:
+        for target, dependency, level, binaries in found:
             for file in context.candidates(dependency, target, whole=True):
                 context.mark_checked(file)
                 read_releases.add(file.version)
                 for name, is_refused in binaries.items() if _is_two(file) else ():
-                    grouper.add((is_refused, dependency), "numpy._ARRAY_API", name, [target], file.version)
-    for (is_refused, dependency), group in grouper.groups():
+                    grouper.add(
+                        (is_refused, dependency, level), "numpy._ARRAY_API", name, [target], file.version
+                    )
+    for (is_refused, dependency, level), group in grouper.groups():
         yield group.finding(
             registry.ABI_NUMPY,
-            Level.CERTAIN if is_refused and not dependency.extras else Level.BRANCH,
+            level if is_refused else Level.BRANCH,
             _MESSAGES[is_refused].format(f"numpy {spans(group.releases, read_releases)}"),
             "Build against NumPy 2, which gives binaries for both, or require numpy<2.",
             among=context.targets,
@@ -80,12 +83,12 @@ def _is_two(file: File) -> bool:
 
 def _old_binaries(
     context: CheckContext, selected: WheelTargets
-) -> Iterator[tuple[Target, Dependency, dict[str, bool]]]:
+) -> Iterator[tuple[Target, Dependency, Level, dict[str, bool]]]:
     """For each target on which NumPy 2 is admitted: the binaries for NumPy 1, and whether it refuses each."""
     wheel = selected.wheel
     for target in selected.targets:
         names = tables.binaries(wheel, target.platform) if target.rank(wheel.file.tags) is not None else []
-        numpy = _numpy(context, selected, target) if names else None
+        numpy, level = _numpy(context, selected, target) if names else (None, Level.NEVER)
         if numpy and any(version.major >= 2 for version in context.releases(numpy)):
             strings = context.tasks.run(_strings, wheel, names, target.platform)
             old = {
@@ -95,21 +98,24 @@ def _old_binaries(
             }
             is_for_two = any(found & {_FOR_TWO, _IMPORT_FOR_TWO} for found in strings.values())
             if old or (is_for_two and (numpy.declared or context.scope.deps)):
-                yield target, numpy, old
+                yield target, numpy, level, old
 
 
-def _numpy(context: CheckContext, selected: WheelTargets, target: Target) -> Dependency | None:
-    """Find the subject's NumPy. One that it does not require is unbounded, if a plain install gets NumPy 2."""
+def _numpy(context: CheckContext, selected: WheelTargets, target: Target) -> tuple[Dependency | None, Level]:
+    """Find the subject's NumPy, and how surely a user has it. One that the subject does not declare is unbounded."""
     declared = context.dependencies(selected, target).get("numpy")
-    if (declared and not declared.extras) or selected.imported or not context.scope.includes("numpy"):
-        return declared
-    required = [
-        one for one in selected.metadata.requirements(target) if one.name not in context.claims.supplied
-    ]
-    installed = solve(context, target, required).files
-    return (
-        undeclared("numpy") if any(file.name == "numpy" and _is_two(file) for file in installed) else declared
-    )
+    if declared and not declared.extras:
+        return declared, Level.CERTAIN
+    if not selected.imported and context.scope.includes("numpy"):
+        required = [
+            one for one in selected.metadata.requirements(target) if one.name not in context.claims.supplied
+        ]
+        brought = [file for file in solve(context, target, required).files if file.name == "numpy"]
+        if any(map(_is_two, brought)):
+            return undeclared("numpy"), Level.CERTAIN
+        if not (brought or declared) and imports_module(selected, "numpy"):
+            return undeclared("numpy"), Level.BRANCH
+    return declared, Level.BRANCH
 
 
 def _strings(wheel: Wheel, names: list[str], platform: Platform) -> dict[str, set[bytes]]:

@@ -25,6 +25,7 @@ _VERSIONED = re.compile(r"lib(gomp|cu[a-z]+|nv[a-zA-Z]+|npp[a-z]+|nccl)\.so")
 _SYMBOL = re.compile(
     r"_{0,2}Py[A-Z_]|_?(GOMP|omp|kmp|__kmpc|__cxa|__gxx|_Unwind)_|dyld_stub_binder|_?_?_?cu(da)?[A-Z]"
     r"|_?_Z(T[VISTCH]|GV|Thn\d+_|Tv\d+_n\d+_)?(Z?N[KVRO]*|P?K?)(S[tabsiod]|9__gnu_cxx|10__cxxabiv1)"
+    r"|_?objc_|_?OBJC_(META)?CLASS_\$_(NS|MTL|MPS)"
     r"|dl(open|close|sym|error|addr|info)$|pthread_|shm_(open|unlink)$|clock_get"
     r"|_?_Z(n[wa]|d[la])|_?_ZT[IS]P?K?[a-z]$"
 )
@@ -57,7 +58,7 @@ def is_known_not_to_define(library: str, symbol: str) -> bool:
 
 
 def is_system_symbol(symbol: str) -> bool:
-    """Whether a symbol belongs to Python's C API, the C++ standard library, OpenMP or CUDA."""
+    """Whether a symbol belongs to Python's C API, the C++ or Objective-C runtime, OpenMP or CUDA."""
     return bool(_SYMBOL.match(symbol))
 
 

@@ -29,8 +29,7 @@ _FIRST_MACOS = {"aarch64": (11, 0), "x86_64": (10, 0)}
 def check(context: CheckContext) -> Iterator[Finding]:
     def read(selected: WheelTargets) -> list[tuple[Breach, Platform]]:
         wheel = selected.wheel
-        asked = context.options.platforms
-        platforms = [one for one in tagged_platforms(wheel.file.tags) if not asked or one in asked]
+        platforms = tagged_platforms(wheel.file.tags)  # all of them, so that `--os macos` reads both halves
         with context.recording_failed_reads():
             if all(tag.platform == "any" for tag in wheel.file.tags):
                 return list(any_tag.breaches(context, selected))
