@@ -578,3 +578,82 @@ def test_a_command_whose_function_requires_arguments(tmp_path, code, is_error):
 def test_a_command_that_is_listed_twice(tmp_path):
     files = {"app/__init__.py": "def main(): pass", COMMANDS: "[console_scripts]\nx = app:main\nx = app:main"}
     assert found(tmp_path, files) == [("error", "contents/entry-point", "app:main")]
+
+
+@pytest.mark.parametrize(
+    ("helper", "call", "severity"),
+    [
+        ("def get(name): return (HERE / name).read_text()", "get('x.txt')", "error"),
+        ("def get(mode, name): return pkgutil.get_data('app', name)", "get(1, name='x.txt')", "error"),
+        ("def get(name): return os.path.join(HERE, name)", "open(get('x.txt'))", "error"),
+        ("def get(name): return os.path.join(HERE, name)", "WHERE = get('x.txt')", "warning"),
+        ("def get(name): return resources.files('app').joinpath(name).open()", "get('x.txt')", "error"),
+        ("def get(name): return (HERE / name).read_text()", "get('there.txt')", None),
+        ("def get(name): return (HERE / name).read_text()", "try: get('x.txt')\nexcept OSError: pass", None),
+        ("def get(name): return HERE / name", "if get('x.txt').exists(): open(get('x.txt'))", None),
+        ("def get(name): return HERE / name", "open(get('x.txt'), 'w')", None),
+        ("def get(name):\n name = 'there.txt'\n return open(HERE / name)", "get('x.txt')", None),
+    ],
+)
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_a_file_name_that_is_passed_to_a_helper(tmp_path, helper, call, severity, is_apart):
+    files = {"app/there.txt": "", "app/use.py": f"{START}{helper}\n{call}"}
+    if is_apart:
+        files |= {
+            "app/util.py": START + helper,
+            "app/__init__.py": "from .util import get",
+            "app/use.py": f"from app import get\n{call}",
+        }
+    assert found(tmp_path, files) == ([(severity, "contents/missing-data", "app/x.txt")] if severity else [])
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (
+            "class A:\n def get(self, n): open(HERE / f'{n}.txt')\n def use(self): self.get('x')",
+            ["app/x.txt"],
+        ),
+        ("def get(n):\n name = f'words/{n.lower()}.gz'\n pkgutil.get_data('app', name)", ["app/words"]),
+        ("SEARCHED = [Path.home(), HERE / 'pages', HERE / 'pages' / 'old']", ["app/pages"]),
+        ("SEARCHED = [Path.home(), HERE / 'pages']", []),
+        ("def where(): return os.path.join(HERE, '.suffix_cache/')", []),
+    ],
+)
+def test_paths_with_computed_parts(tmp_path, code, expected):
+    assert [one[2] for one in found(tmp_path, START + code)] == expected
+
+
+@pytest.mark.parametrize("value", ["app:cli", "app:part", "__main__:main", "app.cli:later"])
+def test_a_command_that_cannot_run(tmp_path, value):
+    files = {
+        "app/__init__.py": "from app import cli\nfrom . import part",
+        "app/cli.py": "async def later(): pass",
+        "app/part.py": "import app",
+        COMMANDS: f"[console_scripts]\nx = {value}",
+    }
+    assert found(tmp_path, files) == [("error", "contents/entry-point", value)]
+
+
+def test_a_script_that_keeps_its_first_line(tmp_path):
+    files = {"app-1.0.data/scripts/run": "#!/usr/bin/env python3\nimport other"}
+    assert found(tmp_path, files) == [("error", UNDECLARED, "other")]
+
+
+@pytest.mark.parametrize(("module", "count"), [("_darwin", 0), ("_linux", 1)])
+def test_an_undeclared_import_in_a_module_for_another_system(tmp_path, module, count):
+    files = {"app/__init__.py": f"def use(): import app.{module}", f"app/{module}.py": "import other"}
+    assert len(found(tmp_path, files)) == count
+
+
+def test_an_import_that_the_dependency_of_an_extra_brings(tmp_path):
+    app = App(tmp_path)
+    app.release("low", "1", "")
+    app.release("dep", "1", "", requires=["low"])
+    result = app.check(
+        "contents",
+        {"app/store.py": "import low"},
+        requires=["dep; extra == 'x'"],
+        metadata=["Provides-Extra: x"],
+    )
+    assert [(f.severity, f.rule) for f in result.findings] == [("note", "contents/indirect-import")]

@@ -7,6 +7,7 @@ from compat.model.entry_points import EntryPoint, parse_entry_points
 
 _LARGEST = 256 * 1024  # a larger one is a compiled program
 _MEMBER = re.compile(r"[^/]+\.data/scripts/([^/]+)")
+_SHEBANG = re.compile(rb"#!(?:python|\s*/usr/bin/env +python3?\s)")
 _PREFIX = "script-"
 
 
@@ -16,12 +17,12 @@ def entry_points_of(wheel: Wheel) -> list[EntryPoint]:
 
 
 def python_scripts(wheel: Wheel) -> dict[str, str]:
-    """Map a name that no module can have to each script's member. Installers tell one by its `#!python`."""
+    """Map a name that no module can have to each script's member."""
     small = [name for name in filter(_MEMBER.fullmatch, wheel.names) if wheel.members[name].size < _LARGEST]
     return {
         _PREFIX + member.rpartition("/")[2].replace(".", "-"): member
         for member, content in wheel.read_many(small).items()
-        if content.startswith(b"#!python")
+        if _SHEBANG.match(content)
     }
 
 

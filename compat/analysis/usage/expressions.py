@@ -9,7 +9,7 @@ from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.layout import resolve_relative
 from compat.analysis.source.parsing import dotted_name
 from compat.analysis.stdlib import table
-from compat.analysis.usage import assignments, data_tests, dictionaries, features, references
+from compat.analysis.usage import assignments, data_paths, data_tests, dictionaries, features, references
 from compat.analysis.usage.records import (
     OTHER,
     Arguments,
@@ -41,6 +41,8 @@ class ExpressionScanner:
         self.root = module.partition(".")[0]
         self.package = module if is_package else module.rpartition(".")[0]
         self._is_main = is_main(module)
+        self.names_files = False
+        """Whether it passes a file's name to a function of another of the package's modules."""
         self.unbound: list[tuple[Scope, Use]] = []
         """Names in annotations that were not bound when those were evaluated."""
 
@@ -257,6 +259,8 @@ class ExpressionScanner:
                 self.record("guess", node, place, *features.DISTINCTIVE_METHODS[node.func.attr])
         if isinstance(node.func, ast.Name) and not place.within and not path:
             self.scan.calls.setdefault(node.func.id, set()).add(place)
+        if path and path.module.partition(".")[0] == self.root and data_paths.names_a_file(node):
+            self.names_files = True
         if key:
             for keyword in node.keywords:
                 self._feature((key[0], f"{key[1]}({keyword.arg}"), node.func, scope, place)

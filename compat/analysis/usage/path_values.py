@@ -1,6 +1,7 @@
 """Evaluates the paths that a module builds from its own location, or from that of a package."""
 
 import ast
+import contextlib
 import itertools
 import posixpath
 import re
@@ -8,13 +9,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from compat.analysis.source.layout import resolve_relative, with_parents
-from compat.analysis.source.parsing import dotted_name
+from compat.analysis.source.parsing import FunctionNode, dotted_name
 from compat.analysis.usage.assignments import unpacked
 from compat.analysis.usage.guards import last_name
 
 STARTS = (b"__file__", b"resources", b"get_data", b"DIR", b"ROOT", b"PATH", b"HERE", b"FOLDER")
 """A file without any of these builds no such path."""
 _LOCATION = re.compile("|".join(word.decode() for word in STARTS if word.isupper()))
+
+ARGUMENT = "\0"
+"""Stands in a path for what the callers of a function pass."""
+_DEEPEST_TEXT = 5
 
 _FROZEN = re.compile(r"(?:has|get)attr\(sys, '(?:frozen|_MEIPASS)'")
 _SAME = {"str", "fspath", "abspath", "realpath", "normpath", "resolve", "absolute", "as_posix"}
@@ -111,7 +116,7 @@ class Paths:
         return self.of(values[0]) if len(values) == 1 and values[0] else None
 
     def _constant(self, node: ast.expr) -> str | None:
-        origin = self._origin(node)
+        origin = self.origin(node)
         is_own = origin.partition(".")[0] == self.file.partition("/")[0]
         return f"<{origin}>" if is_own and _LOCATION.search(origin.rpartition(".")[2]) else None
 
@@ -142,7 +147,7 @@ class Paths:
                 cls = self._owner(node)
                 return self._only(self._of_attribute(cls, name)) if cls else self._constant(node)
             case ast.Subscript(ast.Call(callee, [whole]), ast.Constant(0)) if (
-                self._origin(callee) == "os.path.split"
+                self.origin(callee) == "os.path.split"
             ):
                 return self._joined(whole, [".."])
             case ast.Subscript(ast.Attribute(owner, "parents"), ast.Constant(int(level))) if level < 20:
@@ -168,15 +173,40 @@ class Paths:
 
     def texts(self, nodes: list[ast.expr]) -> list[str] | None:
         """Give the strings that the expressions are, or that variables are bound to once. None if one is not."""
-        spelled = (_OF_OS.get(self._origin(node), node) for node in nodes)
-        bound = (self._values(node, node.id) if isinstance(node, ast.Name) else [node] for node in spelled)
-        values = (one[0] for one in bound if len(one) == 1)
-        found = [one.value for one in values if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+        found = [text for node in nodes if (text := self._text(node, _DEEPEST_TEXT)) is not None]
         return found if len(found) == len(nodes) else None
+
+    def _text(self, node: ast.expr, depth: int) -> str | None:
+        match _OF_OS.get(self.origin(node)) or self._value(node):
+            case ast.Constant(str(literal)):
+                return literal
+            case ast.FormattedValue(value, format_spec=None, conversion=-1):
+                parts = [value]
+            case ast.JoinedStr(parts):
+                pass
+            case ast.BinOp(left, ast.Add(), right):
+                parts = [left, right]
+            case _:
+                return None
+        found = [text for part in parts if depth and (text := self._text(part, depth - 1)) is not None]
+        return "".join(found) if len(found) == len(parts) else None
+
+    def _value(self, node: ast.expr) -> ast.expr:
+        """Give what a variable is bound to, if that happens once, or else the node itself."""
+        values = self._values(node, node.id) if isinstance(node, ast.Name) else []
+        return (values[0] if len(values) == 1 else None) or node
+
+    @contextlib.contextmanager
+    def given(self, function: FunctionNode, parameter: str) -> Iterator[None]:
+        """Evaluate as if the parameter were `ARGUMENT`. One that the function binds again stays unknown."""
+        bound, known = self._bound[function, parameter], self._known
+        self._bound[function, parameter], self._known = [ast.Constant(ARGUMENT), *bound[1:]], {}
+        yield
+        self._bound[function, parameter], self._known = bound, known
 
     def _call(self, node: ast.Call) -> str | None:
         name, operands = (
-            self._origin(node.func).rpartition(".")[2] or last_name(node.func),
+            self.origin(node.func).rpartition(".")[2] or last_name(node.func),
             self._operands(node),
         )
         match node:
@@ -189,7 +219,7 @@ class Paths:
                 return self._formatted(text, ("{}", "{0}"), first)
         if not operands or (rest := self.texts(operands[1:])) is None:
             return None
-        if name in ("files", "resource_filename") or self._origin(node.func).endswith("resources.path"):
+        if name in ("files", "resource_filename") or self.origin(node.func).endswith("resources.path"):
             return (folder := self._package(operands[0])) and posixpath.join(folder, *rest)
         if name == "with_suffix" and len(rest) == 1:
             return (start := self.of(operands[0])) and posixpath.splitext(start)[0] + rest[0]
@@ -200,7 +230,9 @@ class Paths:
 
     def folder(self, node: ast.Call) -> str | None:
         """Find the known start of a join whose last parts are computed, as in `join(HERE, "data", name)`."""
-        if (given := self._resource_arguments(node)) and "/" in (start := _literal_start(given[1])):
+        if (given := self.resource_arguments(node)) and "/" in (
+            start := _literal_start(self._value(given[1]))
+        ):
             return (package := self._package(given[0])) and f"{package}/{start.rpartition('/')[0]}"
         operands = self._operands(node)
         if last_name(node.func) not in _JOINS or not operands:
@@ -217,13 +249,13 @@ class Paths:
 
     def resource(self, node: ast.Call) -> str | None:
         """Find the file that a call such as `pkgutil.get_data(__name__, "a.txt")` reads."""
-        if (given := self._resource_arguments(node)) and (rest := self.texts(given[1:2])):
+        if (given := self.resource_arguments(node)) and (rest := self.texts(given[1:2])):
             return (folder := self._package(given[0])) and posixpath.normpath(f"{folder}/{rest[0]}")
         return None
 
-    def _resource_arguments(self, node: ast.Call) -> list[ast.expr]:
+    def resource_arguments(self, node: ast.Call) -> list[ast.expr]:
         """List the anchor and the name, if it is such a call."""
-        module, _, name = self._origin(node.func).rpartition(".")
+        module, _, name = self.origin(node.func).rpartition(".")
         is_known = re.search(r"resources|pkgutil", module) and name in _RESOURCES
         named = {keyword.arg: keyword.value for keyword in node.keywords}
         given = [
@@ -232,7 +264,7 @@ class Paths:
         ]
         return given if is_known and len(given) > 1 else []
 
-    def _origin(self, node: ast.expr) -> str:
+    def origin(self, node: ast.expr) -> str:
         """Give the dotted name that an imported name, or an attribute of one, stands for. Empty for any other."""
         first, dot, rest = (dotted_name(node) or "").partition(".")
         return self._imported[first] + dot + rest if first in self._imported else ""
@@ -241,7 +273,7 @@ class Paths:
         """Find the folder of an anchor. If that names a plain module, the folder is named like the module."""
         if isinstance(node, ast.Name) and node.id in ("__package__", "__name__"):
             return posixpath.dirname(self.file)
-        dotted = "".join(self.texts([node]) or {self._origin(node)} & self._modules)
+        dotted = "".join(self.texts([node]) or {self.origin(node)} & self._modules)
         return dotted.replace(".", "/") if dotted.partition(".")[0] == self.file.partition("/")[0] else None
 
     def _joined(self, owner: ast.expr, steps: list[str]) -> str | None:

@@ -71,6 +71,8 @@ UseKind = Literal[
     "read",  # the file or folder `detail`, a path in site-packages, is read
     "path",  # that path is passed on or returned
     "optional-path",  # that path is used by code that tests for files, or makes them
+    "file-name",  # the package's function `module` gets the string `detail`, at the position or keyword in `attributes`
+    "read-name",  # the same, where the result of the call is read as a path
     "method",  # that class defines the method `detail`
 ]
 

@@ -59,7 +59,9 @@ def scan(content: bytes, module: str, *, is_package: bool, extent: Extent) -> Sc
         scanner = _Scanner(source, tree, module, is_package, extent in ("foreign", "objects"))
         found = scanner.run()
         found.may_add_own_folder = "sys.path" in found.defined and bool(_OWN_FOLDER.search(source))
-        if extent != "foreign" and any(word in content for word in path_values.STARTS):
+        if extent != "foreign" and (
+            scanner.names_files or any(word in content for word in path_values.STARTS)
+        ):
             file = module.replace(".", "/") + ("/__init__.py" if is_package else ".py")
             found.uses += data_paths.uses(tree, file, scanner.places)
         return found

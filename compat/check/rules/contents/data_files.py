@@ -2,9 +2,11 @@
 
 import bisect
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from compat.analysis.usage.conditions import Conditions
+from compat.analysis.usage.path_values import ARGUMENT
 from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import FailingUse, Level, Reach
 from compat.analysis.usage.records import Use, UseKind
@@ -54,7 +56,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
 def _paths(program: Program, *kinds: UseKind) -> Iterator[tuple[SourceFile, Use]]:
     """Yield the uses of these kinds. A path that starts at another module's constant gets that constant's value."""
     known = {f"{file.module}.{use.attributes[0]}": use.detail for file, use in program.uses("location")}
-    for file, use in program.uses(*kinds):
+    for file, use in _with_arguments(program, program.uses(*kinds)):
         path, seen = use.detail, set()
         while path.startswith("<") and path.partition(">")[0] not in seen:
             start, _, rest = path.partition(">")
@@ -62,6 +64,27 @@ def _paths(program: Program, *kinds: UseKind) -> Iterator[tuple[SourceFile, Use]
             exported = program.value_of(start[1:])
             path = known.get(start[1:], f"<{exported.text}>" if exported else f"{start}>") + rest
         yield file, use._replace(detail=posixpath.normpath(path))
+
+
+def _with_arguments(
+    program: Program, uses: Sequence[tuple[SourceFile, Use]]
+) -> Iterator[tuple[SourceFile, Use]]:
+    """Replace each path that has a parameter in it by one for each call that passes a string."""
+    calls = defaultdict(list)
+    for file, call in program.uses("file-name", "read-name"):
+        exported = program.value_of(call.module)
+        calls[
+            exported.text if exported and exported.kind == "name" else call.module, *call.attributes
+        ].append((file, call))
+    for home, use in uses:
+        if ARGUMENT not in use.detail:
+            yield home, use
+            continue
+        function, parameter = f"{home.module}.{use.attributes[0]}", use.attributes[1]
+        for file, call in (*calls[function, parameter], *calls[function, str(use.steps)]):
+            kind = "read" if (use.kind, call.kind) == ("path", "read-name") else use.kind
+            place = call.place._replace(guards=(*call.place.guards, *use.place.guards))
+            yield file, Use(kind, call.line, place, detail=use.detail.replace(ARGUMENT, call.detail))
 
 
 def _is_inside(program: Program, path: str) -> bool:

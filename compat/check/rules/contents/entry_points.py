@@ -1,11 +1,12 @@
 """Checks that installers accept each entry point, and that what it names is in the wheel."""
 
+import ast
 from collections import Counter
 from collections.abc import Iterator
 
 from compat.analysis.interfaces.callees import Callee, callee_of
 from compat.analysis.interfaces.members import look_up_path
-from compat.analysis.interfaces.model import Object
+from compat.analysis.interfaces.model import Function, Object
 from compat.analysis.interfaces.objects import Objects
 from compat.analysis.names.reader import Reader
 from compat.analysis.names.values import Attribute, Module
@@ -61,6 +62,12 @@ _NEEDS_ARGUMENTS = FindingTemplate(
     "A command calls {names} without arguments, and it requires some.",
     "Give its parameters defaults, or name a function that has none.",
 )
+_ASYNC = FindingTemplate(
+    registry.CONTENTS_ENTRY_POINT,
+    Level.CERTAIN,
+    "A command calls {names}, which is a coroutine function, so nothing runs.",
+    "Name a plain function that passes it to asyncio.run.",
+)
 
 _Fault = tuple[FindingTemplate, EntryPoint]
 
@@ -115,13 +122,15 @@ def _uncallable(reader: Reader, target: Target, path: ImportPath) -> FindingTemp
     for name in path.attributes:
         found = objects.step(found, name)
     source = isinstance(found, Module) and reader.release.layout.find(found.name).source
-    if source and b"sys.modules" not in reader.release.content(source):
+    if source and b"sys.modules[" not in reader.release.content(source):
         return _MODULE
     callee = callee_of(objects, found)
-    is_plain = isinstance(callee, Callee) and callee.wrapping.is_transparent and not callee.in_stub
-    if isinstance(callee, Callee) and is_plain and all(one.required for one in callee.signatures):
-        return _NEEDS_ARGUMENTS
-    return None
+    if not isinstance(callee, Callee) or callee.in_stub or not callee.wrapping.is_transparent:
+        return None
+    node = found.nodes[0] if isinstance(found, Function) else None
+    if isinstance(node, ast.AsyncFunctionDef) and not node.decorator_list:
+        return _ASYNC
+    return _NEEDS_ARGUMENTS if all(one.required for one in callee.signatures) else None
 
 
 def _sources(reader: Reader, target: Target, path: ImportPath) -> list[ImportPath]:
@@ -142,7 +151,8 @@ def _unprovided(
     """Yield the commands whose whole package is missing, from the wheel and from all that it may install."""
     known, direct = providers(context), list(group.dependencies.values())
     for one in (one for one in entry_points if one.is_command and one.attribute):
-        if is_third_party(group.program, one.module) and not known.may_provide(
-            direct, one.module, group.target
+        is_foreign = is_third_party(group.program, one.module)
+        if one.module == "__main__" or (
+            is_foreign and not known.may_provide(direct, one.module, group.target)
         ):
             yield _ABSENT, one

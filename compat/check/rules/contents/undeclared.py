@@ -1,5 +1,6 @@
 """Checks that a declared dependency provides each third-party module that the subject imports."""
 
+import re
 from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
@@ -23,9 +24,15 @@ from compat.check.shared.programs import (
 from compat.check.shared.providers import providers
 from compat.evidence.findings import Finding
 from compat.model.metadata import Dependency
+from compat.model.targets import Target
 from compat.util.wording import listed
 
 _OPTIONAL_PARTS = {"contrib", "ext", "extras", "integration", "integrations", "plugin", "plugins", "testing"}
+_SYSTEMS = {
+    "linux": re.compile("linux"),
+    "macos": re.compile("darwin|mac(?:os)?x?|osx"),
+    "windows": re.compile(r"win\d*|windows"),
+}
 
 # These came with every environment before Python 3.12. It is known who provides them, so no unread sdist does.
 _ONCE_EVERYWHERE = {"pkg_resources", "setuptools"}
@@ -64,6 +71,12 @@ def _is_named_for(file: SourceFile, module: str) -> bool:
     return any(
         word in _OPTIONAL_PARTS or (len(word) > 2 and (top.startswith(word) or top in word)) for word in words
     )
+
+
+def _is_for_another_system(file: SourceFile, target: Target) -> bool:
+    words = guard_kinds.split_words(file.module.partition(".")[2])
+    named = {system for system, pattern in _SYSTEMS.items() if any(map(pattern.fullmatch, words))}
+    return bool(named) and target.platform.system not in named
 
 
 def _is_same_word(extra: str, module: str) -> bool:
@@ -168,7 +181,7 @@ class _ImportCheck:
         """Rate an import by who runs into it. One that only a certain feature needs may well be optional."""
         if self._reach.on_start(file, use.place):
             return Level.CERTAIN
-        if use.place.within or is_integration:
+        if use.place.within or is_integration or _is_for_another_system(file, self._target):
             return Level.GUARDED
         return Level.BRANCH if self._reach.level(file, use.place) is Level.CERTAIN else Level.GUARDED
 
@@ -181,10 +194,12 @@ class _ImportCheck:
         indirect: dict[Dependency, str],
         in_extra: list[Dependency] | None,
     ) -> FindingTemplate:
-        if through := self._providers.providing(indirect, str(use.need), self._target):
+        optional = [one for one in self._declared.values() if one.extras and level is Level.BRANCH]
+        brought = self._providers.bringing(optional, module, self._target) | indirect
+        if through := self._providers.providing(brought, str(use.need), self._target):
             name = through[0].name
             message = (
-                f"{{names}} is imported but not declared. It comes along with {indirect[through[0]]} today."
+                f"{{names}} is imported but not declared. It comes along with {brought[through[0]]} today."
             )
             return FindingTemplate(
                 registry.CONTENTS_INDIRECT_IMPORT,
