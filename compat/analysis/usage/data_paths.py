@@ -11,7 +11,7 @@ from compat.analysis.usage.file_handling import COPIES, FileHandling
 from compat.analysis.usage.guards import last_name
 from compat.analysis.usage.handlers import caught_by
 from compat.analysis.usage.path_values import ARGUMENT, Paths
-from compat.analysis.usage.records import Use, UseContext, UseKind
+from compat.analysis.usage.records import OTHER, Use, UseContext, UseKind
 
 _READS = {
     "open",
@@ -51,8 +51,9 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
         yield Use("location", 0, UseContext(), attributes=(name,), detail=held)
     finder = _PathUses(paths, places)
     yield from finder.inside(tree)
-    yield from (helpers := list(finder.of_parameters()))
-    yield from finder.file_names({use.attributes[0] for use in helpers})
+    yield from (with_parameters := list(finder.of_parameters()))
+    helpers = {use.attributes[0] for use in with_parameters}
+    yield from (*finder.file_names(helpers), *finder.defaults(helpers))
 
 
 def names_a_file(call: ast.Call) -> bool:
@@ -70,6 +71,7 @@ class _PathUses:
 
     def __init__(self, paths: Paths, places: Mapping[ast.AST, UseContext]) -> None:
         self._paths, self._places = paths, places
+        self._module = paths.file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
         self._handling = FileHandling(paths)
         self._with_paths: dict[FunctionNode, None] = {}
 
@@ -103,10 +105,19 @@ class _PathUses:
                     found = [use for use in self.inside(function) if ARGUMENT in use.detail]
                 yield from (use._replace(attributes=(function.name, name), steps=position) for use in found)
 
+    def defaults(self, helpers: set[str]) -> Iterator[Use]:
+        """Yield the strings that these functions of the module get from callers who pass nothing."""
+        for function in (one for one in self._with_paths if one.name in helpers):
+            declared = (*function.args.posonlyargs, *function.args.args)
+            place = UseContext((*(self._place(function.body[0]) or UseContext()).guards, OTHER))
+            for parameter, default in zip(reversed(declared), reversed(function.args.defaults), strict=False):
+                for text in self._paths.texts([default]) or ():
+                    callee = f"{self._module}.{function.name}"
+                    yield Use("file-name", default.lineno, place, callee, (parameter.arg,), text)
+
     def file_names(self, helpers: set[str]) -> Iterator[Use]:
         """Yield the strings that go to these functions of the module, and the file names that go to another's."""
-        paths = self._paths
-        own = paths.file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        paths, own = self._paths, self._module
         for call in (one for one in paths.parents if isinstance(one, ast.Call)):
             callee, name = (
                 paths.origin(call.func),

@@ -294,4 +294,6 @@ def _literal_start(text: ast.expr) -> str:
             return re.split("[{%]", value)[0]
         case ast.BinOp(first) | ast.JoinedStr([first, *_]) | ast.Call(ast.Attribute(first, "format")):
             return _literal_start(first)
+        case ast.Call(callee, [ast.Constant(str(folder)), _, *_]) if last_name(callee) == "join":
+            return f"{folder}/"
     return ""

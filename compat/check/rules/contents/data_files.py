@@ -39,7 +39,8 @@ def check(context: CheckContext) -> Iterator[Finding]:
             conditions = Conditions(program=program, target=alike.target)
             reach = Reach(conditions, FailingUse.of_own_file(FileNotFoundError))
             for file, use in uses if has_the_targets_files(context, alike) else ():
-                level = min(Level.BRANCH, reach.of_guards(use.place.guards))  # however the file is reached
+                # A warning at least, however the module is reached and whatever a handler raises.
+                level = min(Level.BRANCH, reach.of_guards(use.place.guards, explained=Level.BRANCH))
                 level = max(level, reach.level(file, use.place)) if use.kind == "read" else level
                 level = min(level, Level.GUARDED) if reach.is_for_some_targets(file.module) else level
                 if _is_beside(use) and not reach.on_start(file, use.place):
