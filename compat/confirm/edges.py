@@ -16,6 +16,7 @@ from compat.model.targets import Platform, Python, Target
 from compat.util.errors import InconclusiveError
 
 _Sides = dict[str, Literal["works", "fails"]]
+_NOTHING = "--confirm installed nothing, since no release is ruled out."
 
 
 def confirm(
@@ -49,6 +50,7 @@ def confirm(
         update={
             "confirmations": tuple(dict.fromkeys(confirmations)),
             "findings": (*dict.fromkeys(findings), *result.findings),
+            "remarks": result.remarks if confirmations else (*result.remarks, _NOTHING),
             "failed_reads": (*result.failed_reads, *dict.fromkeys(untried)),
         }
     )

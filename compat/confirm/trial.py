@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from compat.analysis.binaries import tables
 from compat.analysis.wheel_members import extension_name
 from compat.check import registry
 from compat.environments import wine
 from compat.environments.environment import environment
 from compat.evidence.findings import Finding
-from compat.index.archive import open_wheel, read_metadata
+from compat.index.archive import Wheel, installed_path, open_wheel, read_metadata
 from compat.index.client import Index
 from compat.locks.request import Unresolvable
 from compat.locks.resolver import resolve
 from compat.model.files import File
 from compat.model.locks import Lock
 from compat.model.metadata import Metadata
-from compat.model.targets import Target
+from compat.model.targets import Platform, Target
 from compat.processes import command
 from compat.util.errors import Cancelled, CompatError
 
@@ -54,7 +55,7 @@ def _attempt(
     for_numpy = [finding for finding in findings if finding.rule == registry.ABI_NUMPY.id]
     native = [finding for finding in findings if is_native(finding) and finding not in for_numpy]
     named = [finding for finding in findings if not is_native(finding)]
-    members = open_wheel(index, subject).names
+    members = (wheel := open_wheel(index, subject)).names
     packages = (name.split("/") for name in open_wheel(index, dependency).installed)
     tops = sorted(parts[0] for parts in packages if parts[1:] == ["__init__.py"])
     request = {
@@ -65,12 +66,9 @@ def _attempt(
             if finding.argument
             for symbol in finding.symbols
         ],
-        "extensions": [
-            name
-            for finding in for_numpy
-            for site in finding.sites
-            if site in members and (name := extension_name(site))
-        ],
+        "extensions": modules_loading(
+            wheel, {site for finding in for_numpy for site in finding.sites}, target.platform
+        ),
         "first": [top for top in tops if top == dependency.name.replace("-", "_")] or tops,
         "binaries": sorted({site for finding in native for site in finding.sites if site in members}),
         "libraries": [symbol for finding in native for symbol in finding.symbols],
@@ -84,6 +82,17 @@ def _attempt(
             return [["unknown", f"The process {finished.ending}: {finished.error_line()}"]]
         answers: list[list[str]] = json.loads(answered.read_text(encoding="utf-8"))
         return answers or [["unknown", "This wheel holds none of the binaries in question."]]
+
+
+def modules_loading(wheel: Wheel, sites: set[str], platform: Platform) -> list[str]:
+    """Name the extension modules that are among these binaries, or link one of them."""
+    libraries = {tables.library_name(site, platform) for site in sites}
+    return [
+        name
+        for member in (tables.binaries(wheel, platform) if sites else ())
+        if member in sites or libraries.intersection(tables.read_imports(wheel, member, platform).libraries)
+        if tables.has_init_function(wheel, member) and (name := extension_name(installed_path(member)))
+    ]
 
 
 def _lock(index: Index, target: Target, subject: File, dependency: File) -> Lock:

@@ -65,8 +65,11 @@ class CheckComparison:
 
 
 def _unusable(result: CheckResult) -> set[str]:
-    """Name the dependencies of which no admitted release works."""
-    return {one.dependency for one in result.ranges if one.not_ruled_out is None}
+    """Name the dependencies of which each admitted release that was read is ruled out."""
+    read = (
+        (one.dependency, set(one.releases.values()) - {"not-read", "not-admitted"}) for one in result.ranges
+    )
+    return {name for name, statuses in read if statuses == {"ruled-out"}}
 
 
 def _alike(finding: Finding, base: CheckResult) -> list[Finding]:

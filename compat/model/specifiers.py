@@ -33,6 +33,8 @@ def narrowed(declared: SpecifierSet, usable: Mapping[Version, bool]) -> str | No
     bad = sorted(version for version in usable if not usable[version])
     if not bad:
         return written(declared)
+    if all(Version(version.public) in bad for version in good):  # `!=2.0` would exclude `2.0+cpu` too
+        return f"=={good[-1]}"
     floor, last = Version(good[0].public), Version(good[-1].public)
     if any(version < floor for version in bad):
         clauses = [c for c in clauses if c.operator not in (">=", ">")] + [Specifier(f">={floor}")]

@@ -5,6 +5,13 @@ from binary_kit import elf, macho, pe
 from check_kit import check, loud
 from packaging_kit import make_wheel
 
+from compat.confirm.trial import modules_loading
+from compat.index.archive import open_wheel
+from compat.index.client import Index
+from compat.index.settings import IndexSettings
+from compat.model.files import File
+from compat.model.targets import Platform
+
 LINUX, MACOS, WINDOWS = "manylinux_2_28_x86_64", "macosx_11_0_arm64", "win_amd64"
 OLD, NEW, KEPT = "_ZN4core3oldEv", "_ZN4core3newEv", "_ZN4core4keptEv"
 
@@ -98,6 +105,14 @@ def test_a_library_may_take_a_symbol_from_the_extension_that_loads_it(index):
     }
     app(index, {}, files=files)
     assert check("app", "abi").ranges[0].releases == {"1": "ok"}
+
+
+def test_a_standard_template_for_a_type_of_the_dependency(index):
+    hashed = "_ZNKSt4hashIN4core1TEEclERKS1_"
+    core(index, {"1": [hashed], "2": []})
+    app(index, {"libcore.so": [hashed, "_ZNSt6vectorIN9__gnu_cxx1TEE5clearEv"]})
+    result = check("app", "abi")
+    assert (failures(result), result.unknowns) == ({(hashed,): ("2",)}, ())
 
 
 def test_a_library_that_came_and_went(index):
@@ -277,3 +292,13 @@ def test_what_nothing_was_seen_to_provide_leaves_the_release_unknown(index, need
     core(index, {"1": [KEPT]})
     app(index, {"libcore.so": [KEPT]} | needs)
     assert check("app", "abi", deps=deps).ranges[0].releases == {"1": "unknown"}
+
+
+def test_a_plain_library_is_confirmed_through_the_modules_that_link_it(index):
+    files = {
+        "app/libarrays.so": elf(),
+        "app/_a.so": elf(["PyInit__a"], {"libarrays.so": []}),
+        "app/_b.so": elf(["PyInit__b"]),
+    }
+    wheel = open_wheel(Index(IndexSettings()), File.from_path(publish(index, "app", "1", files)))
+    assert modules_loading(wheel, {"app/libarrays.so"}, Platform.parse("linux")) == ["app._a"]

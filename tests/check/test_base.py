@@ -90,6 +90,9 @@ def test_an_old_error_is_new_when_no_admitted_release_works_any_more(project):
     project.subject({"demo/__init__.py": OLD}, requires=["dep>=2"])
     project.matrix("")
     assert "(1 new)" in project.compat("check", "--only", "api", "--base", before, status=1).stdout
+    project.dependency("dep", "3.0", {"dep.py": ""})
+    narrowed = ("--only", "api", "--dep", "dep<3", "--refresh")
+    assert "(1 new)" in project.compat("check", *narrowed, "--base", before, status=1).stdout
 
 
 def test_a_waiver_for_one_keyword_does_not_cover_another(project):

@@ -662,3 +662,7 @@ def test_an_import_that_the_dependency_of_an_extra_brings(tmp_path):
         metadata=["Provides-Extra: x"],
     )
     assert [(f.severity, f.rule) for f in result.findings] == [("note", "contents/indirect-import")]
+
+
+def test_the_build_script_of_an_extension_is_no_part_of_the_library(tmp_path):
+    assert found(tmp_path, {"app/_core_ffi_build.py": START + "open(HERE / 'core.c')"}) == []

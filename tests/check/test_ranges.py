@@ -40,6 +40,7 @@ def test_the_range_admits_exactly_the_usable_releases(declared, usable):
     ("declared", "releases", "expected"),
     [
         (">=1", "1+ 2+", ">=1"),
+        (">=1", "1- 2- 2+cu1+", "==2+cu1"),
         (">=1,!=1.5", "1- 2+ 3-", ">=2,<3"),
         ("", "2.2+ 2.3- 2.3.1+", "!=2.3"),
         ("<9", "2.2+ 2.3- 2.3.1- 2.4+", "<9,!=2.3.*"),

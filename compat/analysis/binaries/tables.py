@@ -15,9 +15,9 @@ from zlib_ng import zlib_ng
 from compat import __version__
 from compat.analysis.binaries import elf, macho, pe
 from compat.analysis.binaries.model import ByteSource, Exports, Header, Imports, Malformed
-from compat.analysis.wheel_members import is_binary
+from compat.analysis.wheel_members import extension_name, is_binary
 from compat.cache import entries
-from compat.index.archive import BadWheel, Wheel
+from compat.index.archive import BadWheel, Wheel, installed_path
 from compat.index.content import Content
 from compat.model.targets import Platform
 from compat.util.files import digest
@@ -124,6 +124,12 @@ def find_strings(wheel: Wheel, member: str, wanted: tuple[bytes, ...]) -> set[by
 
     key = hashlib.sha256(b"\0".join(wanted)).hexdigest()[:12]
     return set(_cached(f"{wheel.identity(member)}-strings-{key}", read).split(b"\0")[1:])
+
+
+def has_init_function(wheel: Wheel, member: str) -> bool:
+    """Whether a file is an extension module, and not a plain library whose name would suit one."""
+    module = extension_name(installed_path(member))
+    return bool(module and find_strings(wheel, member, (f"PyInit_{module.rpartition('.')[2]}".encode(),)))
 
 
 def _parse(wheel: Wheel, member: str, platform: Platform, parse: Callable[[ByteSource, str], T]) -> T | None:

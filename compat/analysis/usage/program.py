@@ -21,6 +21,7 @@ from compat.util.threads import thread_map
 
 _AUXILIARY = re.compile(
     r"tests?|test_\w*|\w*_tests?|conftest|setup|examples?|samples?|demos?|docs?|benchmarks?|tutorials?|templates?"
+    r"|\w*(?:ffi_build|build_c?ffi)\w*"
 )
 _VENDORED = re.compile(r"vendor|third_?party|extern|bundled|^_?(?:libs?|deps)$")
 

@@ -29,6 +29,8 @@ _SYMBOL = re.compile(
     r"|dl(open|close|sym|error|addr|info)$|pthread_|shm_(open|unlink)$|clock_get"
     r"|_?_Z(n[wa]|d[la])|_?_ZT[IS]P?K?[a-z]$"
 )
+# A standard template that is instantiated for a library's own type, such as `std::hash<lib::T>`.
+_OF_ANOTHER_TYPE = re.compile(r"_?_Z\w*?I\w*?N\d+[A-Za-z]")
 _BUNDLED = re.compile(r"-[0-9a-f]{8}\.(?:[\d.]+\.)?so\b|-[0-9a-f]{32}\.dll$")
 _NUMBERED_FAMILY = re.compile(r"[A-Za-z]+\d(?=[A-Z])")
 _VARIANT = re.compile(r"(-[0-9a-f]{8,32})?(\.\d+)*\.(so|dylib|dll|pyd)\b.*")
@@ -59,7 +61,7 @@ def is_known_not_to_define(library: str, symbol: str) -> bool:
 
 def is_system_symbol(symbol: str) -> bool:
     """Whether a symbol belongs to Python's C API, the C++ or Objective-C runtime, OpenMP or CUDA."""
-    return bool(_SYMBOL.match(symbol))
+    return bool(_SYMBOL.match(symbol)) and not _OF_ANOTHER_TYPE.match(symbol)
 
 
 def stem(library: str) -> str:

@@ -162,9 +162,10 @@ class _ImportCheck:
                 yield one.extras
 
     def _extras_in_name(self, file: SourceFile) -> list[str]:
+        top, *inner = file.module.split(".")
         return [
             extra
-            for part in file.module.split(".")[1:]
+            for part in (*top.split("_")[1:], *inner)
             for extra in self._extras
             if _is_same_word(extra, part)
         ]

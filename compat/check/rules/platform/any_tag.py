@@ -48,18 +48,10 @@ def _is_named_for(name: str, python: Python) -> bool:
     return not match or Python(int(match[1]), bool(match[2])) == python
 
 
-def has_init_function(wheel: Wheel, name: str) -> bool:
-    """Whether a file is an extension module, and not a plain library whose name would suit one."""
-    module = extension_name(re.sub(r"^[^/]+\.data/\w+/", "", name))
-    return bool(
-        module and tables.find_strings(wheel, name, (f"PyInit_{module.rpartition('.')[2]}".encode(),))
-    )
-
-
 def _extension_modules(wheel: Wheel) -> dict[str, list[str]]:
     found = defaultdict(list)
     for path, name in wheel.installed.items():
-        if (module := extension_name(path)) and has_init_function(wheel, name):
+        if (module := extension_name(path)) and tables.has_init_function(wheel, name):
             found[module].append(name)
     return found
 

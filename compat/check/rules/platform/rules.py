@@ -72,7 +72,7 @@ def _breaches(wheel: Wheel, headers: Mapping[str, Header], platform: Platform) -
         elif needed := header.macos.get(platform.machine):
             yield from _newer_macos(name, (needed[0], needed[1]), platform, tags)
         is_abi3 = any(tag.abi == "abi3" for tag in wheel.file.tags)
-        if is_abi3 and (_module(name) or any_tag.has_init_function(wheel, name)):
+        if is_abi3 and (_module(name) or tables.has_init_function(wheel, name)):
             yield from stable_abi.breaches(wheel, name, platform)
 
 
@@ -97,7 +97,7 @@ def _wrong_machines(
             modules[_module(name)].append(name)
     misfits = {_stem(name) for name in headers if name not in fitting}
     for name in headers:
-        is_untagged = not _module(name) and _stem(name) in misfits and any_tag.has_init_function(wheel, name)
+        is_untagged = not _module(name) and _stem(name) in misfits and tables.has_init_function(wheel, name)
         modules[_stem(name) if is_untagged else _module(name)].append(name)
     for module, names in modules.items():
         for name in names if (fitting.keys().isdisjoint(names) if module else not fitting) else ():
