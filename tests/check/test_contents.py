@@ -666,3 +666,51 @@ def test_an_import_that_the_dependency_of_an_extra_brings(tmp_path):
 
 def test_the_build_script_of_an_extension_is_no_part_of_the_library(tmp_path):
     assert found(tmp_path, {"app/_core_ffi_build.py": START + "open(HERE / 'core.c')"}) == []
+
+
+@pytest.mark.parametrize(
+    ("code", "severity"),
+    [
+        (
+            "import json\ndef load(): open(HERE / 'x.txt')\ndef other():\n if os.path.exists('a'): json.load(1)",
+            "error",
+        ),
+        (
+            "def join(n): return HERE / n\nopen(join('x.txt'))\ndef save(): open('a', 'w').write(','.join('ab'))",
+            "error",
+        ),
+        ("def at(n): return HERE / n\ndef main(a):\n os.path.exists(a)\n open(at('x.txt'))", "warning"),
+        ("def main(args):\n for one in args.files: os.path.isfile(one)\n run(HERE / 'x.txt')", "warning"),
+        (
+            "def main():\n given = parser.parse_args()\n os.makedirs(given.out)\n open(HERE / 'x.txt')",
+            "warning",
+        ),
+        ("def main(args):\n for one in [HERE / 'x.txt']: os.path.isfile(one)\n open(HERE / 'x.txt')", None),
+    ],
+)
+def test_code_that_handles_other_files_hides_nothing(tmp_path, code, severity):
+    assert found(tmp_path, START + code) == (
+        [(severity, "contents/missing-data", "app/x.txt")] if severity else []
+    )
+
+
+def test_an_extra_that_installs_nothing(tmp_path):
+    assert found(tmp_path, {"app/chart.py": "import other"}, metadata=["Provides-Extra: chart"]) == [
+        ("warning", "contents/incomplete-extra", "other")
+    ]
+
+
+@pytest.mark.parametrize(("extra", "count"), [("dev", 1), ("cli", 0)])
+def test_a_command_that_needs_an_extra(tmp_path, extra, count):
+    app = App(tmp_path)
+    app.release("dep", "1", "")
+    files = {"app/run.py": "import dep\ndef main(): pass", COMMANDS: "[console_scripts]\nx = app.run:main"}
+    result = app.check(
+        "contents", files, requires=[f"dep; extra == '{extra}'"], metadata=[f"Provides-Extra: {extra}"]
+    )
+    assert [one.severity for one in loud(result)] == count * ["error"]
+
+
+def test_a_script_whose_library_was_left_out(tmp_path):
+    files = {"app/__init__.py": None, "app-1.0.data/scripts/run": "#!python\nimport app"}
+    assert found(tmp_path, files) == [("error", "contents/missing-module", "app")]

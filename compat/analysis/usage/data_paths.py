@@ -128,8 +128,12 @@ class _PathUses:
             elif callee.partition(".")[0] != own.partition(".")[0] or not names_a_file(call):
                 continue
             around, place = list(paths.around(call)), self._place(call)
-            if not place or self._handling.around(self._function(call) or around[-2], last_name(call.func)):
+            handling = self._handling.around(
+                self._function(call) or around[-2], reader := last_name(call.func)
+            )
+            if not place or any(self._handling.handles_own_path(one, reader) for one in handling):
                 continue
+            place = place._replace(guards=(*place.guards, OTHER)) if handling else place
             is_read = _kind(call, around) == "read"
             given = {str(at): one for at, one in enumerate(call.args)} | {
                 str(k.arg): k.value for k in call.keywords
@@ -151,7 +155,7 @@ class _PathUses:
         reader = function.name if function and kind == "read" else ""
         if code := self._handling.around(function or list(self._paths.around(node))[-2], reader):
             is_related = any(self._handling.handles_own_path(one, reader) for one in code)
-            kind = "optional-path" if is_related else "path" if kind == "read" else None
+            kind = "optional-path" if is_related else kind and "path"
         is_spared = kind == "path" and (_SCRATCH.search(path) or (function and _does_without(function)))
         return None if is_spared else kind
 

@@ -3,6 +3,7 @@
 import ast
 import functools
 import re
+from collections.abc import Iterator
 
 from compat.analysis.source.parsing import FunctionNode, dotted_name
 from compat.analysis.usage.guard_kinds import split_words
@@ -16,6 +17,7 @@ _HANDLES = re.compile(
 )
 _IN_MEMORY = re.compile(r".*(?:deepcopy|dumps|remove(?:prefix|suffix)|std(?:out|err)\.write)|copy\.copy")
 _LISTINGS = {"iterdir", "listdir", "scandir", "glob", "rglob"}
+_OPTIONS = re.compile(r"\bparse_(?:known_)?args\(|\bdocopt\(|\bsys\.argv\b")
 _OPENS = re.compile(r"open|file", re.IGNORECASE)
 _WRITING_MODE = re.compile(r"[wax][bt+]*")
 
@@ -33,13 +35,7 @@ class FileHandling:
     def around(self, holder: ast.AST, reader: str) -> list[ast.AST]:
         """List which of a function or a top-level statement, and the code that calls it, handle files."""
         if (holder, reader) not in self._handles:
-            mentions = (
-                n
-                for n in self._paths.parents
-                if isinstance(holder, FunctionNode)
-                and isinstance(n, ast.expr)
-                and last_name(n) == holder.name
-            )
+            mentions = self._mentions(holder) if isinstance(holder, FunctionNode) else ()
             callers = [
                 own[0] if len(own := self._paths.scopes(n)) > 1 else list(self._paths.around(n))[-2]
                 for n in mentions
@@ -51,18 +47,41 @@ class FileHandling:
 
     def handles_own_path(self, code: ast.AST, reader: str) -> bool:
         """Whether it may do so for the package's files. It does not if it only touches paths that it was given."""
-        given = {one.arg for one in ast.walk(code) if isinstance(one, ast.arg)} - {"self", "cls"}
-        for node in ast.walk(code):
-            if (
-                isinstance(node, ast.Assign)
-                and given & names_in(node.value)
-                and not self._has_path(node.value)
-            ):
-                given.update(*map(names_in, node.targets))
+        if not reader and _HANDLES.search(" ".join(split_words(getattr(code, "name", "")))):
+            return True
+        given = self._from_users(code)
         calls = (
             one for one in ast.walk(code) if isinstance(one, ast.Call) and self._touches_files(one, reader)
         )
         return any(self._has_path(call) or not given & names_in(call) for call in calls)
+
+    def _mentions(self, function: FunctionNode) -> Iterator[ast.expr]:
+        """Yield the nodes that may stand for the function. `json.load` is not the module's own `load`."""
+        is_method = isinstance(self._paths.parents[function], ast.ClassDef)
+        for node in self._paths.parents:
+            if isinstance(node, ast.Name) and node.id == function.name:
+                yield node
+            elif is_method and isinstance(node, ast.Attribute) and node.attr == function.name:
+                is_foreign = isinstance(node.value, ast.Constant) or self._paths.origin(node)
+                yield from () if is_foreign else [node]
+
+    def _from_users(self, code: ast.AST) -> set[str]:
+        """Name the code's parameters and command-line options, and the variables that are made from them."""
+        given = {one.arg for one in ast.walk(code) if isinstance(one, ast.arg)} - {"self", "cls"}
+        flows = [
+            (
+                names_in(value),
+                set[str]().union(*map(names_in, targets)) - {"self", "cls"},
+                _OPTIONS.search(ast.unparse(value)),
+            )
+            for targets, value in filter(None, map(_binding, ast.walk(code)))
+            if not self._has_path(value)
+        ]
+        while more := {
+            name for read, bound, is_option in flows if is_option or read & given for name in bound - given
+        }:
+            given |= more
+        return given
 
     def _touches_files(self, code: ast.AST, reader: str) -> bool:
         """Whether a name in it suggests that it tests for files or makes them, or it opens one for writing."""
@@ -113,3 +132,16 @@ class FileHandling:
 
     def _has_path(self, node: ast.AST) -> bool:
         return any(self._paths.of(part) for part in ast.walk(node) if isinstance(part, ast.expr))
+
+
+def _binding(node: ast.AST) -> tuple[list[ast.expr], ast.expr] | None:
+    match node:
+        case ast.Assign(targets, value):
+            return targets, value
+        case (
+            ast.For(target, value)
+            | ast.comprehension(target, value)
+            | ast.withitem(value, ast.expr() as target)
+        ):
+            return [target], value
+    return None

@@ -291,7 +291,11 @@ class Program:
     def _looks_auxiliary(self, module: str) -> bool:
         parts = module.split(".")
         inner = parts[1:] if parts[0] in self.entries else parts
-        if inner is parts and parts[0] in ("testing", "build"):  # inside a package, these are for its users
+        if inner is parts and parts[0] in (
+            "testing",
+            "build",
+            "scripts",
+        ):  # inside a package, these are for its users
             return True
         if not all(part.isidentifier() for part in parts) or any(map(_AUXILIARY.fullmatch, inner)):
             return True

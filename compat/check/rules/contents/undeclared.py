@@ -28,6 +28,7 @@ from compat.model.targets import Target
 from compat.util.wording import listed
 
 _OPTIONAL_PARTS = {"contrib", "ext", "extras", "integration", "integrations", "plugin", "plugins", "testing"}
+_DEVELOPMENT = re.compile(r"dev(?:el|elop|elopment)?|test(?:s|ing)?|docs?|lint|typing")
 _SYSTEMS = {
     "linux": re.compile("linux"),
     "macos": re.compile("darwin|mac(?:os)?x?|osx"),
@@ -90,7 +91,7 @@ class _ImportCheck:
         self._program, self._target = group.program, group.target
         self._providers = providers(context)
         self._declared, self._required = group.dependencies, group.required
-        self._extras = sorted({extra for one in self._declared.values() for extra in one.extras})
+        self._extras = sorted(group.selected.metadata.extras)
         conditions = Conditions(program=group.program, target=group.target)
         self._reach = Reach(conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
 
@@ -126,7 +127,7 @@ class _ImportCheck:
         templates: dict[tuple[str, Level], FindingTemplate] = {}
         for file, use in lacking:
             level, in_extra = self._exposure(file, use, file in integrations), extras.get(str(use.need))
-            if in_extra and not self._reach.on_import(file, use.place, self._program.entries):
+            if in_extra and not self._is_needed_without(in_extra, file, use):
                 continue
             module = self._outermost(use)
             if (module, level) not in templates:
@@ -135,6 +136,13 @@ class _ImportCheck:
                 )
                 templates[module, level] = self._template(module, file, use, level, indirect, in_extra)
             yield templates[module, level], module, file.site(use)
+
+    def _is_needed_without(self, optional: list[Dependency], file: SourceFile, use: Use) -> bool:
+        """Whether users meet the import without these. A command may need an extra, but not one for developers."""
+        is_for_developers = all(_DEVELOPMENT.fullmatch(extra) for one in optional for extra in one.extras)
+        if is_for_developers and self._reach.on_start(file, use.place):
+            return True
+        return self._reach.on_import(file, use.place, self._program.entries)
 
     def _beyond_their_extra(self, lacking: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         """Yield the imports without which a module that is meant for an extra fails, and that the extra lacks."""
@@ -209,6 +217,8 @@ class _ImportCheck:
                 f"Add {name} to the dependencies.",
                 name,
             )
+        if canonicalize_name(module) == self._program.wheel.file.name:
+            return _OWN._replace(level=level)
         message = _UNDECLARED_MESSAGES[level]
         if level is Level.CERTAIN and not self._reach.on_import(file, use.place, self._program.entries):
             message = (
@@ -237,6 +247,12 @@ class _ImportCheck:
         )
 
 
+_OWN = FindingTemplate(
+    registry.CONTENTS_MISSING_MODULE,
+    Level.CERTAIN,
+    "The wheel imports its own {names}, and has no such file.",
+    "Include it in the build settings.",
+)
 _UNDECLARED_MESSAGES = {
     Level.CERTAIN: "Importing the package needs {names}, which no required dependency provides.",
     Level.BRANCH: "Some modules cannot be imported without {names}, which no declared dependency provides.",
