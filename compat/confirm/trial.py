@@ -8,6 +8,7 @@ from typing import Literal
 from compat.analysis.binaries import tables
 from compat.analysis.wheel_members import extension_name
 from compat.check import registry
+from compat.check.rules.abi.variants import build_for
 from compat.environments import wine
 from compat.environments.environment import environment
 from compat.evidence.findings import Finding
@@ -70,7 +71,14 @@ def _attempt(
             wheel, {site for finding in for_numpy for site in finding.sites}, target.platform
         ),
         "first": [top for top in tops if top == dependency.name.replace("-", "_")] or tops,
-        "binaries": sorted({site for finding in native for site in finding.sites if site in members}),
+        "binaries": sorted(
+            {
+                build_for(dependency, site, members) or site
+                for finding in native
+                for site in finding.sites
+                if site in members
+            }
+        ),
         "libraries": [symbol for finding in native for symbol in finding.symbols],
     }
     with environment(index, target.python, _lock(index, target, subject, dependency), [subject]) as made:

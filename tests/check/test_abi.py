@@ -115,6 +115,17 @@ def test_a_standard_template_for_a_type_of_the_dependency(index):
     assert (failures(result), result.unknowns) == ({(hashed,): ("2",)}, ())
 
 
+def test_a_build_for_each_series_of_the_dependency(index):
+    core(index, {"1.1": [OLD], "1.2": [NEW], "1.2.1": [], "1.3": [NEW]})
+    builds = {
+        "app/core-1.1/_c.so": elf([], {"libcore.so": [OLD]}),
+        "app/core-1.2/_c.so": elf([], {"libcore.so": [NEW]}),
+    }
+    publish(index, "app", "1", builds, requires=["core"])
+    releases = check("app", "abi").ranges[0].releases
+    assert releases == {"1.1": "ok", "1.2": "ok", "1.2.1": "ruled-out", "1.3": "warned"}
+
+
 def test_a_library_that_came_and_went(index):
     for version, files in {"1": {}, "2": {"core/libengine.so": elf([OLD])}, "3": {}}.items():
         publish(index, "core", version, {"core/__init__.py": "", **files})

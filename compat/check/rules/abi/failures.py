@@ -30,6 +30,7 @@ class LinkFailures:
         self._missing: UseGrouper[tuple[Rule, str]] = UseGrouper(per_site=False)
         self._unknown: defaultdict[tuple[str, str, str], UseGroup] = defaultdict(UseGroup)
         self._unprovided, self._left_out = UseGroup(), UseGroup()
+        self._without_build: defaultdict[str, UseGroup] = defaultdict(UseGroup)
         self._undeclared: set[str] = set()
         self._names: set[str] = set()
 
@@ -50,6 +51,10 @@ class LinkFailures:
         self._unknown[symbol, file.name, reason].add(symbol, site, [], file.version)
         self._names.add(symbol)
 
+    def without_build(self, site: str, target: Target, dependency: Dependency, file: File) -> None:
+        """Record a release for which a wheel with one build for each series has none."""
+        self._without_build[dependency.name].add(dependency.name, site, [target], file.version)
+
     def unprovided(self, library: str, site: str, target: Target) -> None:
         """Record a library that no direct dependency holds."""
         (self._left_out if system.is_bundled(library) else self._unprovided).add(library, site, [target])
@@ -64,6 +69,11 @@ class LinkFailures:
             )
         for (rule, name), group in self._missing.groups():
             yield self._missing_finding(rule, name, group)
+        for name, group in self._without_build.items():
+            unserved = spans(group.releases, {file.version for file in self._read if file.name == name})
+            message = f"The wheel has a build for each of several {name} releases, and none for {unserved}."
+            fix = "Build for those too, or leave them out of the range."
+            yield _finding(registry.ABI_MISSING_LIBRARY, "warning", group, message, fix, name)
         if libraries := sorted(self._unprovided.symbols):
             message = f"Not in the wheel or a direct dependency, so not checked: {listed(libraries)}."
             yield _finding(registry.ABI_OUTSIDE_LIBRARY, "note", self._unprovided, message)

@@ -10,6 +10,7 @@ from compat.check.rules.abi.failures import LinkFailures
 from compat.check.rules.abi.linked_dependencies import linked_dependencies, transitive_libraries
 from compat.check.rules.abi.linking import Link, link
 from compat.check.rules.abi.needs import SymbolNeed, needs_of
+from compat.check.rules.abi.variants import build_for
 from compat.evidence.findings import Finding
 from compat.model.demangling import is_cpp
 from compat.model.files import File
@@ -63,11 +64,22 @@ def check(context: CheckContext) -> Iterator[Finding]:
     for job in jobs:
         by_provider = {dependency: links[job, dependency] for dependency in job.providers}
         for number, need in enumerate(job.needs):
-            own = {
-                d: {file: all_[number] for file, all_ in found.items()} for d, found in by_provider.items()
-            }
-            _BinaryCheck(context, failures, job, need, own).run()
+            own = {d: dict(_served(failures, job, number, d, found)) for d, found in by_provider.items()}
+            if any(own.values()) or not any(by_provider.values()):
+                _BinaryCheck(context, failures, job, need, own).run()
     return failures.findings()
+
+
+def _served(
+    failures: LinkFailures, job: _LinkJob, number: int, dependency: Dependency, links: _Links
+) -> Iterator[tuple[File, Link]]:
+    """Yield the links of one binary with the releases that it is meant for."""
+    site = job.needs[number].site
+    for file, each in links.items():
+        if (build := build_for(file, site, (need.site for need in job.needs))) is None:
+            failures.without_build(site, job.target, dependency, file)
+        elif build == site:
+            yield file, each[number]
 
 
 def _is_mislabelled(selected: WheelTargets) -> bool:
