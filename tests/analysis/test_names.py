@@ -296,7 +296,7 @@ UNDECIDED = {
     ),
     "compiled": ({"dep/__init__.py": "from ._c import *", "dep/_c.abi3.so": b"\x7fELF"}, "dep:X"),
     "below a compiled module": ({"dep/__init__.py": "", "dep/_c.cp311-win_amd64.pyd": b"MZ"}, "dep._c.sub"),
-    "registered by native code": ({"dep/__init__.py": "from .dep import *", "dep/dep.so": b"ELF"}, "dep.sub"),
+    "registered by native code": ({"dep/__init__.py": "from .dep import *", "dep/dep.so": b"sub"}, "dep.sub"),
     "does not parse": ({"dep/__init__.py": "print 'x'"}, "dep:X"),
     "not text": ({"dep/__init__.py": b"\xff\xfe\x00"}, "dep:X"),
     "endless": (

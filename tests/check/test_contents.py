@@ -1,5 +1,8 @@
 """Entry points, data files and extras, in the `contents` family."""
 
+import io
+import tarfile
+
 import pytest
 from check_kit import loud
 from usage_kit import App
@@ -27,6 +30,7 @@ def found(tmp_path, files, **more):
         ("console_scripts", "app:Tool.run", []),
         ("console_scripts", "app:Tool.rnu", [("error", "contents/entry-point", "app:Tool.rnu")]),
         ("pytest11", "app", []),
+        ("console-scripts", "app:main", [("warning", "contents/entry-point", "app:main")]),
         ("pytest11", "app.gone", [("warning", "contents/entry-point", "app.gone")]),
     ],
 )
@@ -629,11 +633,13 @@ def test_paths_with_computed_parts(tmp_path, code, expected):
     assert [one[2] for one in found(tmp_path, START + code)] == expected
 
 
-@pytest.mark.parametrize("value", ["app:cli", "app:part", "__main__:main", "app.cli:later"])
+@pytest.mark.parametrize(
+    "value", ["app:cli", "app:part", "__main__:main", "app.cli:later", "app.cli:plain.run"]
+)
 def test_a_command_that_cannot_run(tmp_path, value):
     files = {
         "app/__init__.py": "from app import cli\nfrom . import part",
-        "app/cli.py": "async def later(): pass",
+        "app/cli.py": "async def later(): pass\ndef plain(): pass",
         "app/part.py": "import app",
         COMMANDS: f"[console_scripts]\nx = {value}",
     }
@@ -714,3 +720,51 @@ def test_a_command_that_needs_an_extra(tmp_path, extra, count):
 def test_a_script_whose_library_was_left_out(tmp_path):
     files = {"app/__init__.py": None, "app-1.0.data/scripts/run": "#!python\nimport app"}
     assert found(tmp_path, files) == [("error", "contents/missing-module", "app")]
+
+
+@pytest.mark.parametrize(("strings", "count"), [(b"other", 1), (b"_part", 0)])
+def test_a_module_that_a_compiled_one_may_register(tmp_path, strings, count):
+    files = {
+        "app/__init__.py": "from ._c import *\nfrom ._part import X",
+        "app/_c.so": b"PyInit__c\0" + strings,
+    }
+    assert found(tmp_path, files) == count * [("error", "contents/missing-module", "app._part")]
+
+
+@pytest.mark.parametrize(
+    ("files", "severity"),
+    [
+        ({"dep.py": "", "setup.py": "setup(py_modules=['dep'])"}, "error"),
+        ({"src/other/__init__.py": ""}, "warning"),
+        ({"setup.py": "setup(ext_modules=[Extension('other', ['a.c'])])"}, "warning"),
+        ({"dep.egg-info/requires.txt": "more"}, "warning"),
+        (None, "warning"),
+    ],
+)
+def test_an_import_that_a_dependency_without_a_wheel_may_provide(tmp_path, files, severity):
+    app = App(tmp_path)
+    with tarfile.open(sdist := tmp_path / "wheels/dep-1.0.tar.gz", "w:gz") as archive:
+        for name, text in (files or {}).items():
+            member = tarfile.TarInfo(f"dep-1.0/{name}")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    if files is None:
+        sdist.write_bytes(b"damaged")
+    assert [(one.severity, *one.symbols) for one in loud(app.check("contents", "import other"))] == [
+        (severity, "other")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("(__package__)", ["app/templates"]),
+        ("('app', package_path='pages')", ["app/pages"]),
+        ("('app', x)", []),
+    ],
+)
+def test_the_folder_of_a_template_loader(tmp_path, call, expected):
+    app = App(tmp_path)
+    app.release("jinja2", "3", "")
+    result = app.check("contents", f"import jinja2\njinja2.PackageLoader{call}", requires=["jinja2"])
+    assert [symbol for one in loud(result) for symbol in one.symbols] == expected

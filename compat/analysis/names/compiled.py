@@ -8,8 +8,10 @@ from zlib_ng import zlib_ng
 
 from compat.analysis.names.release import Release
 from compat.analysis.source.parsing import LARGEST_SOURCE
+from compat.analysis.wheel_members import is_loadable
 
 _LARGEST_DOWNLOAD = 2 * 2**20
+_MOST_BINARIES = 4
 _CYTHON = b"cython_runtime"
 _CYTHON_STRINGS = b"__test__"  # every Cython module has this among its strings, unless they are compressed
 
@@ -24,6 +26,14 @@ def lacks(release: Release, member: str, name: str, declared: Collection[str]) -
     if member not in release.strings:
         release.strings[member] = _strings(release.content(member), declared)
     return (strings := release.strings[member]) is not None and name.encode() not in strings
+
+
+def may_spell(release: Release, name: str) -> bool:
+    """Whether any binary of the wheel may hold the name. Large ones are not read, and Cython may compress strings."""
+    members = list(filter(is_loadable, release.wheel.names))
+    if len(members) > _MOST_BINARIES or not all(is_small(release, member) for member in members):
+        return True
+    return any(word in release.content(member) for member in members for word in (name.encode(), _CYTHON))
 
 
 def is_small(release: Release, member: str) -> bool:

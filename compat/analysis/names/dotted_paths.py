@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from compat.analysis.names import modules, side_effects
+from compat.analysis.names import compiled, modules, side_effects
 from compat.analysis.names.execution import Execution
 from compat.analysis.names.resolver import Resolver
 from compat.analysis.names.values import Attribute, External, Module, Namespace, Value
@@ -106,10 +106,11 @@ def _without_file(resolver: Resolver, module: str) -> Verdict:
 
 
 def _is_native(resolver: Resolver, package: Namespace, name: str) -> bool:
-    """Whether the package takes the name from a compiled module, or all names from one that has no stub."""
+    """Whether the package takes the name from a compiled module, or all names from one that may have it."""
     find, value = resolver.release.layout.find, package.names.get(name)
     named = (
         isinstance(value, Attribute) and isinstance(value.owner, Module) and find(value.owner.name).compiled
     )
     sources = (find(star.module) for star in package.stars)
-    return bool(named) or any(files.compiled and not (files.source or files.stub) for files in sources)
+    is_starred = any(files.compiled and not (files.source or files.stub) for files in sources)
+    return bool(named) or (is_starred and compiled.may_spell(resolver.release, name))

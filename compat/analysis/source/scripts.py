@@ -7,7 +7,7 @@ from compat.model.entry_points import EntryPoint, parse_entry_points
 
 _LARGEST = 256 * 1024  # a larger one is a compiled program
 _MEMBER = re.compile(r"[^/]+\.data/scripts/([^/]+)")
-_SHEBANG = re.compile(rb"#!(?:python|\s*/usr/bin/env +python3?\s)")
+_SHEBANG = re.compile(rb"#!(?:python|\s*/usr/bin/env +(?:-S +)?python3?\s)")
 _PREFIX = "script-"
 
 

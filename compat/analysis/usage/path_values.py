@@ -13,7 +13,17 @@ from compat.analysis.source.parsing import FunctionNode, dotted_name
 from compat.analysis.usage.assignments import unpacked
 from compat.analysis.usage.guards import last_name
 
-STARTS = (b"__file__", b"resources", b"get_data", b"DIR", b"ROOT", b"PATH", b"HERE", b"FOLDER")
+STARTS = (
+    b"__file__",
+    b"resources",
+    b"get_data",
+    b"PackageLoader",
+    b"DIR",
+    b"ROOT",
+    b"PATH",
+    b"HERE",
+    b"FOLDER",
+)
 """A file without any of these builds no such path."""
 _LOCATION = re.compile("|".join(word.decode() for word in STARTS if word.isupper()))
 
@@ -249,9 +259,22 @@ class Paths:
 
     def resource(self, node: ast.Call) -> str | None:
         """Find the file that a call such as `pkgutil.get_data(__name__, "a.txt")` reads."""
+        if self.origin(node.func) in ("jinja2.PackageLoader", "jinja2.loaders.PackageLoader"):
+            return self._templates(node)
         if (given := self.resource_arguments(node)) and (rest := self.texts(given[1:2])):
             return (folder := self._package(given[0])) and posixpath.normpath(f"{folder}/{rest[0]}")
         return None
+
+    def _templates(self, node: ast.Call) -> str | None:
+        """Find the folder of a `PackageLoader`, which refuses to start without it."""
+        named = {keyword.arg: keyword.value for keyword in node.keywords}
+        given = [*node.args, *(named[key] for key in ("package_name", "package_path") if key in named)]
+        package, rest = given and self._package(given[0]), self.texts(given[1:2])
+        return (
+            posixpath.normpath(f"{package}/{rest[0] if rest else 'templates'}")
+            if package and rest is not None
+            else None
+        )
 
     def resource_arguments(self, node: ast.Call) -> list[ast.expr]:
         """List the anchor and the name, if it is such a call."""

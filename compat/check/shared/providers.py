@@ -12,6 +12,7 @@ from compat.analysis.source.layout import ModuleLayout, added_folders, with_pare
 from compat.cache import entries
 from compat.check.context import CheckContext, ReleaseScope
 from compat.check.shared.dependencies import dependency_levels
+from compat.index import sdists
 from compat.index.archive import Wheel, described_files
 from compat.model.files import File, best_wheel
 from compat.model.metadata import Dependency
@@ -99,6 +100,22 @@ class Providers:
         """List the dependencies whose modules are not known, because no wheel of theirs could be read."""
         return [one for one in dependencies if self.modules_of(one, target) is None]
 
+    def perhaps_providing(
+        self, dependencies: Iterable[Dependency], module: str, target: Target
+    ) -> list[Dependency]:
+        """List the dependencies without a wheel whose newest sdist does not rule out the module."""
+        return [
+            one
+            for one in self.unread(dependencies, target)
+            if self._may_install(one, module.partition(".")[0])
+        ]
+
+    def _may_install(self, dependency: Dependency, top: str) -> bool:
+        with self._context.recording_failed_reads():
+            for files in self._releases(dependency.name, dependency)[-1:]:
+                return files[0].is_wheel or sdists.may_install(self._context.index, files[0], top)
+        return True
+
     def indirect(self, dependencies: Iterable[Dependency], target: Target) -> dict[Dependency, str]:
         """Find what the dependencies' newest releases bring in, each with the dependency that it comes through."""
         levels = dependency_levels(
@@ -125,7 +142,9 @@ class Providers:
     def may_provide(self, dependencies: list[Dependency], module: str, target: Target) -> bool:
         """Whether these, or what they bring in, have the module or could not be read."""
         installed = [*dependencies, *self.indirect(dependencies, target)]
-        return bool(self.providing(installed, module, target) or self.unread(installed, target))
+        return bool(
+            self.providing(installed, module, target) or self.perhaps_providing(installed, module, target)
+        )
 
     def modules_of(
         self, dependency: Dependency, target: Target, *, oldest: bool = False

@@ -5,6 +5,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from compat.analysis.usage import guard_kinds
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.path_values import ARGUMENT
 from compat.analysis.usage.program import Program, SourceFile
@@ -18,7 +19,7 @@ from compat.evidence.findings import Finding
 
 _MESSAGES = {
     "read": "The code reads {names}, which the wheel does not have.",
-    "path": "The code uses the path {names}, which the wheel does not have.",
+    "path": "The code refers to {names}, which the wheel does not have.",
 }
 
 
@@ -37,7 +38,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
         for alike in target_groups(context, program) if uses else ():
             installed = sorted(alike.selected.wheel.installed)
             conditions = Conditions(program=program, target=alike.target)
-            reach = Reach(conditions, FailingUse.of_own_file(FileNotFoundError))
+            reach = Reach(conditions, FailingUse(FileNotFoundError, guard_kinds.OF_THE_TARGET))
             for file, use in uses if has_the_targets_files(context, alike) else ():
                 # A warning at least, however the module is reached and whatever a handler raises.
                 level = min(Level.BRANCH, reach.of_guards(use.place.guards, explained=Level.BRANCH))

@@ -62,6 +62,12 @@ _NEEDS_ARGUMENTS = FindingTemplate(
     "A command calls {names} without arguments, and it requires some.",
     "Give its parameters defaults, or name a function that has none.",
 )
+_MISSPELT = FindingTemplate(
+    registry.CONTENTS_ENTRY_POINT,
+    Level.BRANCH,
+    "No command is installed for {names}, since its group is spelt with a hyphen.",
+    "List it under console_scripts or gui_scripts.",
+)
 _ASYNC = FindingTemplate(
     registry.CONTENTS_ENTRY_POINT,
     Level.CERTAIN,
@@ -97,6 +103,8 @@ def _malformed(entry_points: list[EntryPoint]) -> Iterator[_Fault]:
     for one in entry_points:
         if not _is_well_formed(one):
             yield _REFUSED if one.is_command else _UNLOADABLE, one
+        elif one.group in ("console-scripts", "gui-scripts"):
+            yield _MISSPELT, one
         elif one.is_command and counts[one.group, one.name] > 1:
             yield _TWICE, one
 
@@ -120,6 +128,8 @@ def _uncallable(reader: Reader, target: Target, path: ImportPath) -> FindingTemp
     objects = Objects(reader.resolver(target))
     found: Object = Module(path.module)
     for name in path.attributes:
+        if isinstance(found, Function) and _lacks(reader, found, name):
+            return _ABSENT
         found = objects.step(found, name)
     source = isinstance(found, Module) and reader.release.layout.find(found.name).source
     if source and b"sys.modules[" not in reader.release.content(source):
@@ -131,6 +141,13 @@ def _uncallable(reader: Reader, target: Target, path: ImportPath) -> FindingTemp
     if isinstance(node, ast.AsyncFunctionDef) and not node.decorator_list:
         return _ASYNC
     return _NEEDS_ARGUMENTS if all(one.required for one in callee.signatures) else None
+
+
+def _lacks(reader: Reader, function: Function, attribute: str) -> bool:
+    """Whether a plain function has no such attribute, as far as its own module shows."""
+    source = reader.release.layout.find(function.namespace.module).source
+    is_set = not source or f".{attribute}".encode() in reader.release.content(source)
+    return not (is_set or function.nodes[0].decorator_list or attribute.startswith("__"))
 
 
 def _sources(reader: Reader, target: Target, path: ImportPath) -> list[ImportPath]:

@@ -28,7 +28,7 @@ _VENDORED = re.compile(r"\._?(?:vendor\w*|third_?party)\.")
 _NO_START = FindingTemplate(
     registry.CONTENTS_MISSING_MODULE,
     Level.CERTAIN,
-    "A command starts with {names}, and the wheel has no such file.",
+    "A command starts with {names}, and the wheel has no such module.",
     "Include it in the build settings, or correct the entry point.",
 )
 _ESCAPES = FindingTemplate(

@@ -224,7 +224,7 @@ class _ImportCheck:
             message = (
                 "Starting one of the package's commands needs {names}, which no required dependency provides."
             )
-        unread = self._providers.unread([*self._required, *indirect], self._target)
+        unread = self._providers.perhaps_providing([*self._required, *indirect], module, self._target)
         if unread and module not in _ONCE_EVERYWHERE:
             message += f" It may be in {listed(sorted({one.name for one in unread}), 3)}, which has no wheel."
             level = min(level, Level.BRANCH)

@@ -56,7 +56,6 @@ class Walk:
         }
         self._modules: dict[str, set[str]] = {}
         self._routes: defaultdict[str, Route] = defaultdict(Route)
-        self._is_all_read = not providers(context).unread(self._pinned.values(), target)
 
     def starts(self, subject: Program) -> dict[Entry, set[str]]:
         """Find where the subject enters the installed projects, and the sites of each entry.
@@ -111,7 +110,12 @@ class Walk:
                     entry = Entry(project, str(use.need), *way)
                     self._routes[project].add(entry, (*route.through, file), route.starts)
                 is_needed = any(sure and "ModuleNotFoundError" not in handled for sure, handled in ways)
-                if is_needed and not owners and self._is_all_read and not _leads_to_subject(context, use):
+                if (
+                    is_needed
+                    and not owners
+                    and not self._may_be_built(use)
+                    and not _leads_to_subject(context, use)
+                ):
                     unprovided.append((source, use))
             yield Visit(
                 file=file,
@@ -136,7 +140,7 @@ class Walk:
             reach = reaches[missing.exception]
             runs = any(reach.on_import(file, use.place, modules) for modules in route.imported.values())
             may_be_installed = missing.exception is ModuleNotFoundError and (
-                not self._is_all_read or self._owners(use)
+                self._owners(use) or self._may_be_built(use)
             )
             if runs and not may_be_installed:
                 yield file.site(use), missing, route.level_at(reach, file, use.place, missing.exception)
@@ -144,6 +148,11 @@ class Walk:
     def _owners(self, use: Use) -> list[str]:
         found = providers(self._context).providing(self._pinned.values(), str(use.need), self._target)
         return [one.name for one in found]
+
+    def _may_be_built(self, use: Use) -> bool:
+        return bool(
+            providers(self._context).perhaps_providing(self._pinned.values(), use.module, self._target)
+        )
 
     def _reaches(self, program: Program) -> Reaches:
         conditions = Conditions(program=program, target=self._target, declared=self._pinned)
