@@ -621,6 +621,11 @@ def test_a_file_name_that_is_passed_to_a_helper(tmp_path, helper, call, severity
         ("def get(n):\n name = f'words/{n.lower()}.gz'\n pkgutil.get_data('app', name)", ["app/words"]),
         ("SEARCHED = [Path.home(), HERE / 'pages', HERE / 'pages' / 'old']", ["app/pages"]),
         ("SEARCHED = [Path.home(), HERE / 'pages']", []),
+        ("def get(n): run(os.path.join(HERE, f'words{n[0]}.txt'))", ["app/words"]),
+        (
+            "try: import zlib\nexcept ImportError: zlib = None\nif zlib is not None: open(HERE / 'x.gz')",
+            ["app/x.gz"],
+        ),
         ("def get(name='x.txt'): open(HERE / name)", ["app/x.txt"]),
         (
             "def get(n):\n try: pkgutil.get_data('app', os.path.join('w', n))\n except OSError: raise KeyError(n)",

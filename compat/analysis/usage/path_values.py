@@ -247,10 +247,9 @@ class Paths:
         operands = self._operands(node)
         if last_name(node.func) not in _JOINS or not operands:
             return None
-        known = itertools.takewhile(lambda one: self.texts([one]), operands[1:])
-        return (found := self._joined(operands[0], self.texts(list(known)) or [])) and posixpath.normpath(
-            found
-        )
+        known = self.texts(list(itertools.takewhile(lambda one: self.texts([one]), operands[1:]))) or []
+        starts = [_literal_start(self._value(one)) for one in operands[1 + len(known) :]]
+        return (found := self._joined(operands[0], [*known, *starts[:1]])) and posixpath.normpath(found)
 
     def _operands(self, node: ast.Call) -> list[ast.expr]:
         if isinstance(node.func, ast.Attribute) and self.of(node.func.value):

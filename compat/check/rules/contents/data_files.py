@@ -5,8 +5,8 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from compat.analysis.usage import guard_kinds
 from compat.analysis.usage.conditions import Conditions
+from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.path_values import ARGUMENT
 from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import FailingUse, Level, Reach
@@ -38,7 +38,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
         for alike in target_groups(context, program) if uses else ():
             installed = sorted(alike.selected.wheel.installed)
             conditions = Conditions(program=program, target=alike.target)
-            reach = Reach(conditions, FailingUse(FileNotFoundError, guard_kinds.OF_THE_TARGET))
+            reach = Reach(conditions, FailingUse(FileNotFoundError, GuardKind.SYSTEM))
             for file, use in uses if has_the_targets_files(context, alike) else ():
                 # A warning at least, however the module is reached and whatever a handler raises.
                 level = min(Level.BRANCH, reach.of_guards(use.place.guards, explained=Level.BRANCH))
