@@ -773,3 +773,35 @@ def test_the_folder_of_a_template_loader(tmp_path, call, expected):
     app.release("jinja2", "3", "")
     result = app.check("contents", f"import jinja2\njinja2.PackageLoader{call}", requires=["jinja2"])
     assert [symbol for one in loud(result) for symbol in one.symbols] == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "severity"),
+    [
+        ("open(HERE / 'x.txt')", "warning"),
+        ("def use(): open(HERE / 'x.txt')", "note"),
+        ("from app.other import fetch\nfetch()\nopen(HERE / 'x.txt')", "note"),
+    ],
+)
+def test_a_read_of_a_file_that_other_code_tests_for(tmp_path, code, severity):
+    files = {
+        "app/other.py": START + "def fetch():\n if not os.path.exists(HERE / 'x.txt'): run(HERE / 'x.txt')",
+        "app/part.py": START + code,
+    }
+    assert [one.severity for one in App(tmp_path).check("contents", files, requires=()).findings] == [
+        severity
+    ]
+
+
+def test_a_path_that_a_lambda_builds(tmp_path):
+    code = "full = lambda name: os.path.join(HERE, name)\nopen(full('x.txt'))"
+    assert found(tmp_path, START + code) == [("error", "contents/missing-data", "app/x.txt")]
+
+
+def test_an_entry_point_that_may_be_computed_is_unknown(tmp_path):
+    files = {
+        "app/__init__.py": "import os\nfor n in os.environ: globals()[n] = 1",
+        COMMANDS: "[console_scripts]\nx = app:cli",
+    }
+    result = App(tmp_path).check("contents", files, requires=())
+    assert (result.findings, [one.symbol for one in result.unknowns]) == ((), ["app.cli"])

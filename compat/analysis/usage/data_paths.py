@@ -46,6 +46,8 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
 
     A path that starts at a constant of another of the package's modules starts with `<its.dotted.NAME>`.
     """
+    places = dict(places)
+    tree.body = [_as_function(one, places) for one in tree.body]
     paths = Paths(tree, file)
     for name, held in paths.variables():
         yield Use("location", 0, UseContext(), attributes=(name,), detail=held)
@@ -54,6 +56,17 @@ def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> I
     yield from (with_parameters := list(finder.of_parameters()))
     helpers = {use.attributes[0] for use in with_parameters}
     yield from (*finder.file_names(helpers), *finder.defaults(helpers))
+
+
+def _as_function(statement: ast.stmt, places: dict[ast.AST, UseContext]) -> ast.stmt:
+    """Turn `name = lambda: ...` into the definition that it stands for, and add the context of its body."""
+    match statement:
+        case ast.Assign([ast.Name(name)], ast.Lambda(parameters, result)) if statement in places:
+            body = ast.copy_location(ast.Return(result), result)
+            places[body] = places[statement]._replace(within=(name,))
+            function = ast.FunctionDef(name, parameters, [body], [], None, None)
+            return ast.copy_location(function, statement)
+    return statement
 
 
 def names_a_file(call: ast.Call) -> bool:

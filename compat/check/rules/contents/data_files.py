@@ -17,6 +17,7 @@ from compat.check.shared.grouping import FindingTemplate, UseGrouper
 from compat.check.shared.programs import has_the_targets_files, programs, target_groups
 from compat.evidence.findings import Finding
 
+_FIX = "Include it in the build settings, as package data."
 _MESSAGES = {
     "read": "The code reads {names}, which the wheel does not have.",
     "path": "The code refers to {names}, which the wheel does not have.",
@@ -27,32 +28,59 @@ def check(context: CheckContext) -> Iterator[Finding]:
     grouper: UseGrouper[FindingTemplate] = UseGrouper()
     for program in programs(context):
         shipped = sorted(program.wheel.installed)
-        handled = {use.detail for _, use in _paths(program, "optional-path") if not _has(shipped, use.detail)}
+        handled = [use for _, use in _paths(program, "optional-path") if not _has(shipped, use.detail)]
         uses = [
             (file, use)
             for file, use in _paths(program, "read", "path")
             if (_is_inside(program, use.detail) or _is_beside(use)) and not program.is_auxiliary(file.module)
             if file.module not in program.script_files  # whose `__file__` is not in site-packages
-            if not any(_is_under(use.detail, other) or _is_under(other, use.detail) for other in handled)
         ]
         for alike in target_groups(context, program) if uses else ():
             installed = sorted(alike.selected.wheel.installed)
             conditions = Conditions(program=program, target=alike.target)
             reach = Reach(conditions, FailingUse(FileNotFoundError, GuardKind.SYSTEM))
             for file, use in uses if has_the_targets_files(context, alike) else ():
-                # A warning at least, however the module is reached and whatever a handler raises.
-                level = min(Level.BRANCH, reach.of_guards(use.place.guards, explained=Level.BRANCH))
-                level = max(level, reach.level(file, use.place)) if use.kind == "read" else level
-                level = min(level, Level.GUARDED) if reach.is_for_some_targets(file.module) else level
-                if _is_beside(use) and not reach.on_start(file, use.place):
-                    continue  # such code is mostly for the project's developers
-                if level > Level.NEVER and not _has(installed, _beside_module(program, use.detail)):
-                    fix = "Include it in the build settings, as package data."
+                if _has(installed, _beside_module(program, use.detail)):
+                    continue
+                level = min(_level(reach, file, use), _allowing_for(handled, program, reach, file, use))
+                if level > Level.NEVER:
                     template = FindingTemplate(
-                        registry.CONTENTS_MISSING_DATA, level, _MESSAGES[use.kind], fix
+                        registry.CONTENTS_MISSING_DATA, level, _MESSAGES[use.kind], _FIX
                     )
                     grouper.add(template, use.detail, file.site(use), alike.targets)
     return (template.finding(group, among=context.targets) for template, group in grouper.groups())
+
+
+def _level(reach: Reach, file: SourceFile, use: Use) -> Level:
+    """Rate a missing path. It is worth a warning however its module is reached, and whatever a handler raises."""
+    if _is_beside(use) and not reach.on_start(file, use.place):
+        return Level.NEVER  # such code is mostly for the project's developers
+    level = min(Level.BRANCH, reach.of_guards(use.place.guards, explained=Level.BRANCH))
+    level = max(level, reach.level(file, use.place)) if use.kind == "read" else level
+    return min(level, Level.GUARDED) if reach.is_for_some_targets(file.module) else level
+
+
+def _allowing_for(handled: list[Use], program: Program, reach: Reach, file: SourceFile, use: Use) -> Level:
+    """Give the highest level of a path that other code tests for or makes. That code has to run first."""
+    others = [
+        one for one in handled if _is_under(use.detail, one.detail) or _is_under(one.detail, use.detail)
+    ]
+    if not others:
+        return Level.CERTAIN
+    if use.kind != "read":
+        return Level.NEVER
+    callers = (
+        place
+        for one in others
+        for name in one.place.within[:1]
+        for _, place in program.mentions.get(name, ())
+    )
+    may_come_first = any(not place.within for place in (*callers, *(one.place for one in others)))
+    return (
+        Level.BRANCH
+        if reach.on_import(file, use.place, [file.module]) and not may_come_first
+        else Level.GUARDED
+    )
 
 
 def _paths(program: Program, *kinds: UseKind) -> Iterator[tuple[SourceFile, Use]]:

@@ -25,7 +25,7 @@ from compat.check.shared.programs import (
     target_groups,
 )
 from compat.check.shared.providers import providers
-from compat.evidence.findings import Finding
+from compat.evidence.findings import Finding, Unknown
 from compat.model.entry_points import EntryPoint
 from compat.model.targets import Target
 
@@ -80,17 +80,21 @@ _Fault = tuple[FindingTemplate, EntryPoint]
 
 def check(context: CheckContext) -> Iterator[Finding]:
     grouper: UseGrouper[FindingTemplate] = UseGrouper()
+    unknown: dict[str, str] = {}
     for program in programs(context):
         for alike in target_groups(context, program):
             wheel = alike.selected.wheel
             declared = entry_points_of(wheel) if has_the_targets_files(context, alike) else []
             for template, one in (
                 *_malformed(declared),
-                *_faults(program, declared, alike.target),
+                *_faults(program, declared, alike.target, unknown),
                 *_unprovided(context, alike, declared),
             ):
                 symbol = one.value.partition("[")[0].replace(" ", "") if one.module else one.value
                 grouper.add(template, symbol, f"{wheel.dist_info}/entry_points.txt:{one.line}", alike.targets)
+    for symbol, reason in unknown.items():
+        context.record_unknown(Unknown(symbol=symbol, reason=reason))
+    context.count_names(len(unknown))
     return (template.finding(group, among=context.targets) for template, group in grouper.groups())
 
 
@@ -109,14 +113,20 @@ def _malformed(entry_points: list[EntryPoint]) -> Iterator[_Fault]:
             yield _TWICE, one
 
 
-def _faults(program: Program, entry_points: list[EntryPoint], target: Target) -> Iterator[_Fault]:
+def _faults(
+    program: Program, entry_points: list[EntryPoint], target: Target, unknown: dict[str, str]
+) -> Iterator[_Fault]:
+    """Yield those that the wheel cannot serve, and add to `unknown` those that could not be looked up."""
     reader = Reader(program.wheel)
     for one in (one for one in entry_points if _is_well_formed(one) and program.contains(one.module)):
         need = ImportPath(one.module, tuple(filter(None, one.attribute.split("."))))
         has_module = program.layout.find(need.module).exists
+        answers = [look_up_path(reader, target, path) for path in _sources(reader, target, need)]
         is_absent = program.layout.needs_init(need.module, need.attributes) or any(
-            look_up_path(reader, target, path).state == "absent" for path in _sources(reader, target, need)
+            a.state == "absent" for a in answers
         )
+        if not is_absent:
+            unknown |= {str(need): answer.reason for answer in answers if answer.state == "unknown"}
         if one.is_command and has_module and (template := _uncallable(reader, target, need)):
             yield template, one
         elif is_absent and (has_module or not one.is_command or one.extras):  # else a missing module

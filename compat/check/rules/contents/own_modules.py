@@ -31,6 +31,12 @@ _NO_START = FindingTemplate(
     "A command starts with {names}, and the wheel has no such module.",
     "Include it in the build settings, or correct the entry point.",
 )
+_NO_INIT = FindingTemplate(
+    registry.CONTENTS_MISSING_MODULE,
+    Level.CERTAIN,
+    "The wheel takes names from its top folder, and has no {names}.py to bind them.",
+    "Include it in the build settings.",
+)
 _ESCAPES = FindingTemplate(
     registry.CONTENTS_MISSING_MODULE,
     Level.CERTAIN,
@@ -88,12 +94,13 @@ class _OwnModules:
             if answer.state == "absent" or need in submodules
             if not self._comes_from_dependency(answer.at)
         }
+        modules = {answer.at for answer in absent.values() if answer.is_module}
         for file, use in uses:
             answer = absent.get(use.need)
             if answer and not (answer.is_module and program.layout.find(answer.at).exists):
                 level = min(self._level(file, use, answer), self._at_most(file, use, use.need in submodules))
                 if level > Level.NEVER:
-                    yield _missing(level, answer.is_module), answer.at, file.site(use)
+                    yield _missing(level, answer.at in modules), answer.at, file.site(use)
         for need, site in scripts.items():
             if need in absent:
                 yield _NO_START, absent[need].at, site
@@ -102,7 +109,7 @@ class _OwnModules:
         """Yield the imports of a name from the project's own top folder, which has no `__init__.py` to bind one."""
         for file, use in self._program.uses("import"):
             if self._needs_its_init(use) and (level := self._names.level(file, use.place)) > Level.NEVER:
-                yield _missing(level, True), f"{use.module}.__init__", file.site(use)
+                yield _NO_INIT._replace(level=level), f"{use.module}.__init__", file.site(use)
 
     def escapes(self) -> Iterator[TemplatedUse]:
         for file, use in self._program.uses("escape"):
