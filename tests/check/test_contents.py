@@ -805,3 +805,8 @@ def test_an_entry_point_that_may_be_computed_is_unknown(tmp_path):
     }
     result = App(tmp_path).check("contents", files, requires=())
     assert (result.findings, [one.symbol for one in result.unknowns]) == ((), ["app.cli"])
+
+
+def test_what_the_whole_package_needs_is_not_an_extras_to_bring(tmp_path):
+    files = {"app/__init__.py": "import other", "app/chart.py": "import other"}
+    assert {one[1] for one in found(tmp_path, files, metadata=["Provides-Extra: chart"])} == {UNDECLARED}

@@ -24,7 +24,7 @@ from compat.index.archive import Wheel
 from compat.model.targets import Target
 
 _BACKEND = re.compile(r".*\.backends?\.\w+")
-_VENDORED = re.compile(r"\._?(?:vendor\w*|third_?party)\.")
+_VENDORED = re.compile(r"[._](?:vendor\w*|third_?party)\.")
 _NO_START = FindingTemplate(
     registry.CONTENTS_MISSING_MODULE,
     Level.CERTAIN,
@@ -34,7 +34,7 @@ _NO_START = FindingTemplate(
 _NO_INIT = FindingTemplate(
     registry.CONTENTS_MISSING_MODULE,
     Level.CERTAIN,
-    "The wheel takes names from its top folder, and has no {names}.py to bind them.",
+    "The wheel takes names from its top folder, which lacks its __init__.py ({names}).",
     "Include it in the build settings.",
 )
 _ESCAPES = FindingTemplate(

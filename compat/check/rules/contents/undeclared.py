@@ -146,11 +146,16 @@ class _ImportCheck:
 
     def _beyond_their_extra(self, lacking: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         """Yield the imports without which a module that is meant for an extra fails, and that the extra lacks."""
+        entries = self._program.entries
+        needed = {
+            use.module.partition(".")[0]
+            for file, use in lacking
+            if self._reach.on_import(file, use.place, entries)
+        }
         for file, use in lacking:
-            for named in self._extras_for(file, use):
+            for named in self._extras_for(file, use) if use.module.partition(".")[0] not in needed else ():
                 direct = [one for one in self._declared.values() if not one.extras or one.extras & {*named}]
-                is_there = self._providers.may_provide(direct, str(use.need), self._target)
-                if not is_there and not self._reach.on_import(file, use.place, self._program.entries):
+                if not self._providers.may_provide(direct, str(use.need), self._target):
                     message = (
                         f"{file.module} imports {{names}}, which the extra {named[-1]} does not install."
                     )
