@@ -521,6 +521,7 @@ def test_an_undeclared_import_that_may_be_optional_is_noted(tmp_path, files):
             "app/__init__.py": "try: import app.chart\nexcept ImportError: pass",
             "app/chart.py": "import dep, other",
         },
+        {"app/chart/__init__.py": "from ._draw import draw", "app/chart/_draw.py": "import dep, other"},
         {
             "app/cli.py": "import dep, other\ndef main(): pass",
             COMMANDS: "[console_scripts]\nx = app.cli:main [charts]",
@@ -662,17 +663,23 @@ def test_an_undeclared_import_in_a_module_for_another_system(tmp_path, module, c
     assert len(found(tmp_path, files)) == count
 
 
-def test_an_import_that_the_dependency_of_an_extra_brings(tmp_path):
+@pytest.mark.parametrize(
+    ("extra", "files", "severity"),
+    [
+        ("x", {"app/store.py": "import low"}, "note"),
+        ("x", {"app/store.py": "import low", "app/core.py": "import app.store"}, "warning"),
+        ("x", {"app/store.py": "import low\ndef f(): import dep", "app/core.py": "import app.store"}, "note"),
+        ("test", {"app/store.py": "import low"}, "warning"),
+    ],
+)
+def test_an_import_that_the_dependency_of_an_extra_brings(tmp_path, extra, files, severity):
     app = App(tmp_path)
     app.release("low", "1", "")
     app.release("dep", "1", "", requires=["low"])
     result = app.check(
-        "contents",
-        {"app/store.py": "import low"},
-        requires=["dep; extra == 'x'"],
-        metadata=["Provides-Extra: x"],
+        "contents", files, requires=[f"dep; extra == '{extra}'"], metadata=[f"Provides-Extra: {extra}"]
     )
-    assert [(f.severity, f.rule) for f in result.findings] == [("note", "contents/indirect-import")]
+    assert [one.severity for one in result.findings] == [severity]
 
 
 def test_the_build_script_of_an_extension_is_no_part_of_the_library(tmp_path):

@@ -123,13 +123,14 @@ class Providers:
         )
         return {one: through for level in itertools.islice(levels, 1, None) for one, through in level.items()}
 
-    def bringing(
-        self, dependencies: Iterable[Dependency], module: str, target: Target
-    ) -> dict[Dependency, str]:
-        """Find what the dependencies require directly and is named like the module, each with what requires it."""
-        top = module.partition(".")[0]
-        pairs = ((inner, one.name) for one in dependencies for inner in self._requirements(one, target))
-        return {inner: name for inner, name in pairs if resembles(inner.name, top)}
+    def brings(self, dependency: Dependency, module: str, target: Target) -> bool:
+        """Whether it directly requires a project that is named like the module, and has it."""
+        named = (
+            one
+            for one in self._requirements(dependency, target)
+            if resembles(one.name, module.partition(".")[0])
+        )
+        return bool(self.providing(named, module, target))
 
     def providing(self, dependencies: Iterable[Dependency], module: str, target: Target) -> list[Dependency]:
         """List the dependencies whose newest admitted release has the module."""

@@ -13,6 +13,7 @@ from compat.analysis.usage.reach import ANY_TESTS, FailingUse, Level, Reach
 from compat.analysis.usage.records import Use
 from compat.check import registry
 from compat.check.context import CheckContext
+from compat.check.rules.contents.extras import Extras, is_for_developers
 from compat.check.shared.grouping import FindingTemplate, TemplatedUse, UseGrouper
 from compat.check.shared.programs import (
     TargetGroup,
@@ -28,7 +29,6 @@ from compat.model.targets import Target
 from compat.util.wording import listed
 
 _OPTIONAL_PARTS = {"contrib", "ext", "extras", "integration", "integrations", "plugin", "plugins", "testing"}
-_DEVELOPMENT = re.compile(r"dev(?:el|elop|elopment)?|test(?:s|ing)?|docs?|lint|typing")
 _SYSTEMS = {
     "linux": re.compile("linux"),
     "macos": re.compile("darwin|mac(?:os)?x?|osx"),
@@ -68,7 +68,9 @@ def _is_named_for(file: SourceFile, module: str) -> bool:
     words = {
         word for part in file.module.lower().split(".")[1:] for word in (part, *guard_kinds.split_words(part))
     }
-    top = module.partition(".")[0].lower()
+    top = (
+        module.partition(".")[0].lower().removeprefix(f"_{file.module.partition('.')[0]}_")
+    )  # its own extension
     return any(
         word in _OPTIONAL_PARTS or (len(word) > 2 and (top.startswith(word) or top in word)) for word in words
     )
@@ -80,10 +82,6 @@ def _is_for_another_system(file: SourceFile, target: Target) -> bool:
     return bool(named) and target.platform.system not in named
 
 
-def _is_same_word(extra: str, module: str) -> bool:
-    return canonicalize_name(module) in (extra, f"{extra}s", extra.removesuffix("s"))
-
-
 class _ImportCheck:
     """Finds the imports that nothing provides on one group of targets."""
 
@@ -91,9 +89,9 @@ class _ImportCheck:
         self._program, self._target = group.program, group.target
         self._providers = providers(context)
         self._declared, self._required = group.dependencies, group.required
-        self._extras = sorted(group.selected.metadata.extras)
         conditions = Conditions(program=group.program, target=group.target)
         self._reach = Reach(conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
+        self._extras = Extras(group, self._providers, self._reach)
 
     def undeclared(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         """Yield the third-party imports that no required dependency provides."""
@@ -117,7 +115,7 @@ class _ImportCheck:
             file
             for file, use in lacking
             if not use.place.within
-            if str(use.need) in extras or _is_named_for(file, use.module) or self._extras_in_name(file)
+            if str(use.need) in extras or _is_named_for(file, use.module) or self._extras.in_name(file.module)
         }
         beyond_extra = list(self._beyond_their_extra(lacking))
         yield from beyond_extra
@@ -135,53 +133,31 @@ class _ImportCheck:
                     self._providers.indirect(self._required, self._target) if indirect is None else indirect
                 )
                 templates[module, level] = self._template(module, file, use, level, indirect, in_extra)
-            yield templates[module, level], module, file.site(use)
+            template = templates[module, level]
+            if template.level is Level.BRANCH and (bringing := self._extras.bringing(file, use)):
+                template = _brought_by(bringing)
+            yield template, module, file.site(use)
 
     def _is_needed_without(self, optional: list[Dependency], file: SourceFile, use: Use) -> bool:
         """Whether users meet the import without these. A command may need an extra, but not one for developers."""
-        is_for_developers = all(_DEVELOPMENT.fullmatch(extra) for one in optional for extra in one.extras)
-        if is_for_developers and self._reach.on_start(file, use.place):
+        if all(map(is_for_developers, optional)) and self._reach.on_start(file, use.place):
             return True
         return self._reach.on_import(file, use.place, self._program.entries)
 
     def _beyond_their_extra(self, lacking: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
-        """Yield the imports without which a module that is meant for an extra fails, and that the extra lacks."""
+        """Yield the imports that an extra should make work. What the whole package needs is none of them."""
         entries = self._program.entries
         needed = {
-            use.module.partition(".")[0]
-            for file, use in lacking
-            if self._reach.on_import(file, use.place, entries)
+            self._outermost(use) for file, use in lacking if self._reach.on_import(file, use.place, entries)
         }
         for file, use in lacking:
-            for named in self._extras_for(file, use) if use.module.partition(".")[0] not in needed else ():
-                direct = [one for one in self._declared.values() if not one.extras or one.extras & {*named}]
-                if not self._providers.may_provide(direct, str(use.need), self._target):
-                    message = (
-                        f"{file.module} imports {{names}}, which the extra {named[-1]} does not install."
-                    )
+            for module, extra in self._extras.lacking(file, use):
+                if (missing := self._outermost(use)) not in needed:
+                    message = f"{module} imports {{names}}, which the extra {extra} does not install."
                     template = FindingTemplate(
                         registry.CONTENTS_INCOMPLETE_EXTRA, Level.BRANCH, message, "Add it to the extra."
                     )
-                    yield template, self._outermost(use), file.site(use)
-
-    def _extras_for(self, file: SourceFile, use: Use) -> Iterator[list[str]]:
-        """Yield the extras that should make the import work: those in its module's name, or of an entry point."""
-        named = self._extras_in_name(file)
-        is_named = bool(named) and _is_same_word(named[-1], file.module.rpartition(".")[2])
-        if is_named and self._reach.on_import(file, use.place, [file.module]):
-            yield named
-        for one in self._program.entry_points:
-            if one.extras and self._reach.on_import(file, use.place, [one.module]):
-                yield one.extras
-
-    def _extras_in_name(self, file: SourceFile) -> list[str]:
-        top, *inner = file.module.split(".")
-        return [
-            extra
-            for part in (*top.split("_")[1:], *inner)
-            for extra in self._extras
-            if _is_same_word(extra, part)
-        ]
+                    yield template, missing, file.site(use)
 
     def _outermost(self, use: Use) -> str:
         """Name what is missing: the top-level module, or the first one below a namespace that others share."""
@@ -208,12 +184,10 @@ class _ImportCheck:
         indirect: dict[Dependency, str],
         in_extra: list[Dependency] | None,
     ) -> FindingTemplate:
-        optional = [one for one in self._declared.values() if one.extras and level is Level.BRANCH]
-        brought = self._providers.bringing(optional, module, self._target) | indirect
-        if through := self._providers.providing(brought, str(use.need), self._target):
+        if through := self._providers.providing(indirect, str(use.need), self._target):
             name = through[0].name
             message = (
-                f"{{names}} is imported but not declared. It comes along with {brought[through[0]]} today."
+                f"{{names}} is imported but not declared. It comes along with {indirect[through[0]]} today."
             )
             return FindingTemplate(
                 registry.CONTENTS_INDIRECT_IMPORT,
@@ -250,6 +224,14 @@ class _ImportCheck:
             fix,
             module if level > Level.GUARDED else None,
         )
+
+
+def _brought_by(optional: Dependency) -> FindingTemplate:
+    extra = listed(sorted(optional.extras), 3)
+    message = (
+        f"{{names}} is imported but not declared. With the extra {extra}, {optional.name} brings it today."
+    )
+    return FindingTemplate(registry.CONTENTS_INDIRECT_IMPORT, Level.GUARDED, message, "Add it to the extra.")
 
 
 _OWN = FindingTemplate(
