@@ -16,7 +16,7 @@ from compat.model.targets import Platform, Python, Target
 from compat.util.errors import InconclusiveError
 
 _Sides = dict[str, Literal["works", "fails"]]
-_NOTHING = "--confirm installed nothing, since no release is ruled out."
+_NOTHING = "--confirm installed nothing: it tries the edges of the ranges, and none has one."
 
 
 def confirm(

@@ -1,4 +1,4 @@
-"""Tells from a small sdist, without building it, which modules installing it cannot bring."""
+"""Tells from a small sdist, without building it, which modules it cannot bring and which projects it cannot require."""
 
 import contextlib
 import io
@@ -7,7 +7,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from compat.cache import entries
 from compat.index.client import Index
@@ -19,18 +19,34 @@ if TYPE_CHECKING:
 
 _LARGEST = 4 * 2**20
 _LARGEST_UNPACKED = 64 * 2**20
-_SETTINGS = re.compile(r"(?:.*/)?(?:PKG-INFO|requires\.txt|setup\.(?:py|cfg)|pyproject\.toml|meson\.build)")
+_SETTINGS = re.compile(
+    r"(?:.*/)?(?:PKG-INFO|require(?:ment)?s\.txt|setup\.(?:py|cfg)|pyproject\.toml|meson\.build)"
+)
 _REQUIRES = re.compile(
     r"^Requires-Dist:(?!.*extra ==)|install_requires|^dependencies\b|\.dependencies]", re.MULTILINE
 )
 
 
-def may_install(index: Index, file: File, module: str) -> bool:
-    """Whether its paths or build settings name the top-level module, it has requirements, or it cannot be read."""
-    key = digest(file.sha256, "sdist")
-    if not file.sha256 or (words := entries.load_json("modules", key)) is None:
-        entries.save_json("modules", key, words := _words(_content(index, file)))
-    return not words or module in words
+class Outline(NamedTuple):
+    """The words in an sdist's paths, build settings and requirements. None if it could not be read."""
+
+    words: list[str] | None = None
+    has_requirements: bool = True
+
+    def may_install(self, module: str) -> bool:
+        return self.words is None or self.has_requirements or module.lower() in self.words
+
+    def may_require(self, project: str) -> bool:
+        return self.words is None or (
+            self.has_requirements and {*re.split("[-_.]", project)} <= {*self.words}
+        )
+
+
+def outline(index: Index, file: File) -> Outline:
+    key = digest(file.sha256, "sdist outline")
+    if not file.sha256 or (kept := entries.load_json("modules", key)) is None:
+        entries.save_json("modules", key, kept := _outline(_content(index, file)))
+    return Outline(*kept)
 
 
 def _content(index: Index, file: File) -> bytes:
@@ -47,16 +63,17 @@ def _content(index: Index, file: File) -> bytes:
     return index.http.get(file.url, read, headers={"Accept-Encoding": "identity"})
 
 
-def _words(content: bytes) -> list[str]:
-    found: set[str] = set()
+def _outline(content: bytes) -> Outline:
+    words, has_requirements = set[str](), False
     with contextlib.suppress(tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError):
         for name, data in _members(content) if len(content) <= _LARGEST else ():
             text = data.decode(errors="replace")
-            if _REQUIRES.search(text) or (name.endswith("requires.txt") and re.match(r"\s*\w", text)):
-                return []
-            found.update(re.findall(r"\w+", name if name.endswith("PKG-INFO") else f"{name} {text}"))
-        return sorted(found)
-    return []
+            is_list = name.endswith("requires.txt") and re.match(r"\s*\w", text)
+            has_requirements |= bool(is_list or _REQUIRES.search(text))
+            said = " ".join(re.findall(r"Requires-Dist:.*", text)) if name.endswith("PKG-INFO") else text
+            words.update(*(re.findall(word, f"{name} {said}".lower()) for word in (r"\w+", r"[a-z\d]+")))
+        return Outline(sorted(words), has_requirements) if words else Outline()
+    return Outline()
 
 
 def _members(content: bytes) -> Iterator[tuple[str, bytes]]:

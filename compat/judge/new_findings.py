@@ -102,5 +102,5 @@ def _files(finding: Finding) -> Counter[str]:
 
 
 def _file(site: str) -> str:
-    """Name the file of a site. The folder of the metadata is named for the version, and is left out."""
-    return re.sub(r"^[^/]*\.dist-info/|:\d+$", "", site)
+    """Name the file of a site. The folders of metadata and scripts are named for the version, and are left out."""
+    return re.sub(r"^[^/]*\.(?:dist-info|data)/|:\d+$", "", site)

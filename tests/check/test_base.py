@@ -6,6 +6,7 @@ from git_kit import commit_all
 from rich.console import Console
 
 from compat.evidence.findings import CheckResult, DependencyRange, Finding
+from compat.judge.new_findings import classify
 from compat.report.findings import render
 
 OLD = "import dep\ndef old(): dep.Gone\n"
@@ -101,3 +102,20 @@ def test_a_waiver_for_one_keyword_does_not_cover_another(project):
     project.matrix("waive: [{rule: api/*, reason: known, argument: a}]")
     found = project.compat("check", "--only", "api", "--json", status=1).json["findings"]
     assert {one["argument"]: one["waived"] for one in found} == {"a": "known", "b": None}
+
+
+def test_an_old_error_in_a_script_stays_old_in_the_next_version():
+    old, new = (
+        Finding(
+            rule="api/missing-attribute",
+            severity="error",
+            message="",
+            symbols=("dep.X",),
+            sites=(f"a-{v}.data/scripts/run:3",),
+        )
+        for v in (1, 2)
+    )
+    assert (
+        classify(new, CheckResult(subject="a==1", families=("api",), findings=(old,)), is_whole=True)
+        == "base"
+    )

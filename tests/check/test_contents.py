@@ -1,7 +1,5 @@
 """Entry points, data files and extras, in the `contents` family."""
 
-import io
-import tarfile
 
 import pytest
 from check_kit import loud
@@ -755,11 +753,7 @@ def test_a_module_that_a_compiled_one_may_register(tmp_path, strings, count):
 )
 def test_an_import_that_a_dependency_without_a_wheel_may_provide(tmp_path, files, severity):
     app = App(tmp_path)
-    with tarfile.open(sdist := tmp_path / "wheels/dep-1.0.tar.gz", "w:gz") as archive:
-        for name, text in (files or {}).items():
-            member = tarfile.TarInfo(f"dep-1.0/{name}")
-            member.size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
+    sdist = app.sdist("dep", "1.0", files or {})
     if files is None:
         sdist.write_bytes(b"damaged")
     assert [(one.severity, *one.symbols) for one in loud(app.check("contents", "import other"))] == [
@@ -817,3 +811,20 @@ def test_an_entry_point_that_may_be_computed_is_unknown(tmp_path):
 def test_what_the_whole_package_needs_is_not_an_extras_to_bring(tmp_path):
     files = {"app/__init__.py": "import other", "app/chart.py": "import other"}
     assert {one[1] for one in found(tmp_path, files, metadata=["Provides-Extra: chart"])} == {UNDECLARED}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "try:\n from app.core import run\n run()\nexcept Exception: sys.exit(1)",
+        "try: from dep import Gone\nexcept ImportError: sys.exit('need dep')",
+    ],
+)
+def test_a_command_that_gives_up_is_not_guarded(tmp_path, script):
+    app = App(tmp_path)
+    app.release("dep", "1", "")
+    files = {"app-1.0.data/scripts/run": f"#!python\nimport sys\n{script}"}
+    files |= {"app/core.py": "import dep\ndef run(): dep.Gone"} if "core" in script else {}
+    assert [(one.severity, *one.symbols) for one in loud(app.check("import,api", files))] == [
+        ("error", "dep.Gone")
+    ]

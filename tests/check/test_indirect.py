@@ -269,3 +269,24 @@ def test_the_extras_of_a_sole_dependency_are_not_installed(app):
         metadata=["Provides-Extra: more"],
     )
     assert check(app) == [] and app.works_with(mid)
+
+
+@pytest.mark.parametrize(("required", "severity"), [("low<2", "warning"), ("other", "error")])
+def test_a_dependency_without_a_wheel_may_hold_another_back(app, required, severity):
+    app.release("mid", "1.0", "from low import X", requires=["low"])
+    app.sdist("built", "1.0", {"built.egg-info/requires.txt": required})
+    assert [one.severity for one in check(app, requires=["mid", "built"])] == [severity]
+
+
+def test_a_newer_sdist_is_what_a_user_gets(app):
+    app.release("mid", "1.0", "from low import X", requires=["low"])
+    app.sdist("mid", "2.0", {"mid.py": ""})
+    assert check(app) == []
+
+
+@pytest.mark.parametrize(("module", "severity"), [("pkg_resources", "error"), ("other", "note")])
+def test_a_module_that_only_an_sdist_could_bring(app, module, severity):
+    app.release("mid", "1.0", f"import {module}")
+    app.sdist("built", "1.0", {"built.egg-info/requires.txt": "more"})
+    result = app.check("indirect", USE, requires=["mid", "built"])
+    assert [(one.rule, one.severity) for one in result.findings] == [("indirect/undeclared", severity)]

@@ -1,7 +1,9 @@
 """Checks a small `app` against releases of its dependencies in a folder, and runs it for real to compare."""
 
+import io
 import subprocess
 import sys
+import tarfile
 from textwrap import dedent
 
 from packaging_kit import make_wheel
@@ -22,6 +24,14 @@ class App:
 
     def release(self, name, version, files, **more):
         return make_wheel(self.folder / "wheels", name, version, _files(name, files), **more)
+
+    def sdist(self, name, version, files):
+        with tarfile.open(path := self.folder / f"wheels/{name}-{version}.tar.gz", "w:gz") as archive:
+            for inner, text in files.items():
+                member = tarfile.TarInfo(f"{name}-{version}/{inner}")
+                member.size = len(text)
+                archive.addfile(member, io.BytesIO(text.encode()))
+        return path
 
     def check(
         self,

@@ -70,7 +70,7 @@ class Reach:
         if own is Level.NEVER:
             return own
         is_explained = any(guard.kind == "explained" for guard in place.guards)
-        if is_explained and self.on_import(file, place, self._program.entries):
+        if is_explained and self.on_import(file, place, self._first_modules):
             return Level.CERTAIN
         return min(own, self._of_module(file.module), self._of_functions(file, place.within, 0))
 
@@ -187,7 +187,8 @@ class Reach:
         """Find the library's modules that may import this one, and whether some import of it is guarded."""
         if module not in self._edges:
             edges = [
-                (file.module, self._passes(place)) for file, place in self._program.library_importers(module)
+                (file.module, self._passes(file, place))
+                for file, place in self._program.library_importers(module)
             ]
             self._edges[module] = (
                 {name for name, passes in edges if passes},
@@ -195,8 +196,10 @@ class Reach:
             )
         return self._edges[module]
 
-    def _passes(self, place: UseContext) -> bool:
-        return not place.guards or self.of_guards(place.guards) >= Level.BRANCH
+    def _passes(self, file: SourceFile, place: UseContext) -> bool:
+        """Whether the code is unguarded. A command whose handler gives up has failed."""
+        explained = Level.CERTAIN if file.module in self._program.started else Level.GUARDED
+        return not place.guards or self.of_guards(place.guards, explained=explained) >= Level.BRANCH
 
     def is_for_some_targets(self, module: str) -> bool:
         """Whether nothing imports the module, and its name is that of a system or a Python."""
@@ -237,7 +240,7 @@ class Reach:
                 and not (home and file is not home and name in file.scan.functions)
             ]
             if not outside or any(
-                self._passes(place)
+                self._passes(file, place)
                 and self._of_module(file.module) is Level.CERTAIN
                 and self._of_functions(file, place.within, depth + 1) is Level.CERTAIN
                 for file, place in outside

@@ -21,6 +21,8 @@ from compat.util.files import digest
 from compat.util.threads import Memo, thread_map
 
 _WORKERS = 8
+# These came with every environment before Python 3.12. It is known who provides them, so no unread sdist does.
+_ONCE_EVERYWHERE = {"pkg_resources", "setuptools"}
 # setuptools supplies this one through a start-up hook, with no file of that name.
 _HOOK_MODULES = {"setuptools": "distutils"}
 
@@ -106,14 +108,16 @@ class Providers:
         """List the dependencies without a wheel whose newest sdist does not rule out the module."""
         return [
             one
-            for one in self.unread(dependencies, target)
+            for one in (
+                () if module.partition(".")[0] in _ONCE_EVERYWHERE else self.unread(dependencies, target)
+            )
             if self._may_install(one, module.partition(".")[0])
         ]
 
     def _may_install(self, dependency: Dependency, top: str) -> bool:
         with self._context.recording_failed_reads():
             for files in self._releases(dependency.name, dependency)[-1:]:
-                return files[0].is_wheel or sdists.may_install(self._context.index, files[0], top)
+                return files[0].is_wheel or sdists.outline(self._context.index, files[0]).may_install(top)
         return True
 
     def indirect(self, dependencies: Iterable[Dependency], target: Target) -> dict[Dependency, str]:

@@ -58,9 +58,14 @@ class _Candidate:
     file: File
 
 
-def solve(context: CheckContext, target: Target, requirements: Iterable[Requirement]) -> Outcome:
-    """Search for a set of releases that meets the requirements on the target."""
-    provider = _Provider(context, target)
+def solve(
+    context: CheckContext, target: Target, requirements: Iterable[Requirement], *, wheels_first: bool = True
+) -> Outcome:
+    """Search for a set of releases that meets the requirements on the target.
+
+    Without `wheels_first`, a newer sdist comes before an older wheel, as it does for an installer.
+    """
+    provider = _Provider(context, target, wheels_first)
     resolver: resolvelib.Resolver[_Wanted, _Candidate, _Key] = resolvelib.Resolver(
         provider, resolvelib.BaseReporter()
     )
@@ -77,8 +82,8 @@ def solve(context: CheckContext, target: Target, requirements: Iterable[Requirem
 class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
     """Supplies resolvelib with the index's releases for one target."""
 
-    def __init__(self, context: CheckContext, target: Target) -> None:
-        self._context = context
+    def __init__(self, context: CheckContext, target: Target, wheels_first: bool) -> None:
+        self._context, self._wheels_first = context, wheels_first
         self._target = target
         self._files: dict[str, list[File]] = {}
         self._read: set[File] = set()
@@ -186,7 +191,7 @@ class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
                     yield file
 
     def _installable(self, name: str) -> list[File]:
-        """List one file of each release, best first: final releases, then wheels before sdists, then the newest."""
+        """List one file of each release, best first: final releases, then wheels if asked for, then the newest."""
         if name not in self._files:
             found = []
             for files in reversed(by_release(self._context.index.files(name)).values()):
@@ -196,6 +201,6 @@ class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):
                         found.append(file)
                         break
             self._files[name] = sorted(
-                found, key=lambda file: (file.version.is_prerelease, not file.is_wheel)
+                found, key=lambda file: (file.version.is_prerelease, self._wheels_first and not file.is_wheel)
             )
         return self._files[name]

@@ -110,7 +110,11 @@ def _numpy(context: CheckContext, selected: WheelTargets, target: Target) -> tup
         required = [
             one for one in selected.metadata.requirements(target) if one.name not in context.claims.supplied
         ]
-        brought = [file for file in solve(context, target, required).files if file.name == "numpy"]
+        brought = [
+            file
+            for file in solve(context, target, required, wheels_first=False).files
+            if file.name == "numpy"
+        ]
         if any(map(_is_two, brought)):
             return undeclared("numpy"), Level.CERTAIN
         if not (brought or declared) and imports_module(selected, "numpy"):

@@ -35,9 +35,6 @@ _SYSTEMS = {
     "windows": re.compile(r"win\d*|windows"),
 }
 
-# These came with every environment before Python 3.12. It is known who provides them, so no unread sdist does.
-_ONCE_EVERYWHERE = {"pkg_resources", "setuptools"}
-
 
 def check(context: CheckContext) -> Iterator[Finding]:
     grouper: UseGrouper[FindingTemplate] = UseGrouper()
@@ -204,7 +201,7 @@ class _ImportCheck:
                 "Starting one of the package's commands needs {names}, which no required dependency provides."
             )
         unread = self._providers.perhaps_providing([*self._required, *indirect], module, self._target)
-        if unread and module not in _ONCE_EVERYWHERE:
+        if unread:
             message += f" It may be in {listed(sorted({one.name for one in unread}), 3)}, which has no wheel."
             level = min(level, Level.BRANCH)
         if in_extra:

@@ -21,6 +21,7 @@ from compat.check.shared.programs import programs
 from compat.check.shared.solver import solve
 from compat.check.version import rules_version
 from compat.evidence.findings import Finding
+from compat.index import sdists
 from compat.model.files import File
 from compat.model.targets import Python, Target
 from compat.util.files import digest
@@ -34,20 +35,33 @@ def check(context: CheckContext) -> Iterator[Finding]:
     pythons: defaultdict[Finding, list[Python]] = defaultdict(list)
     chosen = dict(sorted(_one_target_each(context).items()))
 
-    undeclared = UndeclaredUses(context)
+    undeclared, unbuilt = UndeclaredUses(context), set[File]()
 
     def on_target(python: Python) -> list[Finding]:
         with context.recording_failed_reads():
-            return _on_target(context, undeclared, *chosen[python])
+            return _on_target(context, undeclared, unbuilt, *chosen[python])
         return []
 
     # One at a time, since each finds most of its work done by the one before.
     for python, found in zip(chosen, context.tally.map("installs", on_target, chosen, 1), strict=True):
         for finding in found:
             pythons[finding].append(python)
-    for finding, own in pythons.items():
-        yield finding.model_copy(update={"pythons": tuple(map(str, own))})
-    yield from undeclared.findings()
+    merged = [
+        finding.model_copy(update={"pythons": tuple(map(str, own))}) for finding, own in pythons.items()
+    ]
+    yield from (_unless_capped(context, unbuilt, finding) for finding in (*merged, *undeclared.findings()))
+
+
+def _unless_capped(context: CheckContext, unbuilt: set[File], finding: Finding) -> Finding:
+    """Make a warning of an error about a project that a dependency without a wheel may keep at an older release."""
+    with context.recording_failed_reads():
+        for file in sorted(unbuilt, key=str) if finding.severity == "error" and finding.dependency else ():
+            if sdists.outline(context.index, file).may_require(finding.dependency or ""):
+                message = (
+                    f"{finding.message} {file.name} has no wheel, and may keep {finding.dependency} older."
+                )
+                return finding.model_copy(update={"severity": "warning", "message": message})
+    return finding
 
 
 def _one_target_each(context: CheckContext) -> dict[Python, tuple[Program, WheelTargets, Target]]:
@@ -65,6 +79,7 @@ def _one_target_each(context: CheckContext) -> dict[Python, tuple[Program, Wheel
 def _on_target(
     context: CheckContext,
     undeclared: UndeclaredUses,
+    unbuilt: set[File],
     program: Program,
     selected: WheelTargets,
     target: Target,
@@ -73,7 +88,8 @@ def _on_target(
     required = [
         one for one in selected.metadata.requirements(target) if one.name not in context.claims.supplied
     ]
-    installed = {file.name: file for file in solve(context, target, required).files}
+    installed = {file.name: file for file in solve(context, target, required, wheels_first=False).files}
+    unbuilt.update(file for file in installed.values() if not file.is_wheel)
     walk = Walk(context, target, installed)
     starts = walk.starts(program)
     undeclared.add(selected, target, {installed[entry.project] for entry in starts})
@@ -208,13 +224,16 @@ def _for_numpy_one(context: CheckContext, visit: Visit) -> Iterator[Finding]:
 
 def _unprovided(visit: Visit, found: Iterable[Finding]) -> Iterator[Finding]:
     explained = {symbol.partition(".")[0] for finding in found for symbol in finding.symbols}
-    sites: defaultdict[str, set[str]] = defaultdict(set)
-    for file, use in visit.unprovided:
-        sites[use.module.partition(".")[0]].add(file.site(use))
-    for module in sorted(sites.keys() - explained):
+    sites: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for file, use, unbuilt in visit.unprovided:
+        sites[use.module.partition(".")[0], unbuilt].add(file.site(use))
+    for module, unbuilt in sorted(key for key in sites if key[0] not in explained):
+        start = (
+            f"No wheel installs {module}, though {unbuilt} may." if unbuilt else f"Nothing installs {module}."
+        )
         yield registry.INDIRECT_UNDECLARED.finding(
-            severity="error",
-            message=f"Nothing installs {module}. {_chain(visit)} imports it at {listed(in_order(sites[module]), 2)}.",
+            severity="note" if unbuilt else "error",
+            message=f"{start} {_chain(visit)} imports it at {listed(in_order(sites[module, unbuilt]), 2)}.",
             fix=f"Require what provides {module}, or another {visit.file.name}.",
             symbols=(module,),
             sites=tuple(map(str, visit.route.starts)),

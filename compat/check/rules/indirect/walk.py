@@ -39,8 +39,8 @@ class Visit:
     context: CheckContext
     program: Program
     reaches: Reaches
-    unprovided: list[tuple[SourceFile, Use]]
-    """Its imports that are sure to run, and that nothing installed provides."""
+    unprovided: list[tuple[SourceFile, Use, str]]
+    """Its imports that are sure to run, and that no installed wheel provides, each with an sdist's project that may."""
     unsupported: list[tuple[str, MissingFeature, Level]]
     """The sites at which it needs, on import, what this Python lacks."""
 
@@ -110,13 +110,8 @@ class Walk:
                     entry = Entry(project, str(use.need), *way)
                     self._routes[project].add(entry, (*route.through, file), route.starts)
                 is_needed = any(sure and "ModuleNotFoundError" not in handled for sure, handled in ways)
-                if (
-                    is_needed
-                    and not owners
-                    and not self._may_be_built(use)
-                    and not _leads_to_subject(context, use)
-                ):
-                    unprovided.append((source, use))
+                if is_needed and not owners and not _leads_to_subject(context, use):
+                    unprovided.append((source, use, self._may_be_built(use)))
             yield Visit(
                 file=file,
                 route=route,
@@ -149,10 +144,10 @@ class Walk:
         found = providers(self._context).providing(self._pinned.values(), str(use.need), self._target)
         return [one.name for one in found]
 
-    def _may_be_built(self, use: Use) -> bool:
-        return bool(
-            providers(self._context).perhaps_providing(self._pinned.values(), use.module, self._target)
-        )
+    def _may_be_built(self, use: Use) -> str:
+        """Name a project without a wheel that may provide the import, if there is one."""
+        found = providers(self._context).perhaps_providing(self._pinned.values(), use.module, self._target)
+        return found[0].name if found else ""
 
     def _reaches(self, program: Program) -> Reaches:
         conditions = Conditions(program=program, target=self._target, declared=self._pinned)
