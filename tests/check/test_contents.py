@@ -1,6 +1,5 @@
 """Entry points, data files and extras, in the `contents` family."""
 
-
 import pytest
 from check_kit import loud
 from usage_kit import App
@@ -828,3 +827,38 @@ def test_a_command_that_gives_up_is_not_guarded(tmp_path, script):
     assert [(one.severity, *one.symbols) for one in loud(app.check("import,api", files))] == [
         ("error", "dep.Gone")
     ]
+
+
+@pytest.mark.parametrize(
+    ("code", "symbol"),
+    [
+        ("import other", "other"),
+        ("import app.gone", "app.gone"),
+        ("open(HERE / 'x.txt')", "app/x.txt"),
+    ],
+)
+@pytest.mark.parametrize(
+    "around",
+    [
+        "try: import low\nexcept ImportError: raise ImportError('get it')\n{}",
+        "try:\n import low\n {}\nexcept ImportError: raise SystemExit",
+    ],
+)
+def test_an_import_that_has_to_succeed_guards_nothing(tmp_path, around, code, symbol):
+    app = App(tmp_path)
+    app.release("dep", "1", {"low.py": ""})
+    result = app.check("contents", START + around.format(code))
+    assert [(one.severity, *one.symbols) for one in loud(result)] == [("error", symbol)]
+
+
+@pytest.mark.parametrize("init", ["", "from app import conf"])
+def test_an_anchor_that_is_imported_with_from(tmp_path, init):
+    code = "from app import conf\n(resources.files(conf) / 'x.json').read_text()"
+    files = {"app/__init__.py": init, "app/conf/__init__.py": "", "app/use.py": START + code}
+    assert found(tmp_path, files) == [("error", "contents/missing-data", "app/conf/x.json")]
+
+
+def test_a_script_that_hides_its_package(tmp_path):
+    assert found(
+        tmp_path, {"app-1.0.data/scripts/app.py": "#!python\nimport app.core", "app/core.py": ""}
+    ) == [("error", "contents/missing-module", "app")]

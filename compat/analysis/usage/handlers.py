@@ -84,6 +84,16 @@ def _shown_by(named: list[Term]) -> list[Term]:
     return [Term("probe", "python platform") if is_standard else Term("probe", "try")]
 
 
+def shown_by(node: ast.Try | ast.TryStar, passed: list[Term]) -> list[Term]:
+    """Return the guards on what follows a success. Where every handler gives up, nothing works without it."""
+    is_needed = all(map(_gives_up, node.handlers)) and not any(map(_may_go_on, node.handlers))
+    return [Term("premise", parts=(one,)) if is_needed and one.kind == "has" else one for one in passed]
+
+
+def _may_go_on(handler: ast.ExceptHandler) -> bool:
+    return any(isinstance(node, ast.Return | ast.Continue | ast.Break) for node in ast.walk(handler))
+
+
 def catching(node: ast.Try | ast.TryStar) -> list[Term]:
     """Return the guards that the handlers put on the body."""
     return [
@@ -97,7 +107,7 @@ def _passes_on(handler: ast.ExceptHandler, body: list[ast.stmt]) -> bool:
     """Whether a handler always raises, and shows no sign of expecting a missing name, as one that logs any error."""
     if not _gives_up(handler):
         return False
-    if any(isinstance(node, ast.Return | ast.Continue | ast.Break) for node in ast.walk(handler)):
+    if _may_go_on(handler):
         return False
     match handler.body:
         case [ast.Raise(exc=None)]:

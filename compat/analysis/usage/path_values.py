@@ -292,11 +292,16 @@ class Paths:
         return self._imported[first] + dot + rest if first in self._imported else ""
 
     def _package(self, node: ast.expr) -> str | None:
-        """Find the folder of an anchor. If that names a plain module, the folder is named like the module."""
+        """Find the folder of an anchor. If that names a plain module, the folder is named like the module.
+
+        What `from` imports may be a module or a string, which only the other files tell.
+        """
         if isinstance(node, ast.Name) and node.id in ("__package__", "__name__"):
             return posixpath.dirname(self.file)
-        dotted = "".join(self.texts([node]) or {self.origin(node)} & self._modules)
-        return dotted.replace(".", "/") if dotted.partition(".")[0] == self.file.partition("/")[0] else None
+        dotted = "".join(texts := self.texts([node]) or ()) or self.origin(node)
+        if dotted.partition(".")[0] != self.file.partition("/")[0]:
+            return None
+        return dotted.replace(".", "/") if texts or dotted in self._modules else f"<{dotted}>"
 
     def _joined(self, owner: ast.expr, steps: list[str]) -> str | None:
         start = self.of(owner)

@@ -227,8 +227,10 @@ class _Scanner(BindingScanner):
                 inside = guarded(inside, Term("probe", "try"))
             if isinstance(statement, ast.Import | ast.ImportFrom) and node.handlers:
                 self._assume_imported(statement, scope)
-                inside = guarded(inside, *map(scope.has, self._needs(statement)))
-        self._block(node.orelse, scope, guarded(place, *passed))
+                inside = guarded(
+                    inside, *handlers.shown_by(node, list(map(scope.has, self._needs(statement))))
+                )
+        self._block(node.orelse, scope, guarded(place, *handlers.shown_by(node, passed)))
         for handler in node.handlers:
             self.visit_all(filter(None, [handler.type]), scope, guarded(place, failed))
             if handler.name:
@@ -237,7 +239,8 @@ class _Scanner(BindingScanner):
         self._block(node.finalbody, scope, place)
         if node.handlers and guards.always_exits(node.orelse or node.body):
             return [negated(conjunction(passed or [MAY_RAISE]))]
-        return passed if node.handlers and all(guards.always_exits(one.body) for one in node.handlers) else []
+        leaves = node.handlers and all(guards.always_exits(one.body) for one in node.handlers)
+        return handlers.shown_by(node, passed) if leaves else []
 
     def _with(self, node: ast.With | ast.AsyncWith, scope: Scope, place: UseContext) -> None:
         for item in node.items:

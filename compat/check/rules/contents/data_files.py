@@ -92,6 +92,10 @@ def _paths(program: Program, *kinds: UseKind) -> Iterator[tuple[SourceFile, Use]
             start, _, rest = path.partition(">")
             seen.add(start)
             exported = program.value_of(start[1:])
+            if (not exported or exported.text == start[1:]) and program.layout.find(
+                start[1:]
+            ).exists:  # the anchor of a resource
+                known[start[1:]] = start[1:].replace(".", "/")
             path = known.get(start[1:], f"<{exported.text}>" if exported else f"{start}>") + rest
         yield file, use._replace(detail=posixpath.normpath(path))
 

@@ -37,6 +37,12 @@ _NO_INIT = FindingTemplate(
     "The wheel takes names from its top folder, which lacks its __init__.py ({names}).",
     "Include it in the build settings.",
 )
+_HIDDEN = FindingTemplate(
+    registry.CONTENTS_MISSING_MODULE,
+    Level.CERTAIN,
+    "A script has the name of {names}, and so imports itself in place of that.",
+    "Rename the script, or make it an entry point.",
+)
 _ESCAPES = FindingTemplate(
     registry.CONTENTS_MISSING_MODULE,
     Level.CERTAIN,
@@ -52,7 +58,12 @@ def check(context: CheckContext) -> Iterator[Finding]:
         for alike in target_groups(context, program):
             if has_the_targets_files(context, alike):
                 checker = _OwnModules(context, alike)
-                for use in (*checker.left_out(uses), *checker.without_init(), *checker.escapes()):
+                for use in (
+                    *checker.left_out(uses),
+                    *checker.without_init(),
+                    *checker.escapes(),
+                    *checker.hidden(),
+                ):
                     grouper.add(*use, alike.targets)
     return (template.finding(group, among=context.targets) for template, group in grouper.groups())
 
@@ -115,6 +126,15 @@ class _OwnModules:
         for file, use in self._program.uses("escape"):
             if self._names.on_start(file, use.place):
                 yield _ESCAPES, use.detail, file.site(use)
+
+    def hidden(self) -> Iterator[TemplatedUse]:
+        """Yield the imports by which a script `name.py` gets itself in place of the package `name`."""
+        for file, use in self._program.uses("import"):
+            top = use.module.partition(".")[0]
+            if file.member.endswith(f".data/scripts/{top}.py") and self._program.owns(top):
+                is_sure = "sys.path" not in file.scan.defined
+                if is_sure and self._names.on_start(file, use.place):
+                    yield _HIDDEN, top, file.site(use)
 
     def _level(self, file: SourceFile, use: Use, answer: Answer) -> Level:
         """Rate an import. A file that the wheel lacks is worth a warning however the importing module is reached."""
