@@ -96,9 +96,8 @@ class _PathUses:
             resource = paths.resource(node) if isinstance(node, ast.Call) else None
             folder = paths.folder(node) if isinstance(node, ast.Call) and not path else _searched(node, paths)
             found = path or resource or folder
-            if (found or (isinstance(node, ast.Call) and paths.resource_arguments(node))) and (
-                function := self._function(node)
-            ):
+            may_be_one = found or (isinstance(node, ast.Call) and paths.resource_arguments(node))
+            if may_be_one and (function := self._function(node)):
                 self._with_paths[function] = None
             if not found or not isinstance(node, ast.expr):
                 waiting += ast.iter_child_nodes(node)
@@ -130,32 +129,26 @@ class _PathUses:
 
     def file_names(self, helpers: set[str]) -> Iterator[Use]:
         """Yield the strings that go to these functions of the module, and the file names that go to another's."""
-        paths, own = self._paths, self._module
+        paths = self._paths
         for call in (one for one in paths.parents if isinstance(one, ast.Call)):
-            callee, name = (
-                paths.origin(call.func),
-                re.sub(r"^(?:self|cls)\.", "", dotted_name(call.func) or ""),
-            )
-            if not callee and name in helpers:
-                callee = f"{own}.{name}"
-            elif callee.partition(".")[0] != own.partition(".")[0] or not names_a_file(call):
+            if not (callee := self._callee(call, helpers)) or not (place := self._place(call)):
                 continue
-            around, place = list(paths.around(call)), self._place(call)
-            handling = self._handling.around(
-                self._function(call) or around[-2], reader := last_name(call.func)
-            )
-            if not place or any(self._handling.handles_own_path(one, reader) for one in handling):
+            around, reader = list(paths.around(call)), last_name(call.func)
+            handling = self._handling.around(self._function(call) or around[-2], reader)
+            if any(self._handling.handles_own_path(one, reader) for one in handling):
                 continue
             place = place._replace(guards=(*place.guards, OTHER)) if handling else place
-            is_read = _kind(call, around) == "read"
-            given = {str(at): one for at, one in enumerate(call.args)} | {
-                str(k.arg): k.value for k in call.keywords
-            }
-            for key, value in given.items():
+            kind: UseKind = "read-name" if _kind(call, around) == "read" else "file-name"
+            for key, value in (*enumerate(call.args), *((one.arg, one.value) for one in call.keywords)):
                 for text in paths.texts([value]) or ():
-                    yield Use(
-                        "read-name" if is_read else "file-name", call.lineno, place, callee, (key,), text
-                    )
+                    yield Use(kind, call.lineno, place, callee, (str(key),), text)
+
+    def _callee(self, call: ast.Call, helpers: set[str]) -> str | None:
+        if imported := self._paths.origin(call.func):
+            is_own = imported.partition(".")[0] == self._module.partition(".")[0]
+            return imported if is_own and names_a_file(call) else None
+        name = re.sub(r"^(?:self|cls)\.", "", dotted_name(call.func) or "")
+        return f"{self._module}.{name}" if name in helpers else None
 
     def _function(self, node: ast.AST) -> FunctionNode | None:
         return next((one for one in self._paths.around(node) if isinstance(one, FunctionNode)), None)

@@ -30,6 +30,7 @@ class FileHandling:
 
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
+        self._given: dict[ast.AST, set[str]] = {}
         self._handles: dict[tuple[ast.AST, str], list[ast.AST]] = {}
 
     def around(self, holder: ast.AST, reader: str) -> list[ast.AST]:
@@ -49,7 +50,9 @@ class FileHandling:
         """Whether it may do so for the package's files. It does not if it only touches paths that it was given."""
         if not reader and _HANDLES.search(" ".join(split_words(getattr(code, "name", "")))):
             return True
-        given = self._from_users(code)
+        if code not in self._given:
+            self._given[code] = self._from_users(code)
+        given = self._given[code]
         calls = (
             one for one in ast.walk(code) if isinstance(one, ast.Call) and self._touches_files(one, reader)
         )

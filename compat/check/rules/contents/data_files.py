@@ -1,16 +1,14 @@
 """Checks that the wheel has the files that its code looks for beside itself."""
 
 import bisect
-import posixpath
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.guard_kinds import GuardKind
-from compat.analysis.usage.path_values import ARGUMENT
 from compat.analysis.usage.program import Program, SourceFile
+from compat.analysis.usage.program_paths import paths_of
 from compat.analysis.usage.reach import FailingUse, Level, Reach
-from compat.analysis.usage.records import Use, UseKind
+from compat.analysis.usage.records import Use
 from compat.check import registry
 from compat.check.context import CheckContext
 from compat.check.shared.grouping import FindingTemplate, UseGrouper
@@ -28,10 +26,10 @@ def check(context: CheckContext) -> Iterator[Finding]:
     grouper: UseGrouper[FindingTemplate] = UseGrouper()
     for program in programs(context):
         shipped = sorted(program.wheel.installed)
-        handled = [use for _, use in _paths(program, "optional-path") if not _has(shipped, use.detail)]
+        handled = [use for _, use in paths_of(program, "optional-path") if not _has(shipped, use.detail)]
         uses = [
             (file, use)
-            for file, use in _paths(program, "read", "path")
+            for file, use in paths_of(program, "read", "path")
             if (_is_inside(program, use.detail) or _is_beside(use)) and not program.is_auxiliary(file.module)
             if file.module not in program.script_files  # whose `__file__` is not in site-packages
         ]
@@ -76,49 +74,8 @@ def _allowing_for(handled: list[Use], program: Program, reach: Reach, file: Sour
         for _, place in program.mentions.get(name, ())
     )
     may_come_first = any(not place.within for place in (*callers, *(one.place for one in others)))
-    return (
-        Level.BRANCH
-        if reach.on_import(file, use.place, [file.module]) and not may_come_first
-        else Level.GUARDED
-    )
-
-
-def _paths(program: Program, *kinds: UseKind) -> Iterator[tuple[SourceFile, Use]]:
-    """Yield the uses of these kinds. A path that starts at another module's constant gets that constant's value."""
-    known = {f"{file.module}.{use.attributes[0]}": use.detail for file, use in program.uses("location")}
-    for file, use in _with_arguments(program, program.uses(*kinds)):
-        path, seen = use.detail, set()
-        while path.startswith("<") and path.partition(">")[0] not in seen:
-            start, _, rest = path.partition(">")
-            seen.add(start)
-            exported = program.value_of(start[1:])
-            if (not exported or exported.text == start[1:]) and program.layout.find(
-                start[1:]
-            ).exists:  # the anchor of a resource
-                known[start[1:]] = start[1:].replace(".", "/")
-            path = known.get(start[1:], f"<{exported.text}>" if exported else f"{start}>") + rest
-        yield file, use._replace(detail=posixpath.normpath(path))
-
-
-def _with_arguments(
-    program: Program, uses: Sequence[tuple[SourceFile, Use]]
-) -> Iterator[tuple[SourceFile, Use]]:
-    """Replace each path that has a parameter in it by one for each call that passes a string."""
-    calls = defaultdict(list)
-    for file, call in program.uses("file-name", "read-name"):
-        exported = program.value_of(call.module)
-        calls[
-            exported.text if exported and exported.kind == "name" else call.module, *call.attributes
-        ].append((file, call))
-    for home, use in uses:
-        if ARGUMENT not in use.detail:
-            yield home, use
-            continue
-        function, parameter = f"{home.module}.{use.attributes[0]}", use.attributes[1]
-        for file, call in (*calls[function, parameter], *calls[function, str(use.steps)]):
-            kind = "read" if (use.kind, call.kind) == ("path", "read-name") else use.kind
-            place = call.place._replace(guards=(*call.place.guards, *use.place.guards))
-            yield file, Use(kind, call.line, place, detail=use.detail.replace(ARGUMENT, call.detail))
+    is_too_early = reach.on_import(file, use.place, [file.module]) and not may_come_first
+    return Level.BRANCH if is_too_early else Level.GUARDED
 
 
 def _is_inside(program: Program, path: str) -> bool:
