@@ -43,7 +43,7 @@ def _find(dotted: str) -> tuple[object, object]:
             is_there = count > 1 and (hasattr(owner, part) or _is_set_on_instances(owner, part))
             found = getattr(owner, part, None)
         except Exception as error:
-            raise _NotFound("unknown", f"{type(error).__name__}: {error}") from None
+            raise _NotFound("unknown", f"importing {path} raises {type(error).__name__}: {error}") from None
         if not is_there:
             raise _NotFound("fails", f"cannot import {path}")
     return owner, found

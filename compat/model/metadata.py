@@ -111,6 +111,11 @@ class Metadata:
             self._dependencies[target] = dict(sorted(found.items()))
         return self._dependencies[target]
 
+    def dependencies_with(self, target: Target, extras: Iterable[str]) -> list[Dependency]:
+        """List what is installed with these extras. One may ask for an extra of a required dependency."""
+        wanted = self.requirements_with(target, ["", *extras])
+        return [_merged(name, wanted) for name in sorted({requirement.name for requirement in wanted})]
+
     def requirements_with(self, target: Target, wanted: Iterable[str]) -> list[Requirement]:
         """List the requirements under these extras, following those that name the project's own extras."""
         own, extras, found = self.name, list(wanted), []

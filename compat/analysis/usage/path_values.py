@@ -32,7 +32,7 @@ ARGUMENT = "\0"
 _DEEPEST_TEXT = 5
 
 _FROZEN = re.compile(r"(?:has|get)attr\(sys, '(?:frozen|_MEIPASS)'")
-_SAME = {"str", "fspath", "abspath", "realpath", "normpath", "resolve", "absolute", "as_posix"}
+_SAME = {"str", "fspath", "abspath", "realpath", "normpath", "resolve", "absolute", "as_posix", "as_file"}
 _JOINS = {"join", "joinpath", "Path", "PurePath"}
 _RESOURCES = {
     "read_text",
@@ -78,6 +78,8 @@ class Paths:
                 value = parent.value if isinstance(parent, ast.Assign | ast.AnnAssign) else None
                 if isinstance(parent, ast.Tuple) and isinstance(whole := self.parents[parent], ast.Assign):
                     value = next((one for part, one in unpacked(parent, whole.value) if part is node), None)
+                if isinstance(parent, ast.withitem) and isinstance(entered := parent.context_expr, ast.Call):
+                    value = entered if last_name(entered.func) in ("as_file", "path") else None
                 if self._is_for_frozen_app(node) or (isinstance(parent, ast.AnnAssign) and not value):
                     continue
                 name = node.arg if isinstance(node, ast.arg) else node.id
@@ -156,6 +158,8 @@ class Paths:
             case ast.Attribute(_, name, ast.Load()):
                 cls = self._owner(node)
                 return self._only(self._of_attribute(cls, name)) if cls else self._constant(node)
+            case ast.Subscript(ast.Name("__path__"), ast.Constant(0)):
+                return posixpath.dirname(self.file)
             case ast.Subscript(ast.Call(callee, [whole]), ast.Constant(0)) if (
                 self.origin(callee) == "os.path.split"
             ):

@@ -26,7 +26,8 @@ class Extras:
     def __init__(self, group: TargetGroup, providers: Providers, reach: Reach) -> None:
         self._program, self._target, self._declared = group.program, group.target, group.dependencies
         self._providers, self._reach = providers, reach
-        self._names = sorted(group.selected.metadata.extras)
+        self._metadata = group.selected.metadata
+        self._names = sorted(self._metadata.extras)
 
     def in_name(self, module: str) -> list[str]:
         top, *inner = module.split(".")
@@ -41,7 +42,7 @@ class Extras:
         """Yield each module that is meant for an extra and fails at this import all the same, with the extra."""
         for module, named in self._meant(file):
             if self._reach.on_import(file, use.place, [module]):
-                direct = [one for one in self._declared.values() if not one.extras or one.extras & {*named}]
+                direct = self._metadata.dependencies_with(self._target, named)
                 if not self._providers.may_provide(direct, str(use.need), self._target):
                     yield module, named[-1]
 

@@ -131,7 +131,12 @@ class _ImportCheck:
                 )
                 templates[module, level] = self._template(module, file, use, level, indirect, in_extra)
             template = templates[module, level]
-            if template.level is Level.BRANCH and (bringing := self._extras.bringing(file, use)):
+            is_for_all = self._reach.on_import(file, use.place, self._program.entries)
+            if (
+                template.level > Level.GUARDED
+                and not is_for_all
+                and (bringing := self._extras.bringing(file, use))
+            ):
                 template = _brought_by(bringing)
             yield template, module, file.site(use)
 

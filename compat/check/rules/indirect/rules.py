@@ -58,7 +58,7 @@ def _unless_capped(context: CheckContext, unbuilt: set[File], finding: Finding) 
         for file in sorted(unbuilt, key=str) if finding.severity == "error" and finding.dependency else ():
             if sdists.outline(context.index, file).may_require(finding.dependency or ""):
                 message = (
-                    f"{finding.message} {file.name} has no wheel, and may keep {finding.dependency} older."
+                    f"{finding.message} {file.name} has no wheel, and may need another {finding.dependency}."
                 )
                 return finding.model_copy(update={"severity": "warning", "message": message})
     return finding
