@@ -318,7 +318,7 @@ def test_a_missing_part_of_a_namespace_is_named(tmp_path):
 
 
 def test_a_resource_that_is_entered_as_a_path(tmp_path):
-    code = f"{START}with resources.path('app', 'x.txt') as path: path.read_text()"
+    code = f"{START}with resources.path('app', 'x.txt') as path: run(path)"
     assert found(tmp_path, code) == [("warning", "contents/missing-data", "app/x.txt")]
 
 
@@ -862,3 +862,37 @@ def test_a_script_that_hides_its_package(tmp_path):
     assert found(
         tmp_path, {"app-1.0.data/scripts/app.py": "#!python\nimport app.core", "app/core.py": ""}
     ) == [("error", "contents/missing-module", "app")]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "with resources.as_file(resources.files('app') / 'x.txt') as p: p.read_text()",
+        "with resources.path('app', 'x.txt') as p: open(p)",
+        "open(os.path.join(__path__[0], 'x.txt'))",
+    ],
+)
+def test_more_ways_to_read_a_resource(tmp_path, code):
+    assert found(tmp_path, START + code) == [("error", "contents/missing-data", "app/x.txt")]
+
+
+def test_an_extra_may_ask_for_an_extra_of_a_required_dependency(tmp_path):
+    app = App(tmp_path)
+    app.release("low", "1", "")
+    app.release("dep", "1", "", requires=["low; extra == 'crt'"], metadata=["Provides-Extra: crt"])
+    given = {"requires": ["dep", "dep[crt]; extra == 'crt'"], "metadata": ["Provides-Extra: crt"]}
+    assert loud(app.check("contents", {"app/crt.py": "import low"}, **given)) == []
+
+
+def test_a_command_may_need_what_its_extra_brings(tmp_path):
+    app = App(tmp_path)
+    app.release("low", "1", "")
+    app.release("dep", "1", "", requires=["low"])
+    files = {
+        "app/run.py": "import low, dep\ndef main(): pass",
+        COMMANDS: "[console_scripts]\nx = app.run:main",
+    }
+    assert (
+        loud(app.check("contents", files, requires=["dep; extra == 'web'"], metadata=["Provides-Extra: web"]))
+        == []
+    )

@@ -15,6 +15,7 @@ from compat.analysis.usage.guards import last_name
 
 STARTS = (
     b"__file__",
+    b"__path__",
     b"resources",
     b"get_data",
     b"PackageLoader",

@@ -29,7 +29,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
         handled = [use for _, use in paths_of(program, "optional-path") if not _has(shipped, use.detail)]
         uses = [
             (file, use)
-            for file, use in paths_of(program, "read", "path")
+            for file, use in (*paths_of(program, "read"), *paths_of(program, "path"))
             if (_is_inside(program, use.detail) or _is_beside(use)) and not program.is_auxiliary(file.module)
             if file.module not in program.script_files  # whose `__file__` is not in site-packages
         ]
@@ -37,11 +37,14 @@ def check(context: CheckContext) -> Iterator[Finding]:
             installed = sorted(alike.selected.wheel.installed)
             conditions = Conditions(program=program, target=alike.target)
             reach = Reach(conditions, FailingUse(FileNotFoundError, GuardKind.SYSTEM))
+            read: dict[str, Level] = {}
             for file, use in uses if has_the_targets_files(context, alike) else ():
                 if _has(installed, _beside_module(program, use.detail)):
                     continue
                 level = min(_level(reach, file, use), _allowing_for(handled, program, reach, file, use))
-                if level > Level.NEVER:
+                if use.kind == "read":
+                    read[use.detail] = max(level, read.get(use.detail, level))
+                if level > (Level.NEVER if use.kind == "read" else read.get(use.detail, Level.NEVER)):
                     template = FindingTemplate(
                         registry.CONTENTS_MISSING_DATA, level, _MESSAGES[use.kind], _FIX
                     )

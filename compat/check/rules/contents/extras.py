@@ -59,7 +59,9 @@ class Extras:
         It may be there for any if the library never imports it, and otherwise for one that it imports itself.
         """
         imported = {one.module for one in file.scan.uses if one.kind == "import"}
-        is_loose = not self._program.library_importers(file.module)
+        is_loose = (
+            not self._program.library_importers(file.module) and file.module not in self._program.started
+        )
         for one in self._declared.values():
             if not is_for_developers(one) and self._providers.brings(one, str(use.need), self._target):
                 modules = self._providers.modules_of(one, self._target)
