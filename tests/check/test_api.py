@@ -474,7 +474,29 @@ FAULTS = {
     ),
 }
 
+PATCH = "def patch(f): setattr(f.__annotations__['self'], f.__name__, f)\n"
 LOOK_ALIKES = {
+    "a method that a decorator adds": (
+        "class C:\n def m(self): pass",
+        f"{PATCH}class C: pass\n@patch\ndef m(self: C): pass",
+        CALL + " dep.C().m()",
+    ),
+    "a method that the subject adds with a decorator": (
+        "class C:\n def m(self): pass",
+        "class C: pass",
+        f"import dep\n{PATCH}class Own(dep.C): pass\n@patch\ndef m(self: Own): pass\ndef use(): Own().m()",
+    ),
+    "an attribute for each keyword": (
+        "class C:\n def __init__(self, **given):\n  for k, v in given.items(): setattr(self, k, v)",
+        "class C:\n def __init__(self, m): self._m = m\n @property\n def m(self): pass",
+        CALL + " dep.C(m=1).m",
+    ),
+    "a list that a test of the version filters": (
+        "def f(): pass",
+        "def f(new=0): pass",
+        "import dep\nFAST = [d for d, v in [('a', '2')] if dep.__version__ >= v]\n"
+        "def use(d='a'):\n if d in FAST: dep.f(new=1)",
+    ),
     "version guard": ("X = 1", "", CALL + " if dep.__version__ < '2': dep.X"),
     **{
         name: ("X = 1\n" + OLD_M, NEW_M, f"import dep\nclass A:\n {members}\ndef use(): A().go()")

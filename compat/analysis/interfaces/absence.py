@@ -61,7 +61,7 @@ def _in_their_code(release: Release, classes: Sequence[Class], name: str) -> Mis
     writes = rf"""\.{name}\b *(?::[^=\n]+)?=[^=]|setattr\([^,]+,\s*["']{name}["']"""
     for one in classes:
         files = release.layout.find(one.namespace.module)
-        patterns = (writes, rf"setattr\({one.name}, *\w")
+        patterns = (writes, rf"setattr\({one.name}, *\w", _patched(name))
         is_written = files.source and any(
             release.matches(files.source, (name.encode(),), p) for p in patterns
         )
@@ -74,12 +74,28 @@ def _in_their_code(release: Release, classes: Sequence[Class], name: str) -> Mis
             *one.syntax.members.get("__getattribute__", ()),
         ]
         delegates = any(one.namespace.is_stub or _may_supply_any(hook) for hook in hooks)
+        is_written = is_written or any(map(_keeps_keywords, one.syntax.members.get("__init__", ())))
         if is_written or delegates or name in one.syntax.strings or name in one.syntax.instance_names:
             return Missing(reason=f"{cls.name} may get it at run time")
     in_stub = any(one.namespace.is_stub for one in classes)
     is_proved = not in_stub and all(map(is_closed, classes))
     is_named = any(re.search(rf"""[."']{name}\b""", one.syntax.text) for one in classes)
     return Missing(is_absent=True, is_proved=is_proved, is_gone=is_proved or not is_named, in_stub=in_stub)
+
+
+def _patched(name: str) -> str:
+    """Return a pattern for a method outside its class, which a decorator adds to the class that `self` names."""
+    return rf"\n@.+\n(?:async )?def {name}\((?:self|cls) *:"
+
+
+@functools.lru_cache(64)
+def _keeps_keywords(init: ast.AST) -> bool:
+    """Whether a constructor makes an attribute of each keyword that it gets."""
+    rest = isinstance(init, ast.FunctionDef) and init.args.kwarg
+    kept = (
+        rf"in {rest.arg}\.items\(\):\s+setattr\(self,|self\.__dict__\.update\(\**{rest.arg}\)" if rest else ""
+    )
+    return bool(kept and re.search(kept, ast.unparse(init)))
 
 
 def _is_mixin(classes: Sequence[Class]) -> bool:
@@ -113,8 +129,10 @@ def _is_set_elsewhere(release: Release, name: str) -> bool:
         return False
     sources = [member for _, member in release.layout.sources()]
     release.fetch(sources)
-    sets = rf"\.{name}(?<!\bself\.{name}) *=[^=]"
-    return any(release.matches(member, (f".{name}".encode(),), sets) for member in sources)
+    sets = rf"\.{name}(?<!\bself\.{name}) *=[^=]|{_patched(name)}"
+    return any(
+        release.matches(member, (f".{name}".encode(), f"def {name}(".encode()), sets) for member in sources
+    )
 
 
 def _is_in_subclass(release: Release, cls: Class, name: str) -> bool:

@@ -280,6 +280,8 @@ class _Scanner(BindingScanner):
             (node, scope, UseContext((*kept, *gates, *guards.of_docstring(node)), (*within, node.name)))
         )
         self.scan.defined.add(node.name)
+        if scope is self._globals and _is_patch(node):
+            self.scan.defined.add(f".{node.name}")
         if scope is self._globals and not place.guards:
             self.scan.functions.add(node.name)
         if guards.checks_the_installation(node):
@@ -375,6 +377,12 @@ def _bind_receiver(method: FunctionNode, owner: ImportPath, scope: Scope) -> Non
         )
         parent = Reference(ImportPath(owner.module, (SUPER,)))
         scope.bindings[references.SUPER_CALL] = Binding(objects=(parent,))
+
+
+def _is_patch(function: FunctionNode) -> bool:
+    """Whether it is a method outside its class, which a decorator adds to the class that `self` names."""
+    first = function.args.args[:1]
+    return bool(function.decorator_list and first and first[0].arg in ("self", "cls") and first[0].annotation)
 
 
 def _needs_instance(method: FunctionNode) -> bool:

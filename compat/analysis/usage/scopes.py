@@ -1,6 +1,7 @@
 """Tracks the names in scope during a scan, and reduces expressions to terms."""
 
 import ast
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from compat.analysis.names.verdicts import ImportPath
@@ -193,6 +194,10 @@ class Scope:
                 return Term("item", parts=(self._term(node.value), self._term(node.slice)))
             case ast.NamedExpr() | ast.Await():
                 return self._term(node.value)
+            case ast.GeneratorExp() | ast.ListComp() | ast.SetComp() if tests := _version_tests(
+                map(self._term, node.generators[0].ifs)
+            ):
+                return Term("other", parts=tests)
             case ast.GeneratorExp() | ast.ListComp():
                 # Over the pieces of a version, it makes numbers of them. Other items stay as they are.
                 each = (Term("name", "builtins.map"), Term("name", "builtins.int"))
@@ -247,3 +252,8 @@ def _words(term: Term) -> list[str]:
     """List the texts that may show what a term tests."""
     parts = (one for one in flattened(term) if one.kind in ("name", "has", "probe"))
     return [one.kind if one.kind == "has" else one.text for one in parts]
+
+
+def _version_tests(filters: Iterable[Term]) -> tuple[Term, ...]:
+    """Keep the filters of a comprehension that read a version, on which its items then depend."""
+    return tuple(one for one in filters if any(part.text.endswith("__version__") for part in flattened(one)))
