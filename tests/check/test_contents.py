@@ -896,3 +896,26 @@ def test_a_command_may_need_what_its_extra_brings(tmp_path):
         loud(app.check("contents", files, requires=["dep; extra == 'web'"], metadata=["Provides-Extra: web"]))
         == []
     )
+
+
+def test_a_guard_among_modules_that_import_one_another_guards_none_of_them(tmp_path):
+    files = {
+        "app/a.py": "import app.b, app.gone",
+        "app/b.py": "import app.a, app.c",
+        "app/c.py": "import app.a\ntry: import app.b\nexcept ImportError: pass",
+    }
+    assert found(tmp_path, files) == [("error", "contents/missing-module", "app.gone")]
+
+
+def test_a_command_in_a_module_with_the_name_of_an_empty_extra(tmp_path):
+    files = {"app/cli.py": "import other\ndef main(): pass", COMMANDS: "[console_scripts]\nx = app.cli:main"}
+    assert ("error", UNDECLARED, "other") in found(tmp_path, files, metadata=["Provides-Extra: cli"])
+
+
+def test_a_library_whose_top_module_imports_nothing(tmp_path):
+    files = {
+        "app/a.py": "import app.sub, app.gone",
+        "app/sub/__init__.py": "",
+        "app/sub/tool.py": "import app.a",
+    }
+    assert found(tmp_path, files) == [("error", "contents/missing-module", "app.gone")]

@@ -60,7 +60,7 @@ class Reach:
         self._program = conditions.program
         self._failure = failure
         self._modules: dict[str, Level] = {}
-        self._edges: dict[str, tuple[set[str], bool]] = {}
+        self._edges: dict[str, tuple[set[str], set[str]]] = {}
         self._callers: dict[tuple[str, SourceFile | None], Level] = {}
         self._started: dict[frozenset[str], set[str]] = {}
 
@@ -165,7 +165,7 @@ class Reach:
 
     def _is_reachable(self, module: str) -> bool:
         program = self._program
-        seen, waiting, blocked = {module}, [module], False
+        seen, waiting, guarding, is_stranded = {module}, [module], set[str](), False
         while waiting:
             current = waiting.pop()
             if (
@@ -174,17 +174,22 @@ class Reach:
                 or self._modules.get(current) is Level.CERTAIN
             ):
                 return True
-            passing, is_barred = self._importers(current)
-            is_imported = bool(passing) or is_barred
-            if not is_imported and self._stands_alone(current):
-                return True
-            blocked |= is_barred or not is_imported
+            passing, barred = self._importers(current)
+            if not passing and not barred:  # it is as reachable as its package
+                parent = current.rpartition(".")[0]
+                if self.is_for_some_targets(current) or program.is_auxiliary(parent):
+                    is_stranded = True
+                elif parent in program.files:
+                    passing = {parent}
+                else:
+                    return True
+            guarding |= barred
             waiting += passing - seen
             seen |= passing
-        return not blocked  # modules that only import one another
+        return not is_stranded and guarding <= seen  # modules that only import one another
 
-    def _importers(self, module: str) -> tuple[set[str], bool]:
-        """Find the library's modules that may import this one, and whether some import of it is guarded."""
+    def _importers(self, module: str) -> tuple[set[str], set[str]]:
+        """Find the library's modules that may import this one, and those that import it under a guard."""
         if module not in self._edges:
             edges = [
                 (file.module, self._passes(file, place))
@@ -192,7 +197,7 @@ class Reach:
             ]
             self._edges[module] = (
                 {name for name, passes in edges if passes},
-                not all(passes for _, passes in edges),
+                {name for name, passes in edges if not passes},
             )
         return self._edges[module]
 
@@ -206,13 +211,6 @@ class Reach:
         patterns = (pattern for topic, pattern in _SPECIFIC.items() if topic & self._failure.excused_by)
         is_named = any(pattern.fullmatch(module.rpartition(".")[2]) for pattern in patterns)
         return is_named and not self._program.library_importers(module)
-
-    def _stands_alone(self, module: str) -> bool:
-        """Whether a module that nothing imports is meant for every target."""
-        parent = module.rpartition(".")[0]
-        if self.is_for_some_targets(module):
-            return False
-        return parent not in self._program.files or self._of_module(parent) is Level.CERTAIN
 
     def _of_functions(self, file: SourceFile, within: tuple[str, ...], depth: int) -> Level:
         """Rate the enclosing functions and classes. One that the package uses only under guards is guarded."""

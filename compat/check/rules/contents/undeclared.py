@@ -117,7 +117,11 @@ class _ImportCheck:
         beyond_extra = list(self._beyond_their_extra(lacking))
         yield from beyond_extra
         reported = {site for _, _, site in beyond_extra}
-        lacking = [(file, use) for file, use in lacking if file.site(use) not in reported]
+        lacking = [
+            (file, use)
+            for file, use in lacking
+            if file.site(use) not in reported or self._reach.on_start(file, use.place)
+        ]
         indirect: dict[Dependency, str] | None = None
         templates: dict[tuple[str, Level], FindingTemplate] = {}
         for file, use in lacking:
