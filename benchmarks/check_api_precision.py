@@ -27,18 +27,20 @@ from compat.index.settings import discover
 
 # Ten current users of torch, thirty other current releases, and twenty that are at least two years old.
 SUBJECTS = """
-onnx2torch-py313==1.6.0 dora-search==0.1.13 linear-operator==0.6.1 marker-pdf==2.0.0 gliner==0.2.29
-flagembedding==1.4.2 openunmix==1.3.0 effdet==0.4.1 julius==0.2.8 controlnet-aux==0.0.10
-safety-schemas==0.0.21 google-cloud-os-login==2.23.0 resend==2.61.3 paramiko==5.1.0 awswrangler==3.19.0 cog==0.23.1
-pydata-sphinx-theme==0.26.0 pytest-json-ctrf==0.6.1 trailrunner==1.4.0 pyannote-pipeline==4.1.0 flask-session==0.8.0
-flake8==7.5.0 tpu-info==0.14.2 pynvml==13.0.1 lance-namespace-urllib3-client==0.13.0 awscli-local==0.23.0 optax==0.2.9
-uvicorn-worker==0.4.0 click-default-group==1.2.4 databricks-cli==0.18.0 azureml-dataprep==5.5.0 httmock==1.4.0
-smart-open==10.1.0 scp==0.16.2 langgraph-sdk==0.4.17 dash-pydantic-form==0.18.4 grpcio-status==1.86.1 tox-uv==1.40.1
-pyramid-mako==1.2 aiormq==7.2.4
-requirements-parser==0.5.0 opentelemetry-propagator-aws-xray==1.0.1 pytest-icdiff==0.6 chromadb==0.3.26
-aiogram==2.25.1 xmlschema==2.3.1 submitit==1.4.5 beanie==1.20.0 minio==7.1.15 azure-mgmt-servicefabric==2.0.0
-eth-account==0.9.0 coincurve==18.0.0 msal-extensions==1.0.0 sacrebleu==2.3.1 id==1.0.0 moreorless==0.4.0
-outcome==1.2.0 aliyun-python-sdk-kms==2.16.1 readme-renderer==40.0 pyzipper==0.3.6
+xgrammar==0.2.9 fastai==2.8.12 lpips==0.1.4 optimum==2.3.1 surya-ocr==0.22.1 bitsandbytes==0.51.0
+nvidia-modelopt==0.49.0 spandrel==0.4.2 trl==1.21.0 easyocr==1.7.2
+dbt-common==1.39.0 google-cloud-orchestration-airflow==1.23.0 pytest-instafail==0.5.0 tink==1.16.1
+opentelemetry-instrumentation-fastapi==0.67b1 s3transfer==0.19.5 orderedmultidict==1.0.2 python-whois==0.9.6
+pytest-metadata==3.1.1 sphinx-jinja==2.0.2 msoffcrypto-tool==6.1.0 allure-python-commons==2.16.2
+microsoft-kiota-serialization-json==1.19.1 pipdeptree==4.2.23 facebook-business==27.0.2 preshed==3.0.16
+ibm-cloud-sdk-core==3.28.3 wmill==1.850.0 openlineage-integration-common==1.56.0 opsgenie-sdk==2.1.5
+mkdocs-monorepo-plugin==1.1.2 inquirerpy==0.3.4 pydantic==2.14.4 mangum==0.22.0 soda-core-spark-df==3.5.6
+pytest-random-order==1.2.0 dagster-slack==0.29.27 fpdf2==2.9.0 apache-airflow-providers-common-compat==1.24.0
+boto3==1.45.11
+qtpy==2.3.1 eth-rlp==0.3.0 impyla==0.18.0 azure-mgmt-privatedns==1.1.0 albumentations==1.3.1 pybuildkite==1.2.3
+argon2-cffi==21.3.0 dataproperty==1.0.0 osqp==0.6.3 responses==0.23.1 notebook-shim==0.2.3
+jupyter-server-terminals==0.4.4 runs==1.1.0 sqlalchemy-jsonfield==1.0.1.post0 discord-py==2.3.1 vulture==2.7
+structlog-sentry==2.0.3 xarray-einstats==0.5.1 pyyaml-env-tag==0.1 webdriver-manager==3.8.6
 """.split()  # noqa: SIM905
 
 CHECKS = {
