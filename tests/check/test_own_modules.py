@@ -228,3 +228,18 @@ def test_a_library_whose_top_module_imports_nothing(tmp_path):
         "app/sub/tool.py": "import app.a",
     }
     assert found(tmp_path, files) == [("error", "contents/missing-module", "app.gone")]
+
+
+@pytest.mark.parametrize(
+    ("code", "brought", "severities"),
+    [
+        ("import app.gone", "x", ["error"]),
+        ("def f(): import app.gone", "x", ["warning"]),
+        ("import app.gone", "gone", []),
+    ],
+)
+def test_a_package_that_extends_its_path(tmp_path, code, brought, severities):
+    app = App(tmp_path)
+    app.release("dep", "1", {f"app/{brought}/__init__.py": ""})
+    start = "import pkgutil\n__path__ = pkgutil.extend_path(__path__, __name__)\n"
+    assert [one.severity for one in loud(app.check("contents", start + code))] == severities

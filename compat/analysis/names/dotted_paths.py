@@ -96,13 +96,18 @@ def _without_file(resolver: Resolver, module: str) -> Verdict:
         return unknown(f"native code may register {module}")
     for namespace in importers:
         if any(map(module.startswith, namespace.hooked_prefixes)):
-            return unknown(f"{namespace.module} changes how modules are found")
+            return unknown(hooked_by(namespace.module))
         instance = modules.replacement(namespace)
         if isinstance(instance, Module | External | Attribute) or (
             instance and namespace.package != namespace.module
         ):
             return unknown(f"{namespace.module} replaces itself with another object")
     return side_effects.may_register(resolver.release, importers, module)
+
+
+def hooked_by(package: str) -> str:
+    """Give the reason why a module without a file is unknown below a package that changes its path or adds a hook."""
+    return f"{package} changes how modules are found"
 
 
 def _is_native(resolver: Resolver, package: Namespace, name: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from packaging.utils import canonicalize_name
 
 from compat.analysis.names.answers import look_up_names
+from compat.analysis.names.dotted_paths import hooked_by
 from compat.analysis.names.reader import Reader
 from compat.analysis.names.verdicts import Answer, ImportPath
 from compat.analysis.source.layout import with_parents
@@ -99,10 +100,11 @@ class _OwnModules:
         needs = {*scripts, *(use.need for _, use in uses)}
         answers = self._tasks.run(_own_names, program.wheel, self._target, needs)
         submodules = {use.need for file, use in uses if self._is_submodule(file, use, answers[use.need])}
+        extended = {need for need, answer in answers.items() if self._is_left_to_others(answer)}
         absent = {
             need: answer
             for need, answer in answers.items()
-            if answer.state == "absent" or need in submodules
+            if answer.state == "absent" or need in submodules or need in extended
             if not self._comes_from_dependency(answer.at)
         }
         modules = {answer.at for answer in absent.values() if answer.is_module}
@@ -110,6 +112,8 @@ class _OwnModules:
             answer = absent.get(use.need)
             if answer and not (answer.is_module and program.layout.find(answer.at).exists):
                 level = min(self._level(file, use, answer), self._at_most(file, use, use.need in submodules))
+                if use.need in extended and not self._modules.on_start(file, use.place):
+                    level = min(level, Level.BRANCH)
                 if level > Level.NEVER:
                     yield _missing(level, answer.at in modules), answer.at, file.site(use)
         for need, site in scripts.items():
@@ -160,6 +164,18 @@ class _OwnModules:
             is_vendored or self._is_picked_by_name(file) or (may_be_computed and file.module != use.module)
         )
         return Level.BRANCH if is_doubtful else Level.CERTAIN
+
+    def _is_left_to_others(self, answer: Answer) -> bool:
+        """Whether only `extend_path` in the project's own package could find the module, and nothing brings it."""
+        top, program = answer.at.partition(".")[0], self._program
+        is_hooked = answer.is_module and answer.reason == hooked_by(top)
+        if not is_hooked or canonicalize_name(top) != program.wheel.file.name or top not in program.files:
+            return False
+        source = program.wheel.read(program.files[top].member)
+        is_plain = b"extend_path" in source and b"meta_path" not in source
+        return is_plain and not self._providers.may_provide(
+            [*self._declared.values()], answer.at, self._target
+        )
 
     def _is_submodule(self, file: SourceFile, use: Use, answer: Answer) -> bool:
         """Whether a name that its package could compute is a submodule, as one is that the package needs to start."""
