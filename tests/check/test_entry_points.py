@@ -21,6 +21,8 @@ from compat.wheels.subject import Source
         ("console_scripts", "app:Tool.run", []),
         ("console_scripts", "app:Tool.rnu", [("error", "contents/entry-point", "app:Tool.rnu")]),
         ("pytest11", "app", []),
+        ("pytest11", "src.app", [("warning", "contents/entry-point", "src.app")]),
+        ("host.plugins", "host.base:Plugin", []),
         ("console-scripts", "app:main", [("warning", "contents/entry-point", "app:main")]),
         ("pytest11", "app.gone", [("warning", "contents/entry-point", "app.gone")]),
     ],
@@ -187,3 +189,14 @@ def test_a_script_that_hides_its_package(tmp_path):
     assert found(
         tmp_path, {"app-1.0.data/scripts/app.py": "#!python\nimport app.core", "app/core.py": ""}
     ) == [("error", "contents/missing-module", "app")]
+
+
+@pytest.mark.parametrize(("extra", "count"), [("", 1), ("[more]", 0)])
+def test_an_sdist_of_an_extra_excuses_only_a_command_that_names_the_extra(tmp_path, extra, count):
+    app = App(tmp_path)
+    app.sdist("dep", "1.0", {"dep.egg-info/requires.txt": "other"})
+    files = {COMMANDS: f"[console_scripts]\nx = lib.app:main {extra}"}
+    result = app.check(
+        "contents", files, requires=["dep; extra == 'more'"], metadata=["Provides-Extra: more"]
+    )
+    assert [one.severity for one in loud(result)] == count * ["error"]

@@ -4,6 +4,8 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
+from packaging.utils import canonicalize_name
+
 from compat.analysis.interfaces.callees import Callee, callee_of
 from compat.analysis.interfaces.members import look_up_path
 from compat.analysis.interfaces.model import Function, Object
@@ -175,11 +177,21 @@ def _sources(reader: Reader, target: Target, path: ImportPath) -> list[ImportPat
 def _unprovided(
     context: CheckContext, group: TargetGroup, entry_points: list[EntryPoint]
 ) -> Iterator[_Fault]:
-    """Yield the commands whose whole package is missing, from the wheel and from all that it may install."""
-    known, direct = providers(context), list(group.dependencies.values())
-    for one in (one for one in entry_points if one.is_command and one.attribute):
-        is_foreign = is_third_party(group.program, one.module)
+    """Yield those whose whole package is missing, from the wheel and from all that it may install."""
+    known, program, target = providers(context), group.program, group.target
+    for one in filter(_is_well_formed, entry_points):
+        if not one.is_command and not _is_meant_as_own(program, one.module):
+            continue
+        installed = group.selected.metadata.dependencies_with(target, one.extras)
         if one.module == "__main__" or (
-            is_foreign and not known.may_provide(direct, one.module, group.target)
+            is_third_party(program, one.module)
+            and not known.providing(group.dependencies.values(), one.module, target)
+            and not known.may_provide(installed, one.module, target)
         ):
-            yield _ABSENT, one
+            yield _ABSENT._replace(level=Level.CERTAIN if one.is_command else Level.BRANCH), one
+
+
+def _is_meant_as_own(program: Program, module: str) -> bool:
+    """Whether a part of it names the project or one of its modules. A plugin may name its host's, or no module."""
+    name = program.wheel.file.name
+    return any(program.owns(part) or canonicalize_name(part) == name for part in module.split("."))
