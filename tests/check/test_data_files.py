@@ -212,6 +212,7 @@ def test_a_file_name_that_is_passed_to_a_helper(tmp_path, helper, call, severity
             "try: import zlib\nexcept ImportError: zlib = None\nif zlib is not None: open(HERE / 'x.gz')",
             ["app/x.gz"],
         ),
+        ("def get(n): open(HERE / f'data/{n.lower()}.txt')", ["app/data"]),
         ("def get(name='x.txt'): open(HERE / name)", ["app/x.txt"]),
         (
             "def get(n):\n try: pkgutil.get_data('app', os.path.join('w', n))\n except OSError: raise KeyError(n)",
@@ -300,6 +301,7 @@ def test_an_anchor_that_is_imported_with_from(tmp_path, init):
     [
         "with resources.as_file(resources.files('app') / 'x.txt') as p: p.read_text()",
         "with resources.path('app', 'x.txt') as p: open(p)",
+        "open(file=HERE / 'x.txt')",
         "open(os.path.join(__path__[0], 'x.txt'))",
     ],
 )

@@ -201,3 +201,11 @@ def test_a_command_may_need_what_its_extra_brings(tmp_path):
 def test_a_command_in_a_module_with_the_name_of_an_empty_extra(tmp_path):
     files = {"app/cli.py": "import other\ndef main(): pass", COMMANDS: "[console_scripts]\nx = app.cli:main"}
     assert ("error", UNDECLARED, "other") in found(tmp_path, files, metadata=["Provides-Extra: cli"])
+
+
+def test_an_old_release_with_the_init_of_a_namespace_does_not_provide_its_siblings(tmp_path):
+    app = App(tmp_path)
+    app.release("dep", "1", {"shared/__init__.py": "", "shared/one.py": ""})
+    app.release("dep", "2", {"shared/one.py": ""})
+    result = app.check("contents", "import shared.one, shared.two")
+    assert [(one.severity, *one.symbols) for one in loud(result)] == [("error", "shared.two")]

@@ -94,7 +94,7 @@ class _PathUses:
             node = waiting.pop()
             path = paths.of(node) if isinstance(node, ast.expr) else None
             resource = paths.resource(node) if isinstance(node, ast.Call) else None
-            folder = paths.folder(node) if isinstance(node, ast.Call) and not path else _searched(node, paths)
+            folder = None if path else _known_start(node, paths)
             found = path or resource or folder
             may_be_one = found or (isinstance(node, ast.Call) and paths.resource_arguments(node))
             if may_be_one and (function := self._function(node)):
@@ -166,6 +166,12 @@ class _PathUses:
         return None if is_spared else kind
 
 
+def _known_start(node: ast.AST, paths: Paths) -> str | None:
+    if isinstance(node, ast.Call):
+        return paths.folder(node)
+    return paths.divided(node) if isinstance(node, ast.BinOp) else _searched(node, paths)
+
+
 def _searched(node: ast.AST, paths: Paths) -> str | None:
     """Find the folder above the package's paths in a list, which is a search path. One among others may be missing."""
     if not isinstance(node, ast.List) or not node.elts:
@@ -199,6 +205,8 @@ def _kind(node: ast.AST, around: list[ast.AST]) -> UseKind | None:
         case [ast.Call(func=callee, args=[first, *_]), *_] if (
             first is node and last_name(callee) in _READS | COPIES
         ):
+            return "read"
+        case [ast.keyword("file"), ast.Call(func=callee), *_] if last_name(callee) == "open":
             return "read"
         case [ast.withitem() | ast.arguments() | ast.Dict(), *_]:
             return "path"

@@ -256,6 +256,11 @@ class Paths:
         starts = [_literal_start(self._value(one)) for one in operands[1 + len(known) :]]
         return (found := self._joined(operands[0], [*known, *starts[:1]])) and posixpath.normpath(found)
 
+    def divided(self, node: ast.BinOp) -> str | None:
+        """Find the known start of `HERE / f"data/{name}"`."""
+        start = _literal_start(self._value(node.right)) if isinstance(node.op, ast.Div) else ""
+        return (found := start and self._joined(node.left, [start])) and posixpath.normpath(found)
+
     def _operands(self, node: ast.Call) -> list[ast.expr]:
         if isinstance(node.func, ast.Attribute) and self.of(node.func.value):
             return [node.func.value, *node.args]

@@ -86,6 +86,9 @@ class Providers:
                 by_top = {top: [(d, o) for d, o in known if o.covers(top)] for top in tops}
                 for path in sorted(waiting):
                     having = [(d, o) for d, o in by_top[path.partition(".")[0]] if o.covers(path)]
+                    having = [
+                        (d, o) for d, o in having if not (oldest and self._only_shared(d, o, path, target))
+                    ]
                     having = [(d, o) for d, o in having if o.has_package(path)] or having  # it hides a module
                     closer = [(d, o) for d, o in having if o.has_child(path)] or having
                     if closer:
@@ -97,6 +100,12 @@ class Providers:
             for path in waiting
             if (named := [d for d in unread if resembles(d.name, path.partition(".")[0])])
         }
+
+    def _only_shared(self, dependency: Dependency, old: TopModules, path: str, target: Target) -> bool:
+        """Whether an old release has just the `__init__.py` of a namespace that the newest shares with others."""
+        top, newest = path.partition(".")[0], self.modules_of(dependency, target)
+        is_namespace = newest is not None and newest.covers(top) and top not in newest.roots
+        return is_namespace and top in old.roots and not old.has_child(path)
 
     def unread(self, dependencies: Iterable[Dependency], target: Target) -> list[Dependency]:
         """List the dependencies whose modules are not known, because no wheel of theirs could be read."""
