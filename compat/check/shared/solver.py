@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from compat.check.context import CheckContext, is_pin
+from compat.check.context import CheckContext, WheelTargets, is_pin
 from compat.model.files import File, best_wheel, by_release
 from compat.model.targets import Target
 from compat.util.errors import InconclusiveError
@@ -77,6 +77,14 @@ def solve(
         return provider.explain([(cause.requirement, cause.parent) for cause in failure.causes])
     files = tuple(dict.fromkeys(candidate.file for candidate in solution.values()))
     return Outcome(from_source=tuple(sorted({file.name for file in files if not file.is_wheel})), files=files)
+
+
+def plain_install(context: CheckContext, selected: WheelTargets, target: Target) -> dict[str, File]:
+    """Find by project what installing the subject's wheel without extras gets today."""
+    required = [
+        one for one in selected.metadata.requirements(target) if one.name not in context.claims.supplied
+    ]
+    return {file.name: file for file in solve(context, target, required, wheels_first=False).files}
 
 
 class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):

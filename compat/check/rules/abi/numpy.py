@@ -10,7 +10,7 @@ from compat.check import registry
 from compat.check.context import CheckContext, WheelTargets, undeclared
 from compat.check.rules.abi.linked_dependencies import imports_module
 from compat.check.shared.grouping import UseGrouper
-from compat.check.shared.solver import solve
+from compat.check.shared.solver import plain_install
 from compat.evidence.findings import Finding
 from compat.index.archive import Wheel
 from compat.model.files import File
@@ -107,15 +107,8 @@ def _numpy(context: CheckContext, selected: WheelTargets, target: Target) -> tup
     if declared and not declared.extras:
         return declared, Level.CERTAIN
     if not selected.imported and context.scope.includes("numpy"):
-        required = [
-            one for one in selected.metadata.requirements(target) if one.name not in context.claims.supplied
-        ]
-        brought = [
-            file
-            for file in solve(context, target, required, wheels_first=False).files
-            if file.name == "numpy"
-        ]
-        if any(map(_is_two, brought)):
+        brought = plain_install(context, selected, target).get("numpy")
+        if brought and _is_two(brought):
             return undeclared("numpy"), Level.CERTAIN
         if not (brought or declared) and imports_module(selected, "numpy"):
             return undeclared("numpy"), Level.BRANCH

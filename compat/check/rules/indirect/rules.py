@@ -18,7 +18,7 @@ from compat.check.rules.indirect.undeclared import UndeclaredUses
 from compat.check.rules.indirect.walk import Visit, Walk, note_failed_reads
 from compat.check.shared.grouping import UseGroup, in_order
 from compat.check.shared.programs import programs
-from compat.check.shared.solver import solve
+from compat.check.shared.solver import plain_install
 from compat.check.version import rules_version
 from compat.evidence.findings import Finding
 from compat.index import sdists
@@ -85,10 +85,7 @@ def _on_target(
     target: Target,
 ) -> list[Finding]:
     """Check the installed projects. An edit to the subject that enters them as before finds the result cached."""
-    required = [
-        one for one in selected.metadata.requirements(target) if one.name not in context.claims.supplied
-    ]
-    installed = {file.name: file for file in solve(context, target, required, wheels_first=False).files}
+    installed = plain_install(context, selected, target)
     unbuilt.update(file for file in installed.values() if not file.is_wheel)
     walk = Walk(context, target, installed)
     starts = walk.starts(program)
