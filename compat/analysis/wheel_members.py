@@ -26,6 +26,13 @@ _REPOSITORY_NAME = re.compile(
     r"|samples?|demos?|script|bench|notebooks?|build|dist|src|ci|tools|utils|data|assets|configs?|venv"
     r"|third_?party|experiments?|setup|noxfile|__pycache__|__init__|__main__"
 )
+_FOR_DEVELOPMENT = re.compile(
+    r"/(?:\.|__pycache__/|node_modules/|(?:csrc|src|include|cmake|build)/)"
+    r"|/(?i:readme|licen[cs]e|copying|notice|authors|change(?:log|s)|history|todo|contributing|requirements)[^/]*(?<!\.py)$"
+    r"|/(?:BUILD|BUCK|TARGETS|OWNERS|Makefile|Dockerfile|CMakeLists\.txt|meson\.build|Cargo\.\w+|package(?:-lock)?\.json)$"
+    r"|(?:~|\.(?:[ch](?:pp|xx|\+\+)?|cc|hh|cuh?|mm?|f(?:90)?|rs|go|i|inc|in|tp|src|pyx|px[di]|pyf|proto|fbs|thrift|cmake|bazel|bzl"
+    r"|py[co]|o|ipynb|pot?|s[ac]ss|less|[jt]sx|ts|ui|qrc|patch|diff|orig|rej|bak|log|lock))$"
+)
 _SUPPORT_FILE = re.compile(rf".+(\.(dist-info|egg-info|libs|dylibs|pth|start|pyi)|{_LIBRARY_SUFFIX}|-stubs)")
 
 
@@ -90,3 +97,8 @@ def is_development_name(name: str) -> bool:
 def is_support_file(name: str) -> bool:
     """Whether a top-level file or folder belongs in site-packages: metadata, stubs, `.pth` files, libraries."""
     return bool(_SUPPORT_FILE.fullmatch(name))
+
+
+def is_for_development(path: str) -> bool:
+    """Whether a file inside a package is named like a document, an input of a build, or what a tool left behind."""
+    return bool(_FOR_DEVELOPMENT.search(path) or is_loadable(path))

@@ -14,6 +14,7 @@ from compat.check.rules.classifier import rules as classifier
 from compat.check.rules.contents import (
     data_files,
     entry_points,
+    left_out,
     own_modules,
     package,
     record,
@@ -55,6 +56,7 @@ FAMILY_TABLE: dict[str, RuleFamily] = {
             own_modules.check,
             entry_points.check,
             data_files.check,
+            left_out.check,
             record.check,
             strays.check,
         )

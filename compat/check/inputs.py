@@ -80,11 +80,11 @@ class CheckInputs:
         return digest(
             rules_version(),
             repr(index.settings),
-            (subject.spec, [file.filename for file in subject.files]),
+            (subject.spec, [(file.filename, file.sha256) for file in subject.files]),
             [(file.filename, open_wheel(index, file).key) for file in self.wheels],
             source and [(path.name, sha256_of(path)) for path in ci_files(source.folder)],
             source_sites.settings_of(source),
-            source_package.init_file(subject),
+            source and (source_package.init_file(subject), source_package.files(index, subject)),
             (
                 self.options,
                 self.tested,

@@ -251,6 +251,9 @@ CONTENTS_MISSING_DATA = _declare(
 CONTENTS_MISSING_PACKAGE = _declare(
     "contents/missing-package", "The wheel is empty, or lacks the package that its source has."
 )
+CONTENTS_LEFT_OUT = _declare(
+    "contents/left-out", "A package has modules or data in the source that it lacks in the wheel."
+)
 CONTENTS_RECORD = _declare("contents/record", "RECORD is missing, or disagrees with the files in the wheel.")
 CONTENTS_RECORD_UNHASHED = _declare(
     "contents/record-unhashed", "Some files of a remote wheel were compared with RECORD by size alone."

@@ -1,4 +1,4 @@
-"""Tells from a small sdist, without building it, which modules it cannot bring and which projects it cannot require."""
+"""Reads an sdist without building it: its files, the modules it cannot bring and the projects it cannot require."""
 
 import contextlib
 import io
@@ -7,7 +7,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from compat.cache import entries
 from compat.index.client import Index
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _LARGEST = 4 * 2**20
 _LARGEST_UNPACKED = 64 * 2**20
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError)
 _SETTINGS = re.compile(
     r"(?:.*/)?(?:PKG-INFO|require(?:ment)?s\.txt|setup\.(?:py|cfg)|pyproject\.toml|meson\.build)"
 )
@@ -49,6 +50,28 @@ def outline(index: Index, file: File) -> Outline:
     return Outline(*kept)
 
 
+def file_names(index: Index, file: File) -> list[str]:
+    """List the files below its top folder. The list is empty if it is damaged, or remote and not small."""
+    key = digest(file.sha256, "sdist files")
+    if not file.sha256 or (kept := entries.load_json("modules", key)) is None:
+        kept = []
+        if file.path or (file.size or 0) <= _LARGEST:
+            with file.path.open("rb") if file.path else io.BytesIO(_content(index, file)) as stream:
+                names = _file_names(stream, is_zip=file.filename.endswith(".zip"))
+            kept = sorted(name.removeprefix("./").partition("/")[2] for name in names)
+        entries.save_json("modules", key, kept)
+    return list(kept)
+
+
+def _file_names(stream: BinaryIO, *, is_zip: bool) -> list[str]:
+    with contextlib.suppress(*_DAMAGE):
+        if is_zip:
+            return [one.filename for one in zipfile.ZipFile(stream).infolist() if not one.is_dir()]
+        with tarfile.open(fileobj=stream) as tar:
+            return [member.name for member in tar if not member.isdir()]
+    return []
+
+
 def _content(index: Index, file: File) -> bytes:
     def read(response: "requests.Response") -> bytes:
         found = b""
@@ -65,7 +88,7 @@ def _content(index: Index, file: File) -> bytes:
 
 def _outline(content: bytes) -> Outline:
     words, has_requirements = set[str](), False
-    with contextlib.suppress(tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError):
+    with contextlib.suppress(*_DAMAGE):
         for name, data in _members(content) if len(content) <= _LARGEST else ():
             text = data.decode(errors="replace")
             is_list = name.endswith("requires.txt") and re.match(r"\s*\w", text)

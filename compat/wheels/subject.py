@@ -27,6 +27,15 @@ class Source:
     def is_sdist(self) -> bool:
         return self.sdist is not None
 
+    def names(self) -> list[str]:
+        """List the files in the folder as they were when it was loaded."""
+        if self.snapshot:
+            prefix = self.snapshot.prefix
+            return [name.removeprefix(prefix) for name in self.snapshot.files if name.startswith(prefix)]
+        return sorted(
+            one.relative_to(self.folder).as_posix() for one in self.folder.rglob("*") if one.is_file()
+        )
+
     def read(self, name: str) -> bytes | None:
         """Read a file in the folder as it was when it was loaded, or return None if there was none."""
         if self.snapshot:

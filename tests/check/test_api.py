@@ -830,6 +830,12 @@ LOOK_ALIKES = {
     ),
     "handled": (OLD_F, NEW_F, CALL + " try: dep.f(1, old=2)\n except TypeError: dep.f(1)"),
     "decorator": (OLD_F, RENAMING + NEW_F, CALL + " dep.f(1, old=2)"),
+    "keys for another mode": (
+        OLD_F,
+        NEW_F,
+        "import dep\ndef use(mode='b'):\n if mode != 'a': kw = {}\n else: kw = {'old': 1}\n"
+        " if mode == 'b': dep.f(1, **kw)",
+    ),
     "popped": (OLD_F, "def f(a, **kw):\n kw.pop('old')\n g(**kw)\ndef g(): pass", CALL + " dep.f(1, old=2)"),
     "renamed by the subject": (
         OLD_F,

@@ -200,3 +200,36 @@ def test_an_sdist_of_an_extra_excuses_only_a_command_that_names_the_extra(tmp_pa
         "contents", files, requires=["dep; extra == 'more'"], metadata=["Provides-Extra: more"]
     )
     assert [one.severity for one in loud(result)] == count * ["error"]
+
+
+@pytest.mark.parametrize(
+    ("code", "fails"),
+    [
+        ("def _a(): import other\ndef _b(): _a()\ndef main(): _b()", True),
+        ("def _a(): import other\ndef main(fast=False):\n if fast: _a()", False),
+        ("def _a(): import other\ndef main(_a=int): _a()", False),
+        ("def _a():\n import other\n yield\ndef main(): _a()", False),
+        ("def _a(): import other\ndef main():\n try: _a()\n except ImportError: pass", False),
+        ("def _a():\n import other\n _a()\ndef main(): pass", False),
+        ("main = 'app.cli'", True),
+        ("main = ['a']", True),
+        ("main = None\nmain = lambda: 0", False),
+    ],
+)
+def test_a_command_has_an_error_if_its_call_fails(tmp_path, code, fails):
+    app = App(tmp_path)
+    files = {"app/cli.py": code, COMMANDS: "[console_scripts]\nx = app.cli:main\n"}
+    assert [one.severity for one in loud(app.check("contents", files, requires=()))] == ["error"] * fails
+    assert app.works_with(code="from app.cli import main; main()") != fails
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"app-1.0.data/scripts/tool": "#!python\nimport app.cli"},
+        {COMMANDS: "[console_scripts]\nx = app.cli:main\n"},
+    ],
+)
+def test_a_script_hides_the_package_from_other_commands(tmp_path, other):
+    files = {"app/cli.py": "def main(): pass", "app-1.0.data/scripts/app.py": "#!python\npass", **other}
+    assert found(tmp_path, files) == [("error", "contents/missing-module", "app")]

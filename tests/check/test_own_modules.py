@@ -243,3 +243,25 @@ def test_a_package_that_extends_its_path(tmp_path, code, brought, severities):
     app.release("dep", "1", {f"app/{brought}/__init__.py": ""})
     start = "import pkgutil\n__path__ = pkgutil.extend_path(__path__, __name__)\n"
     assert [one.severity for one in loud(app.check("contents", start + code))] == severities
+
+
+@pytest.mark.parametrize(
+    ("fallback", "expected"),
+    [
+        ("from rules import X", [("error", "contents/missing-module", "app.rules")]),
+        ("from .other import X", [("error", "contents/missing-module", "app.other")]),
+        ("from json import loads as X", []),
+        ("X = None", []),
+    ],
+)
+def test_the_fallback_for_a_missing_module_has_to_work(tmp_path, fallback, expected):
+    app = App(tmp_path)
+    code = f"try: from .rules import X\nexcept ImportError: {fallback}"
+    findings = loud(app.check("contents", code, requires=()))
+    assert [(one.severity, one.rule, *one.symbols) for one in findings] == expected
+    assert app.works_with(code="import app") == (not expected)
+
+
+def test_the_fallback_for_a_module_that_is_there_is_not_reached(tmp_path):
+    code = "try: from .rules import X\nexcept ImportError: from rules import X"
+    assert found(tmp_path, {"app/__init__.py": code, "app/rules.py": "X = 1"}) == []

@@ -209,3 +209,9 @@ def test_an_old_release_with_the_init_of_a_namespace_does_not_provide_its_siblin
     app.release("dep", "2", {"shared/one.py": ""})
     result = app.check("contents", "import shared.one, shared.two")
     assert [(one.severity, *one.symbols) for one in loud(result)] == [("error", "shared.two")]
+
+
+@pytest.mark.parametrize(("more", "count"), [({}, 1), ({"app.pth": "app/inner"}, 0)])
+def test_a_package_in_a_folder_that_a_pth_file_adds(tmp_path, more, count):
+    files = {"app/__init__.py": "import lib", "app/inner/lib/__init__.py": "", **more}
+    assert found(tmp_path, files) == count * [("error", UNDECLARED, "lib")]

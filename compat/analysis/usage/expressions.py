@@ -257,7 +257,7 @@ class ExpressionScanner:
                 self._feature(key := features.member(owner, node.func.attr), node, scope, place)
             elif node.func.attr in features.DISTINCTIVE_METHODS:
                 self.record("guess", node, place, *features.DISTINCTIVE_METHODS[node.func.attr])
-        if isinstance(node.func, ast.Name) and not place.within and not path:
+        if isinstance(node.func, ast.Name) and not path and self._calls_own(node.func.id, scope, place):
             self.scan.calls.setdefault(node.func.id, set()).add(place)
         if path and path.module.partition(".")[0] == self.root and data_paths.names_a_file(node):
             self.names_files = True
@@ -280,6 +280,12 @@ class ExpressionScanner:
             self._record_call(_completed(node), scope, guarded(place, _MAY_BE_CALLED))
         if key == ("builtins", "isinstance"):
             references.doubt(node, scope)
+
+    def _calls_own(self, name: str, scope: Scope, place: UseContext) -> bool:
+        """Whether the top level makes the call, or one of its functions calls another."""
+        if len(place.within) != 1:
+            return not place.within
+        return name in self.scan.functions and name not in scope.bindings
 
     def _record_call(self, node: ast.Call, scope: Scope, place: UseContext) -> None:
         callees = references.objects_of(node.func, scope)

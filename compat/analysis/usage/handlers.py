@@ -32,7 +32,8 @@ def outcomes(node: ast.Try | ast.TryStar, imported: list[ImportPath], scope: Sco
         "ValueError",
     }:  # mostly a conversion, so no more telling than any error
         is_specific, caught = False, _ANY_ERROR
-    if any(_is_copy(need, handler) for need in imported for handler in node.handlers):
+    foreign = [need for need in imported if need.module.partition(".")[0] != scope.module.partition(".")[0]]
+    if any(_is_copy(need, handler) for need in foreign for handler in node.handlers):
         return TryGuards(tried, negated(MAY_RAISE))
     if not is_specific and not caught & _ANY_ERROR:
         return TryGuards(tried, negated(conjunction(tried) if tried else MAY_RAISE))

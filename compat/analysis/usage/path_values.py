@@ -232,6 +232,8 @@ class Paths:
                 return self._joined(first, steps) if is_path and (steps := self.texts(more)) else None
             case ast.Call(ast.Attribute(ast.Constant(str(text)), "format"), [first]):
                 return self._formatted(text, ("{}", "{0}"), first)
+        if self.origin(node.func) == "os.path.join":  # an absolute path discards what comes before it
+            operands = list(itertools.dropwhile(lambda one: not self.of(one), operands))
         if not operands or (rest := self.texts(operands[1:])) is None:
             return None
         if name in ("files", "resource_filename") or self.origin(node.func).endswith("resources.path"):
@@ -276,8 +278,7 @@ class Paths:
 
     def _templates(self, node: ast.Call) -> str | None:
         """Find the folder of a `PackageLoader`, which refuses to start without it."""
-        named = {keyword.arg: keyword.value for keyword in node.keywords}
-        given = [*node.args, *(named[key] for key in ("package_name", "package_path") if key in named)]
+        given = _arguments(node, "package_name", "package_path")
         package, rest = given and self._package(given[0]), self.texts(given[1:2])
         return (
             posixpath.normpath(f"{package}/{rest[0] if rest else 'templates'}")
@@ -289,11 +290,7 @@ class Paths:
         """List the anchor and the name, if it is such a call."""
         module, _, name = self.origin(node.func).rpartition(".")
         is_known = re.search(r"resources|pkgutil", module) and name in _RESOURCES
-        named = {keyword.arg: keyword.value for keyword in node.keywords}
-        given = [
-            *node.args,
-            *(named[key] for key in ("package", "resource", "resource_name") if key in named),
-        ]
+        given = _arguments(node, "package", "resource", "resource_name")
         return given if is_known and len(given) > 1 else []
 
     def origin(self, node: ast.expr) -> str:
@@ -318,6 +315,12 @@ class Paths:
         if not start or (start.startswith("<") and any(".." in step for step in steps)):
             return None
         return posixpath.join(start, *(step.replace("\\", "/") for step in steps))
+
+
+def _arguments(call: ast.Call, *names: str) -> list[ast.expr]:
+    """List the positional arguments, and then the keywords of these names."""
+    named = {keyword.arg: keyword.value for keyword in call.keywords}
+    return [*call.args, *(named[name] for name in names if name in named)]
 
 
 def _derives(cls: ast.ClassDef, base: ast.ClassDef) -> bool:

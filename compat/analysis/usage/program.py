@@ -38,6 +38,11 @@ class SourceFile:
         return self.member and f"{self.member}:{use.line}"
 
 
+def is_auxiliary_name(name: str) -> bool:
+    """Whether a module or a folder is named like tests, examples or documents."""
+    return bool(_AUXILIARY.fullmatch(name))
+
+
 class Program:
     """The scanned Python code of a wheel. It also stands for other wheels with the same Python files."""
 
@@ -113,8 +118,8 @@ class Program:
         )
 
     def may_create(self, top: str) -> bool:
-        """Whether it may make a top-level module itself: in `sys.modules`, or from a copy that it carries."""
-        if "sys.path" in self.defined and top in self._inner_names:
+        """Whether it may make a top-level module itself: in `sys.modules`, or by adding a folder to the path."""
+        if ("sys.path" in self.defined or self.layout.path_files) and top in self._inner_names:
             return True
         return f"sys.modules.{top}" in self.defined or top in self._beside_scripts
 

@@ -13,7 +13,7 @@ from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.expressions import is_private
 from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.program import SourceFile
-from compat.analysis.usage.records import Term, UseContext, simplified
+from compat.analysis.usage.records import Term, UseContext, parse_import_path, simplified
 
 _DEEPEST_CALLER = 4
 _ONE_CLASS = re.compile(r"_?[A-Z]\w*[a-z]\w*(?<!Errors)(?<!Exceptions)")
@@ -46,10 +46,12 @@ class FailingUse:
     """What a test has to be about to be taken for a guard against it."""
     is_own_file: bool = False
     """Whether the wheel lacks a file of its own, which a test for another distribution's module does not excuse."""
+    lacking: frozenset[str] = frozenset()
+    """The subject's own modules that its wheel lacks. What falls back on their import is certain to run."""
 
     @classmethod
-    def of_own_file(cls, exception: type[Exception]) -> Self:
-        return cls(exception, ANY_TESTS & ~GuardKind.VERSION, is_own_file=True)
+    def of_own_file(cls, exception: type[Exception], lacking: frozenset[str] = frozenset()) -> Self:
+        return cls(exception, ANY_TESTS & ~GuardKind.VERSION, is_own_file=True, lacking=lacking)
 
 
 class Reach:
@@ -89,8 +91,20 @@ class Reach:
         return bool(calls) and all(self.of_guards(at.guards) is Level.NEVER for _, at in calls)
 
     def _runs_with_command(self, file: SourceFile, place: UseContext) -> bool:
-        is_command = (file.module, ".".join(place.within)) in self._program.commands
-        return is_command and self.of_guards(place.guards) is Level.CERTAIN
+        callers = (
+            self._certain_callers(file, place, Level.GUARDED) if file.module in self._program.scripts else ()
+        )
+        return any((file.module, ".".join(within)) in self._program.commands for within in callers)
+
+    def _certain_callers(self, file: SourceFile, place: UseContext, explained: Level) -> set[tuple[str, ...]]:
+        """List the file's functions that cannot run without the code. The empty tuple stands for its top level."""
+        found, waiting = set(), [place]
+        while waiting:
+            guards, within = waiting.pop()
+            if within not in found and self.of_guards(guards, explained=explained) is Level.CERTAIN:
+                found.add(within)
+                waiting += file.scan.calls.get(within[0], ()) if len(within) == 1 else ()
+        return found
 
     @functools.cached_property
     def _first_modules(self) -> frozenset[str]:
@@ -113,10 +127,19 @@ class Reach:
                 level = min(level, max(caught, explained) if guard.kind == "explained" else caught)
             elif (holds := self._conditions.holds(guard)) is False:
                 return Level.NEVER
-            elif isinstance(holds, GuardKind):
+            elif isinstance(holds, GuardKind) and not self.failed_import([guard]):
                 is_excuse = holds & self._failure.excused_by and not self._is_beside_the_point(guard)
                 level = min(level, Level.GUARDED if is_excuse else Level.BRANCH)
         return level
+
+    def failed_import(self, guards: Iterable[Term]) -> str | None:
+        """Find the missing module of the subject that makes the code under these guards run, as a fallback."""
+        failed = (guard.parts[0] for guard in guards if guard.kind == "not" and self._failure.lacking)
+        tried = (one for term in failed for one in (term.parts if term.kind == "and" else [term]))
+        needs = (str(parse_import_path(one.text)) for one in tried if one.kind == "has")
+        return next(
+            (name for need in needs for name in with_parents(need) if name in self._failure.lacking), None
+        )
 
     def _is_beside_the_point(self, guard: Term) -> bool:
         if not self._failure.is_own_file or guard.kind != "has":
@@ -131,12 +154,7 @@ class Reach:
         return Level.CERTAIN if all(map(_ONE_CLASS.fullmatch, names)) else Level.GUARDED
 
     def _runs_with_module(self, file: SourceFile, place: UseContext) -> bool:
-        if self.of_guards(place.guards, explained=Level.CERTAIN) is not Level.CERTAIN:
-            return False
-        if len(place.within) != 1:
-            return not place.within
-        calls = file.scan.calls.get(place.within[0], ())
-        return any(self._runs_with_module(file, call) for call in calls)
+        return () in self._certain_callers(file, place, Level.CERTAIN)
 
     def _loaded(self, entries: frozenset[str]) -> set[str]:
         if entries not in self._started:

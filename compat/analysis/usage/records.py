@@ -153,7 +153,7 @@ class Scan:
     mentions: dict[str, set[UseContext]] = field(default_factory=dict)
     """Where the package's own functions and classes are used, by their bare names."""
     calls: dict[str, set[UseContext]] = field(default_factory=dict)
-    """Where the module calls its own functions while it is imported."""
+    """Where its top level and the functions there call its own functions, which run at once."""
     probes: set[str] = field(default_factory=set)
     """The text of every `has` term."""
     defined: set[str] = field(default_factory=set)
@@ -182,8 +182,29 @@ def negated(term: Term) -> Term:
 
 
 def contradict(guards: tuple[Term, ...], others: tuple[Term, ...]) -> bool:
-    """Whether one of the guards is the negation of another, or of one of the others."""
-    return any(negated(guard) in (*guards, *others) for guard in guards)
+    """Whether one of the guards cannot hold together with another, or with one of the others."""
+    every = [*map(_by_equality, (*guards, *others))]
+    return any(
+        negated(one) == other or _differ(one, other) for one in every[: len(guards)] for other in every
+    )
+
+
+def _by_equality(term: Term) -> Term:
+    """Write `a != b` as `not a == b`."""
+    if term.kind == "not":
+        return negated(_by_equality(term.parts[0]))
+    return negated(term._replace(text="Eq")) if term[:2] == ("compare", "NotEq") else term
+
+
+def _differ(one: Term, other: Term) -> bool:
+    """Whether they say that the same thing equals two different strings."""
+    if (
+        not one[:2] == other[:2] == ("compare", "Eq")
+        or one.parts[0] != other.parts[0]
+        or one.parts[0].kind == "other"
+    ):
+        return False
+    return one.parts[1].kind == other.parts[1].kind == "string" and one != other
 
 
 def simplified(guards: tuple[Term, ...]) -> Iterator[Term]:

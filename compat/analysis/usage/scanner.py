@@ -96,6 +96,8 @@ class _Scanner(BindingScanner):
         self._bodies: list[tuple[FunctionNode, Scope, UseContext]] = []
         self._returns: list[tuple[tuple[Term, ...], Term]] = []
         self._models: set[str] = set()
+        self._deferred: set[tuple[str, ...]] = set()
+        """The generators and coroutine functions, whose call runs none of their code."""
         self.places: dict[ast.AST, UseContext] = {}
         """The context of each statement."""
 
@@ -109,6 +111,7 @@ class _Scanner(BindingScanner):
         else:
             bound = (use for scope, use in self.unbound if scope.find(use.detail) and not use.place.within)
             self.scan.uses += bound
+        self.scan.calls = {name: at for name, at in self.scan.calls.items() if (name,) not in self._deferred}
         for places in self.scan.mentions.values():
             if UseContext() in places:
                 places.intersection_update({UseContext()})
@@ -128,6 +131,8 @@ class _Scanner(BindingScanner):
         match node:
             case ast.Expr() | ast.Assign() | ast.AnnAssign():
                 self._assign(node, scope, place)
+                if isinstance(node.value, ast.Yield | ast.YieldFrom):
+                    self._deferred.add(place.within)
                 return guards.of_check(node.value, scope) if node.value else ()
             case ast.If():
                 return self._if(node, scope, place)
@@ -316,6 +321,8 @@ class _Scanner(BindingScanner):
             _bind_receiver(node, ImportPath(f"{outer.module}.{outer.name}"), scope)
         elif outer.is_class:  # whose `super()` is not that of a method around it
             scope.bindings[references.SUPER_CALL] = Binding()
+        if isinstance(node, ast.AsyncFunctionDef):
+            self._deferred.add(place.within)
         self._returns = []
         self._block(node.body, scope, place)
         references.doubt_captured(scope)

@@ -11,6 +11,7 @@ from compat.analysis.usage.reach import FailingUse, Level, Reach
 from compat.analysis.usage.records import Use
 from compat.check import registry
 from compat.check.context import CheckContext
+from compat.check.rules.contents.source_files import source_files
 from compat.check.shared.grouping import FindingTemplate, UseGrouper
 from compat.check.shared.programs import has_the_targets_files, programs, target_groups
 from compat.evidence.findings import Finding
@@ -24,6 +25,7 @@ _MESSAGES = {
 
 def check(context: CheckContext) -> Iterator[Finding]:
     grouper: UseGrouper[FindingTemplate] = UseGrouper()
+    left_out = sorted(source_files(context).left_out)
     for program in programs(context):
         shipped = sorted(program.wheel.installed)
         handled = [use for _, use in paths_of(program, "optional-path") if not _has(shipped, use.detail)]
@@ -41,7 +43,9 @@ def check(context: CheckContext) -> Iterator[Finding]:
             for file, use in uses if has_the_targets_files(context, alike) else ():
                 if _has(installed, _beside_module(program, use.detail)):
                     continue
-                level = min(_level(reach, file, use), _allowing_for(handled, program, reach, file, use))
+                is_in_source = _has(left_out, _beside_module(program, use.detail))
+                level = _level(reach, file, use, is_needed=use.kind == "read" or is_in_source)
+                level = min(level, _allowing_for(handled, program, reach, file, use))
                 if use.kind == "read":
                     read[use.detail] = max(level, read.get(use.detail, level))
                 if level > (Level.NEVER if use.kind == "read" else read.get(use.detail, Level.NEVER)):
@@ -52,12 +56,12 @@ def check(context: CheckContext) -> Iterator[Finding]:
     return (template.finding(group, among=context.targets) for template, group in grouper.groups())
 
 
-def _level(reach: Reach, file: SourceFile, use: Use) -> Level:
+def _level(reach: Reach, file: SourceFile, use: Use, *, is_needed: bool) -> Level:
     """Rate a missing path. It is worth a warning however its module is reached, and whatever a handler raises."""
     if _is_beside(use) and not reach.on_start(file, use.place):
         return Level.NEVER  # such code is mostly for the project's developers
     level = min(Level.BRANCH, reach.of_guards(use.place.guards, explained=Level.BRANCH))
-    level = max(level, reach.level(file, use.place)) if use.kind == "read" else level
+    level = max(level, reach.level(file, use.place)) if is_needed else level
     return min(level, Level.GUARDED) if reach.is_for_some_targets(file.module) else level
 
 

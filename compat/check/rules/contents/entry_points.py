@@ -8,10 +8,10 @@ from packaging.utils import canonicalize_name
 
 from compat.analysis.interfaces.callees import Callee, callee_of
 from compat.analysis.interfaces.members import look_up_path
-from compat.analysis.interfaces.model import Function, Object
+from compat.analysis.interfaces.model import Data, Function, Object
 from compat.analysis.interfaces.objects import Objects
 from compat.analysis.names.reader import Reader
-from compat.analysis.names.values import Attribute, Module
+from compat.analysis.names.values import Attribute, Collection, Module
 from compat.analysis.names.verdicts import ImportPath
 from compat.analysis.source.scripts import entry_points_of
 from compat.analysis.usage.program import Program
@@ -50,8 +50,12 @@ _ABSENT = FindingTemplate(
 _MODULE = FindingTemplate(
     registry.CONTENTS_ENTRY_POINT, Level.CERTAIN, "A command calls {names}, which is a module.", _FIX
 )
-
-
+_LITERAL = FindingTemplate(
+    registry.CONTENTS_ENTRY_POINT,
+    Level.CERTAIN,
+    "A command calls {names}, which is a string or a collection.",
+    _FIX,
+)
 _TWICE = FindingTemplate(
     registry.CONTENTS_ENTRY_POINT,
     Level.CERTAIN,
@@ -146,6 +150,8 @@ def _uncallable(reader: Reader, target: Target, path: ImportPath) -> FindingTemp
     source = isinstance(found, Module) and reader.release.layout.find(found.name).source
     if source and b"sys.modules[" not in reader.release.content(source):
         return _MODULE
+    if isinstance(found, Data) and _is_literal(reader, target, path):
+        return _LITERAL
     callee = callee_of(objects, found)
     if not isinstance(callee, Callee) or callee.in_stub or not callee.wrapping.is_transparent:
         return None
@@ -153,6 +159,13 @@ def _uncallable(reader: Reader, target: Target, path: ImportPath) -> FindingTemp
     if isinstance(node, ast.AsyncFunctionDef) and not node.decorator_list:
         return _ASYNC
     return _NEEDS_ARGUMENTS if all(one.required for one in callee.signatures) else None
+
+
+def _is_literal(reader: Reader, target: Target, path: ImportPath) -> bool:
+    module, attributes = _sources(reader, target, path)[-1]
+    if len(attributes) != 1 or not reader.release.layout.find(module).source:
+        return False
+    return isinstance(reader.resolver(target).lookup(module, attributes[0]).value, str | Collection)
 
 
 def _lacks(reader: Reader, function: Function, attribute: str) -> bool:

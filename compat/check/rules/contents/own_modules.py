@@ -1,28 +1,24 @@
 """Checks that the wheel has each module of its own that its code imports, or that a command starts with."""
 
-import contextlib
 import re
 from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 
-from compat.analysis.names.answers import look_up_names
 from compat.analysis.names.dotted_paths import hooked_by
-from compat.analysis.names.reader import Reader
-from compat.analysis.names.verdicts import Answer, ImportPath
+from compat.analysis.names.verdicts import Answer
 from compat.analysis.source.layout import with_parents
 from compat.analysis.usage.conditions import Conditions
-from compat.analysis.usage.program import Program, SourceFile
+from compat.analysis.usage.program import SourceFile
 from compat.analysis.usage.reach import FailingUse, Level, Reach
 from compat.analysis.usage.records import Use
 from compat.check import registry
 from compat.check.context import CheckContext
+from compat.check.rules.contents.own_names import missing_module, own_names
 from compat.check.shared.grouping import FindingTemplate, TemplatedUse, UseGrouper
 from compat.check.shared.programs import TargetGroup, has_the_targets_files, programs, target_groups
-from compat.check.shared.providers import providers, resembles
+from compat.check.shared.providers import providers
 from compat.evidence.findings import Finding
-from compat.index.archive import Wheel
-from compat.model.targets import Target
 
 _BACKEND = re.compile(r".*\.backends?\.\w+")
 _VENDORED = re.compile(r"[._](?:vendor\w*|third_?party)\.")
@@ -41,7 +37,7 @@ _NO_INIT = FindingTemplate(
 _HIDDEN = FindingTemplate(
     registry.CONTENTS_MISSING_MODULE,
     Level.CERTAIN,
-    "A script has the name of {names}, and so imports itself in place of that.",
+    "A script has the name of {names}, and so commands import it in place of that.",
     "Rename the script, or make it an entry point.",
 )
 _ESCAPES = FindingTemplate(
@@ -55,12 +51,11 @@ _ESCAPES = FindingTemplate(
 def check(context: CheckContext) -> Iterator[Finding]:
     grouper: UseGrouper[FindingTemplate] = UseGrouper()
     for program in programs(context):
-        uses = [(file, use) for file, use in program.uses("import") if _may_be_left_out(program, use)]
         for alike in target_groups(context, program):
             if has_the_targets_files(context, alike):
                 checker = _OwnModules(context, alike)
                 for use in (
-                    *checker.left_out(uses),
+                    *checker.left_out(),
                     *checker.without_init(),
                     *checker.escapes(),
                     *checker.hidden(),
@@ -69,43 +64,29 @@ def check(context: CheckContext) -> Iterator[Finding]:
     return (template.finding(group, among=context.targets) for template, group in grouper.groups())
 
 
-def _may_be_left_out(program: Program, use: Use) -> bool:
-    files = program.layout.find(use.module)
-    below = files.is_package and use.attributes and not program.layout.find(str(use.need)).exists
-    return program.contains(use.module) and bool(below or not files.exists)
-
-
-def _own_names(wheel: Wheel, target: Target, needs: set[ImportPath]) -> dict[ImportPath, Answer]:
-    with contextlib.closing(Reader(wheel)) as reader:
-        return look_up_names(reader, [target], needs)[target]
-
-
 class _OwnModules:
     """Finds the imports of the subject's own modules that fail on one group of targets."""
 
     def __init__(self, context: CheckContext, group: TargetGroup) -> None:
         self._program, self._target = group.program, group.target
-        self._providers, self._tasks = providers(context), context.tasks
+        self._providers, self._own = providers(context), own_names(context, group)
         self._declared = group.dependencies
         self._conditions = Conditions(program=group.program, target=group.target)
-        self._modules = Reach(self._conditions, FailingUse.of_own_file(ModuleNotFoundError))
-        self._names = Reach(self._conditions, FailingUse.of_own_file(ImportError))
+        self._modules = Reach(
+            self._conditions, FailingUse.of_own_file(ModuleNotFoundError, self._own.lacking)
+        )
+        self._names = Reach(self._conditions, FailingUse.of_own_file(ImportError, self._own.lacking))
 
-    def left_out(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
+    def left_out(self) -> Iterator[TemplatedUse]:
         """Yield the imports and entry points that name a module of the subject which its wheel lacks."""
-        program = self._program
-        scripts = {
-            ImportPath(module): site for module, site in program.scripts.items() if program.contains(module)
-        }
-        needs = {*scripts, *(use.need for _, use in uses)}
-        answers = self._tasks.run(_own_names, program.wheel, self._target, needs)
+        program, uses, answers = self._program, self._own.uses, self._own.answers
         submodules = {use.need for file, use in uses if self._is_submodule(file, use, answers[use.need])}
         extended = {need for need, answer in answers.items() if self._is_left_to_others(answer)}
         absent = {
             need: answer
             for need, answer in answers.items()
             if answer.state == "absent" or need in submodules or need in extended
-            if not self._comes_from_dependency(answer.at)
+            if not self._own.comes_from_dependency(answer.at)
         }
         modules = {answer.at for answer in absent.values() if answer.is_module}
         for file, use in uses:
@@ -115,8 +96,8 @@ class _OwnModules:
                 if use.need in extended and not self._modules.on_start(file, use.place):
                     level = min(level, Level.BRANCH)
                 if level > Level.NEVER:
-                    yield _missing(level, answer.at in modules), answer.at, file.site(use)
-        for need, site in scripts.items():
+                    yield missing_module(level, is_module=answer.at in modules), answer.at, file.site(use)
+        for need, site in self._own.scripts.items():
             if need in absent:
                 yield _NO_START, absent[need].at, site
 
@@ -132,13 +113,21 @@ class _OwnModules:
                 yield _ESCAPES, use.detail, file.site(use)
 
     def hidden(self) -> Iterator[TemplatedUse]:
-        """Yield the imports by which a script `name.py` gets itself in place of the package `name`."""
-        for file, use in self._program.uses("import"):
+        """Yield the imports that get a script `name.py` in place of the package `name`, since they start beside it."""
+        program = self._program
+        names = {
+            name.rpartition(".data/scripts/")[2] for name in program.wheel.names if ".data/scripts/" in name
+        }
+        hidden = {top for top in program.layout.tops if f"{top}.py" in names}
+        for file, use in program.uses("import") if hidden else ():
             top = use.module.partition(".")[0]
-            if file.member.endswith(f".data/scripts/{top}.py") and self._program.owns(top):
-                is_sure = "sys.path" not in file.scan.defined
-                if is_sure and self._names.on_start(file, use.place):
-                    yield _HIDDEN, top, file.site(use)
+            is_copy = not program.layout.find(top).is_package and not file.member.endswith(f"/{top}.py")
+            is_sure = file.module in program.script_files and "sys.path" not in file.scan.defined
+            if top in hidden and is_sure and not is_copy and self._names.on_start(file, use.place):
+                yield _HIDDEN, top, file.site(use)
+        for module, site in program.scripts.items() if self._target.platform.system != "windows" else ():
+            if (top := module.partition(".")[0]) in hidden and module != top:
+                yield _HIDDEN, top, site
 
     def _level(self, file: SourceFile, use: Use, answer: Answer) -> Level:
         """Rate an import. A file that the wheel lacks is worth a warning however the importing module is reached."""
@@ -188,7 +177,7 @@ class _OwnModules:
             and canonicalize_name(use.module) == self._program.wheel.file.name
             and "." not in use.module
             and self._program.layout.needs_init(use.module, use.attributes)
-            and not self._comes_from_dependency(str(use.need))
+            and not self._own.comes_from_dependency(str(use.need))
         )
 
     def _is_picked_by_name(self, file: SourceFile) -> bool:
@@ -203,24 +192,3 @@ class _OwnModules:
             any(self._conditions.holds(guard) is False for guard in place.guards) for place in places
         )
         return not self._program.is_auxiliary(file.module) and not (places and all(is_barred))
-
-    def _comes_from_dependency(self, module: str) -> bool:
-        """Whether a dependency installs this module into the subject's own package."""
-        top = module.partition(".")[0]
-        related = (one for one in self._declared.values() if resembles(one.name, top))
-        known = ((one, self._providers.modules_of(one, self._target)) for one in related)
-        return any(modules.covers(module) if modules else not one.extras for one, modules in known)
-
-
-def _missing(level: Level, is_module: bool) -> FindingTemplate:
-    message = "The wheel imports its own {names}, and " + (
-        "has no such file." if is_module else "has no such file or name."
-    )
-    if level is Level.GUARDED:
-        message += " The library reaches it only behind a guard, if at all."
-    return FindingTemplate(
-        registry.CONTENTS_MISSING_MODULE,
-        level,
-        message,
-        "Include it in the build settings, or correct the import.",
-    )

@@ -1,5 +1,6 @@
 """Checks that a declared dependency provides each third-party module that the subject imports."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -14,6 +15,8 @@ from compat.analysis.usage.records import Use
 from compat.check import registry
 from compat.check.context import CheckContext
 from compat.check.rules.contents.extras import Extras, is_for_developers
+from compat.check.rules.contents.own_names import missing_module, own_names
+from compat.check.rules.contents.source_files import source_files
 from compat.check.shared.grouping import FindingTemplate, TemplatedUse, UseGrouper
 from compat.check.shared.programs import (
     TargetGroup,
@@ -87,11 +90,33 @@ class _ImportCheck:
         self._providers = providers(context)
         self._declared, self._required = group.dependencies, group.required
         conditions = Conditions(program=group.program, target=group.target)
-        self._reach = Reach(conditions, FailingUse(ModuleNotFoundError, ANY_TESTS))
+        lacking = own_names(context, group).lacking
+        self._reach = Reach(conditions, FailingUse(ModuleNotFoundError, ANY_TESTS, lacking=lacking))
+        self._source = source_files(context)
         self._extras = Extras(group, self._providers, self._reach)
+        self._templates: dict[tuple[str, Level], FindingTemplate] = {}
 
     def undeclared(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         """Yield the third-party imports that no required dependency provides."""
+        lacking = self._unprovided(uses)
+        optional = {name: one for name, one in self._declared.items() if one.extras}
+        extras = self._providers.owners({str(use.need) for _, use in lacking}, optional, self._target)
+        integrations = {
+            file
+            for file, use in lacking
+            if not use.place.within
+            if str(use.need) in extras or _is_named_for(file, use.module) or self._extras.in_name(file.module)
+        }
+        yield from (beyond_extra := list(self._beyond_their_extra(lacking)))
+        reported = {site for _, _, site in beyond_extra}
+        for file, use in lacking:
+            in_extra = extras.get(str(use.need))
+            is_new = file.site(use) not in reported or self._reach.on_start(file, use.place)
+            if is_new and (not in_extra or self._is_needed_without(in_extra, file, use)):
+                yield self._rated(file, use, self._exposure(file, use, file in integrations), in_extra)
+
+    def _unprovided(self, uses: list[tuple[SourceFile, Use]]) -> list[tuple[SourceFile, Use]]:
+        """Keep the imports that are not guarded, and that no release of a required dependency serves."""
         provided = {
             need
             for need in {use.need for _, use in uses}
@@ -105,44 +130,26 @@ class _ImportCheck:
         ]
         required = {one.name: one for one in self._required}
         owners = self._providers.owners({str(use.need) for _, use in exposed}, required, self._target)
-        lacking = [(file, use) for file, use in exposed if str(use.need) not in owners]
-        optional = {name: one for name, one in self._declared.items() if one.extras}
-        extras = self._providers.owners({str(use.need) for _, use in lacking}, optional, self._target)
-        integrations = {
-            file
-            for file, use in lacking
-            if not use.place.within
-            if str(use.need) in extras or _is_named_for(file, use.module) or self._extras.in_name(file.module)
-        }
-        beyond_extra = list(self._beyond_their_extra(lacking))
-        yield from beyond_extra
-        reported = {site for _, _, site in beyond_extra}
-        lacking = [
-            (file, use)
-            for file, use in lacking
-            if file.site(use) not in reported or self._reach.on_start(file, use.place)
-        ]
-        indirect: dict[Dependency, str] | None = None
-        templates: dict[tuple[str, Level], FindingTemplate] = {}
-        for file, use in lacking:
-            level, in_extra = self._exposure(file, use, file in integrations), extras.get(str(use.need))
-            if in_extra and not self._is_needed_without(in_extra, file, use):
-                continue
-            module = self._outermost(use)
-            if (module, level) not in templates:
-                indirect = (
-                    self._providers.indirect(self._required, self._target) if indirect is None else indirect
-                )
-                templates[module, level] = self._template(module, file, use, level, indirect, in_extra)
-            template = templates[module, level]
+        return [(file, use) for file, use in exposed if str(use.need) not in owners]
+
+    def _rated(
+        self, file: SourceFile, use: Use, level: Level, in_extra: list[Dependency] | None
+    ) -> TemplatedUse:
+        module = self._outermost(use)
+        if (module, level) not in self._templates:
+            self._templates[module, level] = self._template(module, file, use, level, in_extra)
+        template = self._templates[module, level]
+        if template.level > Level.GUARDED:
             is_for_all = self._reach.on_import(file, use.place, self._program.entries)
-            if (
-                template.level > Level.GUARDED
-                and not is_for_all
-                and (bringing := self._extras.bringing(file, use))
-            ):
+            if not is_for_all and (bringing := self._extras.bringing(file, use)):
                 template = _brought_by(bringing)
-            yield template, module, file.site(use)
+            elif own := self._reach.failed_import(use.place.guards):
+                return _NO_FALLBACK._replace(level=template.level), own, file.site(use)
+        return template, module, file.site(use)
+
+    @functools.cached_property
+    def _indirect(self) -> dict[Dependency, str]:
+        return self._providers.indirect(self._required, self._target)
 
     def _is_needed_without(self, optional: list[Dependency], file: SourceFile, use: Use) -> bool:
         """Whether users meet the import without these. A command may need an extra, but not one for developers."""
@@ -182,14 +189,9 @@ class _ImportCheck:
         return Level.BRANCH if self._reach.level(file, use.place) is Level.CERTAIN else Level.GUARDED
 
     def _template(
-        self,
-        module: str,
-        file: SourceFile,
-        use: Use,
-        level: Level,
-        indirect: dict[Dependency, str],
-        in_extra: list[Dependency] | None,
+        self, module: str, file: SourceFile, use: Use, level: Level, in_extra: list[Dependency] | None
     ) -> FindingTemplate:
+        indirect = self._indirect
         if through := self._providers.providing(indirect, str(use.need), self._target):
             name = through[0].name
             message = (
@@ -202,8 +204,9 @@ class _ImportCheck:
                 f"Add {name} to the dependencies.",
                 name,
             )
-        if canonicalize_name(module) == self._program.wheel.file.name:
-            return _OWN._replace(level=level)
+        is_in_source = not in_extra and self._source.has_package(module)
+        if is_in_source or canonicalize_name(module) == self._program.wheel.file.name:
+            return missing_module(level)
         message = _UNDECLARED_MESSAGES[level]
         if level is Level.CERTAIN and not self._reach.on_import(file, use.place, self._program.entries):
             message = (
@@ -240,10 +243,10 @@ def _brought_by(optional: Dependency) -> FindingTemplate:
     return FindingTemplate(registry.CONTENTS_INDIRECT_IMPORT, Level.GUARDED, message, "Add it to the extra.")
 
 
-_OWN = FindingTemplate(
+_NO_FALLBACK = FindingTemplate(
     registry.CONTENTS_MISSING_MODULE,
     Level.CERTAIN,
-    "The wheel imports its own {names}, and has no such file.",
+    "The wheel lacks its own {names}, and no dependency provides the import that stands in for it.",
     "Include it in the build settings.",
 )
 _UNDECLARED_MESSAGES = {
