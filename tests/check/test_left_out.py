@@ -13,7 +13,7 @@ from compat.wheels.subject import Source
 
 def found(tmp_path, in_wheel, only_in_source, above="src/"):
     in_wheel = {"app/__init__.py": "", **in_wheel}
-    for name, text in {**dict.fromkeys(only_in_source, ""), **in_wheel}.items():
+    for name, text in {**in_wheel, **dict.fromkeys(only_in_source, "")}.items():
         (path := tmp_path / "tree" / above / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
     source = Source(folder=tmp_path / "tree", content="", is_user_folder=False)
@@ -42,7 +42,7 @@ def test_a_file_that_the_build_leaves_out(tmp_path, above, name, said):
 def test_files_for_developers_may_be_left_out(tmp_path):
     names = "tests/data.json test_a.py a_test.py README.md design.md .gitignore _c.pyx csrc/a.txt de.po BUILD fast.py"
     shipped = {"app/fast.cpython-311-x86_64-linux-gnu.so": ""}
-    assert found(tmp_path, shipped, ["other/__init__.py", *(f"app/{name}" for name in names.split())]) == []
+    assert found(tmp_path, shipped, [f"app/{name}" for name in names.split()]) == []
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_a_path_that_the_source_has_is_needed(tmp_path, code, in_source, severit
 
 
 def test_a_second_package_of_the_source_is_no_dependency(tmp_path):
-    [one] = found(tmp_path, {"app/__init__.py": "import helper"}, ["helper/__init__.py"])
+    [one] = found(tmp_path, {"app/__init__.py": "import helper"}, ["helper/__init__.py"], "")
     assert (one.rule, one.severity, one.symbols) == ("contents/missing-module", "error", ("helper",))
 
 
@@ -89,3 +89,15 @@ def test_a_release_is_compared_with_its_sdist(project):
             sdist.writestr(f"app-1.0/{name}", "")
     project.matrix("", subject="app==1.0")
     assert symbols(project) == ["app/a.txt"]
+
+
+@pytest.mark.parametrize(("above", "expected"), [("src/", [("more/__init__.py",)]), ("", [])])
+def test_a_package_beside_the_shipped_one(tmp_path, above, expected):
+    findings = found(tmp_path, {}, ["more/__init__.py", "tests/__init__.py"], above)
+    assert [one.symbols for one in findings] == expected
+
+
+@pytest.mark.parametrize("above", ["src/", ""])
+def test_the_projects_own_package_beside_the_shipped_one(tmp_path, above):
+    findings = found(tmp_path, {"app/__init__.py": None, "core/__init__.py": ""}, ["app/__init__.py"], above)
+    assert [one.rule for one in findings if one.severity == "error"] == ["contents/missing-package"]

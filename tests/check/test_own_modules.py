@@ -113,7 +113,9 @@ def test_a_handler_that_explains_does_not_excuse_an_own_module(tmp_path):
     assert found(tmp_path, {"app/a.py": code}) == [("warning", "contents/missing-module", "app._gone")]
 
 
-@pytest.mark.parametrize(("requires", "severity"), [((), "error"), (("dep",), "warning")])
+@pytest.mark.parametrize(
+    ("requires", "severity"), [((), "error"), (("dep",), "warning"), (("dep; extra == 'more'",), "error")]
+)
 @pytest.mark.parametrize("files", [{}, {"app-stubs/__init__.pyi": ""}, {"app.pyi": ""}, {"app/py.typed": ""}])
 def test_a_wheel_that_installs_nothing(tmp_path, requires, severity, files):
     assert found(tmp_path, {"app/__init__.py": None, **files}, requires=requires) == [

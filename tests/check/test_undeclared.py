@@ -215,3 +215,25 @@ def test_an_old_release_with_the_init_of_a_namespace_does_not_provide_its_siblin
 def test_a_package_in_a_folder_that_a_pth_file_adds(tmp_path, more, count):
     files = {"app/__init__.py": "import lib", "app/inner/lib/__init__.py": "", **more}
     assert found(tmp_path, files) == count * [("error", UNDECLARED, "lib")]
+
+
+@pytest.mark.parametrize(
+    ("requires", "module", "severities"),
+    [
+        ([], "__init__", ["error"]),
+        (["fast; extra == 'more'"], "__init__", ["error"]),
+        (["fast"], "__init__", []),
+        (["slow"], "__init__", []),
+        (["dep"], "__init__", []),
+        ([], "part", ["note"]),
+    ],
+)
+def test_one_of_two_alternatives_has_to_be_installed(tmp_path, requires, module, severities):
+    app = App(tmp_path)
+    for name in ("fast", "slow", "dep"):
+        app.release(name, "1", "", requires=["fast"] if name == "dep" else [])
+    files = {f"app/{module}.py": "try: import fast\nexcept ImportError: import slow"}
+    result = app.check("contents", files, requires=requires, metadata=["Provides-Extra: more"])
+    assert [(one.severity, one.rule, *one.symbols) for one in result.findings] == [
+        (severity, UNDECLARED, "slow") for severity in severities
+    ]

@@ -13,7 +13,7 @@ from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.expressions import is_private
 from compat.analysis.usage.guard_kinds import GuardKind
 from compat.analysis.usage.program import SourceFile
-from compat.analysis.usage.records import Term, UseContext, parse_import_path, simplified
+from compat.analysis.usage.records import Term, UseContext, failed_imports, simplified
 
 _DEEPEST_CALLER = 4
 _ONE_CLASS = re.compile(r"_?[A-Z]\w*[a-z]\w*(?<!Errors)(?<!Exceptions)")
@@ -47,7 +47,7 @@ class FailingUse:
     is_own_file: bool = False
     """Whether the wheel lacks a file of its own, which a test for another distribution's module does not excuse."""
     lacking: frozenset[str] = frozenset()
-    """The subject's own modules that its wheel lacks. What falls back on their import is certain to run."""
+    """Modules that a plain install is known to lack. What falls back on their import is certain to run."""
 
     @classmethod
     def of_own_file(cls, exception: type[Exception], lacking: frozenset[str] = frozenset()) -> Self:
@@ -133,13 +133,10 @@ class Reach:
         return level
 
     def failed_import(self, guards: Iterable[Term]) -> str | None:
-        """Find the missing module of the subject that makes the code under these guards run, as a fallback."""
-        failed = (guard.parts[0] for guard in guards if guard.kind == "not" and self._failure.lacking)
-        tried = (one for term in failed for one in (term.parts if term.kind == "and" else [term]))
-        needs = (str(parse_import_path(one.text)) for one in tried if one.kind == "has")
-        return next(
-            (name for need in needs for name in with_parents(need) if name in self._failure.lacking), None
-        )
+        """Find the missing module that makes the code under these guards run, as a fallback."""
+        needs = failed_imports(guards) if self._failure.lacking else ()
+        names = (name for need in needs for name in with_parents(str(need)))
+        return next((name for name in names if name in self._failure.lacking), None)
 
     def _is_beside_the_point(self, guard: Term) -> bool:
         if not self._failure.is_own_file or guard.kind != "has":

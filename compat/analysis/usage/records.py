@@ -1,6 +1,6 @@
 """Defines the records that a scan of one Python file produces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -235,3 +235,10 @@ def parse_import_path(text: str) -> ImportPath:
     """Parse `module:attribute.attribute`, the text of a `has` term, into a need."""
     module, _, attributes = text.partition(":")
     return ImportPath(module, tuple(filter(None, attributes.split("."))))
+
+
+def failed_imports(guards: Iterable[Term]) -> Iterator[ImportPath]:
+    """Yield each import whose failure is enough for one of the guards to hold."""
+    for term in (guard.parts[0] for guard in guards if guard.kind == "not"):
+        tried = term.parts if term.kind == "and" else [term]
+        yield from (parse_import_path(one.text) for one in tried if one.kind == "has")

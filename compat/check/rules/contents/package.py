@@ -7,6 +7,7 @@ from compat.analysis.source.layout import ModuleLayout
 from compat.analysis.wheel_members import is_development_name, is_repository_name
 from compat.check import registry, source_package
 from compat.check.context import CheckContext, WheelTargets
+from compat.check.rules.contents.source_files import source_files
 from compat.check.shared.providers import providers
 from compat.evidence.findings import Finding
 
@@ -15,7 +16,8 @@ _FIX = "Correct the packages that the build settings include."
 
 def check(context: CheckContext) -> Iterator[Finding]:
     name, init = context.subject.name.replace("-", "_"), source_package.init_file(context.subject)
-    if init and any(_lacks(context, one, name) for one in context.wheels):
+    dropped = source_files(context).left_out.get(f"{name}/__init__.py")
+    if (init := init or dropped) and any(_lacks(context, one, name, bool(dropped)) for one in context.wheels):
         yield registry.CONTENTS_MISSING_PACKAGE.finding(
             severity="error",
             message=f"The source has {init}, and the wheel does not.",
@@ -24,7 +26,8 @@ def check(context: CheckContext) -> Iterator[Finding]:
             sites=(init,),
         )
     elif empty := next((one for one in context.wheels if _is_empty(one, name)), None):
-        has_requirements = bool(empty.metadata.values("Requires-Dist"))
+        declared = (one for target in empty.targets for one in empty.metadata.dependencies(target).values())
+        has_requirements = any(not one.extras for one in declared)
         yield registry.CONTENTS_MISSING_PACKAGE.finding(
             severity="warning" if has_requirements else "error",
             message="The wheel installs no code and no data.",
@@ -41,12 +44,15 @@ def _is_empty(selected: WheelTargets, name: str) -> bool:
     return all(top == selected.wheel.dist_info or (top != name and is_development_name(top)) for top in tops)
 
 
-def _lacks(context: CheckContext, selected: WheelTargets, name: str) -> bool:
-    """Whether it has the bare folder, or no library under any name, and requires no project that brings it."""
+def _lacks(context: CheckContext, selected: WheelTargets, name: str, has_siblings: bool) -> bool:
+    """Whether it lacks the package, and requires no project that brings it.
+
+    Another library in the wheel may be the package under a new name, unless it lies beside that in the source.
+    """
     layout = ModuleLayout(selected.wheel.installed)
-    has_library = layout.path_files or not all(map(is_repository_name, layout.tops))
+    may_be_renamed = layout.path_files or not (has_siblings or all(map(is_repository_name, layout.tops)))
     is_script = any(member.endswith(f".data/scripts/{name}.py") for member in selected.wheel.names)
-    if is_script or layout.find(name).source or (has_library and not layout.find(name).is_namespace):
+    if is_script or layout.find(name).source or (may_be_renamed and not layout.find(name).is_namespace):
         return False
     target = selected.targets[0]
     required = [one for one in selected.metadata.dependencies(target).values() if not one.extras]

@@ -2,14 +2,17 @@
 
 from compat.analysis.source.layout import ModuleLayout
 from compat.analysis.usage.program import is_auxiliary_name
+from compat.analysis.wheel_members import is_repository_name
 from compat.check import source_package
 from compat.check.context import CheckContext
+from compat.check.shared.providers import resembles
 
 
 class SourceFiles:
     """What the source tree or the sdist has. Without either, it has nothing."""
 
     def __init__(self, context: CheckContext) -> None:
+        self._project = context.subject.name
         self._names: list[str] = []
         with context.recording_failed_reads():
             self._names = source_package.files(context.index, context.subject)
@@ -21,9 +24,10 @@ class SourceFiles:
         shipped = {*self.installed, *(f"{stem}.py" for stem in layout.compiled)}
         self.left_out = {
             path: name
-            for root in sorted(layout.roots)
-            for path, name in self._of_package(root.replace(".", "/")).items()
-            if path not in shipped and not _is_auxiliary(path)
+            for package, above in self._packages(layout).items()
+            for name in self._names
+            if name.startswith(f"{above}{package}/")
+            if (path := name.removeprefix(above)) not in shipped and not _is_auxiliary(path)
         }
         """Maps the path that a file would have in site-packages to its path in the source."""
 
@@ -38,12 +42,24 @@ class SourceFiles:
         copies = (name.removesuffix(init) for name in self._names if f"/{name}".endswith(f"/{init}"))
         return min(copies, key=len, default=None)
 
-    def _of_package(self, package: str) -> dict[str, str]:
-        if (above := self._above(package)) is None:
-            return {}
-        return {
-            name.removeprefix(above): name for name in self._names if name.startswith(f"{above}{package}/")
-        }
+    def _packages(self, layout: ModuleLayout) -> dict[str, str]:
+        """Map the wheel's packages, and those beside them in the source, to the folder that holds them there."""
+        roots = sorted(root.replace(".", "/") for root in layout.roots)
+        found = {root: above for root in roots if (above := self._above(root)) is not None}
+        homes = {above for root, above in found.items() if "/" not in root and not is_repository_name(root)}
+        inner = {part for root in roots for part in root.split("/")}
+        inits = (name.removesuffix("/__init__.py") for name in self._names if name.endswith("/__init__.py"))
+        for folder in inits:
+            top = folder.rpartition("/")[2]
+            home = folder.removesuffix(top)
+            if home in homes and top not in inner and self._is_library(home, top):
+                found[top] = home
+        return found
+
+    def _is_library(self, home: str, top: str) -> bool:
+        """The root of a repository also has the developers' own packages, and a folder such as `src` does not."""
+        is_plain = top.isidentifier() and not is_repository_name(top) and not is_auxiliary_name(top)
+        return is_plain and bool(home or resembles(self._project, top))
 
 
 def _is_auxiliary(path: str) -> bool:

@@ -11,7 +11,7 @@ from compat.analysis.usage import guard_kinds
 from compat.analysis.usage.conditions import Conditions
 from compat.analysis.usage.program import Program, SourceFile
 from compat.analysis.usage.reach import ANY_TESTS, FailingUse, Level, Reach
-from compat.analysis.usage.records import Use
+from compat.analysis.usage.records import Use, failed_imports
 from compat.check import registry
 from compat.check.context import CheckContext
 from compat.check.rules.contents.extras import Extras, is_for_developers
@@ -47,7 +47,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
             (file, use) for file, use in program.uses("import") if _needs_a_dependency(program, file, use)
         ]
         for alike in target_groups(context, program):
-            for template, symbol, site in _ImportCheck(context, alike).undeclared(uses):
+            for template, symbol, site in _ImportCheck(context, alike, uses).undeclared():
                 grouper.add(template, symbol, site, alike.targets)
     yield from (template.finding(group, among=context.targets) for template, group in grouper.groups())
 
@@ -85,20 +85,37 @@ def _is_for_another_system(file: SourceFile, target: Target) -> bool:
 class _ImportCheck:
     """Finds the imports that nothing provides on one group of targets."""
 
-    def __init__(self, context: CheckContext, group: TargetGroup) -> None:
+    def __init__(self, context: CheckContext, group: TargetGroup, uses: list[tuple[SourceFile, Use]]) -> None:
         self._program, self._target = group.program, group.target
         self._providers = providers(context)
         self._declared, self._required = group.dependencies, group.required
         conditions = Conditions(program=group.program, target=group.target)
-        lacking = own_names(context, group).lacking
+        provided = {
+            need
+            for need in {use.need for _, use in uses}
+            if self._providers.providing(self._required, str(need), self._target)
+        }
+        self._uses = [(file, use) for file, use in uses if use.need not in provided]
+        self._own = own_names(context, group).lacking
+        lacking = self._own | self._tried_in_vain()
         self._reach = Reach(conditions, FailingUse(ModuleNotFoundError, ANY_TESTS, lacking=lacking))
         self._source = source_files(context)
         self._extras = Extras(group, self._providers, self._reach)
         self._templates: dict[tuple[str, Level], FindingTemplate] = {}
 
-    def undeclared(self, uses: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
+    def _tried_in_vain(self) -> set[str]:
+        """Name the modules for which these imports are the fallback, and which a plain install lacks too."""
+        tried = {need for _, use in self._uses for need in failed_imports(use.place.guards)}
+        return {
+            need.module
+            for need in tried
+            if is_third_party(self._program, need.module)
+            and not self._providers.may_provide(self._required, str(need), self._target)
+        }
+
+    def undeclared(self) -> Iterator[TemplatedUse]:
         """Yield the third-party imports that no required dependency provides."""
-        lacking = self._unprovided(uses)
+        lacking = self._exposed()
         optional = {name: one for name, one in self._declared.items() if one.extras}
         extras = self._providers.owners({str(use.need) for _, use in lacking}, optional, self._target)
         integrations = {
@@ -115,18 +132,12 @@ class _ImportCheck:
             if is_new and (not in_extra or self._is_needed_without(in_extra, file, use)):
                 yield self._rated(file, use, self._exposure(file, use, file in integrations), in_extra)
 
-    def _unprovided(self, uses: list[tuple[SourceFile, Use]]) -> list[tuple[SourceFile, Use]]:
+    def _exposed(self) -> list[tuple[SourceFile, Use]]:
         """Keep the imports that are not guarded, and that no release of a required dependency serves."""
-        provided = {
-            need
-            for need in {use.need for _, use in uses}
-            if self._providers.providing(self._required, str(need), self._target)
-        }
         exposed = [
             (file, use)
-            for file, use in uses
-            if use.need not in provided
-            and self._reach.of_guards(use.place.guards, explained=Level.BRANCH) > Level.GUARDED
+            for file, use in self._uses
+            if self._reach.of_guards(use.place.guards, explained=Level.BRANCH) > Level.GUARDED
         ]
         required = {one.name: one for one in self._required}
         owners = self._providers.owners({str(use.need) for _, use in exposed}, required, self._target)
@@ -143,8 +154,12 @@ class _ImportCheck:
             is_for_all = self._reach.on_import(file, use.place, self._program.entries)
             if not is_for_all and (bringing := self._extras.bringing(file, use)):
                 template = _brought_by(bringing)
-            elif own := self._reach.failed_import(use.place.guards):
-                return _NO_FALLBACK._replace(level=template.level), own, file.site(use)
+            elif (first := self._reach.failed_import(use.place.guards)) in self._own:
+                return _NO_FALLBACK._replace(level=template.level), str(first), file.site(use)
+            elif first:
+                template = template._replace(
+                    message=f"{template.message} It stands in for {first}, which is missing too."
+                )
         return template, module, file.site(use)
 
     @functools.cached_property
@@ -184,7 +199,8 @@ class _ImportCheck:
         """Rate an import by who runs into it. One that only a certain feature needs may well be optional."""
         if self._reach.on_start(file, use.place):
             return Level.CERTAIN
-        if use.place.within or is_integration or _is_for_another_system(file, self._target):
+        is_alternative = self._reach.failed_import(use.place.guards) not in (None, *self._own)
+        if use.place.within or is_integration or is_alternative or _is_for_another_system(file, self._target):
             return Level.GUARDED
         return Level.BRANCH if self._reach.level(file, use.place) is Level.CERTAIN else Level.GUARDED
 
