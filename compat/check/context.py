@@ -17,7 +17,7 @@ a wheel are worked out from what it returns and records.
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -169,7 +169,11 @@ class CheckContext:
 
     def shared(self, make: Callable[["CheckContext"], T]) -> T:
         """Return what the function makes of this context, which it does once for all families."""
-        found: T = self._shared.get(make, lambda: make(self))
+        return self.once(make, lambda: make(self))
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute a value once for all families."""
+        found: T = self._shared.get(key, compute)
         return found
 
     def of_dependency(self, selected: WheelTargets, deps: Iterable[Requirement]) -> "CheckContext":

@@ -193,6 +193,10 @@ ABI_CONTRADICTED = _declare(
 PLATFORM_ARCHITECTURE = _declare(
     "platform/architecture", "A binary is not built for a system and machine that its wheel's tag names."
 )
+PLATFORM_PYTHON_VERSION = _declare(
+    "platform/python-version",
+    "An extension module that the package needs is built for another Python than its tag's.",
+)
 PLATFORM_SYMBOL_VERSION = _declare(
     "platform/symbol-version", "A binary needs a newer glibc or libstdc++ than its manylinux tag allows."
 )

@@ -1,8 +1,9 @@
 """`compat check`."""
 
+import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,6 +29,7 @@ from compat.report.findings import render
 from compat.util.errors import BrokenError, UsageError
 from compat.util.wording import did_you_mean
 from compat.wheels import pyproject
+from compat.wheels.backend import BuildFailed
 from compat.wheels.loader import PackageLoader
 from compat.wheels.subject import Subject
 from compat.wheels.trees import BUILD_FILES
@@ -101,7 +103,7 @@ def command(
         )
     config = load_config(config_file, subject=named or subject or ("." if here else None), profile=profile)
     index = Index(config.index_settings(), refresh=refresh, stale_ok=not refresh)
-    with output.Progress() as shown:
+    with output.Progress() as shown, _showing_build_output(shown):
         progress = functools.partial(shown.update, "check")
         checker = _Checker(index, config, options, progress, is_chosen=not named or config_file is not None)
         path = checker.pyproject() if fix else None
@@ -127,6 +129,16 @@ def command(
     else:
         output.show(render(result, verbose=verbose, compared=compared))
     raise click.exceptions.Exit({"passed": 0, "failed": 1, "incomplete": 3}[verdict])
+
+
+@contextlib.contextmanager
+def _showing_build_output(shown: output.Progress) -> Iterator[None]:
+    try:
+        yield
+    except BuildFailed as failure:
+        for line in failure.last_lines():
+            shown.say(line)
+        raise
 
 
 class _Checker:

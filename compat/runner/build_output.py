@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def build_wheels(builder: CellBuilder, plan: Plan, folder: Path) -> BuildOutput:
     broken = any(verdict.cell_fails(cell) and not cell.may_fail for cell in unplanned)
     builds: dict[BuiltWheel, list[str]] = {}
     remarks: list[str] = []
-    failures: dict[str, tuple[list[str], str]] = {}
+    failures: dict[str, tuple[list[str], list[str]]] = {}
     for cell in (cell for cell in plan.cells if cell.status == "ready"):
         try:
             built = builder.subject_wheel(cell)
@@ -64,7 +65,7 @@ def build_wheels(builder: CellBuilder, plan: Plan, folder: Path) -> BuildOutput:
             if cell.may_fail:
                 allowed.append((cell.id, str(error)))
                 continue
-            output = error.output if isinstance(error, BuildFailed) else ""
+            output = error.last_lines() if isinstance(error, BuildFailed) else []
             failures.setdefault(str(error), ([], output))[0].append(cell.id)
             broken |= isinstance(error, BrokenError)
     problems += [_problem(first_few(ids), message, output) for message, (ids, output) in failures.items()]
@@ -87,16 +88,9 @@ def build_wheels(builder: CellBuilder, plan: Plan, folder: Path) -> BuildOutput:
     )
 
 
-def _problem(cells: str, message: str, output: str = "") -> str:
-    """Describe a problem, after the last lines of the build's output that it does not repeat.
-
-    Each of those gets a margin, so that no CI takes it for a command.
-    """
-    said = text.one_line(redact(f"{cells}: {message}"), 4000)
-    lines = (text.plain(line) for line in redact(output).splitlines()[-40:])
-    return "\n".join(
-        [*(f"| {line}" for line in lines if text.one_line(line, 390).removesuffix("...") not in said), said]
-    )
+def _problem(cells: str, message: str, output: Sequence[str] = ()) -> str:
+    """Describe a problem, after the last lines of the build's output."""
+    return "\n".join([*output, text.one_line(redact(f"{cells}: {message}"), 4000)])
 
 
 def _copy(built: BuiltWheel, folder: Path, cells: list[str]) -> OutputWheel:

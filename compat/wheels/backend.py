@@ -20,6 +20,7 @@ from compat.processes.session import scratch
 from compat.util import text
 from compat.util.cache_dir import cache_root
 from compat.util.errors import BrokenError, InconclusiveError
+from compat.util.redaction import redact
 from compat.util.threads import stop_if_cancelled
 from compat.util.wording import plural
 from compat.wheels import archives, compiler_cache, diagnosis, pyproject, repair
@@ -46,6 +47,12 @@ class BuildFailed(BrokenError):
     def __str__(self) -> str:
         fix = ". If the build needs that package, add it to build.requires." if self.missing_module else ""
         return super().__str__() + fix
+
+    def last_lines(self) -> list[str]:
+        """List the end of the output that the message does not repeat, with a margin so that no CI obeys a line."""
+        said = text.one_line(redact(str(self)), 4000)
+        lines = (text.plain(line) for line in redact(self.output).splitlines()[-40:])
+        return [f"| {line}" for line in lines if text.one_line(line, 390).removesuffix("...") not in said]
 
 
 @dataclass(kw_only=True)

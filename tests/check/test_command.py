@@ -268,3 +268,12 @@ def test_a_cached_result_imports_no_rules(compat, broken):
         return "compat.check.rules" in done.stderr
 
     assert [imports_rules(), imports_rules()] == [True, False]
+
+
+def test_a_failed_build_shows_its_output(project):
+    project.source()
+    project.write({"backend.py": "print('looking for the compiler', flush=True)\nraise IndexError('none')"})
+    project.matrix("", subject=".")
+    said = project.compat("check", "--only", "contents", status=1).stderr
+    assert "| looking for the compiler\n" in said
+    assert said.rstrip().endswith("IndexError: none")

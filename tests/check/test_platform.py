@@ -236,3 +236,20 @@ def test_binaries_for_a_numpy_that_nothing_installs(tmp_path, code, severities):
         "app/__init__.py": code,
     }
     assert [one.severity for one in loud(app.check("abi", files, requires=(), tag=LINUX))] == severities
+
+
+@pytest.mark.parametrize(
+    ("code", "more", "count"),
+    [
+        ("from . import _c", {}, 1),
+        ("from . import _c", {MODULE: elf()}, 0),
+        ("from . import _c", {"app/_c.py": ""}, 0),
+        ("try: from . import _c\nexcept ImportError: pass", {}, 0),
+    ],
+)
+def test_a_module_that_is_named_for_another_python(tmp_path, code, more, count):
+    name = MODULE.replace("311", "38")
+    files = {"app/__init__.py": code, name: elf(), **more}
+    assert found(tmp_path, "cp38-abi3-manylinux_2_17_x86_64", files) == count * [
+        ("error", "platform/python-version", "app._c", name)
+    ]

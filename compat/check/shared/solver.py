@@ -84,7 +84,9 @@ def plain_install(context: CheckContext, selected: WheelTargets, target: Target)
     required = [
         one for one in selected.metadata.requirements(target) if one.name not in context.claims.supplied
     ]
-    return {file.name: file for file in solve(context, target, required, wheels_first=False).files}
+    key = (plain_install, selected, target)
+    solution = context.once(key, lambda: solve(context, target, required, wheels_first=False))
+    return {file.name: file for file in solution.files}
 
 
 class _Provider(resolvelib.AbstractProvider[_Wanted, _Candidate, _Key]):

@@ -16,7 +16,6 @@ from compat.check.shared.programs import TargetGroup, has_the_targets_files
 from compat.check.shared.providers import providers, resembles
 from compat.index.archive import Wheel
 from compat.model.targets import Target
-from compat.util.threads import Memo
 
 
 class OwnNames:
@@ -47,11 +46,7 @@ class OwnNames:
 
 
 def own_names(context: CheckContext, group: TargetGroup) -> OwnNames:
-    return context.shared(_memo).get((group.program, group.target), lambda: OwnNames(context, group))
-
-
-def _memo(_: CheckContext) -> Memo[OwnNames]:
-    return Memo()
+    return context.once((OwnNames, group.program, group.target), lambda: OwnNames(context, group))
 
 
 def missing_module(level: Level, *, is_module: bool = True) -> FindingTemplate:

@@ -8,7 +8,7 @@ from compat.check.context import WheelTargets
 from compat.check.registry import Rule
 from compat.check.shared.grouping import UseGroup
 from compat.evidence.findings import Finding, Severity
-from compat.model.targets import Platform
+from compat.model.targets import Platform, Python
 
 
 class Breach(NamedTuple):
@@ -21,6 +21,8 @@ class Breach(NamedTuple):
     fix: str
     symbol: str
     site: str
+    python: Python | None = None
+    """The one Python that it concerns, if not all."""
 
 
 def findings_of(found: Iterable[tuple[WheelTargets, list[tuple[Breach, Platform]]]]) -> Iterator[Finding]:
@@ -28,8 +30,9 @@ def findings_of(found: Iterable[tuple[WheelTargets, list[tuple[Breach, Platform]
     platforms: defaultdict[Breach, set[Platform]] = defaultdict(set)
     for selected, breaches in found:
         for breach, platform in breaches:
-            key = breach._replace(symbol="", site="")
-            groups[key].add(breach.symbol, breach.site, selected.targets)
+            key = breach._replace(symbol="", site="", python=None)
+            targets = (one for one in selected.targets if breach.python in (None, one.python))
+            groups[key].add(breach.symbol, breach.site, targets)
             platforms[key].add(platform)
     for key, group in groups.items():
         yield key.rule.finding(

@@ -10,7 +10,7 @@ from compat.analysis.binaries.model import Header
 from compat.analysis.wheel_members import compiled_module, is_binary, is_in_tests, is_loadable
 from compat.check import registry
 from compat.check.context import CheckContext, WheelTargets
-from compat.check.rules.platform import any_tag, manylinux, stable_abi
+from compat.check.rules.platform import extensions, manylinux, stable_abi
 from compat.check.rules.platform.breaches import Breach, findings_of
 from compat.evidence.findings import Finding
 from compat.index.archive import Wheel, installed_path
@@ -32,8 +32,9 @@ def check(context: CheckContext) -> Iterator[Finding]:
         platforms = tagged_platforms(wheel.file.tags)  # all of them, so that `--os macos` reads both halves
         with context.recording_failed_reads():
             if all(tag.platform == "any" for tag in wheel.file.tags):
-                return list(any_tag.breaches(context, selected))
-            return context.tasks.run(_wheel_breaches, wheel, platforms) if platforms else []
+                return list(extensions.under_any_tag(context, selected))
+            found = context.tasks.run(_wheel_breaches, wheel, platforms) if platforms else []
+            return [*found, *extensions.for_other_pythons(context, selected)]
         return []
 
     return findings_of(zip(context.wheels, thread_map(read, context.wheels, _WORKERS), strict=True))

@@ -1,4 +1,4 @@
-"""Finds the extension modules in a wheel whose tag says that it runs on any platform."""
+"""Finds the extension modules that the library needs, and that are built for less than the wheel installs on."""
 
 import re
 from collections import defaultdict
@@ -16,15 +16,16 @@ from compat.check.context import CheckContext, WheelTargets
 from compat.check.rules.platform.breaches import Breach
 from compat.check.shared.programs import programs
 from compat.index.archive import Wheel
+from compat.model.files import best_wheel
 from compat.model.targets import Platform, Python, Target
 
 
-def breaches(context: CheckContext, selected: WheelTargets) -> Iterator[tuple[Breach, Platform]]:
+def under_any_tag(context: CheckContext, selected: WheelTargets) -> Iterator[tuple[Breach, Platform]]:
     """Yield each module that is needed on a claimed platform, and has neither a build nor Python source for it."""
     wheel = selected.wheel
     if not (modules := _extension_modules(wheel)):
         return
-    program = next((one for one, wheels in programs(context).items() if selected in wheels), None)
+    program = _program(context, selected)
     for module, names in modules.items():
         headers = {name: header for name in names if (header := tables.read_header(wheel, name))}
         for target in selected.targets if program and not program.layout.find(module).source else ():
@@ -41,6 +42,37 @@ def breaches(context: CheckContext, selected: WheelTargets) -> Iterator[tuple[Br
                     names[0],
                 )
                 yield breach, platform
+
+
+def for_other_pythons(context: CheckContext, selected: WheelTargets) -> Iterator[tuple[Breach, Platform]]:
+    """Yield each module that importing the package needs, and that a Python of the tag does not find by its name."""
+    wheel, builds = selected.wheel, defaultdict(list)
+    for path, name in wheel.installed.items():
+        if module := extension_name(path):
+            builds[module].append(name)
+    for target in (one for one in selected.targets if best_wheel([wheel.file], one)):
+        for module, names in builds.items():
+            is_found = any(_is_named_for(name, target.python) for name in names)
+            program = None if is_found else _program(context, selected)
+            if (
+                program
+                and not program.layout.find(module).source
+                and _need(program, module, target) is Level.CERTAIN
+            ):
+                breach = Breach(
+                    registry.PLATFORM_PYTHON_VERSION,
+                    "error",
+                    "The wheel has {names} only for other Pythons than these, on which it installs.",
+                    "Give the wheel the tag of the Python that it was built for. For abi3, build with py_limited_api.",
+                    module,
+                    names[0],
+                    target.python,
+                )
+                yield breach, target.platform
+
+
+def _program(context: CheckContext, selected: WheelTargets) -> Program | None:
+    return next((one for one, wheels in programs(context).items() if selected in wheels), None)
 
 
 def _is_named_for(name: str, python: Python) -> bool:
