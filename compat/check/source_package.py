@@ -21,9 +21,9 @@ def init_file(subject: Subject) -> str | None:
     return None
 
 
-def files(index: Index, subject: Subject) -> list[str]:
-    """List the files inside packages: those of the source tree, or else of the sdist that came with the wheels."""
+def files(index: Index, subject: Subject) -> dict[str, int]:
+    """Give the size of each file inside a package: in the source tree, or else in the sdist beside the wheels."""
     sdist = next((file for file in subject.files if not file.is_wheel), None)
-    names = subject.source.names() if subject.source else sdists.file_names(index, sdist) if sdist else []
-    packages = {name.removesuffix("/__init__.py") for name in names if name.endswith("/__init__.py")}
-    return [name for name in names if not packages.isdisjoint(folders_of([name]))]
+    sizes = subject.source.sizes() if subject.source else sdists.file_sizes(index, sdist) if sdist else {}
+    packages = {name.removesuffix("/__init__.py") for name in sizes if name.endswith("/__init__.py")}
+    return {name: size for name, size in sizes.items() if not packages.isdisjoint(folders_of([name]))}

@@ -50,25 +50,29 @@ def outline(index: Index, file: File) -> Outline:
     return Outline(*kept)
 
 
-def file_names(index: Index, file: File) -> list[str]:
-    """List the files below its top folder. The list is empty if it is damaged, or remote and not small."""
-    key = digest(file.sha256, "sdist files")
+def file_sizes(index: Index, file: File) -> dict[str, int]:
+    """Give the size of each file below its top folder. There are none if it is damaged, or remote and not small."""
+    key = digest(file.sha256, "sdist sizes")
     if not file.sha256 or (kept := entries.load_json("modules", key)) is None:
-        kept = []
+        kept = {}
         if file.path or (file.size or 0) <= _LARGEST:
             with file.path.open("rb") if file.path else io.BytesIO(_content(index, file)) as stream:
-                names = _file_names(stream, is_zip=file.filename.endswith(".zip"))
-            kept = sorted(name.removeprefix("./").partition("/")[2] for name in names)
+                sizes = _sizes(stream, is_zip=file.filename.endswith(".zip"))
+            kept = {name.removeprefix("./").partition("/")[2]: size for name, size in sorted(sizes)}
         entries.save_json("modules", key, kept)
-    return list(kept)
+    return dict(kept)
 
 
-def _file_names(stream: BinaryIO, *, is_zip: bool) -> list[str]:
+def _sizes(stream: BinaryIO, *, is_zip: bool) -> list[tuple[str, int]]:
     with contextlib.suppress(*_DAMAGE):
         if is_zip:
-            return [one.filename for one in zipfile.ZipFile(stream).infolist() if not one.is_dir()]
+            return [
+                (one.filename, one.file_size)
+                for one in zipfile.ZipFile(stream).infolist()
+                if not one.is_dir()
+            ]
         with tarfile.open(fileobj=stream) as tar:
-            return [member.name for member in tar if not member.isdir()]
+            return [(member.name, member.size) for member in tar if not member.isdir()]
     return []
 
 

@@ -27,14 +27,15 @@ class Source:
     def is_sdist(self) -> bool:
         return self.sdist is not None
 
-    def names(self) -> list[str]:
-        """List the files in the folder as they were when it was loaded."""
+    def sizes(self) -> dict[str, int]:
+        """Give the size of each file in the folder as it was when it was loaded."""
         if self.snapshot:
-            prefix = self.snapshot.prefix
-            return [name.removeprefix(prefix) for name in self.snapshot.files if name.startswith(prefix)]
-        return sorted(
-            one.relative_to(self.folder).as_posix() for one in self.folder.rglob("*") if one.is_file()
-        )
+            prefix, files = self.snapshot.prefix, self.snapshot.files
+            return {
+                name.removeprefix(prefix): one.size for name, one in files.items() if name.startswith(prefix)
+            }
+        paths = (one for one in sorted(self.folder.rglob("*")) if one.is_file())
+        return {one.relative_to(self.folder).as_posix(): one.stat().st_size for one in paths}
 
     def read(self, name: str) -> bytes | None:
         """Read a file in the folder as it was when it was loaded, or return None if there was none."""

@@ -101,3 +101,27 @@ def test_a_package_beside_the_shipped_one(tmp_path, above, expected):
 def test_the_projects_own_package_beside_the_shipped_one(tmp_path, above):
     findings = found(tmp_path, {"app/__init__.py": None, "core/__init__.py": ""}, ["app/__init__.py"], above)
     assert [one.rule for one in findings if one.severity == "error"] == ["contents/missing-package"]
+
+
+@pytest.mark.parametrize(
+    ("top", "init", "expected"),
+    [
+        ("app", "X = 1", ["contents/missing-package"]),
+        ("app", "", []),
+        ("lib", "X = 1", ["contents/left-out"]),
+    ],
+)
+def test_a_top_init_that_only_the_sdist_has(project, top, init, expected):
+    (project.root / "tree").mkdir()
+    app, modules = App(project.root / "tree"), {f"{top}/a.py": "", f"{top}/b.py": ""}
+    app.release("app", "1.0", {"app/__init__.py": None, **modules})
+    app.sdist("app", "1.0", {f"{top}/__init__.py": init, **modules})
+    result = project.compat(
+        "check",
+        "tree/wheels",
+        "--only",
+        "contents",
+        "--json",
+        status=expected.count("contents/missing-package"),
+    ).json
+    assert [one["rule"] for one in result["findings"]] == expected

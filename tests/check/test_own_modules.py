@@ -267,3 +267,11 @@ def test_the_fallback_for_a_missing_module_has_to_work(tmp_path, fallback, expec
 def test_the_fallback_for_a_module_that_is_there_is_not_reached(tmp_path):
     code = "try: from .rules import X\nexcept ImportError: from rules import X"
     assert found(tmp_path, {"app/__init__.py": code, "app/rules.py": "X = 1"}) == []
+
+
+def test_a_bare_folder_with_the_projects_name(tmp_path):
+    files = {"app/__init__.py": None, "app/a.py": "import app._gone", "app/b.py": "import other"}
+    assert sorted(found(tmp_path, files)) == [
+        ("warning", "contents/missing-module", "app._gone"),
+        ("warning", "contents/undeclared-import", "other"),
+    ]

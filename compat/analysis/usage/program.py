@@ -279,6 +279,13 @@ class Program:
         return named or packages or roots or every
 
     @functools.cached_property
+    def imported_first(self) -> set[str]:
+        """The entries, unless they are the many modules of a bare folder, whose import loads none of them."""
+        folder = self.layout.find(self.wheel.file.name.replace("-", "_"))
+        modules = [one for one in self.entries if not self.layout.find(one).is_package]
+        return set() if folder.is_namespace and len(modules) > 1 and not self._imported else self.entries
+
+    @functools.cached_property
     def _auxiliary(self) -> set[str]:
         auxiliary = (
             {module for module in self.files if self._looks_auxiliary(module)} - self.entries - self.started

@@ -116,7 +116,7 @@ class Reach:
             for at, modules in program.imports_of(file)
             if self._runs_with_command(file, at)
         )
-        return frozenset(program.entries).union(program.started, *imported)
+        return frozenset(program.imported_first).union(program.started, *imported)
 
     def of_guards(self, guards: tuple[Term, ...], *, explained: Level = Level.GUARDED) -> Level:
         """Rate a use by its own guards alone. `explained` is the level under a handler that raises its own error."""

@@ -24,8 +24,11 @@ def check(context: CheckContext) -> Iterator[Finding]:
     with_code = {
         posixpath.dirname(path) for path in (*source.installed, *source.left_out) if path.endswith(".py")
     }
+    init = f"{context.subject.name.replace('-', '_')}/__init__.py"  # a matter for `contents/missing-package`
     for kind, fix in _FIXES.items():
-        if paths := sorted(path for path in source.left_out if _kind(path, with_code) == kind):
+        if paths := sorted(
+            path for path in source.left_out.keys() - {init} if _kind(path, with_code) == kind
+        ):
             names = listed(sorted({_outermost(path, shipped) for path in paths}), 4)
             yield registry.CONTENTS_LEFT_OUT.finding(
                 severity="warning",

@@ -1,5 +1,9 @@
 """Compares the packages in the subject's wheels with the same packages in its source."""
 
+from collections import Counter
+
+from packaging.utils import canonicalize_name
+
 from compat.analysis.source.layout import ModuleLayout
 from compat.analysis.usage.program import is_auxiliary_name
 from compat.analysis.wheel_members import is_repository_name
@@ -13,9 +17,9 @@ class SourceFiles:
 
     def __init__(self, context: CheckContext) -> None:
         self._project = context.subject.name
-        self._names: list[str] = []
+        self.sizes: dict[str, int] = {}
         with context.recording_failed_reads():
-            self._names = source_package.files(context.index, context.subject)
+            self.sizes = source_package.files(context.index, context.subject)
         self.installed = {
             path: member for one in context.wheels for path, member in one.wheel.installed.items()
         }
@@ -25,7 +29,7 @@ class SourceFiles:
         self.left_out = {
             path: name
             for package, above in self._packages(layout).items()
-            for name in self._names
+            for name in self.sizes
             if name.startswith(f"{above}{package}/")
             if (path := name.removeprefix(above)) not in shipped and not _is_auxiliary(path)
         }
@@ -34,27 +38,33 @@ class SourceFiles:
     def has_package(self, top: str) -> bool:
         """Whether it has this top-level package, at its root or in a folder such as `src`."""
         above = self._above(top)
-        return above is not None and above.count("/") < 2 and f"{above}__init__.py" not in self._names
+        return above is not None and above.count("/") < 2 and f"{above}__init__.py" not in self.sizes
 
     def _above(self, package: str) -> str | None:
         """Find the folder that holds the outermost copy of a package."""
         init = f"{package}/__init__.py"
-        copies = (name.removesuffix(init) for name in self._names if f"/{name}".endswith(f"/{init}"))
+        copies = (name.removesuffix(init) for name in self.sizes if f"/{name}".endswith(f"/{init}"))
         return min(copies, key=len, default=None)
 
     def _packages(self, layout: ModuleLayout) -> dict[str, str]:
         """Map the wheel's packages, and those beside them in the source, to the folder that holds them there."""
         roots = sorted(root.replace(".", "/") for root in layout.roots)
+        roots += self._without_init(roots)
         found = {root: above for root in roots if (above := self._above(root)) is not None}
         homes = {above for root, above in found.items() if "/" not in root and not is_repository_name(root)}
         inner = {part for root in roots for part in root.split("/")}
-        inits = (name.removesuffix("/__init__.py") for name in self._names if name.endswith("/__init__.py"))
+        inits = (name.removesuffix("/__init__.py") for name in self.sizes if name.endswith("/__init__.py"))
         for folder in inits:
             top = folder.rpartition("/")[2]
             home = folder.removesuffix(top)
             if home in homes and top not in inner and self._is_library(home, top):
                 found[top] = home
         return found
+
+    def _without_init(self, roots: list[str]) -> list[str]:
+        """List the bare top folders that may have lost their `__init__.py`. A wheel adds one module to a namespace."""
+        tops = Counter(root.partition("/")[0] for root in roots if root.count("/") == 1)
+        return [top for top, count in tops.items() if count > 1 or canonicalize_name(top) == self._project]
 
     def _is_library(self, home: str, top: str) -> bool:
         """The root of a repository also has the developers' own packages, and a folder such as `src` does not."""

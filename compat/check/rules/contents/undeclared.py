@@ -151,7 +151,7 @@ class _ImportCheck:
             self._templates[module, level] = self._template(module, file, use, level, in_extra)
         template = self._templates[module, level]
         if template.level > Level.GUARDED:
-            is_for_all = self._reach.on_import(file, use.place, self._program.entries)
+            is_for_all = self._reach.on_import(file, use.place, self._program.imported_first)
             if not is_for_all and (bringing := self._extras.bringing(file, use)):
                 template = _brought_by(bringing)
             elif (first := self._reach.failed_import(use.place.guards)) in self._own:
@@ -170,11 +170,11 @@ class _ImportCheck:
         """Whether users meet the import without these. A command may need an extra, but not one for developers."""
         if all(map(is_for_developers, optional)) and self._reach.on_start(file, use.place):
             return True
-        return self._reach.on_import(file, use.place, self._program.entries)
+        return self._reach.on_import(file, use.place, self._program.imported_first)
 
     def _beyond_their_extra(self, lacking: list[tuple[SourceFile, Use]]) -> Iterator[TemplatedUse]:
         """Yield the imports that an extra should make work. What the whole package needs is none of them."""
-        entries = self._program.entries
+        entries = self._program.imported_first
         needed = {
             self._outermost(use) for file, use in lacking if self._reach.on_import(file, use.place, entries)
         }
@@ -221,10 +221,13 @@ class _ImportCheck:
                 name,
             )
         is_in_source = not in_extra and self._source.has_package(module)
-        if is_in_source or canonicalize_name(module) == self._program.wheel.file.name:
+        is_named_so = canonicalize_name(module.partition(".")[0]) == self._program.wheel.file.name
+        if is_in_source or (is_named_so and not (in_extra and "." in module)):
             return missing_module(level)
         message = _UNDECLARED_MESSAGES[level]
-        if level is Level.CERTAIN and not self._reach.on_import(file, use.place, self._program.entries):
+        if level is Level.CERTAIN and not self._reach.on_import(
+            file, use.place, self._program.imported_first
+        ):
             message = (
                 "Starting one of the package's commands needs {names}, which no required dependency provides."
             )
