@@ -27,9 +27,9 @@ _REPOSITORY_NAME = re.compile(
     r"|third_?party|experiments?|setup|noxfile|__pycache__|__init__|__main__"
 )
 _FOR_DEVELOPMENT = re.compile(
-    r"/(?:\.|__pycache__/|node_modules/|(?:csrc|src|include|cmake|build)/)"
+    r"/(?:\.|__pycache__/|node_modules/|(?:csrc|src|include|cmake|build|testdata)/)"
     r"|[/.](?i:readme|licen[cs]e|copying|notice|authors|change(?:log|s)|history|todo|contributing|requirements)[^/]*(?<!\.py)$"
-    r"|/(?:BUILD|BUCK|TARGETS|OWNERS|Makefile|Dockerfile|CMakeLists\.txt|meson\.build|Cargo\.\w+|package(?:-lock)?\.json)$"
+    r"|/(?:BUILD|babel\.cfg|BUCK|TARGETS|OWNERS|Makefile|Dockerfile|CMakeLists\.txt|meson\.build|Cargo\.\w+|package(?:-lock)?\.json)$"
     r"|(?:~|\.(?:[ch](?:pp|xx|\+\+)?|cc|hh|cuh?|mm?|f(?:90)?|rs|go|i|inc|in|tp|src|pyx|px[di]|pyf|proto|fbs|thrift|cmake|bazel|bzl"
     r"|py[co]|o|ipynb|pot?|s[ac]ss|less|[jt]sx|ts|ui|qrc|patch|diff|orig|rej|bak|log|lock))$"
 )

@@ -77,6 +77,7 @@ class CheckInputs:
     def key(self, index: Index) -> str:
         """Hash the inputs and the version of the rules into the key of a cached result."""
         subject, source = self.subject, self.subject.source
+        in_source = source_package.files(index, subject) if source else {}
         return digest(
             rules_version(),
             repr(index.settings),
@@ -84,7 +85,7 @@ class CheckInputs:
             [(file.filename, open_wheel(index, file).key) for file in self.wheels],
             source and [(path.name, sha256_of(path)) for path in ci_files(source.folder)],
             source_sites.settings_of(source),
-            source and (source_package.init_file(subject), source_package.files(index, subject)),
+            (in_source, source_package.init_file(subject, in_source)),
             (
                 self.options,
                 self.tested,

@@ -1,6 +1,6 @@
 """Finds the packages in the subject's source."""
 
-import itertools
+from collections.abc import Mapping
 
 from compat.index import sdists
 from compat.index.client import Index
@@ -11,12 +11,16 @@ _PARENTS = ("", "src/", "lib/", "python/")
 _NAMESPACE_CALLS = (b"declare_namespace", b"extend_path")
 
 
-def init_file(subject: Subject) -> str | None:
-    """Return the path of its `__init__.py` or its one module, unless that is empty or declares a namespace."""
-    name = subject.name.replace("-", "_")
-    for parent, rest in itertools.product(_PARENTS, ("/__init__.py", ".py")):
-        content = subject.source and subject.source.read(path := f"{parent}{name}{rest}")
-        if content and content.strip() and not any(call in content for call in _NAMESPACE_CALLS):
+def init_file(subject: Subject, sizes: Mapping[str, int]) -> str | None:
+    """Find among `files` the `__init__.py` or the one module that is named for the project.
+
+    One that is empty, or seen to declare a namespace, does not count.
+    """
+    for path in filter(sizes.get, _named_for(subject)):
+        if not subject.source:
+            return path
+        content = subject.source.read(path) or b""
+        if content.strip() and not any(call in content for call in _NAMESPACE_CALLS):
             return path
     return None
 
@@ -26,4 +30,14 @@ def files(index: Index, subject: Subject) -> dict[str, int]:
     sdist = next((file for file in subject.files if not file.is_wheel), None)
     sizes = subject.source.sizes() if subject.source else sdists.file_sizes(index, sdist) if sdist else {}
     packages = {name.removesuffix("/__init__.py") for name in sizes if name.endswith("/__init__.py")}
-    return {name: size for name, size in sizes.items() if not packages.isdisjoint(folders_of([name]))}
+    named = _named_for(subject)
+    return {
+        name: size
+        for name, size in sizes.items()
+        if name in named or not packages.isdisjoint(folders_of([name]))
+    }
+
+
+def _named_for(subject: Subject) -> list[str]:
+    name = subject.name.replace("-", "_")
+    return [f"{parent}{name}{rest}" for parent in _PARENTS for rest in ("/__init__.py", ".py")]

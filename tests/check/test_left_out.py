@@ -13,7 +13,7 @@ from compat.wheels.subject import Source
 
 def found(tmp_path, in_wheel, only_in_source, above="src/"):
     in_wheel = {"app/__init__.py": "", **in_wheel}
-    for name, text in {**in_wheel, **dict.fromkeys(only_in_source, "")}.items():
+    for name, text in {**in_wheel, **dict.fromkeys(only_in_source, "X = 1")}.items():
         (path := tmp_path / "tree" / above / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
     source = Source(folder=tmp_path / "tree", content="", is_user_folder=False)
@@ -125,3 +125,20 @@ def test_a_top_init_that_only_the_sdist_has(project, top, init, expected):
         status=expected.count("contents/missing-package"),
     ).json
     assert [one["rule"] for one in result["findings"]] == expected
+
+
+def test_a_name_from_a_top_init_that_only_the_source_has(tmp_path):
+    files = {"app/__init__.py": "from lib import X", "lib/a.py": "", "lib/b.py": ""}
+    errors = [one for one in found(tmp_path, files, ["lib/__init__.py"]) if one.severity == "error"]
+    assert [(one.rule, *one.symbols) for one in errors] == [("contents/missing-module", "lib.__init__")]
+
+
+def test_an_empty_wheel_whose_sdist_has_the_module(project):
+    (project.root / "tree").mkdir()
+    app = App(project.root / "tree")
+    app.release("app", "1.0", {"app/__init__.py": None}, requires=["dep"])
+    app.sdist("app", "1.0", {"app.py": "X = 1"})
+    project.dependency("dep", "1.0", {"dep.py": ""})
+    project.matrix("", subject="tree/wheels")
+    [one] = project.compat("check", "--only", "contents", "--json", status=1).json["findings"]
+    assert (one["rule"], one["sites"]) == ("contents/missing-package", ["app.py"])

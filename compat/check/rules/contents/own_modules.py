@@ -15,6 +15,7 @@ from compat.analysis.usage.records import Use
 from compat.check import registry
 from compat.check.context import CheckContext
 from compat.check.rules.contents.own_names import missing_module, own_names
+from compat.check.rules.contents.source_files import source_files
 from compat.check.shared.grouping import FindingTemplate, TemplatedUse, UseGrouper
 from compat.check.shared.programs import TargetGroup, has_the_targets_files, programs, target_groups
 from compat.check.shared.providers import providers
@@ -70,7 +71,7 @@ class _OwnModules:
     def __init__(self, context: CheckContext, group: TargetGroup) -> None:
         self._program, self._target = group.program, group.target
         self._providers, self._own = providers(context), own_names(context, group)
-        self._declared = group.dependencies
+        self._declared, self._left_out = group.dependencies, source_files(context).left_out
         self._conditions = Conditions(program=group.program, target=group.target)
         self._modules = Reach(
             self._conditions, FailingUse.of_own_file(ModuleNotFoundError, self._own.lacking)
@@ -102,7 +103,7 @@ class _OwnModules:
                 yield _NO_START, absent[need].at, site
 
     def without_init(self) -> Iterator[TemplatedUse]:
-        """Yield the imports of a name from the project's own top folder, which has no `__init__.py` to bind one."""
+        """Yield the imports of a name from a top folder of the project, which has no `__init__.py` to bind one."""
         for file, use in self._program.uses("import"):
             if self._needs_its_init(use) and (level := self._names.level(file, use.place)) > Level.NEVER:
                 yield _NO_INIT._replace(level=level), f"{use.module}.__init__", file.site(use)
@@ -174,7 +175,10 @@ class _OwnModules:
     def _needs_its_init(self, use: Use) -> bool:
         return (
             use.attributes not in ((), ("__path__",))
-            and canonicalize_name(use.module) == self._program.wheel.file.name
+            and (
+                canonicalize_name(use.module) == self._program.wheel.file.name
+                or f"{use.module}/__init__.py" in self._left_out
+            )
             and "." not in use.module
             and self._program.layout.needs_init(use.module, use.attributes)
             and not self._own.comes_from_dependency(str(use.need))

@@ -15,13 +15,12 @@ _FIX = "Correct the packages that the build settings include."
 
 
 def check(context: CheckContext) -> Iterator[Finding]:
-    name, init = context.subject.name.replace("-", "_"), source_package.init_file(context.subject)
-    source = source_files(context)
-    dropped = source.left_out.get(f"{name}/__init__.py")
-    is_bare = ModuleLayout(source.installed).find(name).is_namespace
-    if dropped and not (is_bare and (context.subject.source or not source.sizes[dropped])):
-        init = dropped
-    if init and any(_lacks(context, one, name, bool(dropped)) for one in context.wheels):
+    name, source = context.subject.name.replace("-", "_"), source_files(context)
+    init, has_siblings = (
+        source_package.init_file(context.subject, source.sizes),
+        f"{name}/__init__.py" in source.left_out,
+    )
+    if init and any(_lacks(context, one, name, has_siblings) for one in context.wheels):
         yield registry.CONTENTS_MISSING_PACKAGE.finding(
             severity="error",
             message=f"The source has {init}, and the wheel does not.",
