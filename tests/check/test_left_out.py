@@ -142,3 +142,10 @@ def test_an_empty_wheel_whose_sdist_has_the_module(project):
     project.matrix("", subject="tree/wheels")
     [one] = project.compat("check", "--only", "contents", "--json", status=1).json["findings"]
     assert (one["rule"], one["sites"]) == ("contents/missing-package", ["app.py"])
+
+
+@pytest.mark.parametrize(("in_source", "expected"), [([], []), (["app/part.py"], [("app.part",)])])
+def test_a_hook_does_not_stand_for_a_module_of_the_source(tmp_path, in_source, expected):
+    code = "import sys\nsys.meta_path.append(object())\nimport app.part"
+    findings = found(tmp_path, {"app/__init__.py": code}, in_source)
+    assert [one.symbols for one in findings if one.severity == "error"] == expected

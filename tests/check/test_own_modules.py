@@ -275,3 +275,24 @@ def test_a_bare_folder_with_the_projects_name(tmp_path):
         ("warning", "contents/missing-module", "app._gone"),
         ("warning", "contents/undeclared-import", "other"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("rest", "count"),
+    [
+        ("def other(): return 'gone'", 1),
+        ("_alias('gone')", 0),
+        ("def start(): _alias('gone')\nstart()", 0),
+    ],
+)
+def test_a_string_stands_for_a_module_only_where_it_may_be_registered(tmp_path, rest, count):
+    app = App(tmp_path)
+    aliases = f"import sys\ndef _alias(name): sys.modules['app.' + name] = sys\n{rest}"
+    files = {"app/__init__.py": "import app.aliases\nimport app.gone", "app/aliases.py": aliases}
+    assert len(loud(app.check("contents", files, requires=()))) == count
+    assert app.works_with(code="import app") == (not count)
+
+
+def test_a_stub_does_not_stand_for_an_init(tmp_path):
+    files = {"app/__init__.py": "from .sub import X", "app/sub/__init__.pyi": "X: int", "app/sub/a.py": ""}
+    assert found(tmp_path, files) == [("error", "contents/missing-module", "app.sub.__init__")]

@@ -14,6 +14,7 @@ from compat.analysis.source.layout import ModuleFiles
 
 _LARGEST_SHELL = 4096
 _FINDS_ITSELF = r"(?:(?:current|this)_module\(|import_module\(__name__)\)"
+_REGISTERS = r"sys\.modules(?:\[[^\n=]+\] *=[^=]|\.setdefault\(|\.update\()"
 _OF_DECORATED = r"setattr\(\s*sys\.modules\[\w+\.__module__\]"
 """How a decorator writes into the module of what it is given."""
 
@@ -92,9 +93,25 @@ def may_register(release: Release, importers: Sequence[Namespace], module: str) 
         found := _search(release, members, (b"meta_path",), r"meta_path\.(?:append|insert)\(", effect)
     ) is not ABSENT:
         return found
-    registers = r"sys\.modules(?:\[[^\n=]+\] *=[^=]|\.setdefault\(|\.update\()"
-    writers = [member for member in members if release.matches(member, (b"sys.modules",), registers)]
-    return _search(release, writers, (word.encode(),), rf"""[."']{re.escape(word)}["']""", effect)
+    quoted = rf"""[."']{re.escape(word)}["']"""
+    for member in members:
+        is_writer = release.matches(member, (b"sys.modules",), _REGISTERS)
+        if is_writer and release.matches(member, (word.encode(),), quoted):
+            blocks = _registering_blocks(release.content(member))
+            if any(re.search(quoted.encode(), block) for block in blocks):
+                return unknown(f"{member} {effect}")
+    return ABSENT
+
+
+def _registering_blocks(source: bytes) -> list[bytes]:
+    """List a file's top-level statements, but of its functions only those that lead to or from a registration."""
+    blocks = re.split(rb"\n(?=[^\s)\]}#])", source)
+    functions = {found[1]: block for block in blocks if (found := re.match(rb"def (\w+)", block))}
+    related = {name for name, block in functions.items() if re.search(_REGISTERS.encode(), block)}
+    related |= {name for name in functions if any(name in functions[one] for one in related)}
+    related |= {name for name, block in functions.items() if any(one + b"(" in block for one in related)}
+    apart = {block for name, block in functions.items() if name not in related}
+    return [block for block in blocks if block not in apart]
 
 
 def imported_sources(release: Release, importers: Sequence[Namespace]) -> list[str]:

@@ -1,5 +1,6 @@
 """Checks that the wheel has each module of its own that its code imports, or that a command starts with."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -32,7 +33,7 @@ _NO_START = FindingTemplate(
 _NO_INIT = FindingTemplate(
     registry.CONTENTS_MISSING_MODULE,
     Level.CERTAIN,
-    "The wheel takes names from its top folder, which lacks its __init__.py ({names}).",
+    "The wheel takes names from a folder that lacks its __init__.py ({names}).",
     "Include it in the build settings.",
 )
 _HIDDEN = FindingTemplate(
@@ -103,7 +104,7 @@ class _OwnModules:
                 yield _NO_START, absent[need].at, site
 
     def without_init(self) -> Iterator[TemplatedUse]:
-        """Yield the imports of a name from a top folder of the project, which has no `__init__.py` to bind one."""
+        """Yield the imports of a name from a folder of the project that has no `__init__.py` to bind one."""
         for file, use in self._program.uses("import"):
             if self._needs_its_init(use) and (level := self._names.level(file, use.place)) > Level.NEVER:
                 yield _NO_INIT._replace(level=level), f"{use.module}.__init__", file.site(use)
@@ -173,16 +174,23 @@ class _OwnModules:
         return is_named_so and self._modules.on_import(file, use.place, [use.module])
 
     def _needs_its_init(self, use: Use) -> bool:
-        return (
-            use.attributes not in ((), ("__path__",))
-            and (
-                canonicalize_name(use.module) == self._program.wheel.file.name
-                or f"{use.module}/__init__.py" in self._left_out
-            )
-            and "." not in use.module
-            and self._program.layout.needs_init(use.module, use.attributes)
-            and not self._own.comes_from_dependency(str(use.need))
+        """Whether it takes a name from a bare folder that is no namespace package, and that the lookup leaves open."""
+        program, layout = self._program, self._program.layout
+        if use.attributes in ((), ("__path__",)) or not layout.needs_init(use.module, use.attributes):
+            return False
+        has_stub = bool(layout.find(use.module).stub)
+        if "." in use.module and not has_stub:
+            return False
+        is_package = (
+            f"{use.module.replace('.', '/')}/__init__.py" in self._left_out
+            or ("." not in use.module and canonicalize_name(use.module) == program.wheel.file.name)
+            or (has_stub and not layout.compiled and not self._may_register_modules)
         )
+        return is_package and not self._own.comes_from_dependency(str(use.need))
+
+    @functools.cached_property
+    def _may_register_modules(self) -> bool:
+        return any(name.startswith("sys.modules") for name in self._program.defined)
 
     def _is_picked_by_name(self, file: SourceFile) -> bool:
         """Whether it is part of a backend that no import statement leads into, and that may be for another Python."""

@@ -1,7 +1,7 @@
 """Looks up the modules of its own that the subject imports or starts, where the wheel has no file for them."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from compat.analysis.names.answers import look_up_names
 from compat.analysis.names.reader import Reader
@@ -11,6 +11,7 @@ from compat.analysis.usage.reach import Level
 from compat.analysis.usage.records import Use
 from compat.check import registry
 from compat.check.context import CheckContext
+from compat.check.rules.contents.source_files import source_files
 from compat.check.shared.grouping import FindingTemplate
 from compat.check.shared.programs import TargetGroup, has_the_targets_files
 from compat.check.shared.providers import providers, resembles
@@ -33,7 +34,9 @@ class OwnNames:
         needs = {*self.scripts, *(use.need for _, use in self.uses)}
         self.answers: dict[ImportPath, Answer] = {}
         if has_the_targets_files(context, group):
-            self.answers = context.tasks.run(_look_up, program.wheel, self._target, needs)
+            found = context.tasks.run(_look_up, program.wheel, self._target, needs)
+            left_out = source_files(context).left_out
+            self.answers = {need: _decided(answer, program, left_out) for need, answer in found.items()}
         absent = {answer.at for answer in self.answers.values() if answer.state == "absent"}
         self.lacking = frozenset(name for name in absent if not self.comes_from_dependency(name))
 
@@ -63,6 +66,15 @@ def _may_be_left_out(program: Program, use: Use) -> bool:
     files = program.layout.find(use.module)
     below = files.is_package and use.attributes and not program.layout.find(str(use.need)).exists
     return program.contains(use.module) and bool(below or not files.exists)
+
+
+def _decided(answer: Answer, program: Program, left_out: Container[str]) -> Answer:
+    """No hook or computed name stands in for a module whose file the source has."""
+    stem = answer.at.replace(".", "/")
+    is_left_out = f"{stem}.py" in left_out or f"{stem}/__init__.py" in left_out
+    if answer.state == "unknown" and is_left_out and not program.layout.find(answer.at).exists:
+        return Answer("absent", answer.at, is_module=True)
+    return answer
 
 
 def _look_up(wheel: Wheel, target: Target, needs: set[ImportPath]) -> dict[ImportPath, Answer]:
