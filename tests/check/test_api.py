@@ -830,6 +830,11 @@ LOOK_ALIKES = {
     ),
     "handled": (OLD_F, NEW_F, CALL + " try: dep.f(1, old=2)\n except TypeError: dep.f(1)"),
     "decorator": (OLD_F, RENAMING + NEW_F, CALL + " dep.f(1, old=2)"),
+    "documented by an interface": (
+        "class C:\n def __init__(self): self.x = 1\ndef make(): return C()",
+        "class C:\n '''Attributes:\\n\\n    x: A number.\\ny'''\ndef make(): return type('D', (C,), {'x': 1})()",
+        "import dep\ndef read(one: dep.C): one.x\ndef use(): read(dep.make())",
+    ),
     "keys for another mode": (
         OLD_F,
         NEW_F,

@@ -34,6 +34,8 @@ from usage_kit import App
         ),
         ("P = HERE / 'data/x.txt'\ndef f(p=None): open(p or P)", "warning"),
         ("open(os.path.join(os.getcwd(), HERE, 'data/x.txt'))", "error"),
+        ("int(HERE / '.parser_cache.bin')", None),
+        ("try: resources.files\nexcept AttributeError: pass\nelse: open(HERE / 'data/x.txt')", "error"),
         ("this_dir = HERE\nopen(this_dir / 'data/x.txt')", "error"),
         ("def f():\n __copyright__ = 1\n open(HERE / 'data/x.txt')", "error"),
         ("def f():\n if os.access(HERE / 'data/x.txt', os.R_OK): open(HERE / 'data/x.txt')", None),

@@ -149,3 +149,12 @@ def test_a_hook_does_not_stand_for_a_module_of_the_source(tmp_path, in_source, e
     code = "import sys\nsys.meta_path.append(object())\nimport app.part"
     findings = found(tmp_path, {"app/__init__.py": code}, in_source)
     assert [one.symbols for one in findings if one.severity == "error"] == expected
+
+
+def test_setuptools_leaves_out_the_init_of_a_namespace(tmp_path):
+    files = {
+        "app/__init__.py": None,
+        "app/a.py": "def f():\n from app import other",
+        "app-1.0-nspkg.pth": "import sys",
+    }
+    assert found(tmp_path, files, ["app/__init__.py"]) == []

@@ -237,3 +237,9 @@ def test_one_of_two_alternatives_has_to_be_installed(tmp_path, requires, module,
     assert [(one.severity, one.rule, *one.symbols) for one in result.findings] == [
         (severity, UNDECLARED, "slow") for severity in severities
     ]
+
+
+@pytest.mark.parametrize(("code", "expected"), [("import other", ["other"]), ("import _host, other", [])])
+def test_a_registered_plugin_is_optional_only_without_its_host(tmp_path, code, expected):
+    files = {"app/plugin.py": code, "app-1.0.dist-info/entry_points.txt": "[host11]\nx = app.plugin\n"}
+    assert found(tmp_path, files) == [("warning", UNDECLARED, name) for name in expected]

@@ -36,6 +36,10 @@ def lacking(
     if isinstance(owner, Instance) and not is_exact:
         if _is_mixin(classes):
             return Missing(reason=f"{cls.name} is a mixin")
+        if any(
+            re.search(rf"^\s+{name}\b.*:", ast.get_docstring(one.syntax.node) or "", re.M) for one in classes
+        ):
+            return Missing(reason=f"{cls.name} documents it, and may leave it to its subclasses")
         if _is_in_subclass(release, cls, name):
             return Missing(reason=f"a subclass of {cls.name} has it")
     for one in classes:

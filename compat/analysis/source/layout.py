@@ -103,6 +103,11 @@ class ModuleLayout:
             member for path, member in self._installed.items() if path.endswith(".pth") and "/" not in path
         ]
 
+    @property
+    def declares_namespaces(self) -> bool:
+        """Whether setuptools made its namespace packages, and so left out their `__init__.py` on purpose."""
+        return any(member.endswith("-nspkg.pth") for member in self.path_files)
+
     def _files(self, stem: str, is_package: bool) -> ModuleFiles:
         return ModuleFiles(
             source=self._installed.get(f"{stem}.py"),

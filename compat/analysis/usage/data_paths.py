@@ -38,7 +38,9 @@ _NEEDS_NO_FILE = {
     "add_argument",
 }
 _FILE_NAME = re.compile(r"[\w./-]+\.[A-Za-z]\w{0,7}")
-_SCRATCH = re.compile(r"[/._](?:cache|te?mp|logs?|outputs?)/?$", re.IGNORECASE)
+_SCRATCH = re.compile(
+    r"[/._](?:cache|te?mp|logs?|outputs?)/?$|[/._]cache\.(?:bin|db|pickle|pkl)$", re.IGNORECASE
+)
 
 
 def uses(tree: ast.Module, file: str, places: Mapping[ast.AST, UseContext]) -> Iterator[Use]:

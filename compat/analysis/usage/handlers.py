@@ -25,6 +25,8 @@ class TryGuards(NamedTuple):
 def outcomes(node: ast.Try | ast.TryStar, imported: list[ImportPath], scope: Scope) -> TryGuards:
     """Find the guards of the `else` and of the handlers. `imported` is what the body itself imports."""
     caught = {name for handler in node.handlers for name in caught_by(handler)}
+    if "AttributeError" in caught and (feature := _only_reads(node.body, scope)):
+        return TryGuards([scope.has(feature)], negated(scope.has(feature)))
     tried = list(map(scope.has, imported))
     is_specific = bool(caught & (_PROBING_ERRORS if tried else _PROBING_ERRORS | _IMPORT_ERRORS))
     if not tried and caught == {
@@ -48,6 +50,14 @@ def outcomes(node: ast.Try | ast.TryStar, imported: list[ImportPath], scope: Sco
         return TryGuards(tried, negated(conjunction(tried)))
     has_fallback = any(_is_fallback(handler, node.body) for handler in node.handlers)
     return TryGuards(_shown_by(named), negated(conjunction(tried) if has_fallback else MAY_RAISE))
+
+
+def _only_reads(body: list[ast.stmt], scope: Scope) -> ImportPath | None:
+    """Find the name of the standard library that a body only reads, as `os.link` does."""
+    match body:
+        case [ast.Expr(ast.Attribute() as read)] if path := scope.path(read):
+            return path if table.is_module(path.module.partition(".")[0]) else None
+    return None
 
 
 def _is_fallback(handler: ast.ExceptHandler, body: list[ast.stmt]) -> bool:

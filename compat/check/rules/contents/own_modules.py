@@ -179,7 +179,7 @@ class _OwnModules:
         if use.attributes in ((), ("__path__",)) or not layout.needs_init(use.module, use.attributes):
             return False
         has_stub = bool(layout.find(use.module).stub)
-        if "." in use.module and not has_stub:
+        if layout.declares_namespaces or ("." in use.module and not has_stub):
             return False
         is_package = (
             f"{use.module.replace('.', '/')}/__init__.py" in self._left_out

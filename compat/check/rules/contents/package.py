@@ -55,7 +55,12 @@ def _lacks(context: CheckContext, selected: WheelTargets, name: str, has_sibling
     layout = ModuleLayout(selected.wheel.installed)
     may_be_renamed = layout.path_files or not (has_siblings or all(map(is_repository_name, layout.tops)))
     is_script = any(member.endswith(f".data/scripts/{name}.py") for member in selected.wheel.names)
-    if is_script or layout.find(name).source or (may_be_renamed and not layout.find(name).is_namespace):
+    if (
+        is_script
+        or layout.declares_namespaces
+        or layout.find(name).source
+        or (may_be_renamed and not layout.find(name).is_namespace)
+    ):
         return False
     target = selected.targets[0]
     required = [one for one in selected.metadata.dependencies(target).values() if not one.extras]

@@ -49,7 +49,7 @@ class SourceFiles:
     def _packages(self, layout: ModuleLayout) -> dict[str, str]:
         """Map the wheel's packages, and those beside them in the source, to the folder that holds them there."""
         roots = sorted(root.replace(".", "/") for root in layout.roots)
-        roots += self._without_init(roots)
+        roots += [] if layout.declares_namespaces else self._without_init(roots)
         found = {root: above for root in roots if (above := self._above(root)) is not None}
         homes = {above for root, above in found.items() if "/" not in root and not is_repository_name(root)}
         inner = {part for root in roots for part in root.split("/")}

@@ -25,7 +25,7 @@ from compat.check.shared.programs import (
     record_unscanned,
     target_groups,
 )
-from compat.check.shared.providers import providers
+from compat.check.shared.providers import providers, resembles
 from compat.evidence.findings import Finding
 from compat.model.metadata import Dependency
 from compat.model.targets import Target
@@ -122,7 +122,7 @@ class _ImportCheck:
             file
             for file, use in lacking
             if not use.place.within
-            if str(use.need) in extras or _is_named_for(file, use.module) or self._extras.in_name(file.module)
+            if str(use.need) in extras or self._extras.in_name(file.module) or self._is_there_for(file, use)
         }
         yield from (beyond_extra := list(self._beyond_their_extra(lacking)))
         reported = {site for _, _, site in beyond_extra}
@@ -131,6 +131,15 @@ class _ImportCheck:
             is_new = file.site(use) not in reported or self._reach.on_start(file, use.place)
             if is_new and (not in_extra or self._is_needed_without(in_extra, file, use)):
                 yield self._rated(file, use, self._exposure(file, use, file in integrations), in_extra)
+
+    def _is_there_for(self, file: SourceFile, use: Use) -> bool:
+        """Whether the file is an integration with what it imports. A registered plugin is one only with its host."""
+        groups = [
+            one.group for one in self._program.entry_points if one.module == file.module and not one.extras
+        ]
+        if groups:
+            return any(resembles(group, use.module.partition(".")[0]) for group in groups)
+        return _is_named_for(file, use.module)
 
     def _exposed(self) -> list[tuple[SourceFile, Use]]:
         """Keep the imports that are not guarded, and that no release of a required dependency serves."""
@@ -221,8 +230,9 @@ class _ImportCheck:
                 name,
             )
         is_in_source = not in_extra and self._source.has_package(module)
+        may_be_shared = "." in module and (in_extra or self._program.layout.declares_namespaces)
         is_named_so = canonicalize_name(module.partition(".")[0]) == self._program.wheel.file.name
-        if is_in_source or (is_named_so and not (in_extra and "." in module)):
+        if is_in_source or (is_named_so and not may_be_shared):
             return missing_module(level)
         message = _UNDECLARED_MESSAGES[level]
         if level is Level.CERTAIN and not self._reach.on_import(
