@@ -6,7 +6,8 @@ A claim is one symbol of one finding. Each one drawn is tried on Python 3.11, wi
 installed as of its own date, or else the oldest: the name has to be missing, or the signature has to refuse the
 argument. A claim about the subject's own files or subclasses is tried with the subject installed, and one about a
 wheel's tag with llvm-objdump. A claim is `untried` when the release does not install or import, or when its signature
-is open. A CUDA torch takes 5 GB, so it is installed only in the second try.
+is open. A CUDA torch takes 5 GB, so it is installed only in the second try. A claim also counts as `excluded`
+when the subject's other requirements keep an installer from the releases that it names.
 
 An install does not show that the subject's code gets to the use, or what class its object has. Read the sites too.
 """
@@ -20,27 +21,26 @@ import sys
 import tempfile
 from pathlib import Path
 
-from precision_trials import Claim, in_binaries, in_environment, install
+from precision_trials import Claim, in_binaries, in_environment, install, is_excluded
 
 from compat.index.client import Index
 from compat.index.settings import discover
 
 # Ten current users of torch, thirty other current releases, and twenty that are at least two years old.
 SUBJECTS = """
-xgrammar==0.2.9 fastai==2.8.12 lpips==0.1.4 optimum==2.3.1 surya-ocr==0.22.1 bitsandbytes==0.51.0
-nvidia-modelopt==0.49.0 spandrel==0.4.2 trl==1.21.0 easyocr==1.7.2
-dbt-common==1.39.0 google-cloud-orchestration-airflow==1.23.0 pytest-instafail==0.5.0 tink==1.16.1
-opentelemetry-instrumentation-fastapi==0.67b1 s3transfer==0.19.5 orderedmultidict==1.0.2 python-whois==0.9.6
-pytest-metadata==3.1.1 sphinx-jinja==2.0.2 msoffcrypto-tool==6.1.0 allure-python-commons==2.16.2
-microsoft-kiota-serialization-json==1.19.1 pipdeptree==4.2.23 facebook-business==27.0.2 preshed==3.0.16
-ibm-cloud-sdk-core==3.28.3 wmill==1.850.0 openlineage-integration-common==1.56.0 opsgenie-sdk==2.1.5
-mkdocs-monorepo-plugin==1.1.2 inquirerpy==0.3.4 pydantic==2.14.4 mangum==0.22.0 soda-core-spark-df==3.5.6
-pytest-random-order==1.2.0 dagster-slack==0.29.27 fpdf2==2.9.0 apache-airflow-providers-common-compat==1.24.0
-boto3==1.45.11
-qtpy==2.3.1 eth-rlp==0.3.0 impyla==0.18.0 azure-mgmt-privatedns==1.1.0 albumentations==1.3.1 pybuildkite==1.2.3
-argon2-cffi==21.3.0 dataproperty==1.0.0 osqp==0.6.3 responses==0.23.1 notebook-shim==0.2.3
-jupyter-server-terminals==0.4.4 runs==1.1.0 sqlalchemy-jsonfield==1.0.1.post0 discord-py==2.3.1 vulture==2.7
-structlog-sentry==2.0.3 xarray-einstats==0.5.1 pyyaml-env-tag==0.1 webdriver-manager==3.8.6
+stable-baselines3==2.9.2 clean-fid==0.1.35 autogluon.multimodal==1.6.3 ultralytics==8.4.190 gandlf==0.1.5
+pyfacer==0.0.5 tensordict-nightly==2026.10.26 llm-guard==0.3.16 cuga==0.4.3 tianshou==2.1.0
+markdown-it-py==4.4.0 alibabacloud-credentials==1.0.12 python-hcl2==8.4.0 logfire==6.3.0 huggingface-hub==2.9.0
+synchronicity==0.12.7 dagster-shared==1.13.35 flatten-json==0.1.14 presidio-anonymizer==2.2.366
+python3-openid==3.2.0 nltk==3.10.4 grpcio-gcp==0.2.2 django-treebeard==7.0.3 postgrest==2.34.3 docling-core==2.110.0
+triad==1.0.4 google-cloud-resource-manager==1.19.0 opentelemetry-instrumentation-pymemcache==0.66b1
+youtube-transcript-api==1.2.6 cohere==7.4.0 requests-unixsocket==0.4.1 pyannote-database==6.3.0 pydocstyle==6.3.0
+zope.deprecation==6.1 eth-utils==6.0.0 strictyaml==1.7.3 turbopuffer==3.1.0 fastparquet==2026.11.0
+levenshtein==0.28.0 poetry-plugin-pypi-mirror==0.6.5
+azure-communication-email==1.0.0 dbt-spark==1.5.0 binaryornot==0.4.4 grpc-interceptor==0.15.2 rtfde==0.0.2
+python-frontmatter==1.0.0 branca==0.6.0 keyrings-alt==4.2.0 openapi-core==0.17.2 jwt==1.3.1 usaddress==0.5.10
+snowplow-tracker==1.0.0 pynamodb==5.5.0 dparse==0.6.3 cffi==1.15.1 apache-sedona==1.4.1 rdflib==6.3.2 resampy==0.4.2
+hypercorn==0.14.3 opencensus-ext-azure==1.1.9
 """.split()  # noqa: SIM905
 
 CHECKS = {
@@ -51,6 +51,7 @@ RULES = ("api/", "indirect/", "platform/", "abi/numpy")
 RULES += (
     "contents/entry-point",
     "contents/missing-data",
+    "contents/left-out",
     "contents/incomplete-extra",
     "contents/missing-module",
 )
@@ -107,10 +108,15 @@ def main():
                 continue
             subject, finding, symbol = claim
             counts[finding["severity"], finding["rule"].partition("/")[0], outcome] += 1
+            if is_excluded(claim):
+                counts[finding["severity"], finding["rule"].partition("/")[0], "excluded"] += 1
+                detail += " (excluded)"
             said = (outcome, finding["severity"], subject, finding["rule"], symbol, finding["argument"] or "")
             print(*said, detail, flush=True)
     for severity, family in sorted({key[:2] for key in counts}):
-        figures = (f"{counts[severity, family, one]} {one}" for one in ("true", "false", "untried"))
+        figures = (
+            f"{counts[severity, family, one]} {one}" for one in ("true", "false", "untried", "excluded")
+        )
         print(f"{severity}s of {family}:", ", ".join(figures))
 
 

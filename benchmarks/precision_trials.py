@@ -1,5 +1,6 @@
 """Tries a claim of `compat check` against a real install, or against LLVM's reading of a binary."""
 
+import functools
 import re
 import subprocess
 import tempfile
@@ -42,7 +43,7 @@ elif kind in ("override", "base-order"):
             outcome = "fails" if "'super' object" in str(error) else "unknown", str(error)
 elif kind == "numpy":
     outcome = attempt["try_extension"](symbol)
-elif kind == "missing-data":
+elif kind in ("missing-data", "left-out"):
     is_there = os.path.exists(os.path.join(sysconfig.get_path("purelib"), symbol))
     outcome = "works" if is_there else "fails", "is not installed"
 elif kind == "entry-point":
@@ -87,6 +88,22 @@ class Claim(NamedTuple):
             return (self.subject.replace("==", f"[{extra[1]}]=="),)
         needs_subject = self.kind in ("numpy", "override", "base-order") or not release
         return (*release, self.subject) if needs_subject else tuple(release)
+
+
+def is_excluded(claim):
+    """Whether uv resolves the subject, and not together with the newest or the oldest release that the claim names."""
+    finding = claim.finding
+    pins = [f"{finding['dependency']}=={one}" for one in finding["releases"][:1] + finding["releases"][-1:]]
+    return bool(pins) and _resolves(claim.subject) and not any(_resolves(claim.subject, pin) for pin in pins)
+
+
+@functools.cache
+def _resolves(*requirements):
+    words = [find_uv_bin(), "pip", "compile", "-", "--python-version", "3.11", "--no-config"]
+    return (
+        "No solution found"
+        not in subprocess.run(words, input="\n".join(requirements), capture_output=True, text=True).stderr
+    )
 
 
 def install(index, folder, requirements, *, cpu_torch, any_torch):

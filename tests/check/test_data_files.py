@@ -310,3 +310,11 @@ def test_an_anchor_that_is_imported_with_from(tmp_path, init):
 )
 def test_more_ways_to_read_a_resource(tmp_path, code):
     assert found(tmp_path, START + code) == [("error", "contents/missing-data", "app/x.txt")]
+
+
+def test_a_name_of_constants_that_goes_to_another_modules_function(tmp_path):
+    files = {
+        "app/__init__.py": "from app.util import load\nclass C:\n DIR = 'lua'\n SCRIPT = load(f'{DIR}/a.lua')",
+        "app/util.py": START + "def load(name): return (HERE / name).read_bytes()",
+    }
+    assert found(tmp_path, files) == [("error", "contents/missing-data", "app/lua/a.lua")]

@@ -72,8 +72,9 @@ def _as_function(statement: ast.stmt, places: dict[ast.AST, UseContext]) -> ast.
 
 
 def names_a_file(call: ast.Call) -> bool:
-    """Whether one of its arguments is a string such as `words.txt`."""
-    given = (*call.args, *(keyword.value for keyword in call.keywords))
+    """Whether one of its arguments is a string such as `words.txt`, or a format string that ends so."""
+    arguments = (*call.args, *(keyword.value for keyword in call.keywords))
+    given = (one.values[-1] if isinstance(one, ast.JoinedStr) and one.values else one for one in arguments)
     return any(
         _FILE_NAME.fullmatch(one.value)
         for one in given
