@@ -195,7 +195,7 @@ PLATFORM_ARCHITECTURE = _declare(
 )
 PLATFORM_PYTHON_VERSION = _declare(
     "platform/python-version",
-    "An extension module that the package needs is built for another Python than its tag's.",
+    "An extension module that the library imports is built for another Python than its tag's.",
 )
 PLATFORM_SYMBOL_VERSION = _declare(
     "platform/symbol-version", "A binary needs a newer glibc or libstdc++ than its manylinux tag allows."

@@ -8,6 +8,7 @@ import sys
 import pytest
 from binary_kit import elf, macho, pe, universal
 from check_kit import loud
+from packaging_kit import make_wheel
 from usage_kit import App
 
 INTEL = 0x01000007
@@ -242,6 +243,8 @@ def test_binaries_for_a_numpy_that_nothing_installs(tmp_path, code, severities):
     ("code", "more", "count"),
     [
         ("from . import _c", {}, 1),
+        ("def f(a):\n if a: from . import _c", {}, 1),
+        ("", {}, 0),
         ("from . import _c", {MODULE: elf()}, 0),
         ("from . import _c", {"app/_c.py": ""}, 0),
         ("try: from . import _c\nexcept ImportError: pass", {}, 0),
@@ -253,3 +256,21 @@ def test_a_module_that_is_named_for_another_python(tmp_path, code, more, count):
     assert found(tmp_path, "cp38-abi3-manylinux_2_17_x86_64", files) == count * [
         ("error", "platform/python-version", "app._c", name)
     ]
+
+
+@pytest.mark.parametrize(
+    ("tag", "name", "pythons"),
+    [
+        ("cp311-abi3", MODULE, ["3.12"]),
+        ("cp311-abi3", "app/_c.abi3.so", []),
+        ("cp311-cp311", MODULE, []),
+    ],
+)
+def test_the_pythons_that_a_tag_alone_promises(project, tag, name, pythons):
+    files = {"app/__init__.py": "from . import _c", name: elf()}
+    classifier = f"Classifier: Programming Language :: Python :: 3.{tag[3:5]}"
+    wheel = make_wheel(
+        project.root / "dist", "app", "1.0", files, tag=f"{tag}-manylinux_2_17_x86_64", metadata=[classifier]
+    )
+    result = project.compat("check", str(wheel), "--only", "platform", "--json", status=len(pythons)).json
+    assert [python for one in result["findings"] for python in one["pythons"]] == pythons

@@ -8,7 +8,7 @@ from compat.check.context import WheelTargets
 from compat.check.registry import Rule
 from compat.check.shared.grouping import UseGroup
 from compat.evidence.findings import Finding, Severity
-from compat.model.targets import Platform, Python
+from compat.model.targets import Platform, Python, Target
 
 
 class Breach(NamedTuple):
@@ -31,7 +31,7 @@ def findings_of(found: Iterable[tuple[WheelTargets, list[tuple[Breach, Platform]
     for selected, breaches in found:
         for breach, platform in breaches:
             key = breach._replace(symbol="", site="", python=None)
-            targets = (one for one in selected.targets if breach.python in (None, one.python))
+            targets = [Target(breach.python, platform)] if breach.python else selected.targets
             groups[key].add(breach.symbol, breach.site, targets)
             platforms[key].add(platform)
     for key, group in groups.items():

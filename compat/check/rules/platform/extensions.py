@@ -45,20 +45,18 @@ def under_any_tag(context: CheckContext, selected: WheelTargets) -> Iterator[tup
 
 
 def for_other_pythons(context: CheckContext, selected: WheelTargets) -> Iterator[tuple[Breach, Platform]]:
-    """Yield each module that importing the package needs, and that a Python of the tag does not find by its name."""
+    """Yield each module that the library imports without a guard, and that is named for other Pythons alone."""
     wheel, builds = selected.wheel, defaultdict(list)
     for path, name in wheel.installed.items():
         if module := extension_name(path):
             builds[module].append(name)
-    for target in (one for one in selected.targets if best_wheel([wheel.file], one)):
+    for target in _promised(context, selected):
         for module, names in builds.items():
             is_found = any(_is_named_for(name, target.python) for name in names)
             program = None if is_found else _program(context, selected)
-            if (
-                program
-                and not program.layout.find(module).source
-                and _need(program, module, target) is Level.CERTAIN
-            ):
+            if not program or program.layout.find(module).source:
+                continue
+            if _need(program, module, target, unimported=Level.GUARDED) >= Level.BRANCH:
                 breach = Breach(
                     registry.PLATFORM_PYTHON_VERSION,
                     "error",
@@ -69,6 +67,23 @@ def for_other_pythons(context: CheckContext, selected: WheelTargets) -> Iterator
                     target.python,
                 )
                 yield breach, target.platform
+
+
+def _promised(context: CheckContext, selected: WheelTargets) -> list[Target]:
+    """List the targets on which the wheel installs. An `abi3` tag promises the next Python too, claimed or not."""
+    file = selected.wheel.file
+    targets = [one for one in selected.targets if best_wheel([file], one)]
+    if targets and not context.options.pythons and any(tag.abi == "abi3" for tag in file.tags):
+        later = Python(max(one.python.minor for one in targets) + 1)
+        after = (
+            Target(later, one.platform)
+            for one in targets
+            if later.admitted_by(selected.metadata.requires_python)
+        )
+        targets += [
+            one for one in dict.fromkeys(after) if best_wheel(context.subject.files or [file], one) == file
+        ]
+    return targets
 
 
 def _program(context: CheckContext, selected: WheelTargets) -> Program | None:
@@ -88,7 +103,7 @@ def _extension_modules(wheel: Wheel) -> dict[str, list[str]]:
     return found
 
 
-def _need(program: Program, module: str, target: Target) -> Level:
+def _need(program: Program, module: str, target: Target, *, unimported: Level = Level.BRANCH) -> Level:
     """Rate a module by the library's imports of it. One that the library never imports is there for its users."""
     if canonicalize_name(module) == program.wheel.file.name or ("." not in module and not program.entries):
         return Level.CERTAIN  # it is the library
@@ -100,4 +115,4 @@ def _need(program: Program, module: str, target: Target) -> Level:
         for file, use in program.uses("import")
         if f"{use.need}.".startswith(f"{module}.") and not program.is_auxiliary(file.module)
     )
-    return max(levels, default=Level.GUARDED if program.is_auxiliary(module) else Level.BRANCH)
+    return max(levels, default=Level.GUARDED if program.is_auxiliary(module) else unimported)
