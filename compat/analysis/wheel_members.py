@@ -28,7 +28,8 @@ _REPOSITORY_NAME = re.compile(
 )
 _FOR_DEVELOPMENT = re.compile(
     r"/(?:\.|__pycache__/|node_modules/|(?:csrc|src|include|cmake|build|testdata)/)"
-    r"|[/.](?i:readme|licen[cs]e|copying|notice|authors|change(?:log|s)|history|todo|contributing|requirements)[^/]*(?<!\.py)$"
+    r"|[/.](?i:readme|licen[cs]e|copying|notice|authors|change(?:log|s)|history|todo|contributing|requirements)"
+    r"(?:[-_][\w-]+)?(?:\.(?:txt|md|rst|[A-Z]+))?$"
     r"|/(?:BUILD|babel\.cfg|BUCK|TARGETS|OWNERS|Makefile|Dockerfile|CMakeLists\.txt|meson\.build|Cargo\.\w+|package(?:-lock)?\.json)$"
     r"|(?:~|\.(?:[ch](?:pp|xx|\+\+)?|cc|hh|cuh?|mm?|f(?:90)?|rs|go|i|inc|in|tp|src|pyx|px[di]|pyf|proto|fbs|thrift|cmake|bazel|bzl"
     r"|py[co]|o|ipynb|pot?|s[ac]ss|less|[jt]sx|ts|ui|qrc|patch|diff|orig|rej|bak|log|lock))$"

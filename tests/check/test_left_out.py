@@ -26,6 +26,7 @@ def found(tmp_path, in_wheel, only_in_source, above="src/"):
     [
         ("app/plugins/url.py", "modules that the wheel lacks: app/plugins/."),
         ("app/history.py", "modules that the wheel lacks: app/history.py."),
+        ("app/authors.html", "data that the wheel lacks: app/authors.html."),
         ("app/words.txt", "data that the wheel lacks: app/words.txt."),
         ("app/templates/app/page.html", "data that the wheel lacks: app/templates/."),
         ("app/prompts/judge.md", "data that the wheel lacks: app/prompts/."),

@@ -16,10 +16,8 @@ _FIX = "Correct the packages that the build settings include."
 
 def check(context: CheckContext) -> Iterator[Finding]:
     name, source = context.subject.name.replace("-", "_"), source_files(context)
-    init, has_siblings = (
-        source_package.init_file(context.subject, source.sizes),
-        f"{name}/__init__.py" in source.left_out,
-    )
+    init = source_package.init_file(context.subject, source.sizes)
+    has_siblings = f"{name}/__init__.py" in source.left_out
     if init and any(_lacks(context, one, name, has_siblings) for one in context.wheels):
         yield registry.CONTENTS_MISSING_PACKAGE.finding(
             severity="error",

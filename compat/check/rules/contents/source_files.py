@@ -20,6 +20,9 @@ class SourceFiles:
         self.sizes: dict[str, int] = {}
         with context.recording_failed_reads():
             self.sizes = source_package.files(context.index, context.subject)
+        self._folders = [
+            name.removesuffix("/__init__.py") for name in self.sizes if name.endswith("/__init__.py")
+        ]
         self.installed = {
             path: member for one in context.wheels for path, member in one.wheel.installed.items()
         }
@@ -42,8 +45,7 @@ class SourceFiles:
 
     def _above(self, package: str) -> str | None:
         """Find the folder that holds the outermost copy of a package."""
-        init = f"{package}/__init__.py"
-        copies = (name.removesuffix(init) for name in self.sizes if f"/{name}".endswith(f"/{init}"))
+        copies = (one.removesuffix(package) for one in self._folders if f"/{one}".endswith(f"/{package}"))
         return min(copies, key=len, default=None)
 
     def _packages(self, layout: ModuleLayout) -> dict[str, str]:
@@ -53,8 +55,7 @@ class SourceFiles:
         found = {root: above for root in roots if (above := self._above(root)) is not None}
         homes = {above for root, above in found.items() if "/" not in root and not is_repository_name(root)}
         inner = {part for root in roots for part in root.split("/")}
-        inits = (name.removesuffix("/__init__.py") for name in self.sizes if name.endswith("/__init__.py"))
-        for folder in inits:
+        for folder in self._folders:
             top = folder.rpartition("/")[2]
             home = folder.removesuffix(top)
             if home in homes and top not in inner and self._is_library(home, top):
