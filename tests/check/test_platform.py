@@ -262,6 +262,7 @@ def test_a_module_that_is_named_for_another_python(tmp_path, code, more, count):
     ("tag", "name", "pythons"),
     [
         ("cp311-abi3", MODULE, ["3.12"]),
+        ("py311-none", MODULE, ["3.12"]),
         ("cp311-abi3", "app/_c.abi3.so", []),
         ("cp311-cp311", MODULE, []),
     ],
@@ -274,3 +275,10 @@ def test_the_pythons_that_a_tag_alone_promises(project, tag, name, pythons):
     )
     result = project.compat("check", str(wheel), "--only", "platform", "--json", status=len(pythons)).json
     assert [python for one in result["findings"] for python in one["pythons"]] == pythons
+
+
+@pytest.mark.parametrize(("more", "count"), [({}, 1), ({MODULE: elf()}, 0)])
+def test_a_public_module_for_another_python_that_only_users_import(tmp_path, more, count):
+    name = "app/fast.cpython-38-x86_64-linux-gnu.so"
+    files = {name: elf(["PyInit_fast"]), **more}
+    assert found(tmp_path, LINUX, files) == count * [("error", "platform/python-version", "app.fast", name)]

@@ -45,18 +45,32 @@ def under_any_tag(context: CheckContext, selected: WheelTargets) -> Iterator[tup
 
 
 def for_other_pythons(context: CheckContext, selected: WheelTargets) -> Iterator[tuple[Breach, Platform]]:
-    """Yield each module that the library imports without a guard, and that is named for other Pythons alone."""
+    """Yield each module that is needed, and named for other Pythons alone.
+
+    One that the library never imports may be a leftover. It is there for users if it is public, and no other fits.
+    """
     wheel, builds = selected.wheel, defaultdict(list)
     for path, name in wheel.installed.items():
         if module := extension_name(path):
             builds[module].append(name)
-    for target in _promised(context, selected):
-        for module, names in builds.items():
-            is_found = any(_is_named_for(name, target.python) for name in names)
-            program = None if is_found else _program(context, selected)
-            if not program or program.layout.find(module).source:
+    for target in _promised(
+        context, selected, is_one_build=all(len(names) == 1 for names in builds.values())
+    ):
+        misfits = {
+            module: names
+            for module, names in builds.items()
+            if not any(_is_named_for(name, target.python) for name in names)
+        }
+        for module, names in misfits.items():
+            if not (program := _program(context, selected)) or program.layout.find(module).source:
                 continue
-            if _need(program, module, target, unimported=Level.GUARDED) >= Level.BRANCH:
+            is_public = (
+                misfits == builds and "._" not in f".{module}" and tables.has_init_function(wheel, names[0])
+            )
+            if (
+                _need(program, module, target, unimported=Level.BRANCH if is_public else Level.GUARDED)
+                >= Level.BRANCH
+            ):
                 breach = Breach(
                     registry.PLATFORM_PYTHON_VERSION,
                     "error",
@@ -69,11 +83,11 @@ def for_other_pythons(context: CheckContext, selected: WheelTargets) -> Iterator
                 yield breach, target.platform
 
 
-def _promised(context: CheckContext, selected: WheelTargets) -> list[Target]:
-    """List the targets on which the wheel installs. An `abi3` tag promises the next Python too, claimed or not."""
+def _promised(context: CheckContext, selected: WheelTargets, *, is_one_build: bool) -> list[Target]:
+    """List the targets on which the wheel installs. One build under a wide tag has to serve the next Python too."""
     file = selected.wheel.file
     targets = [one for one in selected.targets if best_wheel([file], one)]
-    if targets and not context.options.pythons and any(tag.abi == "abi3" for tag in file.tags):
+    if targets and not context.options.pythons and is_one_build:
         later = Python(max(one.python.minor for one in targets) + 1)
         after = (
             Target(later, one.platform)
